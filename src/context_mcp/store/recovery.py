@@ -1,0 +1,33 @@
+"""Find stores that need a person: those set aside as corrupt, and those left behind by a moved repository.
+
+The bundle asks at the start of each conversation, so this module imports little.
+"""
+
+import os
+
+from context_mcp.places import Places
+
+CORRUPT = ".corrupt-"  # Follows the store's file name, and precedes the time at which it was set aside.
+
+
+def set_aside_stores(places: Places) -> list[str]:
+    """The paths of this repository's stores that were set aside as corrupt, oldest first."""
+    folder, name = os.path.split(places.store)
+    try:
+        entries = sorted(os.listdir(folder))
+    except OSError:
+        return []
+    return [
+        os.path.join(folder, entry)
+        for entry in entries
+        if entry.startswith(name + CORRUPT) and not entry.endswith(("-wal", "-shm"))
+    ]
+
+
+def store_notices(places: Places) -> list[str]:
+    """What a person should know about this repository's stores, each with its remedy. For `status`."""
+    return [
+        f"A corrupt store was set aside as {path}, and what it held is not in use. "
+        "To end this notice, delete that file, or move it elsewhere to recover it."
+        for path in set_aside_stores(places)
+    ]
