@@ -55,6 +55,7 @@ class Listing:
     links: dict[str, str] = field(default_factory=dict)  # Symbolic links, and where they really lead.
     skipped: dict[str, str] = field(default_factory=dict)  # Each with the reason.
     sources: dict[str, str] = field(default_factory=dict)  # The stamps of the files that decide what is ignored.
+    notices: list[str] = field(default_factory=list)  # Warnings for a person, each with its remedy.
 
     def is_current(self, path: str | None = None) -> bool:
         """Whether a new walk would find the same: everywhere, or only as far as `path` is concerned."""

@@ -16,7 +16,7 @@ from context_mcp.tree.index.search import Engine, Searcher
 from context_mcp.tree.listing import Scope
 from context_mcp.version import __version__
 
-FORMAT = 5  # Raise it with any change to what a file is reduced to.
+FORMAT = 6  # Raise it with any change to what a file is reduced to.
 
 
 class View(NamedTuple):
