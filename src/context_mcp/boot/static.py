@@ -1,6 +1,7 @@
 """The static part: the files and sections that the configuration names."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.boot.parts import DROPPED, Drawn, Part
@@ -11,11 +12,13 @@ from context_mcp.delivery.room import Draft, Room
 from context_mcp.errors import ContextError, NotFoundError
 from context_mcp.files import inside
 from context_mcp.lookup import find_span
-from context_mcp.routing.locate import Span, readings, select
+from context_mcp.routing.locate import Span, locate, readings, select
+from context_mcp.tree.conventions import folders_above
 from context_mcp.tree.listing import ANOTHERS
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.reading import read_document
+from context_mcp.tree.snapshot import Tree
 from context_mcp.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -66,6 +69,19 @@ def static_parts(
             sections.append(_Section(name, span))
     parts = [Part(one.name, one, _SHARE / len(sections), address=one.name * lean) for one in sections]
     return parts, problems
+
+
+def ignored_boot_entries(workspace: Workspace, tree: Tree) -> list[str]:
+    """Return the sorted paths of the git-ignored files that boot entries name.
+
+    Such a file is sent at the start of a conversation without `trust`, so a person should be able to see the list.
+    """
+    paths = set()
+    for entry in workspace.config.boot.entries:
+        if entry.principal in ("", workspace.places.user):
+            with suppress(ContextError):  # The bundle and `check` report an entry that names nothing.
+                paths.add(locate(tree, entry.section.strip()).document.path)
+    return sorted(path for path in paths if not tree.listing.ignored.isdisjoint((path, *folders_above(path))))
 
 
 def _is_for(entry: "BootEntry", caller: Caller, *, lean: bool) -> bool:
