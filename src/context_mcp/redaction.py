@@ -1,6 +1,7 @@
 """Recognise text and file names that look like secrets."""
 
 import re
+from collections.abc import Callable
 
 REDACTED = "[redacted]"
 
@@ -40,18 +41,18 @@ _SECRET_NAME = (
 _SECRET_FOLDER = r"(?i)/\.(?:ssh|aws|gnupg|kube|docker)/(?!.*\.md$)"
 
 
-def redact(text: str) -> str:
-    """`text` with everything that looks like a credential replaced."""
+def redact(text: str, replacement: Callable[[str], str] = lambda _secret: REDACTED) -> str:
+    """`text` with everything that looks like a credential replaced by what `replacement` makes of it."""
+
+    def hide(match: re.Match[str]) -> str:
+        start, end = match.span("secret")
+        return match.string[match.start() : start] + replacement(match["secret"]) + match.string[end : match.end()]
+
     lowered = text.lower()
     for clue, pattern in _PATTERNS:
         if clue in lowered:
-            text = re.sub(pattern, _hide, text)
+            text = re.sub(pattern, hide, text)
     return text
-
-
-def _hide(match: re.Match[str]) -> str:
-    start, end = match.span("secret")
-    return match.string[match.start() : start] + REDACTED + match.string[end : match.end()]
 
 
 def is_secret_file(path: str) -> bool:

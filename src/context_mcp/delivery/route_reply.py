@@ -36,10 +36,11 @@ def route_reply(
             sent_key(result.entry.path, result.text),
             f"\n{result.entry.path}:{result.lines[0]}-{result.lines[1]}",
         )
-        block = f"{header} was already sent.\n" if room.was_sent(key) else f"{header}\n{result.text.rstrip()}\n"
+        block = f"{header} was already sent.\n" if room.was_sent(key) else f"{header}\n{result.quotable.rstrip()}\n"
         if not result.entry.private and room.fits(text + block):
             text += block
-            keys.append(key)
+            if result.quotable == result.text:
+                keys.append(key)
     experts = [{"name": one.expert.name, "path": one.expert.path} for one, _, _ in answer.experts[: shape.experts]]
     sections = [describe(result, room, explain) for result in results]
     meta = {"confident": answer.confident, "indexing": answer.indexing, "experts": experts, "sections": sections}

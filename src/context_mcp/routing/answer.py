@@ -13,6 +13,7 @@ from context_mcp.tree.index.records import Entry
 from context_mcp.tree.live import Stale
 from context_mcp.tree.parsing.document import section_id, without_heading
 from context_mcp.tree.reading import read_text
+from context_mcp.tree.secret_values import mask_secrets, show_masks
 from context_mcp.tree.snapshot import Tree
 
 
@@ -22,6 +23,7 @@ class Result(NamedTuple):
     trail: str
     lines: tuple[int, int]
     text: str
+    quotable: str  # The text without a data file's secret values.
     evidence: str
     trigger: Trigger | None
     signals: dict[str, float]
@@ -62,8 +64,11 @@ def _current_text(tree: Tree, entry: Entry) -> str | None:
 def _result(candidate: Candidate, document_text: str, ranking: Ranking) -> Result:
     entry, section = candidate.entry, candidate.section
     text = document_text[section.start : section.end]
+    quotable = show_masks(mask_secrets(entry.path, document_text)[section.start : section.end])
     has_heading = section.trail and "~" not in section.anchor
-    body = without_heading(text) if has_heading else text.partition("\n---\n")[2] if text.startswith("---\n") else text
+    body = without_heading(quotable) if has_heading else quotable
+    if not has_heading and body.startswith("---\n"):
+        body = body.partition("\n---\n")[2]
     if section.about and entry.summary:
         body = f"{body}\n\n{entry.summary}"
     return Result(
@@ -72,6 +77,7 @@ def _result(candidate: Candidate, document_text: str, ranking: Ranking) -> Resul
         section.trail or ("" if entry.is_data else entry.title),
         (section.first_line, section.last_line),
         text,
+        quotable,
         "" if entry.private else evidence(body, ranking.query, entry.language),
         ranking.triggers.get(candidate.id),
         candidate.signals,

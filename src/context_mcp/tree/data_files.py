@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from context_mcp.files import inside
 from context_mcp.patterns import regex
 from context_mcp.redaction import is_secret_file
-from context_mcp.tree import conventions, globs
+from context_mcp.tree import conventions, globs, tables
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.resolver import Resolver, written
+from context_mcp.tree.secret_values import mask_secrets
 
 _BINARY = regex(
     r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|zip|gz|tgz|xz|tar|whl|jar|woff2?|ttf|otf|mp[34]|mov|wav|xlsx?|docx?|pptx?"
@@ -18,6 +19,7 @@ _BINARY = regex(
 _CODE = regex(r"(?i)\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$")
 _KEY = regex(r"""(?:^[ \t-]*\[*|[{,][ \t]*)["']?([^\W\d][\w .-]{0,60}?)["']?[ \t]*[:=\]]""", re.M)
 _SAMPLE_CHARACTERS = 100_000
+_LONGEST_HEADER = 10_000
 
 
 def find(listing: Listing, guides: Iterable[tuple[str, list[Reference]]]) -> dict[str, bool]:
@@ -75,9 +77,8 @@ def _ignored_file(listing: Listing, resolver: Resolver, source: str, reference: 
 
 def keys(path: str, text: str) -> str:
     """A table's column headers, or the keys of anything else."""
-    sample = text[:_SAMPLE_CHARACTERS]
-    if path.lower().endswith((".csv", ".tsv")):
-        rows = [re.findall(r"[^,;\t|]+", line[:2000]) for line in sample.split("\n", 10)[:10]]
-        widest = max(map(len, rows))  # A title may stand above the header.
-        return " ".join(next(row for row in rows if len(row) * 2 > widest or not widest))
+    sample = mask_secrets(path, text[:_SAMPLE_CHARACTERS])
+    if tables.is_table(path):
+        table = tables.read_table(sample)
+        return " ".join(table.header.cells)[:_LONGEST_HEADER] if table else ""
     return " ".join(list(dict.fromkeys(_KEY.findall(sample)))[:300])

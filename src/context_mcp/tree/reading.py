@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 
 from context_mcp.errors import NotFoundError, RefusedError, UnreadableError
-from context_mcp.files import decode, inside
+from context_mcp.files import decode, encoding_of, inside
 from context_mcp.tree.listing import Scope
 from context_mcp.tree.parsing.document import Document, parse_cached
 
@@ -16,6 +16,11 @@ _FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 
 
 def read_text(root: str, path: str, max_bytes: int) -> str:
     """The text of the regular file whose real path from `root` is `path`."""
+    return decode(read_bytes(root, path, max_bytes))
+
+
+def read_bytes(root: str, path: str, max_bytes: int) -> bytes:
+    """The content of that file. Raises if it is missing, reached through a link, too large, or not text."""
     try:
         descriptor = os.open(os.path.join(root, path), _FLAGS)
         try:
@@ -27,7 +32,7 @@ def read_text(root: str, path: str, max_bytes: int) -> str:
             if status.st_size > max_bytes:
                 raise UnreadableError(f"{path} is over the limit of {max_bytes:,} bytes (limits.document_bytes).")
             with open(descriptor, "rb", buffering=0, closefd=False) as file:
-                text = decode(file.read())
+                data: bytes = file.read()
         finally:
             os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError):
@@ -36,9 +41,24 @@ def read_text(root: str, path: str, max_bytes: int) -> str:
         if error.errno == errno.ELOOP:
             raise _linked(path) from None
         raise UnreadableError(f"{path} cannot be read: {error.strerror}.") from None
-    if text.count("\0", 0, 8192) > 1 + min(len(text), 8192) // 200:  # One stray NUL does not make a file binary.
+    opening = decode(data[:8192]) if b"\0" in data[:8192] else ""
+    if opening.count("\0") > 1 + len(opening) // 200:  # One stray NUL does not make a file binary.
         raise UnreadableError(f"{path} is binary, or UTF-16 without a byte-order mark. Save it as UTF-8.")
-    return text
+    return data
+
+
+def encoding_problem(data: bytes) -> str:
+    """What to tell the owner of a file that is neither UTF-8 nor UTF-16; empty for any other."""
+    encoding = encoding_of(data)
+    try:
+        data.decode("utf-8" if encoding == "cp1252" else encoding)
+    except UnicodeDecodeError:
+        reading = "it is read as Windows-1252" if encoding == "cp1252" else "some of its bytes are unreadable"
+        return (
+            f"not UTF-8 or UTF-16, so {reading} and may be garbled. Save it as UTF-8, or convert it from its "
+            "encoding (such as GBK or CP1251) with `iconv -f ENCODING -t UTF-8`"
+        )
+    return ""
 
 
 def _is_at(descriptor: int, root: str, path: str) -> bool:

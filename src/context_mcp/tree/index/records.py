@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from context_mcp.errors import ContextError
-from context_mcp.files import digest
+from context_mcp.files import decode, digest
 from context_mcp.patterns import regex
 from context_mcp.tree import conventions, data_files, requirements
 from context_mcp.tree.listing import Scope
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.parsing.references import Reference, references
-from context_mcp.tree.reading import read_text
+from context_mcp.tree.reading import encoding_problem, read_bytes
 from context_mcp.tree.resolver import may_be_local
+from context_mcp.tree.secret_values import mask_secrets
 from context_mcp.tree.standing import standing_of
 from context_mcp.tree.terms import analyse, language_of
 
@@ -83,18 +85,19 @@ class Record(NamedTuple):
 def prepare(root: str, scope: Scope, wanted: Wanted, known_digest: str = "") -> Record:
     """Everything to index for a file; only its digest, if that is the known one."""
     try:
-        text = read_text(root, wanted.path, scope.document_bytes)
+        data = read_bytes(root, wanted.path, scope.document_bytes)
     except ContextError as error:
         reason = str(error).removeprefix(wanted.path).removeprefix(" is").strip(" .")
         return Record(Entry(*wanted, skipped=reason), [], [], {})
+    text, miscoded = decode(data), encoding_problem(data)
     entry = Entry(*wanted, digest=digest(text))
-    if entry.digest == known_digest:
+    if entry.digest == known_digest and not miscoded:
         return Record(entry, [], [], {})
     document = parse(wanted.path, text, scope.front_matter_bytes)
     language = language_of(text[document.front.end : document.front.end + 2500])
     sections = [_data_section(document)] if entry.is_data else _sections(document, language)
     entry = entry._replace(
-        problem=document.problem,
+        problem="; ".join(filter(None, (miscoded, document.problem))),
         name=shorten(document.front.text("name"), 80),
         title=shorten(document.title, 100),
         summary=shorten(document.summary, 200),
@@ -127,8 +130,9 @@ def _sections(document: Document, language: str) -> list[SectionRecord]:
     place = analyse(f"{document.path.rpartition('.')[0] or document.path} {front.text('title')}", language)
     records: list[SectionRecord] = []
     contexts: dict[tuple[str, ...], str] = {}
+    masked = replace(document, text=mask_secrets(document.path, document.text))
     for section in document.sections:
-        body = document.body(section)
+        body = masked.body(section)
         if not section.level and len(document.sections) > 1 and not _MARKUP_ONLY.sub("", body).strip():
             continue
         heading = analyse(section.trail[-1] if section.trail else front.text("title"), language)
