@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from context_mcp.hidden_characters import one_line
 from context_mcp.patterns import regex
 from context_mcp.tree.conventions import is_document, stem_of
 from context_mcp.tree.parsing import front_matter, markdown, rst
@@ -66,7 +67,7 @@ class Document:
         for key in keys:
             value = self.front.values.get(key, [])
             phrases += re.split(r"[,;|\n]", value) if isinstance(value, str) else value
-        return [phrase for item in phrases if (phrase := item.strip(" \"'"))]
+        return [phrase for item in phrases if (phrase := one_line(item).strip(" \"'"))]
 
     @property
     def problem(self) -> str:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from context_mcp.hidden_characters import one_line, without_hidden
 from context_mcp.patterns import regex
 
 Value = str | list[str]
@@ -27,13 +28,14 @@ class FrontMatter:
         """The first of `keys` that has a value, on one line."""
         for key in keys:
             if value := self.values.get(key):
-                return " ".join((value if isinstance(value, str) else ", ".join(value)).split())
+                return one_line(value if isinstance(value, str) else ", ".join(value))
         return ""
 
     def items(self, *keys: str) -> list[str]:
         """The values of all `keys`. A string is one item."""
         values = (self.values.get(key, []) for key in keys)
-        return [item for value in values for item in ([value] if isinstance(value, str) else value) if item]
+        items = (item for value in values for item in ([value] if isinstance(value, str) else value))
+        return [without_hidden(item) for item in items if item]
 
 
 def parse(text: str, max_bytes: int) -> FrontMatter:

@@ -2,6 +2,7 @@
 
 import re
 
+from context_mcp.hidden_characters import one_line
 from context_mcp.patterns import regex
 
 _LINK = regex(r"!?\[([^\[\]]*)\](?:\([^()\n]*\)|\[[^\[\]]*\])|!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]")
@@ -22,10 +23,12 @@ def plain(text: str) -> str:
         text = _LINK.sub(lambda link: link[1] or link[2] or "", text)
     if "`" in text or "**" in text or "~~" in text or "\\" in text:
         text = _MARKUP.sub("", text)
-    return " ".join(_TAG.sub("", text).split())
+    return one_line(_TAG.sub("", text))
 
 
 def shorten(text: str, characters: int) -> str:
+    """Return `text` as one visible line of at most this many characters, cut at a word if it is longer."""
+    text = one_line(text)
     if len(text) <= characters:
         return text
     kept = text[: characters - 1]

@@ -7,6 +7,7 @@ from itertools import accumulate, count
 from operator import add
 from typing import NamedTuple
 
+from context_mcp.hidden_characters import one_line
 from context_mcp.patterns import regex
 from context_mcp.tree.parsing.outline import Heading, Outline
 
@@ -49,9 +50,9 @@ def cut(text: str, outline: Outline) -> list[Section]:
     for (line, level, title, explicit_id), end in zip(headings, ends, strict=True):
         anchor = ""
         if level:
-            anchor = _unique(explicit_id or slug(title[:1000]), seen)
+            anchor = _unique(one_line(explicit_id or slug(title[:1000])), seen)
             depth = bisect_left(levels, level)
-            levels[depth:], trail = [level], (*trail[:depth], " ".join(title[:300].split()))
+            levels[depth:], trail = [level], (*trail[:depth], one_line(title[:300]))
         start = starts[line - 1]
         parts = [(start, end)] if end - start <= PART_BYTES // 4 else _parts(text, start, end, starts, outline)
         for part, (first, last) in enumerate(parts, 1):
