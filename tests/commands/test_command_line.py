@@ -129,3 +129,13 @@ def test_trust_covers_exact_values_in_one_repository(project, harbour):
 def test_an_invalid_configuration_is_misuse(project):
     done = project.configure("[budget]\nroute = 5").cli("status")
     assert done.returncode == 2 and done.stderr.startswith(".context-mcp/config.toml:2: budget.route:")
+
+
+def test_status_shows_the_space_used(harbour, home):
+    harbour.api.route("refund")
+    before = harbour.json("status")["disk"]
+    assert 0 < before["index_bytes"] < before["total_bytes"]
+    (home / "cache/other").write_bytes(bytes(50_000_000))
+    after = harbour.json("status")["disk"]
+    assert after["total_bytes"] - after["index_bytes"] - after["state_bytes"] >= 50_000_000
+    assert "all repositories 5" in harbour.cli("status").stdout

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from rich.filesize import decimal
+
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
+from context_mcp.hooks.faults import hook_notices
 from context_mcp.reports.status import status_report
 
 _FILES_SHOWN = 30
@@ -12,6 +15,7 @@ def status(root: Root = None, as_json: Json = False) -> None:
     """Show what is indexed, what was skipped and why, which clients are attached, and where state is kept."""
     with opened(root) as workspace:
         report = status_report(workspace)
+        report["notices"] += hook_notices(workspace.places)
     if as_json:
         print_json(report)
         return
@@ -29,6 +33,7 @@ def status(root: Root = None, as_json: Json = False) -> None:
         f"Tokenizer  {tokenizer['encoding']} x {tokenizer['scale']:g}, {counted}",
         f"Index      {report['index']['path']}",
         f"Store      {report['store']['problem'] or report['store']['path']}",
+        f"Disk       {_disk(report['disk'])}",
     ]
     clients = [_attachment(one) for one in report["attached"]] or ["no client; see `context-mcp install`"]
     lines.append("Attached   " + "\n           ".join(clients))
@@ -36,6 +41,9 @@ def status(root: Root = None, as_json: Json = False) -> None:
         lines.append(f"Hook log   {report['hooks_log']}")
     if servers := report["untrusted_servers"]:
         lines.append(f"Servers    not probed until `context-mcp trust`: {', '.join(servers)}")
+    if ignored := report["ignored_boot_entries"]:
+        lines.append(f"Boot       sends files that git ignores: {', '.join(ignored)}")
+    lines += [f"Notice     {notice}" for notice in report["notices"]]
     policy = [
         {"path": f"{one['path']}:{one['line']}", "reason": f"{one['message']} {one['fix']}"} for one in report["policy"]
     ]
@@ -45,6 +53,11 @@ def status(root: Root = None, as_json: Json = False) -> None:
             lines += [f"{title}:", *(f"  {one['path']}: {one['reason']}" for one in files[:_FILES_SHOWN])]
             lines += [f"  and {len(files) - _FILES_SHOWN:,} more; see --json"] * (len(files) > _FILES_SHOWN)
     print(printable("\n".join(lines)))
+
+
+def _disk(used: dict[str, int]) -> str:
+    index, state, total = (decimal(used[f"{name}_bytes"]) for name in ("index", "state", "total"))
+    return f"index {index}, store and snapshots {state}; all repositories {total}"
 
 
 def _attachment(one: dict[str, Any]) -> str:

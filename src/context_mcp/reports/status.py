@@ -5,8 +5,11 @@ from typing import Any
 
 from context_mcp.errors import StoreError
 from context_mcp.places import CONFIG
+from context_mcp.reports.disk import disk_usage
+from context_mcp.store.recovery import store_notices
 from context_mcp.store.trust import is_trusted
 from context_mcp.tree.live import LiveTree
+from context_mcp.tree.notices import tree_notices
 from context_mcp.tree.snapshot import Tree
 from context_mcp.version import __version__
 from context_mcp.workspace import Workspace
@@ -37,6 +40,7 @@ def _problems(tree: Tree) -> list[tuple[str, str]]:
 
 def status_report(workspace: Workspace) -> dict[str, Any]:
     from context_mcp.attach.attached import attached_clients  # It imports tomlkit, which other commands are spared.
+    from context_mcp.boot.static import ignored_boot_entries
     from context_mcp.policy.checks import PolicyChecks
 
     log = os.path.join(workspace.places.repository, "hooks.log")
@@ -79,4 +83,7 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
         "store": {"engine": workspace.store.engine, "path": workspace.store.name, "problem": store_problem},
         "attached": attached_clients(workspace.places),
         "hooks_log": log if os.path.exists(log) else None,
+        "ignored_boot_entries": ignored_boot_entries(workspace, tree),
+        "notices": [*store_notices(workspace.places), *tree_notices(tree)],
+        "disk": disk_usage(workspace.places),
     }
