@@ -29,9 +29,9 @@ def payload(project, client, event, **fields):
     return {"hook_event_name": EVENTS[client][event] if isinstance(event, int) else event, **common, **stamp, **fields}
 
 
-def send(project, client, event, *, to=None, **fields):
+def send(project, client, event, **fields):
     text = json.dumps(payload(project, client, event, **fields))
-    done = subprocess.run([*COMMAND, "hook", "--client", to or client], input=text, capture_output=True, text=True)
+    done = subprocess.run([*COMMAND, "hook", "--client", client], input=text, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     answer = json.loads(done.stdout or "{}")
     return answer.get("hookSpecificOutput", answer)
@@ -99,11 +99,6 @@ def test_gemini_gets_the_bundle_again_only_after_a_compression_that_surely_happe
     assert send(harbour, "gemini", AFTER, tool_name="glob") == {}
     send(harbour, "gemini", "PreCompress", trigger="manual")
     assert send(harbour, "gemini", AFTER, tool_name="glob")["additionalContext"]
-
-
-@pytest.mark.parametrize("client", ["cursor", "vscode"])
-def test_claude_codes_hook_stays_silent_when_another_client_runs_it(harbour, client):
-    assert send(harbour, client, "SessionStart", to="claude") == {}
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import COMMAND
+
+from context_mcp.hooks.faults import hook_notices
+from context_mcp.places import Places
 
 
 def run(project, data, *options, python=(), **environ):
@@ -38,6 +42,39 @@ def test_a_fault_is_logged_and_blocks_nothing(project, data, options, logged):
     assert (done.returncode, done.stdout) == (0, b"")
     assert logged in done.stderr.decode()
     assert b"Traceback" not in done.stderr
+    places = Places(project.root)
+    log = Path(places.repository, "hooks.log")
+    assert logged in log.read_text(encoding="utf-8")
+    [notice] = hook_notices(places)
+    assert str(log) in notice
+
+
+def test_a_bad_option_is_logged_for_the_root_that_follows_it(project, harbour):
+    run(project, START, "--frobnicate", "--root", str(harbour.root))
+    assert "--frobnicate" in Path(Places(harbour.root).repository, "hooks.log").read_text(encoding="utf-8")
+
+
+def test_an_answer_that_cannot_be_written_is_logged(harbour):
+    reading, writing = os.pipe()
+    os.close(reading)
+    event = json.dumps({"session_id": "s", **START}).encode()
+    with open(writing, "wb") as unread:
+        done = subprocess.run([*COMMAND, "hook"], input=event, stdout=unread, stderr=subprocess.PIPE, cwd=harbour.root)
+    assert done.returncode == 0
+    assert "BrokenPipeError" in Path(Places(harbour.root).repository, "hooks.log").read_text(encoding="utf-8")
+
+
+def test_an_absurd_working_directory_is_cut_short(project):
+    call = {"tool_name": "mcp__context-mcp__page", "tool_input": {"section": "a"}}
+    answer = project.hook("PreToolUse", "--root", str(project.root), cwd="/a" * 5000, **call)
+    assert len(answer["updatedInput"]["workdir"]) == 4096
+
+
+def test_padding_a_path_does_not_get_it_past_a_guard(project):
+    project.configure("[lifecycle]\nconfine_edits = true")
+    path = f"{project.root}/{'a/../' * 5000}{'../' * 30}srv/outside.md"
+    answer = project.hook("PreToolUse", tool_name="Write", tool_input={"file_path": path})
+    assert answer["permissionDecision"] == "deny"
 
 
 @pytest.mark.parametrize("name", ["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop", "Unheard"])
@@ -60,6 +97,14 @@ def test_the_locale_changes_nothing(project):
     assert "☂" in str(json.loads(run(project, START, PYTHONIOENCODING="cp1252").stdout))
     asked = {"hook_event_name": "UserPromptSubmit", "prompt": "修理水泵\n第二行", "session_id": "new"}
     assert "pump.md#修理水泵" in str(json.loads(run(project, asked, PYTHONIOENCODING="gbk").stdout))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii", "utf-16"])
+def test_plain_text_and_faults_are_written_in_utf_8(project, encoding):
+    project.configure('[[actions]]\non = "before_compaction"\ntext = "Keep draft → final."')
+    compaction = {"hook_event_name": "PreCompact", "trigger": "auto"}
+    assert "draft → final".encode() in run(project, compaction, PYTHONIOENCODING=encoding).stdout
+    assert "→".encode() in run(project, START, "--client", "→", PYTHONIOENCODING=encoding).stderr
 
 
 def test_hooks_import_nothing_heavy_and_leave_no_trace(harbour):

@@ -1,10 +1,48 @@
 """A hook event and its answer, in words that are the same for every client."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 READ_TOOLS = ("route", "open_manifest", "page")
 OUR_TOOLS = (*READ_TOOLS, "remember", "step")
+
+_LONGEST_PATH = 4096
+_LONGEST_NAME = 200
+_LARGEST_WINDOW_TOKENS = 10**9
+
+
+class ForeignEventError(Exception):
+    """The event came from another client than the one that the hook was installed for."""
+
+    def __init__(self, sender: str) -> None:
+        super().__init__(sender)
+        self.sender = sender
+
+
+class UnknownEventError(Exception):
+    """The event has a name that its client's dialect does not know."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name = name
+
+
+def kind_of(name: str, kinds: Mapping[str, str]) -> str:
+    """Look up a client's name for an event in its table of kinds. Raises UnknownEventError if it is not there."""
+    if name not in kinds:
+        raise UnknownEventError(name)
+    return kinds[name]
+
+
+def short_path(path: str) -> str:
+    """Return `path`, cut to a length that a file system takes, since resolving one costs the square of its length.
+
+    It is normalised first, so that padding such as `a/../` cannot hide from a guard where the path leads.
+    """
+    if len(path) <= _LONGEST_PATH:
+        return path
+    return os.path.normpath(path)[:_LONGEST_PATH]
 
 
 class Event(NamedTuple):
@@ -26,6 +64,18 @@ class Event(NamedTuple):
     window_tokens: int = 0  # The size of the model's context, where the client says.
     continued: bool = False  # Whether a hook has already kept this turn from ending.
     busy: bool = False  # Whether subagents are still running in the background.
+
+    def within_limits(self) -> "Event":
+        """Return the event with its names and paths cut to size. `text` stays whole, for the guards that read it."""
+        return self._replace(
+            agent_type=self.agent_type[:_LONGEST_NAME],
+            cause=self.cause[:_LONGEST_NAME],
+            tool=self.tool[:_LONGEST_NAME],
+            cwd=short_path(self.cwd),
+            transcript=short_path(self.transcript),
+            files=[short_path(file) for file in self.files],
+            window_tokens=self.window_tokens if 0 < self.window_tokens <= _LARGEST_WINDOW_TOKENS else 0,
+        )
 
     @property
     def conversation(self) -> str:

@@ -1,5 +1,6 @@
 """The `hook` process: one event in, at most one answer out, and exit 0 whatever happens."""
 
+import io
 import json
 import os
 import sys
@@ -12,8 +13,8 @@ from typing import NoReturn
 from context_mcp.clients import CLIENTS
 from context_mcp.errors import ContextError, UsageError
 from context_mcp.hooks.dispatch import answer
-from context_mcp.hooks.event import Event
-from context_mcp.hooks.faults import log_fault
+from context_mcp.hooks.event import ForeignEventError, UnknownEventError
+from context_mcp.hooks.faults import log_fault, record_ignored
 from context_mcp.hooks.occasion import Occasion
 from context_mcp.places import Places, find_root
 
@@ -23,20 +24,32 @@ _leaving = allocate_lock()
 
 
 def run(arguments: Sequence[str]) -> NoReturn:
+    """Answer the event on stdin, then end the process. `arguments` are the words after `hook`."""
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Both are filled in as far as they can be read, since they say whose log a fault belongs in.
+    options = {"--client": "claude", "--root": "", "--agent": "", "--url": ""}
+    payload: dict[str, object] = {}
     try:
-        _answer_event(_options(arguments))
+        _read_options(arguments, options)
+        payload = _read_payload()
+        _answer_event(options, payload)
+    except (ForeignEventError, UnknownEventError) as ignored:
+        if places := _likely_places(options, payload):
+            record_ignored(ignored, options["--client"], places)
     except BaseException as error:
-        log_fault(error)
-    _leave()
+        log_fault(error, _likely_places(options, payload))
+    finally:
+        _leave()
 
 
-def _answer_event(options: dict[str, str]) -> None:
+def _answer_event(options: dict[str, str], payload: dict[str, object]) -> None:
     client = CLIENTS[options["--client"]]
     dialect = import_module(f"context_mcp.hooks.dialects.{client.name}")
-    payload = _read_payload()
     if (event := dialect.read(payload)) is None:
         return
-    places = Places(options["--root"] or _root_of(event))
+    event = event.within_limits()
+    places = Places(options["--root"] or _root_above(event.cwd))
     if places.flag("CONTEXT_MCP_ISOLATED"):
         client = client._replace(entry_files=(), loads_rules_after=())
     occasion = Occasion(event, client, places, agent=options["--agent"] or places.agent)
@@ -48,7 +61,7 @@ def _answer_event(options: dict[str, str]) -> None:
     def give_up(seconds: float) -> None:
         time.sleep(seconds)
         log_fault(UsageError(f"The {event.kind} event took over {seconds} s, so it was answered in part."), places)
-        _leave(reply)
+        _leave(reply, places)
 
     if options["--url"]:
         from context_mcp.hooks import remote
@@ -61,25 +74,31 @@ def _answer_event(options: dict[str, str]) -> None:
     else:
         start_new_thread(give_up, (_PROMPT_SECONDS if event.kind == "prompt" else _OTHER_SECONDS,))
         answer(occasion)
-    _leave(reply)
+    _leave(reply, places)
 
 
-def _options(arguments: Sequence[str]) -> dict[str, str]:
-    options, words = {"--client": "claude", "--root": "", "--agent": "", "--url": ""}, iter(arguments)
+def _read_options(arguments: Sequence[str], options: dict[str, str]) -> None:
+    """Set `options` from the arguments. An unknown one is refused last, so that `--root` is read in any case."""
+    unknown = []
+    words = iter(arguments)
     for word in words:
         name, has_value, value = word.partition("=")
-        if name not in options:
-            raise UsageError(f"There is no option {name}. The options are {', '.join(options)}.")
-        options[name] = value if has_value else next(words, "")
+        if name in options:
+            options[name] = value if has_value else next(words, "")
+        else:
+            unknown.append(name)
+    if unknown:
+        raise UsageError(f"There is no option {unknown[0]}. The options are {', '.join(options)}.")
     if options["--client"] not in CLIENTS:
         raise UsageError(f"There is no client {options['--client']!r}. The clients are {', '.join(CLIENTS)}.")
-    return options
 
 
 def _read_payload() -> dict[str, object]:
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("A client runs this command, with one event as JSON on stdin. See `context-mcp install`.")
-    data = sys.stdin.buffer.read(_LARGEST_EVENT_BYTES)
+    data = sys.stdin.buffer.read(_LARGEST_EVENT_BYTES + 1)
+    if len(data) > _LARGEST_EVENT_BYTES:
+        raise UsageError(f"The event is over {_LARGEST_EVENT_BYTES:,} bytes, so it was not answered.")
     try:
         payload = json.loads(data.decode(json.detect_encoding(data), "replace"))
     except (ValueError, RecursionError) as error:
@@ -89,17 +108,31 @@ def _read_payload() -> dict[str, object]:
     return payload
 
 
-def _root_of(event: Event) -> str:
-    start = os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd
+def _root_above(cwd: str) -> str:
+    start = os.environ.get("CLAUDE_PROJECT_DIR") or cwd
     return find_root(start if os.path.isdir(start) else ".")
 
 
-def _leave(reply: Callable[[], str] = str) -> NoReturn:
-    """At once: what was recorded is committed, and any indexing is safe to abandon."""
+def _likely_places(options: dict[str, str], payload: dict[str, object]) -> Places | None:
+    """Find the repository of an event that was not understood. Returns None if even the working directory is gone."""
+    roots = payload.get("workspace_roots")  # Cursor's events may have no cwd.
+    cwd = payload.get("cwd") or (roots[0] if isinstance(roots, list) and roots else "")
+    try:
+        if os.path.isdir(options["--root"]):
+            return Places(options["--root"])
+        return Places(_root_above(cwd if isinstance(cwd, str) else ""))
+    except (ContextError, OSError):
+        return None
+
+
+def _leave(reply: Callable[[], str] = str, places: Places | None = None) -> NoReturn:
+    """Print the reply and exit at once: what was recorded is committed, and any indexing is safe to abandon."""
     _leaving.acquire()
     try:
-        sys.stdout.write(reply())
+        # Clients read UTF-8, whatever the locale says.
+        sys.stdout.buffer.write(reply().encode("utf-8", "replace"))
         sys.stdout.flush()
-        sys.stderr.flush()
+    except Exception as error:
+        log_fault(error, places)
     finally:
         os._exit(0)

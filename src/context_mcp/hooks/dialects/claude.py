@@ -3,7 +3,8 @@
 from typing import Any
 
 from context_mcp.files import encodable
-from context_mcp.hooks.event import OUR_TOOLS, Event, Outcome
+from context_mcp.hooks.dialects.senders import other_sender
+from context_mcp.hooks.event import OUR_TOOLS, Event, ForeignEventError, Outcome, kind_of, short_path
 
 KINDS = {
     "SessionStart": "start",
@@ -22,13 +23,13 @@ ACTIONS |= dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), "write"
 
 
 def read(payload: dict[str, Any]) -> Event | None:
-    # Cursor and VS Code also run Claude Code's hooks. Their own hooks answer them, or all would arrive twice.
-    if "cursor_version" in payload or "timestamp" in payload:
-        return None
+    # Other clients also run Claude Code's hooks. Their own hooks answer them, or all would arrive twice.
+    if sender := other_sender(payload):
+        raise ForeignEventError(sender)
     name = text_at(payload, "hook_event_name")
-    if name not in KINDS or (name == "SubagentStop" and not payload.get("agent_type")):  # That is the summariser.
+    if name == "SubagentStop" and not payload.get("agent_type"):  # That is the summariser.
         return None
-    event = event_of(KINDS[name], payload)
+    event = event_of(kind_of(name, KINDS), payload)
     return _with_tool(event, payload) if event.kind.endswith("_tool") else event
 
 
@@ -84,7 +85,7 @@ def is_our_server(name: str, cwd: str) -> bool:
 
     from context_mcp.places import upward
 
-    for folder in upward(cwd) if cwd else ():
+    for folder in upward(short_path(cwd)) if cwd else ():
         try:
             with open(f"{folder}/.mcp.json", "rb") as file:
                 return "context-mcp" in str(json.load(file)["mcpServers"][name]).replace("_", "-")

@@ -4,14 +4,13 @@ from typing import Any
 
 from context_mcp.hooks.dialects import claude
 from context_mcp.hooks.dialects.tools import actions, our_tool, with_tool
-from context_mcp.hooks.event import READ_TOOLS, Event, Outcome
+from context_mcp.hooks.event import READ_TOOLS, Event, Outcome, kind_of
 
 _ACTIONS = actions(write="apply_patch", shell="Bash shell shell_command exec_command", dispatch="spawn_agent Agent")
 
 
 def read(payload: dict[str, Any]) -> Event | None:
-    if (kind := claude.KINDS.get(claude.text_at(payload, "hook_event_name"))) is None:
-        return None
+    kind = kind_of(claude.text_at(payload, "hook_event_name"), claude.KINDS)
     event = claude.event_of(kind, payload)
     if not kind.endswith("_tool"):
         return event

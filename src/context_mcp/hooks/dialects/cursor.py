@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.hooks.dialects.claude import text_at
 from context_mcp.hooks.dialects.tools import actions, arguments_of, our_tool, with_tool
-from context_mcp.hooks.event import READ_TOOLS, Event, Outcome
+from context_mcp.hooks.event import READ_TOOLS, Event, Outcome, kind_of
 
 _KINDS = {
     "sessionStart": "start",
@@ -27,8 +27,7 @@ _SIGNATURES = {
 
 
 def read(payload: dict[str, Any]) -> Event | None:
-    if (kind := _KINDS.get(text_at(payload, "hook_event_name"))) is None:
-        return None
+    kind = kind_of(text_at(payload, "hook_event_name"), _KINDS)
     roots, window = payload.get("workspace_roots"), payload.get("context_window_size")
     folders = {"cwd": payload.get("cwd"), "root": roots[0] if isinstance(roots, list) and roots else None}
     event = Event(

@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.hooks.dialects.claude import event_of, table_at, text_at
 from context_mcp.hooks.dialects.tools import actions, our_tool, with_tool
-from context_mcp.hooks.event import Event, Outcome
+from context_mcp.hooks.event import Event, Outcome, kind_of
 
 _KINDS = {
     "SessionStart": "start",
@@ -24,8 +24,7 @@ _ACTIONS = actions(
 
 
 def read(payload: dict[str, Any]) -> Event | None:
-    if (kind := _KINDS.get(text_at(payload, "hook_event_name"))) is None:
-        return None
+    kind = kind_of(text_at(payload, "hook_event_name"), _KINDS)
     event = event_of(kind, payload)
     if kind == "before_compaction" and event.cause != "manual":
         return None  # It fires before the size is checked, so on every turn, and the bundle would follow each.

@@ -5,7 +5,7 @@ from typing import Any
 from context_mcp.hooks.dialects import claude
 from context_mcp.hooks.dialects.claude import text_at
 from context_mcp.hooks.dialects.tools import actions, our_tool, with_tool
-from context_mcp.hooks.event import Event, Outcome
+from context_mcp.hooks.event import Event, Outcome, kind_of
 
 _ACTIONS = actions(
     read="read_file readFile",
@@ -18,8 +18,7 @@ _ACTIONS = actions(
 
 def read(payload: dict[str, Any]) -> Event | None:
     payload = _respelt(payload)
-    if (kind := claude.KINDS.get(payload["hook_event_name"])) is None:
-        return None
+    kind = kind_of(payload["hook_event_name"], claude.KINDS)
     event = claude.event_of(kind, payload)
     if not kind.endswith("_tool"):
         return event._replace(cause="startup") if event.cause == "new" else event
