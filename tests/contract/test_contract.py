@@ -1,6 +1,9 @@
-"""What other programs are written against. A release may add to it; after that, run with UPDATE_SNAPSHOTS=1."""
+"""What other programs are written against. A release may add to it; after that, run with UPDATE_SNAPSHOTS=1.
 
-import inspect
+`snapshots/` holds today's contract, so that a change to it shows in review. `released/` holds a frozen copy for each
+release, which is never edited: a copy of `snapshots/`, and what `details.py` wrote.
+"""
+
 import json
 import os
 import sqlite3
@@ -8,11 +11,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import typer.main
 from contract import scenario
+from contract.compatibility import COMPARISONS
+from contract.details import command_values, commands, python_positions, python_signatures
 
 import context_mcp
-from context_mcp.cli import build
 from context_mcp.config.schema import Config
 from context_mcp.places import Places
 from context_mcp.store.migrations import MIGRATIONS
@@ -20,8 +23,19 @@ from context_mcp.store.migrations import MIGRATIONS
 HERE = Path(__file__).parent
 
 
-def pin(name, value):
-    path, value = HERE / "snapshots" / f"{name}.json", json.loads(json.dumps(value))
+def assert_promises_kept(name, value):
+    """Check that this part of the live contract accepts all that each release accepted."""
+    releases = sorted(HERE.glob(f"released/*/{name}.json"))
+    assert releases
+    for path in releases:
+        released = json.loads(path.read_text(encoding="utf-8"))
+        breaks = list(COMPARISONS[name](released, json.loads(json.dumps(value))))
+        assert not breaks, "\n".join([f"This breaks what {path.parent.name} promised:", *breaks])
+
+
+def pin(name, value, folder=HERE / "snapshots"):
+    assert_promises_kept(name, value)
+    path, value = folder / f"{name}.json", json.loads(json.dumps(value))
     if os.environ.get("UPDATE_SNAPSHOTS"):
         path.write_text(json.dumps(value, indent=1, sort_keys=True) + "\n", encoding="utf-8")
     assert value == json.loads(path.read_text(encoding="utf-8"))
@@ -36,17 +50,16 @@ async def test_the_tools(project):
 
 
 def test_the_command_line():
-    def walk(command, name):
-        yield name, [described(parameter) for parameter in command.params]
-        for word, inner in getattr(command, "commands", {}).items():
-            yield from walk(inner, f"{name} {word}")
-
     def described(parameter):
         traits = {"required": parameter.required, "repeated": parameter.multiple or parameter.nargs == -1}
         traits["flag"] = getattr(parameter, "is_flag", False)
         return " ".join([*parameter.opts, *parameter.secondary_opts, *(name for name in traits if traits[name])])
 
-    pin("commands", dict(walk(typer.main.get_command(build()), "context-mcp")))
+    pin("commands", {name: [described(parameter) for parameter in command.params] for name, command in commands()})
+
+
+def test_the_types_and_defaults_of_options():
+    assert_promises_kept("command_values", command_values())
 
 
 def test_the_configuration():
@@ -54,12 +67,11 @@ def test_the_configuration():
 
 
 def test_the_python_api():
-    def parameters(function):
-        return [str(one.replace(annotation=one.empty)) for one in inspect.signature(function).parameters.values()]
-
-    repository = context_mcp.Repository
-    methods = {name: parameters(getattr(repository, name)) for name in dir(repository) if not name.startswith("_")}
-    methods["__init__"] = parameters(repository)
+    methods = {
+        name: [str(one.replace(annotation=one.empty)) for one in signature.parameters.values()]
+        for name, signature in python_signatures().items()
+    }
+    assert_promises_kept("python_positions", python_positions())
     pin("python", {"__all__": context_mcp.__all__, "Repository": methods, "Reply": context_mcp.Reply._fields})
 
 
