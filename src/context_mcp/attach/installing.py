@@ -98,7 +98,7 @@ def uninstall(places: Places, target: Target, *, dry_run: bool = False) -> Resul
             one.text = one.opened
         elif (original := receipts.restored(places, one.path, one.text)) is not None:
             one.text = original
-        elif one.holds_nothing and one.file.path == one.path:  # Not through a link, which would be left dangling.
+        elif one.holds_nothing and not one.is_linked:  # Removing it would cut the link.
             one.text = ""
             removed.append(one)
     changes = _apply(places.root, files.all, removed, dry_run=dry_run)

@@ -1,12 +1,14 @@
 """One of a client's settings files, as values that can be read and changed."""
 
 import difflib
+import os
 from typing import Any, TypeVar
 
 from context_mcp.attach import jsonc, toml
 from context_mcp.attach.jsonc import Path
 from context_mcp.errors import RefusedError
 from context_mcp.tree.editing import TextFile
+from context_mcp.tree.rewriting import RewrittenFile
 
 _Container = TypeVar("_Container", dict[str, Any], list[Any])
 
@@ -16,7 +18,7 @@ class Settings:
 
     def __init__(self, root: str, path: str) -> None:
         self.root, self.path = root, path
-        self.file = TextFile.open(root, path)
+        self.file = RewrittenFile.open(root, path)
         self.opened = self.text = "".join(f"{line}\n" for line in self.file.lines)
         self._is_toml = path.endswith(".toml")
         self._format = toml if self._is_toml else jsonc
@@ -68,6 +70,13 @@ class Settings:
     @property
     def holds_nothing(self) -> bool:
         return "".join(self.text.split()) in ("", "{}")
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether the file is reached through a symbolic link, or has other names through hard links."""
+        if self.file.path != self.path:
+            return True
+        return self.file.exists and os.stat(os.path.join(self.root, self.path)).st_nlink > 1
 
     def edited_file(self) -> TextFile:
         file, lines = self.file, self.text.split("\n")
