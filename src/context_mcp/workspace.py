@@ -5,13 +5,13 @@ Every hook passes through here, so the tree and the vocabulary are imported only
 
 import os
 from _thread import RLock
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from context_mcp.caller import Caller
 from context_mcp.config.loading import Loaded, fallback, load
 from context_mcp.delivery.exit import Exit
 from context_mcp.errors import ConfigError
-from context_mcp.files import UNSETTLED, stamp, unchanged
+from context_mcp.files import stamp, unchanged
 from context_mcp.places import CONFIG, Places, root_for
 from context_mcp.store.database import open_store
 from context_mcp.tokens.counter import Counter
@@ -41,12 +41,10 @@ class Workspace:
         self._wait_seconds = wait_seconds
         self._progress = progress or (lambda _done, _total: None)
         self._lock = RLock()
-        self._stamp = UNSETTLED
-        self._problem: ConfigError | None = None
         self._trees: dict[str, LiveTree] = {}
         self._vocabularies: dict[tuple[str, str], Vocabulary] = {}
         self._embedders: dict[tuple[str, str], Embedder] = {}
-        self.loaded: Loaded = self._load()
+        self._stamp, self.loaded, self._problem = self._load()
         self.exit = Exit(self.store, self.config, self.counter)
 
     @property
@@ -59,23 +57,23 @@ class Workspace:
     def check(self) -> None:
         """Take in any change to the configuration, and raise if it cannot be used."""
         with self._lock:
-            # Trust is given or withdrawn without the file changing.
-            if not unchanged(os.path.join(self.places.root, CONFIG), self._stamp) or self.loaded.needs_trust:
-                self.loaded = self._load()
+            known, loaded, problem = self._stamp, self.loaded, self._problem
+        # Trust is given or withdrawn, and a folder becomes readable again, without the file changing.
+        if problem or loaded.needs_trust or not unchanged(os.path.join(self.places.root, CONFIG), known):
+            known, loaded, problem = self._load()  # Outside the lock, since it may wait for the store.
+            with self._lock:
+                self._stamp, self.loaded, self._problem = known, loaded, problem
                 self.exit.configure(self.config)
-            if self._problem is not None:
-                raise ConfigError(str(self._problem))
+        if problem is not None:
+            raise ConfigError(str(problem))
 
-    def _load(self) -> Loaded:
-        self._stamp = stamp(os.path.join(self.places.root, CONFIG))
+    def _load(self) -> tuple[str, Loaded, ConfigError | None]:
+        """The file's stamp, the configuration in force, and why the file cannot be used, if it cannot."""
+        known = stamp(os.path.join(self.places.root, CONFIG))
         try:
-            loaded, self._problem = load(self.places, self.store), None
+            return known, load(self.places, self.store), None
         except ConfigError as error:
-            loaded, self._problem = fallback(self.places), error
-        if self.places.database_url and (days := loaded.needs_trust.get("retention_days")):
-            # A replica that is not yet trusted must not expire what the others keep.
-            cast(dict[str, float], loaded.config)["retention_days"] = max(days, loaded.config.retention_days)
-        return loaded
+            return known, fallback(self.places), error
 
     @property
     def vocabulary(self) -> "Vocabulary":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from context_mcp.cli.common import Json, Root, opened
-from context_mcp.config.loading import why_trust
+from context_mcp.config.loading import why_trust, written_lifetimes
 from context_mcp.errors import RefusedError
 from context_mcp.places import CONFIG
 from context_mcp.store.trust import approve, is_trusted
@@ -49,7 +49,7 @@ def trust(
         may_ask = not as_json and sys.stdin is not None and sys.stdin.isatty()
         trusted = not waiting or yes or (may_ask and typer.confirm("Trust exactly this?"))
         if trusted and (waiting or yes):
-            approve(workspace.store, digests)
+            approve(workspace.store, digests, written_lifetimes(loaded))
         if as_json:
             described = [_described(server) for server in servers]
             print(json.dumps({"trusted": trusted, "settings": loaded.needs_trust, "servers": described}, indent=2))

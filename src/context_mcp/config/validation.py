@@ -22,8 +22,13 @@ _STRING_OR_COMMENT = re.compile(
 
 def validate(text: str) -> str:
     """Every key's value, defaults included, as JSON."""
+    return json.dumps(parse(text).model_dump(mode="json"))
+
+
+def parse(text: str) -> Config:
+    """The checked configuration. Raises ConfigError."""
     try:
-        return json.dumps(Config.model_validate(tomllib.loads(text)).model_dump(mode="json"))
+        return Config.model_validate(tomllib.loads(text))
     except ValidationError as error:
         problems = [_describe(text, item["loc"], item["type"], item["msg"]) for item in error.errors()]
         raise ConfigError("\n".join(problems)) from None

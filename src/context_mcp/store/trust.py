@@ -3,11 +3,14 @@
 It stays in the embedded store whatever the engine, so that a shared database can neither grant it nor take it away.
 """
 
+import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from context_mcp.store.database import Store
+
+_LIFETIMES = "lifetimes "  # Starts the one row that holds JSON in place of a digest.
 
 
 def is_trusted(store: Store, digest: str) -> bool:
@@ -17,8 +20,23 @@ def is_trusted(store: Store, digest: str) -> bool:
         return connection.execute("SELECT 1 FROM trust WHERE digest = ?", (digest,)).fetchone() is not None
 
 
-def approve(store: Store, digests: Iterable[str]) -> None:
-    """Trust exactly these contents, and nothing else."""
+def approved_lifetimes(store: Store) -> dict[str, float] | None:
+    """The lifetimes of the latest approval, by key. Empty if there is no approval; None if it did not record them."""
+    if not os.path.exists(store.path):
+        return {}
+    with store.local.transaction(write=False) as connection:
+        rows = [row for (row,) in connection.execute("SELECT digest FROM trust")]
+    for row in rows:
+        if row.startswith(_LIFETIMES):
+            return dict(json.loads(row.removeprefix(_LIFETIMES)))
+    return None if rows else {}
+
+
+def approve(store: Store, digests: Iterable[str], lifetimes: Mapping[str, float] | None = None) -> None:
+    """Trust exactly these contents, and nothing else. `lifetimes` are those that the approved configuration sets."""
+    rows = set(digests)
+    if rows and lifetimes is not None:
+        rows.add(_LIFETIMES + json.dumps(lifetimes))
     with store.local.transaction() as connection:
         connection.execute("DELETE FROM trust")
-        connection.executemany("INSERT INTO trust VALUES (?, ?)", [(digest, time.time()) for digest in set(digests)])
+        connection.executemany("INSERT INTO trust VALUES (?, ?)", [(row, time.time()) for row in rows])
