@@ -12,6 +12,7 @@ from context_mcp.files import digest, inside
 
 FOLDER = ".context-mcp"
 CONFIG = f"{FOLDER}/config.toml"
+STORE = "store.sqlite3"
 FOLLOWING = "following"  # Beside the store while a step of the plan is under way.
 
 
@@ -25,9 +26,10 @@ class Places:
         if not os.path.isdir(self.root):
             raise UsageError(f"The root {given} is not a folder. Pass the repository's folder as --root.")
         self.cache, self.state = _user_folders(self.environ)
-        self.index = os.path.join(self.cache, "index", _folder_name(self.root))
-        self.repository = os.path.join(self.state, _folder_name(_main_checkout(self.root)))
-        self.store = os.path.join(self.repository, "store.sqlite3")
+        self.index = os.path.join(self.cache, "index", folder_name(self.root))
+        self.main_root = _main_checkout(self.root)  # All of a repository's worktrees share its store.
+        self.repository = os.path.join(self.state, folder_name(self.main_root))
+        self.store = os.path.join(self.repository, STORE)
 
     def flag(self, name: str) -> bool:
         return self.environ.get(name, "").lower() not in ("", "0", "false", "no")
@@ -133,7 +135,8 @@ def _first_line(path: str) -> str:
         return ""
 
 
-def _folder_name(path: str) -> str:
+def folder_name(path: str) -> str:
+    """The name of a root's folder in the cache or state folder: its own name, then a digest of its path."""
     readable = "".join(c if c.isascii() and c.isalnum() else "-" for c in os.path.basename(path))
     return f"{readable[:40].strip('-') or 'root'}-{digest(ascii(os.path.normcase(path)))[:16]}"
 

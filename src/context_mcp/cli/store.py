@@ -12,6 +12,7 @@ import typer
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table, printable
 from context_mcp.errors import StoreError, UsageError
 from context_mcp.files import encoding_of
+from context_mcp.plurals import counted
 from context_mcp.store.database import PATIENT_SECONDS
 
 app = typer.Typer(help="Inspect, back up and move the store.", no_args_is_help=True, rich_markup_mode=None)
@@ -20,6 +21,7 @@ app = typer.Typer(help="Inspect, back up and move the store.", no_args_is_help=T
 @app.command()
 def status(root: Root = None, as_json: Json = False) -> None:
     """Say which engine holds the store, whether it answers, and how many rows it has, awaits and has lost."""
+    from context_mcp.store.recovery import store_notices
     from context_mcp.store.transfer import count_rows
 
     with opened(root) as workspace:
@@ -29,14 +31,17 @@ def status(root: Root = None, as_json: Json = False) -> None:
         except StoreError as error:
             tables, problem = {}, error
         spool = {"waiting": len(backlog.waiting()), "limit": store.spool_rows, "lost": backlog.lost}
+        notices = store_notices(workspace.places)
         if as_json:
             report = {"engine": store.engine, "path": store.name, "problem": problem and str(problem)}
-            print_json({**report, "tables": tables, "spool": spool})
+            print_json({**report, "tables": tables, "spool": spool, "notices": notices})
         else:
             print(printable(f"Store: {store.name} ({store.engine})"))
             print(f"Ledger rows in this machine's spool: {spool['waiting']:,} waiting, {spool['lost']:,} lost")
             if tables:
                 print_table(["table", "rows"], [[name, f"{rows:,}"] for name, rows in tables.items()], right=["rows"])
+            for notice in notices:
+                print(printable(notice))
         if problem:
             raise problem
 
@@ -86,6 +91,34 @@ def import_(
         print_json({"rows": sum(tables.values()), "tables": tables})
     else:
         print(printable(f"Imported {sum(tables.values()):,} rows into {store.name}."))
+
+
+@app.command()
+def adopt(
+    store: Annotated[
+        str, typer.Argument(metavar="[STORE]", help="The old root, or the name that `status` gives its store.")
+    ] = "",
+    root: Root = None,
+    as_json: Json = False,
+) -> None:
+    """Take over the memories, plans and ledger that this repository had before it was moved or renamed."""
+    from context_mcp.store.adoption import adopt_store
+    from context_mcp.store.orphans import choose_orphan
+
+    with opened(root) as workspace:
+        orphan = choose_orphan(workspace.places, store)
+        added = adopt_store(workspace.places, workspace.store, orphan)
+    if as_json:
+        print_json({"store": orphan.folder, "root": orphan.root or None, "tables": added})
+        return
+    counts = (
+        counted(added["memories"], "memory", "memories"),
+        counted(added["steps"], "step"),
+        counted(added["ledger"], "ledger row"),
+        counted(added["credentials"], "bearer token"),
+    )
+    print(printable(f"Adopted from {orphan.root or orphan.folder}: {', '.join(counts)}."))
+    print("Trust is not adopted. If the configuration needs it, run `context-mcp trust`.")
 
 
 def _is_device(file: str) -> bool:

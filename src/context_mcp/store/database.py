@@ -11,8 +11,11 @@ from typing import Any, TypeVar
 from context_mcp.errors import ConfigError, StoreError, logger
 from context_mcp.places import Places
 from context_mcp.store.migrations import MIGRATIONS
+from context_mcp.store.origin import record_origin
+from context_mcp.store.recovery import CORRUPT
 
 PATIENT_SECONDS = 10.0
+_SET_ASIDE_WAIT_SECONDS = 1.0  # Whoever holds that lock has only three files to rename.
 _SPOOL_ROWS = 50_000
 _LONG_LOG_BYTES = 500_000  # A process that opens the store alone reads all of the log first.
 
@@ -26,8 +29,10 @@ class Store:
     engine = "sqlite"
     callers = 40  # How many calls a server should run at once.
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, root: str = "") -> None:
+        """`root` is the repository that it belongs to, which is noted beside it once it is opened."""
         self.path = path
+        self._root = root
         self.name = path  # For people to read.
         self.local = self  # Holds what is for this machine alone.
         self.spool_rows: int | None = None  # The spool's bound, where the store is a server that can be down.
@@ -46,7 +51,7 @@ class Store:
 
         One that names a `principal` touches no other's rows, so an engine may run it beside other principals'.
         """
-        with self._lock:
+        with self._turn(wait_seconds):
             try:
                 connection = self._connect(wait_seconds)
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -72,15 +77,25 @@ class Store:
 
     def empty_log(self) -> bool:
         """Clear the write-ahead log, which still holds deleted text. False if another process is in the way."""
-        with self._lock, suppress(sqlite3.Error, OSError):
+        with suppress(sqlite3.Error, OSError, StoreError), self._turn(0):
             return not self._connect(PATIENT_SECONDS).execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
         return False
 
     def close(self) -> None:
-        with self._lock:
+        with suppress(StoreError), self._turn(0):
             if self._connection is not None:
                 self._connection.close()
                 self._connection = None
+
+    @contextmanager
+    def _turn(self, wait_seconds: float) -> Iterator[None]:
+        """Hold the connection. Beyond `wait_seconds`, this allows for the queue of this process's other threads."""
+        if not self._lock.acquire(timeout=wait_seconds + PATIENT_SECONDS):
+            raise StoreError(f"The store {self.path} cannot be used: other calls of this process keep it busy.")
+        try:
+            yield
+        finally:
+            self._lock.release()
 
     def _connect(self, wait_seconds: float) -> Connection:
         if self._connection is not None and _inode(self.path) != self._inode:
@@ -95,29 +110,50 @@ class Store:
                 self._set_aside()
                 self._connection = _open(self.path, wait_seconds)
             self._inode, self._wait_seconds = _inode(self.path), wait_seconds
+            if self._root:
+                record_origin(os.path.dirname(self.path), self._root)
         if wait_seconds != self._wait_seconds:
             self._connection.execute(f"PRAGMA busy_timeout = {int(wait_seconds * 1000)}")
             self._wait_seconds = wait_seconds
         return self._connection
 
     def _set_aside(self) -> None:
-        """Keep a corrupt store for recovery, and let a new one take its place."""
-        from filelock import FileLock
+        """Keep a corrupt store for recovery, so that a new one can take its place. Raises StoreError if that fails."""
+        from filelock import FileLock, Timeout
 
-        with suppress(OSError), FileLock(f"{self.path}.lock"):
-            if _inode(self.path) == self._inode:  # Else another process has done it, and this is the new store.
-                self.set_aside = f"{self.path}.corrupt-{time.strftime('%Y%m%dT%H%M%S')}-{os.getpid()}"
-                for suffix in ("-wal", "-shm", ""):  # The file last, or a new store's log could be taken.
-                    with suppress(OSError):
-                        os.rename(self.path + suffix, self.set_aside + suffix)
-                logger(__name__).warning("The store was corrupt, and is kept as %s.", self.set_aside)
-        self.close()
+        kept = f"{self.path}{CORRUPT}{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(3).hex()}"
+        try:
+            with FileLock(f"{self.path}.lock", timeout=_SET_ASIDE_WAIT_SECONDS):
+                self.close()  # Windows cannot rename an open file.
+                if _inode(self.path) != self._inode:  # Another process has done it, and this is the new store.
+                    return
+                _rename_store(self.path, kept)
+        except OSError as error:
+            self.close()
+            reason = "another process holds its lock" if isinstance(error, Timeout) else error.strerror
+            raise StoreError(f"The store {self.path} is corrupt, and cannot be set aside: {reason}.") from error
+        self.set_aside = kept
+        logger(__name__).warning("The store was corrupt, and is kept as %s.", kept)
+
+
+def _rename_store(path: str, new_path: str) -> None:
+    """Rename a store with its log, or leave all of it where it is."""
+    renamed = []
+    try:
+        for suffix in ("-wal", "-shm", ""):  # The file last, or a new store's log could be taken.
+            if not suffix or os.path.exists(path + suffix):
+                os.rename(path + suffix, new_path + suffix)
+                renamed.append(suffix)
+    except OSError:
+        for suffix in renamed:
+            os.rename(new_path + suffix, path + suffix)
+        raise
 
 
 def open_store(places: Places) -> Store:
     """PostgreSQL if the environment names a database, and else the embedded store. Neither connects until used."""
     if not places.database_url:
-        return Store(places.store)
+        return Store(places.store, places.main_root)
     rows = places.environ.get("CONTEXT_MCP_SPOOL_ROWS", "").strip() or str(_SPOOL_ROWS)
     if not rows.isdecimal():
         raise ConfigError(f"CONTEXT_MCP_SPOOL_ROWS is {rows!r}. Set it to a whole number, such as {_SPOOL_ROWS}.")

@@ -26,8 +26,12 @@ def set_aside_stores(places: Places) -> list[str]:
 
 def store_notices(places: Places) -> list[str]:
     """What a person should know about this repository's stores, each with its remedy. For `status`."""
-    return [
-        f"A corrupt store was set aside as {path}, and what it held is not in use. "
-        "To end this notice, delete that file, or move it elsewhere to recover it."
+    from context_mcp.store.orphans import notice_of, orphans
+
+    corrupt = [
+        f"A corrupt store was set aside as {path}, so its memories, plans, ledger, tokens and trust are not in use. "
+        "Restore a backup with `context-mcp store import`, if you have one. "
+        "This notice stays until you delete that file or move it out of its folder."
         for path in set_aside_stores(places)
     ]
+    return corrupt + [notice_of(orphan) for orphan in orphans(places) if orphan.is_related]

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -14,6 +14,8 @@ from context_mcp.store.migrations import MIGRATIONS
 _KIND = "context-mcp store"
 _STAYING = ("trust",)  # An approval is for one machine, and a file from elsewhere must not grant it.
 _TYPES = {"INTEGER": (int,), "REAL": (int, float), "TEXT": (str,)}
+
+Row = dict[str, Any]
 
 
 class _Table(NamedTuple):
@@ -131,6 +133,24 @@ def _checked(table: _Table, values: list[Any]) -> list[Any]:
 
 def _count(connection: Connection, table: str) -> int:
     return int(connection.execute(f'SELECT COUNT(*) FROM "{table}"').fetchone()[0])
+
+
+def copy_rows(source: Connection, target: Connection, table: str, change: Callable[[Row], Row | None]) -> int:
+    """Add a table's rows to another store's, and count those added.
+
+    `change` takes each row by column, and gives the row to add, or None. One whose key is taken is left out.
+    """
+    described = next(one for one in _current_tables() if one.name == table)
+    added = 0
+    for values in source.execute(described.select):
+        if (row := change(dict(zip(described.columns, values, strict=True)))) is not None:
+            added += target.execute(f"{described.insert} ON CONFLICT DO NOTHING", list(row.values())).rowcount
+    return added
+
+
+def table_names() -> list[str]:
+    """Every table that may leave its machine, which is all but `trust`."""
+    return [table.name for table in _current_tables()]
 
 
 def _apply(scratch: sqlite3.Connection, steps: Sequence[Sequence[str]]) -> None:

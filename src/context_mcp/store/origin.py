@@ -1,0 +1,65 @@
+"""Record, beside a store, where its repository is and how to know that repository again after a move."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from context_mcp.files import digest, write_atomically
+from context_mcp.places import checkout_of, common_git_folder
+
+ORIGIN = "origin.json"
+_REFRESH_SECONDS = 3600
+_MOST_ENTRIES = 50
+
+
+class Origin(NamedTuple):
+    root: str
+    marks: list[str]  # See `marks_of`.
+
+
+def record_origin(folder: str, root: str) -> None:
+    """Note in `folder` that its store belongs to `root`. Costs one `stat` while the note is recent."""
+    path = os.path.join(folder, ORIGIN)
+    with suppress(OSError):
+        if time.time() - os.path.getmtime(path) < _REFRESH_SECONDS:
+            return
+    with suppress(OSError):  # The store works without it.
+        write_atomically(path, json.dumps({"root": root, "marks": marks_of(root)}).encode())
+
+
+def read_origin(folder: str) -> Origin | None:
+    """What `record_origin` noted; None if it is missing or damaged."""
+    with suppress(OSError, ValueError, LookupError, TypeError), open(os.path.join(folder, ORIGIN), "rb") as file:
+        noted = json.load(file)
+        return Origin(str(noted["root"]), [str(mark) for mark in noted["marks"]])
+    return None
+
+
+def marks_of(root: str) -> list[str]:
+    """Digests of things that a move keeps, and that an unrelated repository would not share. Raises OSError.
+
+    They are the times of the root's own entries, git's first record of the checkout, and its origin's address.
+    Inode numbers would not do, since a new folder is often given those of a deleted one.
+    """
+    marks = []
+    for name in sorted(os.listdir(root))[:_MOST_ENTRIES]:
+        with suppress(OSError):
+            marks.append(f"{name} {os.lstat(os.path.join(root, name)).st_mtime_ns}")
+    if not marks:
+        marks.append(f". {os.stat(root).st_mtime_ns}")
+    if (checkout := checkout_of(root)) is not None:
+        git = common_git_folder(checkout)
+        first_log_line = _start_of(os.path.join(git, "logs", "HEAD")).partition("\n")[0]
+        remote = _start_of(os.path.join(git, "config")).partition('[remote "origin"]')[2].partition("\n[")[0]
+        addresses = [line.strip() for line in remote.split("\n") if line.strip().startswith("url")]
+        marks += [f"{os.path.relpath(root, checkout)} {sign}" for sign in (first_log_line, *addresses) if sign]
+    return [digest(mark) for mark in marks]
+
+
+def _start_of(path: str) -> str:
+    if os.path.isfile(path):  # Opening a pipe would wait.
+        with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+            return file.read(16_384)
+    return ""
