@@ -1,19 +1,28 @@
 """The parts that say whether the tree and the machine can be relied on."""
 
+import os
+import time
+from contextlib import suppress
+
+from context_mcp.boot.deadline import OutOfTimeError, finish_within
 from context_mcp.boot.devices.check import missing_devices
 from context_mcp.boot.parts import Line, Lines, Part, bullets
 from context_mcp.caller import Caller
 from context_mcp.drift import tally
-from context_mcp.drift.baseline import read_baseline
+from context_mcp.drift.baseline import Baseline, read_baseline
 from context_mcp.errors import ContextError
 from context_mcp.plurals import counted
+from context_mcp.store.recovery import set_aside_stores
 from context_mcp.tokens.counter import Counter
 from context_mcp.tree.snapshot import Tree
 from context_mcp.workspace import Workspace
 
-# Past either, looking for drift would hold up the start of a conversation.
+# Past any of these, looking for drift would hold up the start of a conversation.
 _CHECKED_DOCUMENTS = 150
 _CHECKED_FILES = 5000
+_CHECKED_BYTES = 3_000_000
+_WORK_SECONDS = 1.5  # Of processor time, so that a busy machine gives the same answer as an idle one.
+_WAIT_SECONDS = 6  # By the clock, which also covers git and a slow disk.
 
 
 def self_test(workspace: Workspace, caller: Caller, tree: Tree | None) -> Part:
@@ -24,7 +33,19 @@ def self_test(workspace: Workspace, caller: Caller, tree: Tree | None) -> Part:
     else:
         files = counted(sum(not entry.private for entry in tree.files.values()), "file")
         state = f"index fresh, {files}; {_drift(workspace, caller, tree)}"
-    return Part("self-test", Lines("", [Line(f"context-mcp self-test: {state}.")]), 1)
+    lines = [Line(f"context-mcp self-test: {state}."), *_set_aside(workspace, caller)]
+    return Part("self-test", Lines("", lines), 1)
+
+
+def _set_aside(workspace: Workspace, caller: Caller) -> list[Line]:
+    """A line about the stores that were set aside as corrupt, if there are any. A remote caller gets no path."""
+    stores = set_aside_stores(workspace.places)
+    if not stores:
+        return []
+    where = "on the server" if caller.remote else f"as {stores[-1]}"
+    others = f" (and {len(stores) - 1} before it)" if len(stores) > 1 else ""
+    advice = "its memories and plans are not in use. Tell the user to see `context-mcp status`."
+    return [Line(f"A corrupt store was set aside {where}{others}: {advice}")]
 
 
 def devices(workspace: Workspace, caller: Caller, tree: Tree | None) -> Part:
@@ -36,16 +57,38 @@ def _drift(workspace: Workspace, caller: Caller, tree: Tree) -> str:
     try:
         baseline = read_baseline(tree.root)
         found = tally.recall(live.index.folder, tree, baseline, config_text)
-        if found is None and len(tree.files) <= _CHECKED_DOCUMENTS and len(tree.listing.files) <= _CHECKED_FILES:
-            from context_mcp.drift.review import review  # The checks are slow to import.
-            from context_mcp.policy.checks import PolicyChecks
-
-            count = Counter(None, workspace.config.token_scale)
-            checked = review(live, count, baseline, None, PolicyChecks(workspace, caller))
-            found = tally.remember(live.index.folder, checked, baseline, config_text)
-    except ContextError:  # The command says why.
+        if found is None and _is_small(tree) and tally.begin_attempt(live.index.folder, tree, baseline, config_text):
+            found = finish_within(_WAIT_SECONDS, lambda: _count_drift(workspace, caller, baseline))
+            tally.end_attempt(live.index.folder)
+    except ContextError:  # It ran out of time, or the command says why.
         found = None
     if found is None:
         return "drift unchecked (run `context-mcp check`)"
     counts = [counted(count, noun) for count, noun in zip(found, ("error", "warning"), strict=True) if count]
     return f"drift: {', '.join(counts)} (see `context-mcp check`)" if counts else "no drift"
+
+
+def _is_small(tree: Tree) -> bool:
+    if len(tree.files) > _CHECKED_DOCUMENTS or len(tree.listing.files) > _CHECKED_FILES:
+        return False
+    size = 0
+    for path, entry in tree.files.items():
+        with suppress(OSError):
+            size += 0 if entry.listed else os.path.getsize(os.path.join(tree.root, path))
+    return size <= _CHECKED_BYTES
+
+
+def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> tally.Tally:
+    """Run the checks and keep their counts. Raises OutOfTimeError once they have used their share of work."""
+    from context_mcp.drift.review import review  # The checks are slow to import.
+    from context_mcp.policy.checks import PolicyChecks
+
+    limit = time.thread_time() + _WORK_SECONDS
+
+    def hurry() -> None:
+        if time.thread_time() > limit:
+            raise OutOfTimeError("The drift check took too long.")
+
+    live, count = workspace.live_for(caller), Counter(None, workspace.config.token_scale)
+    checked = review(live, count, baseline, None, PolicyChecks(workspace, caller), hurry)
+    return tally.remember(live.index.folder, checked, baseline, workspace.loaded.text)

@@ -2,25 +2,49 @@
 
 import difflib
 import re
+from collections import defaultdict
 
 from context_mcp.drift.finding import Finding, Relink, Severity
 from context_mcp.drift.navigation import site_files
 from context_mcp.drift.survey import Survey
+from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.parsing.sections import slug
 from context_mcp.tree.resolver import Target
 
-_NOT_A_HEADING = re.compile(r"L\d+(?:C\d+)?(?:-L?\d+(?:C\d+)?)?|top|readme|_\d+|[/!:].*|.*[=<>{}$].*", re.I)
+_NOT_A_HEADING = re.compile(r"L\d+(?:C\d+)?(?:-L?\d+(?:C\d+)?)?|top|readme|_\d+|[/!:].*|[^=<>{}$]*+[=<>{}$].*", re.I)
 _DECLARED = re.compile(r"""\b(?:id|name)=["']?([^\s"'<>]+)|\{:?\s*#([^\s}]+)|^\(([^\s()]+)\)=|\s(\^[\w-]+)$""", re.M)
-_HTML_HEADING = re.compile(r"<h[1-6][^<>]*>(.{1,500}?)</h[1-6]>", re.I | re.S)
+_HTML_HEADING = re.compile(r"<h[1-6][^<>]*+>(.{1,500}?)</h[1-6]>", re.I | re.S)
 # Headings may arrive from elsewhere when the site is built.
-_INCLUDES = re.compile(r"^(?:import |::: ?\w+\.|--8<--|\s*\{[{%!]|```\{(?:include|eval-rst))", re.M)
+_INCLUDES = re.compile(r"^(?:import |::: ?\w+\.|--8<--|[ \t]*\{[{%!]|```\{(?:include|eval-rst))", re.M)
+_MOST_SUGGESTIONS = 20  # For each document. Each compares one name with all of its anchors.
+
+
+class _Known:
+    """The anchors of one document."""
+
+    def __init__(self, document: Document) -> None:
+        headings = (one for section in document.sections for one in (section.anchor, slug("".join(section.trail[-1:]))))
+        in_html = (slug(re.sub(r"<[^<>]*>", "", title).strip()) for title in _HTML_HEADING.findall(document.text))
+        declared = map("".join, _DECLARED.findall(document.text))
+        self.anchors = dict.fromkeys(one.lower() for one in (*headings, *in_html, *declared) if one)
+        self.has_includes = _INCLUDES.search(document.text) is not None
+        self.by_letters: dict[str, list[str]] = defaultdict(list)
+        for anchor in self.anchors:
+            self.by_letters[_letters(anchor)].append(anchor)
+        self._similar: dict[str, list[str]] = {}
+
+    def similar(self, wanted: str) -> list[str]:
+        """The anchor most like `wanted`, if any is near and this document has suggestions left."""
+        if wanted not in self._similar and len(self._similar) < _MOST_SUGGESTIONS:
+            self._similar[wanted] = difflib.get_close_matches(wanted[:200], list(self.anchors)[:2000], 1, 0.6)
+        return self._similar.get(wanted, [])
 
 
 class Anchors:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._known: dict[str, list[str]] = {}
+        self._known: dict[str, _Known] = {}
         self._has_site = bool(site_files(survey.tree))
 
     def check(self, source: str, reference: Reference, target: Target) -> Finding | None:
@@ -39,15 +63,17 @@ class Anchors:
             wanted = slug(wanted.rpartition("#")[2])
         if target.path not in self._known and self._survey.tree.view.catalog.section_id(entry.id, wanted):
             return None
-        anchors = self._anchors(target.path)
-        if wanted in anchors:
+        if target.path not in self._known:
+            self._known[target.path] = _Known(self._survey.document(target.path))
+        known = self._known[target.path]
+        if wanted in known.anchors:
             return None
-        alike = [anchor for anchor in anchors if _letters(anchor) == _letters(wanted)]
+        alike = known.by_letters.get(_letters(wanted), [])
         if alike and (self._has_site or reference.form == "wikilink"):
             return None  # Site generators punctuate anchors in their own ways.
-        near = alike or difflib.get_close_matches(wanted[:200], anchors[:2000], 1, 0.6)
+        near = alike or (known.similar(wanted) if self._survey.suggests else [])
         severity: Severity = "error" if reference.form == "link" else "warning"
-        if not anchors or (self._has_site and _INCLUDES.search(self._survey.text(target.path))):
+        if not known.anchors or (self._has_site and known.has_includes):
             severity = "note"
         respelled = f"{reference.target.partition('#')[0]}#{near[0]}" if near else ""
         return Finding(
@@ -60,17 +86,6 @@ class Anchors:
             f"Did you mean #{near[0]}?" if near else "Name one of its headings, or drop the anchor.",
             Relink(reference.target, respelled) if len(alike) == 1 else None,
         )
-
-    def _anchors(self, path: str) -> list[str]:
-        if path not in self._known:
-            document = self._survey.document(path)
-            headings = (
-                one for section in document.sections for one in (section.anchor, slug("".join(section.trail[-1:])))
-            )
-            in_html = (slug(re.sub(r"<[^<>]*>", "", title).strip()) for title in _HTML_HEADING.findall(document.text))
-            declared = map("".join, _DECLARED.findall(document.text))
-            self._known[path] = list(dict.fromkeys(one.lower() for one in (*headings, *in_html, *declared) if one))
-        return self._known[path]
 
 
 def _letters(anchor: str) -> str:

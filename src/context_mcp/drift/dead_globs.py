@@ -88,4 +88,4 @@ def _is_out_of_sight(survey: Survey, glob: str) -> bool:
 def _is_submodule(survey: Survey, folders: list[str]) -> bool:
     """It may not be checked out."""
     declared = survey.text(".gitmodules") if ".gitmodules" in survey.tree.listing.files else ""
-    return not set(re.findall(r"^\s*path\s*=\s*(.*\S)", declared, re.M)).isdisjoint(folders)
+    return not set(re.findall(r"^[ \t]*path\s*=\s*(.*\S)", declared, re.M)).isdisjoint(folders)

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
 from context_mcp.drift.finding import Severity
 from context_mcp.drift.survey import Link
@@ -9,7 +11,7 @@ from context_mcp.tree import conventions
 from context_mcp.tree.parsing.references import Reference
 
 _PLACEHOLDER = re.compile(
-    r"[<>{}$*|?…%]|\.\.\.(?!/?\.)|##|\[[^\]]*\]|YYYY|\bNN+|XX+|(?:^|/)[A-Z]+(?:_[A-Z]+)*_(?:URL|LINK|PATH|DIR|NAME)\b"
+    r"[<>{}$*|?…%]|\.\.\.(?!/?\.)|##|\[[^\[\]]*+\]|YYYY|\bNN+|XX+|(?:^|/)[A-Z]+(?:_[A-Z]+)*_(?:URL|LINK|PATH|DIR|NAME)\b"
     r"|(?i:\bxxx+|\b(?:your|my|some)[-_]|path/to/|\b(?:foo|bar|baz)\b)"
     r"|(?i:^(?:url|link|path|file|filename|image)(?:\.\w+)?$)"
 )
@@ -30,6 +32,12 @@ def is_placeholder(path: str) -> bool:
     return bool(_PLACEHOLDER.search(path) or _HOST.match(path))
 
 
+@lru_cache(maxsize=1)  # Each reference on a line asks in turn, and a line may hold thousands.
+def _is_hypothetical(line: str) -> bool:
+    return _HYPOTHETICAL.search(line) is not None
+
+
+@lru_cache(maxsize=1)
 def is_planned(line: str) -> bool:
     return _PLANNED.search(line) is not None
 
@@ -48,30 +56,45 @@ def subjects(links: Sequence[Link]) -> dict[int, Link]:
     return found
 
 
+@dataclass
+class _ListCounts:
+    """How many entries of one list are no placeholders, and how many of those name real files."""
+
+    entries: int = 0
+    real: int = 0
+
+
+def _counts_of(link: Link) -> _ListCounts:
+    reference, target = link
+    if is_placeholder(reference.target):
+        return _ListCounts()
+    return _ListCounts(1, int(target is not None and target.exact))
+
+
 class Company:
     """An entry is judged by its neighbours: where most of a list names real files, so should the rest."""
 
     def __init__(self, links: Sequence[Link]) -> None:
         self.subjects = subjects(links)
-        self._lists: dict[int, list[Link]] = {}
-        current: list[Link] = []
+        self._lists: dict[int, _ListCounts] = {}
+        counts, last_line, last_entry = _ListCounts(), 0, ""
         for line, link in self.subjects.items():
-            if current and (line - current[-1][0].line > _NEIGHBOUR_LINES or link[0].entry != current[-1][0].entry):
-                current = []
-            current.append(link)
-            self._lists[line] = current
+            if line - last_line > _NEIGHBOUR_LINES or link[0].entry != last_entry:
+                counts = _ListCounts()
+            own = _counts_of(link)
+            counts.entries += own.entries
+            counts.real += own.real
+            self._lists[line], last_line, last_entry = counts, line, link[0].entry
 
     def is_subject(self, reference: Reference) -> bool:
         return self.subjects.get(reference.line, (None,))[0] is reference
 
     def vouches(self, reference: Reference) -> bool:
-        others = [
-            target
-            for one, target in self._lists.get(reference.line, ())
-            if one is not reference and not is_placeholder(one.target)
-        ]
-        real = sum(target is not None and target.exact for target in others)
-        return self.is_subject(reference) and real >= 2 and real * 5 >= len(others) * 3
+        if not self.is_subject(reference):
+            return False
+        whole, own = self._lists[reference.line], _counts_of(self.subjects[reference.line])
+        others, real = whole.entries - own.entries, whole.real - own.real
+        return real >= 2 and real * 5 >= others * 3
 
 
 def severity_of_link(source: str, reference: Reference, path: str, *, has_site: bool, moved: bool) -> Severity:
@@ -112,9 +135,9 @@ def severity_of_mention(
     is_vouched = company.vouches(reference) and (has_folder or existed or "/" not in path.strip("./"))
     if is_entry and (is_document or existed) and (is_declared or is_vouched):
         return "error"
-    if existed and (reference.entry or not _HYPOTHETICAL.search(line)):
+    if existed and (reference.entry or not _is_hypothetical(line)):
         return "warning"
-    if _HYPOTHETICAL.search(line):
+    if _is_hypothetical(line):
         return None
     if is_vouched or (is_entry and is_declared):
         return "warning"

@@ -2,8 +2,11 @@
 
 import posixpath
 import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
 
 from context_mcp.drift import entry_lines, list_items
 from context_mcp.drift.entry_markup import Markup, Sibling, Subject, locate, subject_of
@@ -20,8 +23,17 @@ _NEW_HEADING = "Documents"
 Insertions = dict[int, list[str]]  # New lines, by the line that they follow.
 
 
+class _Group(NamedTuple):
+    """Entries of one style, with what is worked out once for all the new entries that join them."""
+
+    siblings: list[Sibling]
+    order: Callable[[str, str], list[str]] | None  # How a path and a title rank, if the entries are sorted.
+    ranks: list[list[str]]
+    is_spaced: bool
+
+
 def add_entries(
-    survey: Survey, index: str, wanted: dict[str, tuple[int, ...]], can_hold: Callable[[str], bool]
+    survey: Survey, index: str, wanted: dict[str, frozenset[int]], can_hold: Callable[[str], bool]
 ) -> tuple[Insertions, set[str]]:
     """The lines that list each wanted file like the entries on its given lines, and the files that they do list."""
     writer = _Writer(survey, index, Markup(survey, index, can_hold))
@@ -37,24 +49,25 @@ class _Writer:
     def __init__(self, survey: Survey, index: str, markup: Markup) -> None:
         self._survey, self._index, self.markup = survey, index, markup
         self._lines = survey.text(index).removesuffix("\n").split("\n") if survey.text(index) else []
-        self._groups: dict[tuple[tuple[int, ...], str], list[Sibling]] = {}
+        self._groups: dict[tuple[frozenset[int], str], _Group | None] = {}
+        self._has_choice: dict[frozenset[int], bool] = {}
+        self._list_numbers: dict[int, tuple[list[int], int]] = {}
+        self._table_ends: dict[int, int] = {}
         self._numbered: Counter[int] = Counter()
         self.insertions: Insertions = {}
 
-    def with_entries(self, wanted: dict[str, tuple[int, ...]]) -> str:
+    def with_entries(self, wanted: dict[str, frozenset[int]]) -> str:
         """Plan the insertions afresh, and return the text that they would give."""
         self.insertions, self._numbered = defaultdict(list), Counter()
         planned, unmatched = [], []
         for path in sorted(wanted, key=natural_order):
             subject = subject_of(self._survey, path)
-            if siblings := self._siblings(wanted[path], folder_of(path)):
-                key = self._order(siblings)
-                planned.append((key(path, subject.title) if key else [], subject, siblings, key))
+            if group := self._group(wanted[path], folder_of(path)):
+                planned.append((group.order(path, subject.title) if group.order else [], subject, group))
             else:
                 unmatched.append(subject)
-        for rank, subject, siblings, key in sorted(planned, key=lambda plan: plan[0]):
-            earlier = [one for one in siblings if not key or key(one.path, one.reference.label) <= rank]
-            self._add(subject, siblings, len(earlier))
+        for rank, subject, group in sorted(planned, key=lambda plan: plan[0]):
+            self._add(subject, group, bisect_right(group.ranks, rank) if group.order else len(group.siblings))
         if unmatched and (rule := self._empty_table()):
             rows = (entry_lines.first_row(self.markup, one, self._lines[rule - 2]) for one in unmatched)
             self.insertions[rule] += rows
@@ -63,30 +76,42 @@ class _Writer:
         numbered = enumerate(["", *self._lines])
         return "\n".join(line for at, old in numbered for line in (old, *self.insertions.get(at, ())))[1:] + "\n"
 
-    def _siblings(self, like: tuple[int, ...], folder: str) -> list[Sibling]:
-        """One to an entry, in the commonest style among them."""
-        if (like, folder) not in self._groups:
-            by_line: dict[int, list[Sibling]] = defaultdict(list)
-            for one in self._mentions(set(like)):
-                by_line[one.reference.line].append(one)
-            styles = defaultdict(list)
-            for _, found in sorted(by_line.items()):
-                one = max(found, key=lambda one: len(posixpath.commonprefix([one.path, f"{folder}/"])))
-                if shape := self._shape(one, len(found)):
-                    styles[shape, list_items.indent_of(self._lines[self._first(one) - 1])].append(one)
-            self._groups[like, folder] = max(styles.values(), key=len, default=[])
-        return self._groups[like, folder]
+    def _group(self, like: frozenset[int], folder: str) -> _Group | None:
+        """The entries on these lines that a file in `folder` should join; None if there are none."""
+        if like not in self._has_choice:
+            self._has_choice[like] = any(len(self._mentions.get(line, ())) > 1 for line in like)
+        key = like, folder if self._has_choice[like] else ""  # The folder only chooses among one line's mentions.
+        if key not in self._groups:
+            self._groups[key] = None
+            if siblings := self._siblings(like, folder):
+                order = self._order(siblings)
+                ranks = [order(one.path, one.reference.label) for one in siblings] if order else []
+                self._groups[key] = _Group(siblings, order, ranks, self._is_spaced(self._shape(siblings[0]), siblings))
+        return self._groups[key]
 
-    def _mentions(self, lines: set[int]) -> Iterator[Sibling]:
+    def _siblings(self, like: frozenset[int], folder: str) -> list[Sibling]:
+        """One to an entry, in the commonest style among them."""
+        styles = defaultdict(list)
+        for found in filter(None, map(self._mentions.get, sorted(like))):
+            one = max(found, key=lambda one: len(posixpath.commonprefix([one.path, f"{folder}/"])))
+            if shape := self._shape(one, len(found)):
+                styles[shape, list_items.indent_of(self._lines[self._first(one) - 1])].append(one)
+        return max(styles.values(), key=len, default=[])
+
+    @cached_property
+    def _mentions(self) -> dict[int, list[Sibling]]:
+        """What the index names, by line."""
         resolver = self._survey.tree.resolver
+        by_line = defaultdict(list)
         for reference, target in self._survey.links(self._index):
-            if reference.line not in lines or reference.form in ("image", "diagram", "label"):
+            if reference.form in ("image", "diagram", "label"):
                 continue
             if target:
-                yield Sibling(reference, target.path)
+                by_line[reference.line].append(Sibling(reference, target.path))
             elif reference.entry and (spelled := written(reference)):  # A dead entry still shows the style.
                 places = resolver.candidates(self._index, reference, spelled[0])
-                yield from (Sibling(reference, path) for path in places[:1])
+                by_line[reference.line] += [Sibling(reference, path) for path in places[:1]]
+        return by_line
 
     def _shape(self, sibling: Sibling, mentions: int = 1) -> str:
         """Empty for a mention in prose."""
@@ -123,8 +148,9 @@ class _Writer:
                 return order
         return None
 
-    def _add(self, subject: Subject, siblings: list[Sibling], position: int) -> None:
+    def _add(self, subject: Subject, group: _Group, position: int) -> None:
         """Put an entry after this many of its siblings."""
+        siblings = group.siblings
         lines, sibling = self._lines, siblings[max(position - 1, 0)]
         shape, first = self._shape(sibling), self._first(sibling)
         model, last, is_before = lines[first - 1], first, position == 0
@@ -146,7 +172,7 @@ class _Writer:
             indent = model[: len(model) - len(model.lstrip(" \t>"))]
             text = entry_lines.item_text(self.markup, subject, sibling, model.removeprefix(indent))
             new, last = [indent + text + "  " * model.endswith("  ")], list_items.last_line(lines, first)
-        gap = [re.sub(r"[^ \t>].*", "", model).rstrip()] if self._is_spaced(shape, siblings) else []
+        gap = [re.sub(r"[^ \t>].*", "", model).rstrip()] if group.is_spaced else []
         if not is_before:
             self.insertions[last] += gap + new
             return
@@ -173,8 +199,12 @@ class _Writer:
         text = entry_lines.item_text(self.markup, subject, sibling, " ".join([marker.string[marker.end() :], *wrapped]))
         lead, last = re.sub(r"\[[xX]\]", "[ ]", marker[0]), list_items.last_line(lines, first)
         if marker["number"]:
-            numbers, last = self._numbers(first)
-            self._numbered[last] += len(numbers) == 1 or len(set(numbers)) > 1  # Some lists number every item 1.
+            if first not in self._list_numbers:
+                self._list_numbers[first] = self._numbers(first)
+            numbers, last = self._list_numbers[first]
+            self._numbered[last] += len(numbers) == 1 or any(
+                one != numbers[0] for one in numbers
+            )  # Some lists number every item 1.
             lead = lead.replace(marker["number"], str(numbers[-1] + self._numbered[last]), 1)
         return [lead + text], last
 
@@ -198,20 +228,28 @@ class _Writer:
     def _row(self, subject: Subject, sibling: Sibling) -> tuple[list[str], int]:
         lines, last = self._lines, sibling.reference.line
         model = lines[last - 1]
-        rule = next((at for at in range(last - 1, 1, -1) if _TABLE_RULE.fullmatch(lines[at - 1])), 2)
-        while re.match(r"[ \t>|]*#\s*\|", lines[rule - 2]) and last < len(lines) and "|" in lines[last]:
-            last += 1
+        rules_above = bisect_right(self._table_rules, last - 1)
+        rule = self._table_rules[rules_above - 1] if rules_above else 2
+        if re.match(r"[ \t>|]*#\s*\|", lines[rule - 2]):  # Numbered rows go last.
+            last = max(last, self._table_ends.get(rule, 0))
+            while last < len(lines) and "|" in lines[last]:
+                last += 1
+            self._table_ends[rule] = last
         self._numbered[last] += 1
         ordinal = last - rule + self._numbered[last]
         return [entry_lines.row(self.markup, subject, sibling, model, lines[rule - 2], ordinal)], last
+
+    @cached_property
+    def _table_rules(self) -> list[int]:
+        """The numbers of the lines that part a table's header from its rows."""
+        return [at for at, line in enumerate(self._lines[1:], 2) if _TABLE_RULE.fullmatch(line)]
 
     def _section(self, subject: Subject, sibling: Sibling) -> tuple[list[str], int]:
         first = sibling.reference.line
         marks, _, model = self._lines[first - 1].partition(" ")
         headings = self._survey.document(self._index).outline.headings
-        last = next(
-            (one.line - 1 for one in headings if one.line > first and one.level <= len(marks)), len(self._lines)
-        )
+        later = (headings[at] for at in range(bisect_right(headings, first, key=lambda one: one.line), len(headings)))
+        last = next((one.line - 1 for one in later if one.level <= len(marks)), len(self._lines))
         while is_blank(self._lines[last - 1]):
             last -= 1
         about = ["", self.markup.text(subject.about(beside_title=True))] if last > first else []

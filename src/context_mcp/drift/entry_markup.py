@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import quote
 
-from context_mcp.drift.survey import Survey
+from context_mcp.drift.survey import NOT_UTF8, Survey
 from context_mcp.tree.conventions import folder_of, is_guide, is_manifest, is_rule, name_of, stem_of
 from context_mcp.tree.parsing.document import parse
 from context_mcp.tree.parsing.prose import shorten
@@ -47,6 +47,9 @@ def subject_of(survey: Survey, path: str) -> Subject:
         return Subject(path, name_of(path), "", "")
     document = survey.document(described)
     texts = (document.title, document.description, document.summary)
+    if tree.files[described].problem.startswith(NOT_UTF8):  # Its words may have been misread.
+        title, description, summary = (text if text.isascii() else "" for text in texts)
+        texts = (title or stem_of(path), description, summary)
     # Backticks go, since a code span in an entry is read as a reference.
     cleaned = (" ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).replace("`", "").split()) for text in texts)
     return Subject(path, *(shorten(text, _DESCRIPTION_CHARACTERS) for text in cleaned))

@@ -19,7 +19,7 @@ class Relink:
 class AddEntry:
     """The index should list the finding's target. `like` holds the lines of the entries that list its siblings."""
 
-    like: tuple[int, ...]
+    like: frozenset[int]  # Many findings share one set, whose hash is worked out once.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from context_mcp.drift import list_items
 from context_mcp.drift.entries import add_entries
 from context_mcp.drift.finding import AddEntry, Finding, Relink, RemoveEntry
-from context_mcp.drift.relinking import Edit, respell
+from context_mcp.drift.relinking import Edit, Respeller, label_repeats_target
 from context_mcp.drift.review import Review
 from context_mcp.drift.survey import Survey
 from context_mcp.errors import ContextError
@@ -34,6 +34,9 @@ def repair(review: Review, *, prune: bool, save: bool) -> Repairs:
         try:
             mender = _Mender(review.survey, path)
             mended = mender.relink(findings) + mender.remove(findings) + mender.add(findings)
+            if mender.file.is_read_only and mender.file.changed:
+                repairs.problems.append(f"{path} is read-only, so it was left alone. Make it writable to mend it.")
+                continue
             if save:
                 mender.file.save()
         except ContextError as error:
@@ -66,9 +69,12 @@ class _Mender:
         if "\n".join(self.file.lines) != survey.text(path).removesuffix("\n"):
             raise ContextError(f"{path} changed while it was being checked, so it was left alone. Run this again.")
         links = survey.links(path)
-        self._on_line: dict[int, list[Reference]] = defaultdict(list)
+        self._respeller = Respeller(self.file.lines, rst=path.lower().endswith(".rst"))
+        # By line and target. References that differ only in their wording are mended by the same edits.
+        self._references: dict[tuple[int, str], set[Reference]] = defaultdict(set)
         for reference, _ in links:
-            self._on_line[reference.line].append(reference)
+            label = reference.label if label_repeats_target(reference) else ""
+            self._references[reference.line, reference.target].add(reference._replace(label=label))
         self._living = {reference.line for reference, target in links if target}
         self._listed = {target.path for reference, target in links if target and reference.entry not in ("", "tree")}
 
@@ -82,21 +88,22 @@ class _Mender:
                     by_line[edit.line].add(edit)
         for number, on_line in by_line.items():
             text = self.file.lines[number - 1]
-            untouched = len(text)
+            untouched, pieces = len(text), []
             for edit in sorted(on_line, reverse=True):
                 if edit.end <= untouched:
-                    text, untouched = text[: edit.start] + edit.text + text[edit.end :], edit.start
-            self.file.replace_line(number, text)
+                    pieces += [text[edit.end : untouched], edit.text]
+                    untouched = edit.start
+            self.file.replace_line(number, text[:untouched] + "".join(reversed(pieces)))
             self._living.add(number)
         return mended
 
     def _respelled(self, number: int, relink: Relink) -> list[Edit]:
         edits: list[Edit] = []
-        for reference in (one for one in self._on_line[number] if one.target == relink.old):
+        for reference in self._references[number, relink.old]:
             target = self._survey.tree.resolve(self._path, reference._replace(target=relink.new))
             # Only a link can spell by number a character that the encoding lacks.
             if target and (reference.form in ("link", "image") or self.file.can_hold(relink.new)):
-                edits += respell(self.file.lines, reference, relink.new, rst=self._path.lower().endswith(".rst"))
+                edits += self._respeller.respell(reference, relink.new)
                 self._listed.update([target.path] if edits else [])
         return edits
 
@@ -104,6 +111,7 @@ class _Mender:
         lines = self.file.lines
         dead = {one.line: one for one in findings if isinstance(one.repair, RemoveEntry)}
         gone: set[int] = set()
+        next_kept: dict[int, int] = {}  # From a removed line to a later one, past a whole run of removals.
         for first in sorted(dead, reverse=True):
             is_item = list_items.ITEM.match(lines[first - 1]) is not None
             own = range(first, (list_items.last_wrapped_line(lines, first) if is_item else first) + 1)
@@ -112,7 +120,10 @@ class _Mender:
             if has_children or not self._living.isdisjoint(whole):
                 continue
             gone.update(whole)
-            after = next(at for at in range(whole[-1], len(lines) + 2) if at not in gone)
+            after = whole[-1] + 1
+            while after in gone:
+                after = next_kept.get(after, after + 1)
+            next_kept[first] = after
             if first > 1 and not lines[first - 2].strip() and (after > len(lines) or not lines[after - 1].strip()):
                 gone.add(first - 1)  # Or two blank lines would meet.
         for number in gone:

@@ -1,11 +1,11 @@
-"""`invalid`: front matter that does not parse, and rule globs that match no file."""
+"""`invalid`: files in other encodings, front matter that does not parse, and rule globs that match no file."""
 
 import re
 from collections.abc import Iterator
 
 from context_mcp.drift.dead_globs import find_dead_globs
 from context_mcp.drift.finding import Finding, Severity
-from context_mcp.drift.survey import Survey
+from context_mcp.drift.survey import NOT_UTF8, Survey
 from context_mcp.tree import conventions, rules
 from context_mcp.tree.parsing import front_matter
 
@@ -18,10 +18,17 @@ _CLAUDE_PROMPT = re.compile(r"(?:^|/)(?:agents|commands)/")
 
 
 def find_invalid(survey: Survey) -> Iterator[Finding]:
+    for path, entry in survey.tree.files.items():
+        if entry.problem.startswith(NOT_UTF8) and not entry.private:
+            message = f"{path} is not UTF-8 or UTF-16, so its text may be served garbled."
+            fix = (
+                "Save it as UTF-8, or convert it with `iconv -f ENCODING -t UTF-8`, naming the encoding that it is in."
+            )
+            yield Finding("invalid", "warning", path, 1, path, message, fix)
     for path in survey.paths:
         if survey.tree.files[path].problem:
             yield from _unparsed(survey, path)
-        elif (
+        if (
             _is_read_by_clients(path)
             and _OPENS.match(text := survey.text(path))
             and not front_matter.parse(text, 0).end

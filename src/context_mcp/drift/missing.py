@@ -3,9 +3,9 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from urllib.parse import quote
 
 from context_mcp.drift import doubt
@@ -25,31 +25,37 @@ _MENTIONED = ("code", "plain", "tree", "diagram")
 
 
 def find_missing(survey: Survey) -> Iterator[Finding]:
-    anchors, moves, has_site = Anchors(survey), Moves(survey.tree), bool(site_files(survey.tree))
+    anchors, moves, has_site = (
+        Anchors(survey),
+        Moves(survey.tree, suggests=survey.suggests),
+        bool(site_files(survey.tree)),
+    )
     findings = []
     for source in survey.paths:
         reader = _Reader(survey, source, moves, has_site)
         # History is allowed to name what is gone, and a copy's links were written for its original.
         is_past = survey.tree.files[source].standing or source in survey.tree.copies
         for reference, target in survey.links(source):
+            survey.check_time()
             finding = reader.check(reference, target)
             if finding is None and target and target.anchor and reference.form in ("link", "wikilink", "code", "plain"):
                 finding = anchors.check(source, reference, target)
             if finding is not None:
                 findings.append(replace(finding, severity="note") if is_past else finding)
-    return (one for one in findings if one.target in survey.tree.files or not _would_be_ignored(survey, one.target))
+    ignored_in = cache(partial(_ignore_rules, survey))
+
+    def would_be_ignored(path: str) -> bool:
+        """Such a file is made by a build, or kept by each person."""
+        return any(ignored_in(folder)(path[len(folder) :].lstrip("/")) for folder in folders_above(path))
+
+    return (one for one in findings if one.target in survey.tree.files or not would_be_ignored(one.target))
 
 
-def _would_be_ignored(survey: Survey, path: str) -> bool:
-    """Such a file is made by a build, or kept by each person."""
-    for folder in folders_above(path):
-        rules = f"{folder}/.gitignore".lstrip("/")
-        if rules not in survey.tree.listing.files:
-            continue
-        lines = map(str.strip, survey.text(rules).split("\n"))
-        if globs.matcher(line for line in lines if line and line[0] != "#")(path[len(folder) :].lstrip("/")):
-            return True
-    return False
+def _ignore_rules(survey: Survey, folder: str) -> Callable[[str], bool]:
+    """A test of whether a folder's own `.gitignore` covers a path from that folder."""
+    rules = f"{folder}/.gitignore".lstrip("/")
+    lines = map(str.strip, survey.text(rules).split("\n")) if rules in survey.tree.listing.files else iter(())
+    return globs.matcher(line for line in lines if line and line[0] != "#")
 
 
 class _Reader:
@@ -161,11 +167,8 @@ class _Reader:
     def _unknown_name(self, reference: Reference) -> Finding | None:
         if not (conventions.is_router(self._source) and self._company.is_subject(reference)):
             return None
-        named = [
-            target
-            for one, target in self._company.subjects.values()
-            if one.form == "name" and abs(one.line - reference.line) < 6
-        ]
+        nearby = filter(None, map(self._company.subjects.get, range(reference.line - 5, reference.line + 6)))
+        named = [target for one, target in nearby if one.form == "name"]
         if sum(map(bool, named)) < max(2, len(named) * 0.7) or self._tree.experts.named(reference.target):
             return None
         message, fix = f"No expert is named {reference.target}.", "Name an expert that exists, or remove the route."

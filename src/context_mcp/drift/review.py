@@ -23,9 +23,18 @@ class Review(NamedTuple):
     silenced: int
 
 
-def review(live: LiveTree, count: Counter, baseline: Baseline, staged: set[str] | None, further: Further) -> Review:
+def review(
+    live: LiveTree,
+    count: Counter,
+    baseline: Baseline,
+    staged: set[str] | None,
+    further: Further,
+    hurry: Callable[[], None] | None = None,
+) -> Review:
+    """Run every check on the tree as it is now. For `hurry`, see `Survey`."""
+
     def read(tree: Tree) -> Review:
-        survey = Survey(tree, count)
+        survey = Survey(tree, count, hurry)
         found = [one for one in further(tree, find_drift(survey)) if staged is None or is_touched(one, staged)]
         kept = without_accepted(baseline, without_silenced(survey, found))
         return Review(survey, kept, len(found) - len(kept))

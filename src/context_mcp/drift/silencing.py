@@ -1,6 +1,7 @@
 """Comments that silence findings: `context-mcp: ignore`, `ignore-next-line` and `ignore-file`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,9 +19,6 @@ class _Silence(NamedTuple):
     line: int | None  # None for the whole file.
     kinds: list[str]  # Empty for all.
 
-    def covers(self, kind: str, line: int | None) -> bool:
-        return self.line in (None, line) and (not self.kinds or kind in self.kinds)
-
 
 def without_silenced(survey: Survey, findings: list[Finding]) -> list[Finding]:
     # A draft can excuse its own absence, though the file to mend is the index.
@@ -29,12 +27,15 @@ def without_silenced(survey: Survey, findings: list[Finding]) -> list[Finding]:
         for one in findings
     }
     paths = {path for pairs in places.values() for path, _ in pairs}
-    silences = {path: list(_silences(survey, path)) for path in paths}
-    return [
-        one
-        for one, pairs in places.items()
-        if not any(silence.covers(one.kind, line) for path, line in pairs for silence in silences[path])
-    ]
+    silenced: dict[tuple[str, int | None], set[str]] = defaultdict(set)  # The kinds at each place; "" for all.
+    for path in paths:
+        for silence in _silences(survey, path):
+            silenced[path, silence.line].update(silence.kinds or [""])
+
+    def is_silenced(kind: str, path: str, line: int | None) -> bool:
+        return any(not silenced[path, where].isdisjoint((kind, "")) for where in (line, None))
+
+    return [one for one, pairs in places.items() if not any(is_silenced(one.kind, *pair) for pair in pairs)]
 
 
 def is_silencing_line(line: str) -> bool:
@@ -48,21 +49,25 @@ def _silences(survey: Survey, path: str) -> Iterator[_Silence]:
     lines = survey.text(path).split("\n")
     document = survey.document(path)
     code = [block for block in document.outline.verbatim if block.language != "comment"]
+    in_code = {number for block in code for number in range(block.first_line, block.last_line + 1)}
     front_lines = document.text.count("\n", 0, document.front.end)
     pattern = _RST if path.lower().endswith(".rst") else _MARKDOWN
+    following = 0  # The next line with text. A run of comments shares it.
     for number, line in enumerate(lines[front_lines:], front_lines + 1):
-        if "context-mcp:" not in line or any(block.first_line <= number <= block.last_line for block in code):
+        if "context-mcp:" not in line or number in in_code:
             continue
         for comment in pattern.finditer(_CODE_SPAN.sub("code", line)):
             kinds = re.findall(r"\w+", comment["kinds"])
             if comment["reach"] == "-file":
                 yield _Silence(None, kinds)
             elif comment["reach"] or is_silencing_line(line):
-                yield _Silence(_next_line(lines, number), kinds)
+                if following <= number:
+                    following = _next_line(lines, number)
+                yield _Silence(following, kinds)
             else:
                 yield _Silence(number, kinds)
 
 
 def _next_line(lines: list[str], number: int) -> int:
     later = range(number, len(lines))
-    return next((at + 1 for at in later if lines[at].strip(" \t>") and not is_silencing_line(lines[at])), number)
+    return next((at + 1 for at in later if lines[at].strip(" \t>") and not is_silencing_line(lines[at])), len(lines))

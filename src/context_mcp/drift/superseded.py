@@ -1,7 +1,10 @@
 """A live link to a decision that has been superseded."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from context_mcp.drift.finding import Finding, Severity
@@ -53,8 +56,8 @@ def _retirement(survey: Survey, path: str) -> _Retired | None:
         return None
     said = " ".join(_REPLACEMENT.findall(opening))
     linked = (target.path for one, target in survey.links(path) if target and one.target in said)
-    siblings = (one for one in survey.tree.by_folder[folder_of(path)] if conventions.stem_of(one) in said)
-    successor = next((one for one in (*linked, *siblings) if one != path), "")
+    siblings = (one for one in survey.tree.by_folder[folder_of(path)] if said and conventions.stem_of(one) in said)
+    successor = next((one for one in chain(linked, siblings) if one != path), "")
     return _Retired((status[1] or status[2]).lower(), successor)
 
 
@@ -67,13 +70,20 @@ def _in_document(
         heading = text if text.startswith("##") else heading
         context.update(dict.fromkeys(lines, (lines, f"{heading}\n{text}")))
     listed = {path for one, path in links if one.entry and not one.routing}
+    keeps_most_of = cache(partial(_lists_most_decisions, survey, listed))
+    linked_in: dict[range, set[str]] = defaultdict(set)  # By block.
+    for one, path in links:
+        if one.line in context:
+            linked_in[context[one.line][0]].add(path)
     for reference, path in {(one.line, path): (one, path) for one, path in links if path in retired}.values():
         status, successor = retired[path]
         lines, text = context.get(reference.line, (range(0), ""))
-        is_beside_successor = any(one.line in lines and other == successor for one, other in links)
+        is_beside_successor = successor in linked_in[lines]
         if source == successor or is_beside_successor or _ACKNOWLEDGED.search(text.replace(reference.target, "")):
             continue
-        if _keeps_the_record(survey, source, path, listed):
+        # Fellow decisions and the decisions' index list the old with the new.
+        is_fellow = folder_of(source) == folder_of(path) and (_DECISIONS.search(source) or conventions.is_index(source))
+        if _DECISIONS.search(path) and (is_fellow or (path in listed and keeps_most_of(folder_of(path)))):
             continue
         is_pointer = reference.form not in ("code", "plain") or reference.entry
         is_meant = is_pointer or conventions.is_guide(source) or conventions.is_rule(source)
@@ -85,12 +95,6 @@ def _in_document(
         yield Finding("conflict", severity, source, reference.line, path, message, fix)
 
 
-def _keeps_the_record(survey: Survey, source: str, path: str, listed: set[str]) -> bool:
-    """Whether `source` is a fellow decision or the decisions' index, which list the old with the new."""
-    if not _DECISIONS.search(path):
-        return False
-    folder = folder_of(path)
-    if folder_of(source) == folder and (_DECISIONS.search(source) or conventions.is_index(source)):
-        return True
+def _lists_most_decisions(survey: Survey, listed: set[str], folder: str) -> bool:
     decisions = {one for one in survey.tree.by_folder[folder] if not conventions.is_guide(one)}
-    return path in listed and len(listed & decisions) > max(1, len(decisions) / 2)
+    return len(listed & decisions) > max(1, len(decisions) / 2)

@@ -1,6 +1,7 @@
 """One look at the tree, shared by every check so that no file is read or parsed twice."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 
 from context_mcp.errors import ContextError
@@ -12,11 +13,17 @@ from context_mcp.tree.reading import read_text
 from context_mcp.tree.resolver import Target
 from context_mcp.tree.snapshot import Tree
 
+NOT_UTF8 = "not UTF-8"  # How the index begins the `problem` of a file in another encoding.
+
 Link = tuple[Reference, Target | None]
 
 
 class Survey:
-    def __init__(self, tree: Tree, count: Counter) -> None:
+    """`hurry` is for a caller that wants only counts, and soon. It is called often, and raises to end the checks."""
+
+    def __init__(self, tree: Tree, count: Counter, hurry: Callable[[], None] | None = None) -> None:
+        self.suggests = hurry is None  # Whether findings should offer similar names, which are slow to find.
+        self.check_time = hurry or (lambda: None)
         self.tree = tree
         self.count = count
         self._texts: dict[str, str] = {}
@@ -44,6 +51,7 @@ class Survey:
         return set(self._texts)
 
     def text(self, path: str) -> str:
+        self.check_time()
         if path not in self._texts:
             try:
                 self._texts[path] = read_text(self.tree.root, path, self.tree.listing.scope.document_bytes)
@@ -58,8 +66,13 @@ class Survey:
 
     def links(self, path: str) -> list[Link]:
         """Each reference in a document, with where it leads; None where that is nowhere in the repository."""
+        self.check_time()
         if path not in self._links:
-            self._links[path] = [(one, self.tree.resolve(path, one)) for one in self._references(path)]
+            links = []
+            for reference in self._references(path):
+                self.check_time()
+                links.append((reference, self.tree.resolve(path, reference)))
+            self._links[path] = links
         return self._links[path]
 
     def _references(self, path: str) -> list[Reference]:

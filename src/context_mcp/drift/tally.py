@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.drift.baseline import Baseline
-from context_mcp.files import UNSETTLED, digest, stamp, write_atomically
+from context_mcp.files import UNSETTLED, digest, read_cache, stamp, write_atomically, write_cache
 from context_mcp.git import git
 from context_mcp.places import checkout_of
 from context_mcp.tree.snapshot import Tree
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from context_mcp.drift.review import Review
 
 _FILE = "drift.json"
+_ATTEMPT = "drift-attempt"
 
 
 class Tally(NamedTuple):
@@ -34,6 +35,24 @@ def remember(folder: str, review: "Review", baseline: Baseline, config_text: str
             kept = {"state": _state(tree, baseline, config_text), "others": others, "tally": found}
             write_atomically(os.path.join(folder, _FILE), json.dumps(kept).encode())
     return found
+
+
+def begin_attempt(folder: str, tree: Tree, baseline: Baseline, config_text: str) -> bool:
+    """Note that a hurried check of this tree has begun. Returns False if an earlier one began and never ended.
+
+    The note is written first, so that it also stands for an attempt whose process was killed.
+    """
+    path, state = os.path.join(folder, _ATTEMPT), _state(tree, baseline, config_text).encode()
+    if read_cache(path) == state:
+        return False
+    write_cache(path, state)
+    return True
+
+
+def end_attempt(folder: str) -> None:
+    """Note that the hurried check ended in time."""
+    with suppress(OSError):
+        os.unlink(os.path.join(folder, _ATTEMPT))
 
 
 def recall(folder: str, tree: Tree, baseline: Baseline, config_text: str) -> Tally | None:

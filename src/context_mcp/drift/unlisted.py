@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from context_mcp.drift.doubt import subjects
 from context_mcp.drift.finding import AddEntry, Finding, Severity
@@ -57,7 +57,7 @@ def _is_a_list(survey: Survey, path: str) -> bool:
     folder = folder_of(path)
     listed = {target for target in _entries(survey, path, folder).values() if folder_of(target) == folder}
     members = [one for one in survey.tree.by_folder[folder] if not conventions.is_guide(one)]
-    return len(listed) >= 2 and len(listed) * 2 > len(members) and not path.endswith(".rst")
+    return len(listed) >= 2 and len(listed) * 2 > len(members) and not path.lower().endswith(".rst")
 
 
 def _entries(survey: Survey, guide: str, folder: str) -> dict[int, str]:
@@ -66,6 +66,33 @@ def _entries(survey: Survey, guide: str, folder: str) -> dict[int, str]:
     return {
         line: one.path for line, one in pairs if one and is_within(one.path, folder) and one.path not in (folder, guide)
     }
+
+
+class _Model:
+    """The lines of an index that a new entry should be written like."""
+
+    def __init__(self, lines: Iterable[int]) -> None:
+        self.repair = AddEntry(frozenset(lines))
+        self.last_line = max(self.repair.like, default=1)
+
+
+class _Models:
+    """Chooses among an index's entries: those in the same folder, and of those the ones of the same kind."""
+
+    def __init__(self, entries: dict[int, str]) -> None:
+        groups: dict[tuple[str | None, bool | None], list[int]] = defaultdict(list, {(None, None): []})
+        for line, path in entries.items():
+            for key in self._keys(path):
+                groups[key].append(line)
+        self._models = {key: _Model(lines) for key, lines in groups.items()}
+
+    def for_path(self, path: str) -> _Model:
+        return next(self._models[key] for key in self._keys(path) if key in self._models)
+
+    @staticmethod
+    def _keys(path: str) -> list[tuple[str | None, bool | None]]:
+        """From the closest likeness to the loosest. None stands for any."""
+        return [(folder, kind) for folder in (folder_of(path), None) for kind in (conventions.is_document(path), None)]
 
 
 class _Listings:
@@ -78,17 +105,18 @@ class _Listings:
         index = strict[folder]
         coverage = Coverage(self._tree, folder, index)
         severity: Severity = "error" if any(map(conventions.is_strict_index, self._tree.guides(folder))) else "warning"
+        models = _Models(_entries(self._survey, index, folder_of(index)))
         pending = [folder]
         while pending:
             current = pending.pop()
             if current != folder and (guides := self._tree.guides(current)):
                 if coverage.forgot(current) and not any(map(coverage.names, guides)) and self._is_due(guides[0]):
-                    yield self._finding(index, guides[0], "warning")
+                    yield _finding(index, guides[0], "warning", models.for_path(guides[0]))
                 continue
             pending += (one for one in self._subfolders[current] if not name_of(one).startswith("."))
             for path in self._tree.by_folder[current]:
                 if coverage.forgot(path) and self._is_due(path):
-                    yield self._finding(index, path, severity if current == folder else "warning")
+                    yield _finding(index, path, severity if current == folder else "warning", models.for_path(path))
 
     def omitted_from_most(self, guide: str, strict: dict[str, str]) -> Iterator[Finding]:
         """A guide that lists most of some folder is taken to mean all of it."""
@@ -96,7 +124,11 @@ class _Listings:
         mentioned = {target.path for _, target in self._survey.links(guide) if target}
         mentioned |= set(self._tree.matched_by_globs(guide))
         groups: dict[tuple[str, bool], set[str]] = defaultdict(set)
-        for path in _entries(self._survey, guide, "").values():
+        above_mentioned = {folder for path in mentioned for folder in folders_above(path)}
+        lines_about: dict[str, list[int]] = defaultdict(list)  # By each entry's path, and by that path's folder.
+        for line, path in _entries(self._survey, guide, "").items():
+            lines_about[path].append(line)
+            lines_about[folder_of(path)].append(line)
             if path in self._tree.by_folder or conventions.is_manifest(path):
                 scope = path if path in self._tree.by_folder else folder_of(path)
                 groups[folder_of(scope), True].add(scope)
@@ -112,12 +144,14 @@ class _Listings:
                 continue
             # A file that a router passes over may be in its own folder's index.
             others = () if is_own else (one for other in self._tree.guides(folder) for one in self._survey.links(other))
-            named = mentioned | {target.path for _, target in others if target}
+            named = {target.path for _, target in others if target}
+            above_named = {above for path in named for above in folders_above(path)}
+            model = _Model(line for path in listed for line in lines_about[path])
             for member, path in members.items():
-                if named.isdisjoint((member, path)) and not (
-                    of_experts and any(member in folders_above(one) for one in named)
-                ):
-                    yield self._finding(guide, path, "warning", like=listed)
+                is_named = any(one in mentioned or one in named for one in (member, path))
+                is_entered = of_experts and (member in above_mentioned or member in above_named)
+                if not is_named and not is_entered:
+                    yield _finding(guide, path, "warning", model)
 
     def _documents_in(self, folder: str) -> dict[str, str]:
         paths = (path for path in self._tree.by_folder.get(folder, ()) if not self._tree.files[path].listed)
@@ -134,24 +168,7 @@ class _Listings:
         is_exempt = conventions.is_boilerplate(path) or _EXEMPT.search(path) or is_translation
         return not (is_exempt or entry.private or entry.standing in ("archived", "fixture", "changelog"))
 
-    def _finding(self, index: str, path: str, severity: Severity, like: set[str] | None = None) -> Finding:
-        entries = _entries(self._survey, index, "" if like else folder_of(index))
-        if like:
-            lines = [line for line, one in entries.items() if one in like or folder_of(one) in like]
-        else:
-            beside = {line: one for line, one in entries.items() if folder_of(one) == folder_of(path)} or entries
-            same_kind = [
-                line for line, one in beside.items() if conventions.is_document(one) == conventions.is_document(path)
-            ]
-            lines = same_kind or list(beside)
-        message = f"{path} is not listed in {name_of(index)}."
-        return Finding(
-            "unlisted",
-            severity,
-            index,
-            max(lines, default=1),
-            path,
-            message,
-            "Add an entry for it.",
-            AddEntry(tuple(lines)),
-        )
+
+def _finding(index: str, path: str, severity: Severity, model: _Model) -> Finding:
+    message = f"{path} is not listed in {name_of(index)}."
+    return Finding("unlisted", severity, index, model.last_line, path, message, "Add an entry for it.", model.repair)

@@ -6,12 +6,14 @@ import re
 import stat
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 from context_mcp.errors import RefusedError, UnreadableError
 from context_mcp.files import decode, encoding_of, inside, write_atomically
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
 _UNDECODABLE = re.compile("[\ud800-\udfff\ufffd]+")
+_NOT_ASCII = re.compile("[^\x00-\x7f\ufffd]+|\ufffd+")
 _MARKDOWN = (".md", ".markdown", ".mdx", ".mdc")
 
 
@@ -44,8 +46,18 @@ class TextFile:
             raise RefusedError(f"{path} leads out of the root, so it is not written. Make it a file within the root.")
         return cls(root, real, _read(root, real))
 
+    @property
+    def is_read_only(self) -> bool:
+        """Whether its mode lets nobody write it. Neither root nor an atomic replacement is stopped by that."""
+        try:
+            return not os.stat(os.path.join(self._root, self.path)).st_mode & 0o222
+        except OSError:
+            return False
+
     def can_hold(self, text: str) -> bool:
-        """Whether the file's encoding has every character of `text`."""
+        """Whether `text` can be written as it is. Only ASCII is safe in a file that is not UTF-8 or UTF-16."""
+        if not self._encoding.startswith("utf-"):
+            return text.isascii()
         return text.encode(self._encoding, "ignore").decode(self._encoding) == text
 
     def replace_line(self, number: int, text: str) -> None:
@@ -98,12 +110,20 @@ class TextFile:
 
     def _spelled(self, text: str) -> str:
         """`text` in characters that the encoding has. Markdown can name the others by number."""
-        if self.can_hold(text):
-            return text
+        return _NOT_ASCII.sub(lambda match: self._spelled_run(match[0]), text)
+
+    def _spelled_run(self, run: str) -> str:
+        # What was read from this file goes back as the same bytes, whatever its true encoding is.
+        if self.can_hold(run) or ("\ufffd" not in run and run in self._own_runs):
+            return run
         if not self.path.lower().endswith(_MARKDOWN):
-            lacking = next(character for character in text if not self.can_hold(character))
-            raise RefusedError(f"{self.path} is in {self._encoding}, which lacks {lacking!a}. Save it as UTF-8.")
-        return text.encode(self._encoding, "xmlcharrefreplace").decode(self._encoding)
+            lacking = next(character for character in run if not self.can_hold(character))
+            raise RefusedError(f"{self.path} is in an encoding that may lack {lacking!a}. Save it as UTF-8.")
+        return "".join(one if self.can_hold(one) else f"&#{ord(one)};" for one in run)
+
+    @cached_property
+    def _own_runs(self) -> set[str]:
+        return {run for line in self.lines for run in _NOT_ASCII.findall(line)}
 
     def _edited(self) -> bytes:
         ends = Counter(end for _, end in self._opened if end)

@@ -12,6 +12,7 @@ from context_mcp.tree.conventions import DOCUMENT_SUFFIXES, folder_of, folders_a
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.outline import Link
 from context_mcp.tree.parsing.references import Reference
+from context_mcp.tree.path_lists import closest
 
 _SCHEME = regex(r"[A-Za-z][\w+-]*:(?!\d)|//")
 _HOSTED_FILE = regex(
@@ -67,6 +68,8 @@ class Resolver:
     def __init__(self, listing: Listing, find_label: LabelLookup = lambda _label: None) -> None:
         self._listing = listing
         self._find_label = find_label
+        self._by_tail: dict[str, dict[str, list[str]]] = {}  # By last part, for the names that have been asked for.
+        self._shallowest: dict[tuple[str, range], str] = {}
 
     def resolve(self, source: str, reference: Reference) -> Target | None:
         if reference.form == "label":
@@ -86,8 +89,9 @@ class Resolver:
                     return Target(real, anchor)
         if reference.form in ("link", "image", "document"):
             return None
-        matches = self.ending_with(path) or (self.ending_with(f"{path}.md") if reference.form == "wikilink" else [])
-        nearest = _nearest(source, matches, any_of_equals=reference.form == "wikilink")
+        is_wikilink = reference.form == "wikilink"
+        tail = f"{path}.md" if is_wikilink and not self.ending_with(path) else path
+        nearest = self._nearest(source, self.ending_with(tail), f"tail:{tail}", any_of_equals=is_wikilink)
         return None if nearest is None else Target(nearest, anchor, reference.form == "wikilink")
 
     def candidates(self, source: str, reference: Reference, path: str) -> list[str]:
@@ -111,9 +115,30 @@ class Resolver:
         return real if real in listing.files or real in listing.folders or real in listing.documents else None
 
     def ending_with(self, tail: str) -> list[str]:
-        """The files and folders whose path ends with `tail`, whatever its letter case."""
+        """The files and folders whose path ends with `tail`, whatever its case. The list is sorted and shared."""
         tail = tail.lower().strip("/").removeprefix("./")
-        return [path for path in self._by_last_part.get(name_of(tail), ()) if f"/{path.lower()}".endswith(f"/{tail}")]
+        name = name_of(tail)
+        if name not in self._by_last_part:
+            return []
+        if name not in self._by_tail:
+            by_tail = defaultdict(list)
+            for path in sorted(self._by_last_part[name]):
+                parts = path.lower().split("/")
+                for first in range(len(parts)):
+                    by_tail["/".join(parts[first:])].append(path)
+            self._by_tail[name] = by_tail
+        return self._by_tail[name].get(tail, [])
+
+    def _nearest(self, source: str, paths: list[str], key: str, *, any_of_equals: bool) -> str | None:
+        """Of sorted `paths`, the one that shares most folders with `source`. `key` names the list, for caching."""
+        near = closest(paths, source)
+        if len(near) == 1:
+            return paths[near[0]]
+        if not near or not any_of_equals:
+            return None
+        if (key, near) not in self._shallowest:
+            self._shallowest[key, near] = min(paths[near.start : near.stop], key=lambda path: path.count("/"))
+        return self._shallowest[key, near]
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[str]]:
@@ -131,11 +156,12 @@ class Resolver:
         paths = defaultdict(list)
         for folder, path in best.items():
             paths[name_of(folder).lower()].append(path)
-        return paths
+        return {name: sorted(found) for name, found in paths.items()}
 
     def _by_name(self, source: str, name: str) -> Target | None:
         beside = self.existing(posixpath.join(folder_of(source), f"{name}.md"))
-        found = _nearest(source, self._manifests.get(name.lower(), []), any_of_equals=True) or beside
+        manifests = self._manifests.get(name.lower(), [])
+        found = self._nearest(source, manifests, f"name:{name}", any_of_equals=True) or beside
         return Target(found, exact=False) if found and found != source else None
 
     def _hosted(self, url: str) -> Target | None:
@@ -147,11 +173,3 @@ class Resolver:
         # Every repository has a README, so a bare name counts only if the repository's name agrees.
         is_ours = (hosted[1] or hosted[2]).lower() in name_of(self._listing.root).lower() or "/" in (path or "")
         return Target(path, anchor, False) if path and is_ours else None
-
-
-def _nearest(source: str, paths: list[str], *, any_of_equals: bool) -> str | None:
-    """The path that shares most folders with `source`."""
-    for folder in folders_above(source) if paths else ():
-        if near := [path for path in paths if not folder or path.startswith(f"{folder}/")]:
-            return min(near, key=lambda path: (path.count("/"), path)) if any_of_equals or len(near) == 1 else None
-    return None

@@ -116,7 +116,8 @@ class _Scanner:
         text = self._continued(number, line[item.end() :]) if item else line
         if sides := _arrow_sides(text, found, is_item=item is not None):
             found = [one for one in found if one.target not in sides[0]] or self._names(sides[1], number)
-            return [one._replace(entry="arrow", about=plain(sides[0]), routing=True) for one in found]
+            need = plain(sides[0])
+            return [one._replace(entry="arrow", about=need, routing=True) for one in found]
         if item is None:
             return [one._replace(entry="item") if one.form == "document" and "`" not in line else one for one in found]
         if not found and self._thorough and (name := _LEADING_NAME.match(text)):
