@@ -9,8 +9,27 @@ _SAFE = ("-c", "core.fsmonitor=false", "-c", "core.quotepath=false", "-c", "log.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_INDEX_FILE")
 
 
+class GitError(Exception):
+    """Git gave no answer. The message says why, and `remedy` what a person can do about it."""
+
+    def __init__(self, reason: str, remedy: str, *, exited: bool = False) -> None:
+        super().__init__(reason)
+        self.remedy = remedy
+        self.exited = exited  # Whether git ran to its end.
+
+
 def git(folder: str, *arguments: str, variables: Mapping[str, str] | None = None) -> str | None:
     """What git prints, or None if it is missing or fails."""
+    try:
+        return run_git(folder, *arguments, variables=variables)
+    except GitError:
+        return None
+
+
+def run_git(
+    folder: str, *arguments: str, variables: Mapping[str, str] | None = None, seconds: float = _TIMEOUT_SECONDS
+) -> str:
+    """Return what git prints. Raises GitError if it is missing, fails, or takes longer than `seconds`."""
     import subprocess  # A hook seldom needs it.
 
     environ = {name: value for name, value in os.environ.items() if name not in _INHERITED}
@@ -20,15 +39,27 @@ def git(folder: str, *arguments: str, variables: Mapping[str, str] | None = None
             ["git", *_SAFE, "-C", folder, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
+            timeout=seconds,
             env={**environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1"},
         )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.decode("utf-8", "surrogateescape") if done.returncode == 0 else None
+    except subprocess.TimeoutExpired:
+        raise GitError(f"it took over {seconds:g} s", "Run `git status` there to see what is slow.") from None
+    except (OSError, ValueError) as error:
+        raise GitError("it is not installed, or cannot be started", "Install git, and put it on PATH.") from error
+    if done.returncode != 0:
+        complaint = done.stderr.decode("utf-8", "replace").strip().partition("\n")[0][:200]
+        remedy = "Run `git status` there as the same user. If another user owns the checkout, add it to safe.directory."
+        raise GitError(f"it failed with {complaint or done.returncode!r}", remedy, exited=True)
+    return done.stdout.decode("utf-8", "surrogateescape")
 
 
 def worktrees(folder: str) -> list[str]:
     """The real paths of the checkouts that git lists for this repository."""
     lines = (git(folder, "worktree", "list", "--porcelain") or "").split("\n")
     return [os.path.realpath(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+
+
+def settings_environment() -> list[tuple[str, str]]:
+    """Return the variables that choose git's settings. What was cached under other values may not hold."""
+    names = ("HOME", "XDG_CONFIG_HOME")
+    return sorted(item for item in os.environ.items() if item[0] in names or item[0].startswith("GIT_CONFIG_"))

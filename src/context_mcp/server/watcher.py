@@ -46,8 +46,6 @@ class Watcher(threading.Thread):
             try:
                 live = self._workspace.live()
                 tree = self._sweep(live)
-                if embedder := self._workspace.embedder(live):
-                    embedder.follow(tree)
                 if not self._watch:
                     return
                 if not tree.indexing:
@@ -106,6 +104,8 @@ class Watcher(threading.Thread):
             600, max(_SWEEP_SECONDS, (time.thread_time() - started) / _SWEEP_SHARE)
         )
         self._tell(tree)
+        if embedder := self._workspace.embedder(live):
+            embedder.follow(tree)  # At every sweep, so that an idle server's vectors count as in use.
         return tree
 
     def _tell(self, tree: Tree) -> None:

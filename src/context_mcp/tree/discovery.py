@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from context_mcp.files import inside, stamp
 from context_mcp.places import FOLDER, checkout_of, git_folder
 from context_mcp.redaction import is_secret_file
-from context_mcp.tree import conventions, globs, ignores
+from context_mcp.tree import conventions, globs, home, ignores
 from context_mcp.tree.ignores import IsIgnored
 from context_mcp.tree.listing import ANOTHERS, Listing, Scope
 
@@ -27,6 +27,8 @@ class _Walk:
         self._withheld = _files_of(root, scope.withheld) - self._private
         self._private_endings, self._withheld_endings = _endings(root, scope.private), _endings(root, scope.withheld)
         self._booted_folders = {folder for path in self._booted for folder in conventions.folders_above(path)}
+        self._home = home.own_home()
+        self._personal = home.personal_folders(self._home)
         self._pending: list[tuple[str, IsIgnored | None]] = []
 
     def run(self) -> Listing:
@@ -55,7 +57,8 @@ class _Walk:
         if folder and self._is_foreign(folder, names):
             listing.left_out.add(folder)
             return
-        if is_ignored is not _always:
+        self._note_home(folder, names)
+        if is_ignored is not ignores.everything:
             is_ignored = self._ignore_rules(folder, names, is_ignored)
         for entry in entries:
             path = f"{folder}/{entry.name}" if folder else entry.name
@@ -66,7 +69,7 @@ class _Walk:
             elif self._excluded(path):
                 listing.left_out.add(path)
             elif entry.is_dir(follow_symlinks=False):
-                self._add_folder(path, _always if ignored else is_ignored)
+                self._add_folder(path, ignores.everything if ignored else is_ignored)
             elif entry.is_file(follow_symlinks=False):
                 self._add_file(path, ignored)
             elif ignored:
@@ -77,23 +80,48 @@ class _Walk:
                 listing.skipped[path] = "not a regular file"
 
     def _ignore_rules(self, folder: str, names: set[str], inherited: IsIgnored | None) -> IsIgnored | None:
-        absolute = os.path.normpath(os.path.join(self._root, folder))
-        is_checkout = ".git" in names or (not folder and checkout_of(absolute) is not None)
-        sources = ignores.git_sources(absolute) if is_checkout else []
+        listing, absolute = self._listing, self._absolute(folder)
         if ".gitignore" in names:
-            sources.append(os.path.join(absolute, ".gitignore"))
-        self._listing.sources.update({source: stamp(source) for source in sources})
-        if is_checkout and (rules := ignores.from_git(self._root, folder)):
-            return rules
-        if ".gitignore" in names and (inherited is None or is_checkout):
+            own_file = os.path.join(absolute, ".gitignore")
+            listing.sources[own_file] = stamp(own_file)
+            if notice := ignores.unreadable_notice(absolute, [own_file]):
+                listing.notices.append(notice)
+                return ignores.everything
+        if (".git" in names or not folder) and (checkout := checkout_of(absolute)):
+            rules = ignores.in_checkout(self._root, folder, checkout)
+            # Checkouts share the global files. The earliest stamp is the one that shows a change during the walk.
+            listing.sources = rules.sources | listing.sources
+            if rules.notice:
+                listing.notices.append(rules.notice)
+            return rules.is_ignored
+        if ".gitignore" in names and inherited is None:
             return ignores.from_files(self._root, folder)
         return inherited
+
+    def _note_home(self, folder: str, names: set[str]) -> None:
+        absolute = self._absolute(folder)
+        if absolute == self._home or home.looks_like_home(names):
+            self._personal |= home.personal_folders(absolute)
+            self._listing.notices.append(
+                f"{absolute} looks like a home folder. Its trash, keys, package caches and coding clients' records are "
+                "left out, but any other document in it can be served. Pass a project's folder as --root."
+            )
+
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._root, path))
+
+    def _holds_no_documents(self, folder: str) -> bool:
+        return (
+            conventions.name_of(folder) in conventions.NEVER_DOCUMENTS
+            or home.is_personal_anywhere(folder)
+            or (self._absolute(folder) in self._personal and folder not in self._booted_folders)
+        )
 
     def _is_foreign(self, folder: str, names: set[str]) -> bool:
         """A virtual environment, a cache, build output, or another checkout of this repository."""
         if self._is_named(folder):
             return False
-        if "pyvenv.cfg" in names or "CACHEDIR.TAG" in names:
+        if "pyvenv.cfg" in names or "CACHEDIR.TAG" in names or "conda-meta" in names:
             return True
         if ".git" in names:
             return os.path.basename(os.path.dirname(git_folder(os.path.join(self._root, folder)))) == "worktrees"
@@ -104,10 +132,10 @@ class _Walk:
 
     def _add_folder(self, path: str, is_ignored: IsIgnored | None) -> None:
         name = conventions.name_of(path)
-        if name == ".git" or (name in conventions.NEVER_DOCUMENTS and not self._is_named(path)):
+        if name == ".git" or (self._holds_no_documents(path) and not self._is_named(path)):
             self._listing.left_out.add(path)
             return
-        if is_ignored is _always:
+        if is_ignored is ignores.everything:
             self._listing.ignored.add(path)
             is_included = self._is_named(path) or any(f"{path}/".startswith(prefix) for prefix in self._prefixes)
             if not is_included and path not in self._booted_folders:
@@ -160,10 +188,6 @@ def _endings(root: str, sections: Iterable[str]) -> tuple[str, ...]:
         for path in paths
         for suffix in ("", ".md")
     )
-
-
-def _always(_path: str) -> bool:
-    return True
 
 
 def _is_unusable(name: str) -> bool:

@@ -1,19 +1,97 @@
-"""Which paths git ignores: asked of git where there is a repository, and read from `.gitignore` files elsewhere."""
+"""Which paths git ignores. Git is asked where it answers; elsewhere the ignore files are read here.
+
+Where the two could differ, the answer given here is "ignored", so that a failure of git never serves a private file.
+"""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from context_mcp.git import git
-from context_mcp.places import checkout_of, common_git_folder, git_folder
+from context_mcp.files import stamp
+from context_mcp.git import GitError, git, run_git
+from context_mcp.places import git_folder, upward
 from context_mcp.tree.conventions import NEVER_DOCUMENTS, folder_of
+from context_mcp.tree.git_settings import GitSettings, read_lines, read_settings
 
 IsIgnored = Callable[[str], bool]
 
+_GIT_SECONDS = 10  # Half of what a call to the server may wait.
 
-def from_git(root: str, folder: str) -> IsIgnored | None:
-    """Git's answer for the paths beneath `folder`; None if it has none, or ignores that folder whole."""
-    output = git(os.path.join(root, folder), "ls-files", "-z", "-oi", "--exclude-standard", "--directory")
-    if output is None or output == "./\0":
+
+class Rules(NamedTuple):
+    """What is ignored beneath one folder."""
+
+    is_ignored: IsIgnored  # Takes a path from the root.
+    sources: dict[str, str]  # The stamps of the files outside the walk whose change can alter the answer.
+    notice: str = ""
+
+
+def everything(_path: str) -> bool:
+    """The rule beneath an ignored folder, and wherever the real rules cannot be known."""
+    return True
+
+
+def in_checkout(root: str, folder: str, checkout: str) -> Rules:
+    """Return the rules beneath `folder`, which lies in the git checkout whose top is `checkout`."""
+    absolute = os.path.normpath(os.path.join(root, folder))
+    settings = read_settings(checkout)
+    above = [os.path.join(parent, ".gitignore") for parent in _folders_up_to(absolute, checkout)[1:]]
+    index = os.path.join(git_folder(checkout), "index")
+    sources = settings.stamps | {file: stamp(file) for file in (index, *above)}
+    if notice := unreadable_notice(absolute, [settings.exclude_file, *above]):
+        return Rules(everything, sources, notice)
+    try:
+        is_ignored, notice = _from_git(root, folder), ""
+    except GitError as error:
+        is_ignored = _from_every_file(root, folder, checkout, settings)
+        notice = (
+            f"Git cannot say what is ignored in {absolute}: {error}. The ignore files were read without it, so a file "
+            f"that any of them matches is not served, even if it is tracked. {error.remedy}"
+        )
+    if is_ignored is None:
+        # Whoever chose an ignored folder as the root means it to be served. A home folder's checkout often ignores `*`.
+        is_ignored = from_files(root, folder, _patterns_in(settings.global_files))
+        notice = (
+            f"The checkout {checkout} ignores all of {absolute}. It is served because it is the root, under its own "
+            ".gitignore files and the global ignore file. If that is not meant, pass another --root."
+        )
+    return Rules(is_ignored, sources, notice)
+
+
+def unreadable_notice(folder: str, files: Sequence[str]) -> str:
+    """Return a notice if one of these ignore files may exist and cannot be read, else an empty string."""
+    for file in files:
+        try:
+            os.close(os.open(file, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            return (
+                f"{file} cannot be read ({error.strerror}), so everything in {folder} counts as ignored. "
+                "Make that file readable."
+            )
+    return ""
+
+
+def from_files(root: str, folder: str, patterns: Sequence[str] = ()) -> IsIgnored:
+    """Return the rule given by the `.gitignore` files in and beneath `folder`, and by further `patterns`."""
+    absolute = os.path.normpath(os.path.join(root, folder))
+    kept = _kept_paths(root, absolute, absolute, patterns, ignores_case=False)
+    return lambda path: path not in kept
+
+
+def _from_git(root: str, folder: str) -> IsIgnored | None:
+    """Return git's answer, or None if it ignores the folder whole. Raises GitError."""
+    absolute = os.path.join(root, folder)
+    try:
+        output = run_git(absolute, "ls-files", "-z", "-oi", "--exclude-standard", "--directory", seconds=_GIT_SECONDS)
+    except GitError as error:
+        # Some versions of git fail when they are run deep within an ignored folder.
+        if error.exited and git(absolute, "check-ignore", "-q", ".") is not None:
+            return None
+        raise
+    if output == "./\0":
         return None
     prefix = f"{folder}/" if folder else ""
     listed = {prefix + path.rstrip("/") for path in output.split("\0") if path}
@@ -21,38 +99,81 @@ def from_git(root: str, folder: str) -> IsIgnored | None:
     return (listed - {folder_of(path) for path in listed}).__contains__
 
 
-def from_files(root: str, folder: str) -> IsIgnored:
-    """The same answer without git."""
+def _from_every_file(root: str, folder: str, checkout: str, settings: GitSettings) -> IsIgnored:
+    """Stand in for git. Without its index, a folder that is ignored whole cannot be told from a tracked one."""
+    patterns = _patterns_in([settings.exclude_file, *settings.global_files])
+    absolute = os.path.normpath(os.path.join(root, folder))
+    kept = _kept_paths(root, absolute, checkout, patterns, ignores_case=settings.ignores_case)
+    return lambda path: path not in kept
+
+
+def _patterns_in(files: Sequence[str]) -> list[str]:
+    """Return the patterns that ignore something. Exceptions (`!`) are dropped, which can only hide more."""
+    return [line for file in files for line in read_lines(file) if line.strip() and line[0] not in "#!"]
+
+
+def _kept_paths(root: str, folder: str, top: str, patterns: Sequence[str], *, ignores_case: bool) -> set[str]:
+    """Return the paths beneath `folder` that neither `patterns` nor any `.gitignore` from `top` down ignores."""
     from pathlib import Path
 
     import rignore
 
+    way_down = set(_folders_up_to(folder, top))
+    beneath, root_prefix = os.path.join(folder, ""), os.path.join(root, "")
+
+    def is_left_out(entry: Path) -> bool:
+        if str(entry) in way_down:
+            return False
+        return entry.name in NEVER_DOCUMENTS or not str(entry).startswith(beneath)
+
+    # Of rignore's ways to add patterns, only overrides are anchored at the top of the walk. There `!` means "ignore".
+    overrides = [f"!{_as_glob(pattern, ignores_case)}" for pattern in patterns]
     walker = rignore.walk(
-        Path(root, folder),
+        Path(top),
         ignore_hidden=False,
         read_ignore_files=False,
         read_parents_ignores=False,
         read_global_git_ignore=False,
         require_git=False,
-        should_exclude_entry=lambda entry: entry.name in NEVER_DOCUMENTS and entry != Path(root, folder),
+        case_insensitive=ignores_case,
+        overrides=[override for override in overrides if _is_valid(override, top)],
+        should_exclude_entry=is_left_out,
     )
     kept: set[str] = set()
     while True:
         try:
-            kept.add(Path(next(walker) or root).relative_to(root).as_posix())
+            kept.add(str(next(walker)).removeprefix(root_prefix).replace(os.sep, "/"))
         except StopIteration:
-            return lambda path: path not in kept
+            return kept
         except (OSError, ValueError):  # Our own walk names the folders that cannot be read.
             continue
 
 
-def git_sources(folder: str) -> list[str]:
-    """The files outside the walk whose change can alter what git ignores beneath `folder`."""
-    checkout = checkout_of(folder)
-    if checkout is None:
-        return []
-    sources = [os.path.join(git_folder(checkout), "index"), os.path.join(common_git_folder(checkout), "info/exclude")]
-    while folder != checkout:
-        folder = os.path.dirname(folder)
-        sources.append(os.path.join(folder, ".gitignore"))
-    return sources
+def _as_glob(pattern: str, ignores_case: bool) -> str:
+    """Spell one of git's patterns for rignore, which takes braces for alternatives and minds case in overrides."""
+
+    def respell(match: re.Match[str]) -> str:
+        text = match[0]
+        if text in ("{", "}"):
+            return f"\\{text}"
+        return f"[{text.lower()}{text.upper()}]" if ignores_case and text.isalpha() else text
+
+    return re.sub(r"\\.|\[[^\]]{1,100}\]|[{}a-zA-Z]", respell, pattern)
+
+
+def _is_valid(override: str, top: str) -> bool:
+    """Git lets a malformed pattern match nothing, while rignore would refuse the whole walk."""
+    from pathlib import Path
+
+    import rignore
+
+    try:
+        rignore.walk(Path(top), overrides=[override], read_global_git_ignore=False)
+    except (ValueError, OSError):
+        return False
+    return True
+
+
+def _folders_up_to(folder: str, top: str) -> list[str]:
+    folders = upward(folder)
+    return folders[: folders.index(top) + 1]

@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import NamedTuple
 
-from context_mcp.files import read_cache, write_cache
+from context_mcp.files import digest, read_cache, write_cache
+from context_mcp.git import settings_environment
 from context_mcp.tree.listing import Listing, Scope
 from context_mcp.version import __version__
 
 _FILE = "walk.bin"
+_FORMAT = 2  # Raise it with any change to what a walk finds or stamps.
 
 
 class Walk(NamedTuple):
@@ -21,7 +23,7 @@ class Walk(NamedTuple):
 
 def save(folder: str, walk: Walk) -> None:
     found = {name: value for name, value in vars(walk.listing).items() if name != "scope"}
-    data = marshal.dumps((__version__, astuple(walk.listing.scope), found, walk.listed, walk.generation))
+    data = marshal.dumps((_version(), astuple(walk.listing.scope), found, walk.listed, walk.generation))
     write_cache(os.path.join(folder, _FILE), data)
 
 
@@ -29,6 +31,17 @@ def load(folder: str, scope: Scope) -> Walk | None:
     """As it was then: the caller asks whether it is current."""
     with suppress(EOFError, ValueError, TypeError):
         version, its_scope, found, listed, generation = marshal.loads(read_cache(os.path.join(folder, _FILE)) or b"")
-        if (version, its_scope) == (__version__, astuple(scope)):
+        if (version, its_scope) == (_version(), astuple(scope)):
             return Walk(Listing(scope=scope, **found), listed, generation)
     return None
+
+
+def root_of(folder: str) -> str | None:
+    """Return the root whose walk is kept in `folder`, whichever release saved it."""
+    with suppress(EOFError, ValueError, TypeError, LookupError):
+        return str(marshal.loads(read_cache(os.path.join(folder, _FILE)) or b"")[2]["root"])
+    return None
+
+
+def _version() -> str:
+    return f"{__version__} {_FORMAT} {digest(ascii(settings_environment()))}"

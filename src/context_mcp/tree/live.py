@@ -2,7 +2,6 @@
 
 import math
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -14,15 +13,18 @@ from context_mcp.files import stamp, write_atomically
 from context_mcp.tree import data_files, last_walk
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.discovery import discover
-from context_mcp.tree.index.cache import Index, View, holds, is_damage
+from context_mcp.tree.index.cache import STALL_SECONDS, Index, View, holds
+from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError
 from context_mcp.tree.index.records import Progress, Wanted
 from context_mcp.tree.listing import Listing, Scope
+from context_mcp.tree.reclaim_schedule import reclaim_if_due
 from context_mcp.tree.snapshot import Tree
 
 T = TypeVar("T")
 
 SWEPT_DOCUMENTS = 2000  # Up to this many, a sweep is cheap enough for every call.
 _INLINE_FILES = 300  # More than this is indexed in the background, so that a caller can stop waiting.
+_INLINE_BYTES = 2_000_000  # The same, for a few large files.
 _UNWATCHED_LAG_SECONDS = 0.2
 _OVERVIEW = "experts.txt"
 
@@ -60,9 +62,15 @@ class LiveTree:
         self._resumed: last_walk.Walk | None = None
         self._unwatched_checked = 0.0
         self._failure: BaseException | None = None
+        self._may_detach = False  # Whether the next large job goes to another process.
 
     def resume(self) -> None:
-        """Start from the walk that another process left. Every use checks its stamps, as for one of our own."""
+        """Prepare for a process that ends soon, such as a hook.
+
+        It starts from the walk that another process left, checking its stamps as for one of its own. It hands a large
+        job of indexing to a process that outlives it.
+        """
+        self._may_detach = True
         self._resumed = last_walk.load(self.index.folder, self.scope)
         self._listing = self._resumed.listing if self._resumed else None
 
@@ -74,20 +82,23 @@ class LiveTree:
             tree = None
             try:
                 tree = self._tree(sweep, suspects)
+                reclaim_if_due(self.index.folder)
                 return reader(tree)
             except Stale as stale:
                 suspects = stale.paths
-            except BaseException as error:
-                if not (is_damage(error) or isinstance(error, OSError)):
+            except (LookupError, ValueError):
+                # Rows vanish under a reader when another writer moves on. Otherwise this is a bug, and is not hidden.
+                if attempt == 3 or not self._has_moved_on(tree):
                     raise
                 sweep = True
-                if attempt == 0 and tree is not None and self.index.peek() is not tree.view:
-                    continue  # Another writer moved on during the read, which is no damage.
+            except IndexCorruptError as error:
+                sweep = True
+                if attempt == 0 and self._has_moved_on(tree):
+                    continue
                 if rebuilds == 2 or attempt == 3:
                     raise self._unusable(error) from error
                 logger(__name__).info("Rebuilding the index after: %r", error)
-                with self._lock:
-                    self._rebuild(elsewhere=rebuilds > 0)
+                self._rebuild(elsewhere=rebuilds > 0)
                 rebuilds += 1
         raise ContextError(f"{', '.join(sorted(suspects))} keeps changing. Try again in a moment.")
 
@@ -106,55 +117,88 @@ class LiveTree:
             listing = self._listing = found
         return listing
 
+    def _has_moved_on(self, tree: Tree | None) -> bool:
+        return tree is not None and self.index.peek() is not tree.view
+
     def _rebuild(self, *, elsewhere: bool) -> None:
-        self.latest = None
+        seconds = STALL_SECONDS if self._wait_seconds is None else self._wait_seconds
+        deadline = time.monotonic() + seconds
+        if not self._lock.acquire(timeout=seconds):
+            raise IndexBusyError("The index is still being set up. Try again in a moment.")
         try:
-            self.index.rebuild(elsewhere=elsewhere)
-        except (OSError, ValueError, sqlite3.Error) as error:
-            if elsewhere:
-                raise self._unusable(error) from error
-            self._rebuild(elsewhere=True)
+            self.latest = None
+            if not elsewhere:
+                with suppress(IndexCorruptError):  # The cache folder itself is the trouble.
+                    self.index.rebuild(deadline=deadline)
+                    return
+            self.index.rebuild(elsewhere=True, deadline=deadline)
+        except IndexCorruptError as error:
+            raise self._unusable(error) from error
+        finally:
+            self._lock.release()
 
     def _unusable(self, error: BaseException) -> ContextError:
         logger(__name__).info("The index cannot be used.", exc_info=error)
         return ContextError(
-            f"The index cannot be used ({type(error).__name__}: {error}). If the disk is full, free some space. "
+            f"The index cannot be used ({error}). If the disk is full, free some space. "
             "page still serves a file by its path."
         )
 
     def _tree(self, sweep: bool, suspects: Collection[str]) -> Tree:
-        if self._wait_seconds is None:
+        """Return the current tree or, if that cannot be had in time, what the index holds so far."""
+        try:
+            if self._wait_seconds is not None:
+                return self._catch_up_by(time.monotonic() + self._wait_seconds, sweep, suspects)
             with self._lock:
                 return self._catch_up(sweep, suspects, math.inf)
-        deadline = time.monotonic() + self._wait_seconds
+        except IndexBusyError:
+            view = self.index.peek()
+            # A command that sweeps, such as `check` or `init`, would draw wrong conclusions from a part of the tree.
+            if view is None or (sweep and self._wait_seconds is None):
+                raise
+            return Tree(self.listing(), view, indexing=True)
+
+    def _catch_up_by(self, deadline: float, sweep: bool, suspects: Collection[str]) -> Tree:
+        """Do a small job here, and wait for a large one in the background. Raises IndexBusyError at `deadline`."""
         while self._lock.acquire(timeout=max(0.0, deadline - time.monotonic())):
             handed_over = False
             try:
                 failure, self._failure = self._failure, None
                 if failure is not None:
                     raise failure
-                return self._catch_up(sweep, suspects, _INLINE_FILES)
+                return self._catch_up(sweep, suspects, deadline)
             except _TooMuch:
-                threading.Thread(target=self._index_and_release, name="indexing", daemon=True).start()
-                handed_over = True
+                if self._may_detach:
+                    from context_mcp.tree.index.detached import index_in_another_process  # A hook seldom needs it.
+
+                    self._may_detach = False
+                    index_in_another_process(self.root, self.scope, self.index.folder, deadline - time.monotonic())
+                else:
+                    threading.Thread(target=self._index_and_release, name="indexing", daemon=True).start()
+                    handed_over = True
             finally:
                 if not handed_over:
                     self._lock.release()
-        view = self.index.peek()
-        if view is None:
-            raise ContextError("The index is still being set up. Try again in a moment.")
-        return Tree(self.listing(), view, indexing=True)
+            if time.monotonic() >= deadline:
+                break
+        raise IndexBusyError("The index is still being set up. Try again in a moment.")
 
     def _index_and_release(self) -> None:
         try:
-            self._catch_up(True, (), math.inf)
+            with suppress(IndexBusyError):  # The next call tries again.
+                self._catch_up(True, (), math.inf)
         except BaseException as error:
             self._failure = error
         finally:
             self._lock.release()
 
-    def _catch_up(self, sweep: bool, suspects: Collection[str], most_files: float) -> Tree:
-        before, view = self.latest, self.index.view()
+    def _catch_up(self, sweep: bool, suspects: Collection[str], deadline: float) -> Tree:
+        """Bring the index in line with the documents, and then with the data files that those list.
+
+        Every file is compared with the index, unless a watcher vouches for all but `suspects`. With a finite
+        `deadline`, a large job raises _TooMuch instead of being done.
+        """
+        before, view = self.latest, self.index.view(deadline)
         if before is not None and not sweep and self._can_rely_on_watcher(before, view):
             if not suspects:
                 return before
@@ -168,7 +212,7 @@ class LiveTree:
         documents = listing.documents if sweep else listing.documents.intersection(suspects)
         wanted = [Wanted(path, self._stamp(path), False, path in listing.private) for path in documents]
         gone = [path for path in view.entries.keys() - listing.documents if not view.entries[path].listed]
-        view = self._apply(view, wanted, gone, most_files)
+        view = self._apply(view, wanted, gone, deadline)
         tree = before if before and before.listing is listing and before.view is view else Tree(listing, view)
         same_guides = not sweep and before and before.listing is listing and not any(map(is_guide, suspects))
         resumed, self._resumed = self._resumed, None
@@ -181,7 +225,7 @@ class LiveTree:
         ]
         kept = {want.path for want in wanted}
         gone = [path for path in view.entries.keys() - listing.documents if path not in kept]
-        if (view := self._apply(view, wanted, gone, most_files)) is not tree.view:
+        if (view := self._apply(view, wanted, gone, deadline)) is not tree.view:
             tree = Tree(listing, view)
         if tree is not before and not resumed:
             self._save_overview(tree)
@@ -203,12 +247,22 @@ class LiveTree:
             self._unwatched_checked = time.monotonic()
         return True
 
-    def _apply(self, view: View, wanted: Iterable[Wanted], gone: list[str], most_files: float) -> View:
+    def _apply(self, view: View, wanted: Iterable[Wanted], gone: list[str], deadline: float) -> View:
         changes: dict[str, Wanted | None] = dict.fromkeys(gone)
         changes.update((want.path, want) for want in wanted if not holds(view.entries, want))
-        if len(changes) > most_files:
+        if deadline < math.inf and self._is_large(changes):
             raise _TooMuch
-        return self.index.update(changes, self._progress) if changes else view
+        return self.index.update(changes, self._progress, deadline) if changes else view
+
+    def _is_large(self, paths: Collection[str]) -> bool:
+        if len(paths) > _INLINE_FILES:
+            return True
+        total = 0
+        for path in paths:
+            with suppress(OSError):
+                size = os.lstat(f"{self.root}/{path}").st_size
+                total += size if size <= self.scope.document_bytes else 0  # A larger one is not read.
+        return total > _INLINE_BYTES
 
     def _stamp(self, path: str) -> str:
         return stamp(f"{self.root}/{path}")

@@ -5,4 +5,9 @@ from context_mcp.tree.snapshot import Tree
 
 def tree_notices(tree: Tree) -> list[str]:
     """Return the warnings about this tree, each in full sentences that end with the remedy."""
-    return list(tree.listing.notices)
+    return [_printable(notice) for notice in sorted(tree.listing.notices)]
+
+
+def _printable(text: str) -> str:
+    """Notices name folders, whose names may hold control or invisible characters."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

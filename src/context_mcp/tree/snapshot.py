@@ -27,12 +27,15 @@ class Tree:
     @cached_property
     def files(self) -> dict[str, Entry]:
         """The documents and data files that can be served, copies included."""
-        documents = self.listing.documents
-        return {
-            path: entry
-            for path, entry in self.view.entries.items()
-            if not entry.skipped and (entry.listed or path in documents)
-        }
+        return {path: entry for path, entry in self.view.entries.items() if self._may_serve(entry)}
+
+    def _may_serve(self, entry: Entry) -> bool:
+        """The walk has the last word: an index that is behind may hold as public a file that is now ignored."""
+        if entry.skipped:
+            return False
+        if entry.listed:
+            return entry.private or entry.path in self.listing.files
+        return entry.path in self.listing.documents and (entry.private or entry.path not in self.listing.private)
 
     @cached_property
     def by_id(self) -> dict[int, Entry]:

@@ -8,7 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from context_mcp.caller import Caller
-from context_mcp.files import read_cache, unchanged, write_cache
+from context_mcp.files import digest, read_cache, unchanged, write_cache
+from context_mcp.git import settings_environment
 from context_mcp.places import Places
 from context_mcp.policy.rules.freshness import Stamps, packed, picked, same_rules, unpacked
 from context_mcp.tree.conventions import folders_above, is_document
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 Row = tuple[str, list[str], bytes]
 
 _FILE = "rules.bin"
-_FORMAT = 2
+_FORMAT = 3
 _SMALL_TREE = 400  # Documents and folders. Up to this many, every hook looks at them all.
 _SWEEP_SECONDS = 30
 _CLIENT_FOLDERS = frozenset((".claude", ".cursor", ".windsurf", ".github", ".kiro", ".clinerules"))
@@ -63,7 +64,8 @@ def current_rows(
     """
     path = os.path.join(places.index if root == places.root else Places(root, places.environ).index, _FILE)
     private = [(one.section, one.private, one.principal) for one in config.boot.entries]
-    terms = repr((__version__, _FORMAT, config.include, config.exclude, config.limits, private, places.user))
+    scope = config.include, config.exclude, config.limits, private, places.user
+    terms = repr((__version__, _FORMAT, scope, digest(ascii(settings_environment()))))
     catalog = _load(path, terms)
     if catalog and all(unchanged(source, known) for source, known in catalog.sources.items()):
         is_recent = caller.surface == "hook" and 0 <= time.time() - catalog.swept < _SWEEP_SECONDS

@@ -14,6 +14,7 @@ from context_mcp.routing.meaning.vectors import VectorCache
 from context_mcp.tree.conventions import stem_of
 from context_mcp.tree.index.catalog import file_of, first_id
 from context_mcp.tree.index.records import Entry
+from context_mcp.tree.index.vector_file import today
 from context_mcp.tree.parsing.document import without_heading
 from context_mcp.tree.parsing.prose import plain
 from context_mcp.tree.reading import read_text
@@ -67,6 +68,7 @@ class Embedder:
         self._wanted: Tree | None = None
         self._finished: Tree | None = None
         self._working = False
+        self._marked_day = 0  # When the vectors in memory were last marked as used in the cache.
 
     def is_pending(self, tree: Tree) -> bool:
         if self.problem or self._finished is tree:
@@ -77,7 +79,7 @@ class Embedder:
         """See to it that this tree's sections get vectors."""
         with self._lock:
             is_new, self._wanted = tree is not self._wanted, tree
-            if not is_new or self._working or self.problem:
+            if not (is_new or self._marked_day != today()) or self._working or self.problem:
                 return
             self._working = True
         if self._background:
@@ -112,10 +114,11 @@ class Embedder:
     def _cover(self, tree: Tree, model: Model, cache: VectorCache) -> None:
         entries = {(entry.path, entry.digest): entry for entry in _embedded(tree)}
         self._vectors = {key: matrix for key, matrix in self._vectors.items() if key in entries}
+        day = today()
         for key, entry in entries.items():
             if self._wanted is not tree:
                 return
-            if key in self._vectors or not (texts := _texts(tree, entry)):
+            if (key in self._vectors and self._marked_day == day) or not (texts := _texts(tree, entry)):
                 continue
             names = [digest(text) for text in texts]
             known = cache.get(names)
@@ -124,6 +127,7 @@ class Embedder:
                     known[name] = cache.put(name, model.embed_section(text))
             if known.keys() == set(names):
                 self._vectors[key] = np.stack([known[name] for name in names])
+        self._marked_day = day
         self._finished = tree if self._background else None
 
 

@@ -1,22 +1,29 @@
 """One root's index on disk, shared by every process, and rebuilt when it is missing, corrupt or of another version."""
 
-import atexit
+import math
 import os
-import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.errors import logger
-from context_mcp.files import UNSETTLED
+from context_mcp.files import UNSETTLED, digest, write_atomically
 from context_mcp.tree.index.catalog import Catalog
+from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError, reports_damage
+from context_mcp.tree.index.mapped import MappedFiles
 from context_mcp.tree.index.records import Entry, Progress, Wanted
 from context_mcp.tree.index.search import Engine, Searcher
 from context_mcp.tree.listing import Scope
 from context_mcp.version import __version__
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 FORMAT = 6  # Raise it with any change to what a file is reduced to.
+ROOT_FILE = "root"  # Names the root, so that the index can be reclaimed when that is gone.
+STALL_SECONDS = 18.0  # A process at work on the index commits more often than this.
 
 
 class View(NamedTuple):
@@ -29,12 +36,12 @@ class View(NamedTuple):
     mark: str
 
 
-def is_damage(error: BaseException) -> bool:
-    """Whether an error may come from the index's files. tantivy raises ValueError, or panics."""
-    return isinstance(error, sqlite3.DatabaseError | ValueError | KeyError) or type(error).__name__ == "PanicException"
-
-
 class Index:
+    """Methods that take the lock raise IndexBusyError at `deadline`, a time on the monotonic clock.
+
+    They also raise it once the lock's holder has committed nothing for STALL_SECONDS, so no wait is without bound.
+    """
+
     def __init__(self, folder: str, root: str, scope: Scope) -> None:
         self.folder = folder
         self._root, self._scope = root, scope
@@ -42,32 +49,33 @@ class Index:
         self._guard = threading.Lock()
         self._opened: tuple[int, Catalog, Engine] | None = None
         self._view: View | None = None
+        self._mapped = MappedFiles()
+        self._is_scratch = False
 
     def peek(self) -> View | None:
         """The latest commit, without waiting for a writer; None if there is no usable index."""
         with self._guard:
             try:
                 return self._load()
-            except BaseException as error:
-                if not is_damage(error) and not isinstance(error, OSError):
-                    raise
+            except IndexCorruptError:
+                self._mapped.forget()
                 self._opened = self._view = None
                 return None
 
-    def view(self) -> View:
+    def view(self, deadline: float = math.inf) -> View:
         known, view = self._view, self.peek()
         if view is not None and (view is known or view.searcher.has_mark(view.mark)):
             return view
-        with self._locked():
+        with self._locked(deadline):
             return self._sound_view()
 
-    def update(self, wanted: Mapping[str, Wanted | None], progress: Progress) -> View:
+    def update(self, wanted: Mapping[str, Wanted | None], progress: Progress, deadline: float = math.inf) -> View:
         """Make the index hold these files as they are now, and not those that map to None."""
-        with self._locked():
+        with self._locked(deadline):
             entries = self._sound_view().entries  # Another process may have done the work while we waited.
             gone = [path for path, want in wanted.items() if want is None and path in entries]
             changed = [
-                (want, known.digest if (known := entries.get(path)) and known[2:4] == want[2:] else "")
+                (want, known.digest if (known := entries.get(path)) and _same_kind(known, want) else "")
                 for path, want in wanted.items()
                 if want is not None and not holds(entries, want)
             ]
@@ -79,11 +87,13 @@ class Index:
                 Update(writing, self._opened[2], self._root, self._scope).run(changed, gone, progress)
             return self._sound_view()
 
-    def rebuild(self, *, elsewhere: bool = False) -> None:
+    def rebuild(self, *, elsewhere: bool = False, deadline: float = math.inf) -> None:
         """Start again from nothing; `elsewhere` if the cache folder itself may be the trouble."""
-        if elsewhere:
+        if elsewhere and not self._is_scratch:
             self._move_to_scratch()
-        with self._locked():
+            self.view(deadline)  # An earlier process may have left a sound index there.
+            return
+        with self._locked(deadline):
             self._create()
 
     def _sound_view(self) -> View:
@@ -98,7 +108,10 @@ class Index:
                 return self._load()
         return view
 
+    @reports_damage
     def _load(self) -> View:
+        if self._mapped.pad_truncated():
+            raise IndexCorruptError("a file of the index was cut short")
         inode = os.stat(self._path("catalog.sqlite3")).st_ino
         if self._opened is None or self._opened[0] != inode:
             self._opened, self._view = (
@@ -107,47 +120,76 @@ class Index:
             )
         _, catalog, engine = self._opened
         meta, known = catalog.meta(), self._view
-        if meta["format"] != self._format:
-            raise ValueError("the index is of another version")
+        if meta.get("format") != self._format or not meta.keys() >= {"generation", "mark"}:
+            raise IndexCorruptError("the index is of another version")
         if known is None or known.generation != meta["generation"]:
             entries = dict(known.entries) if known else {}
             entries.update((entry.path, entry) for entry in catalog.entries(known.generation if known else -1))
             if len(entries) != catalog.file_count():
                 entries = {path: entries[path] for path in catalog.paths() & entries.keys()}
             known = self._view = View(meta["generation"], entries, catalog, engine.searcher(), meta["mark"])
+            self._mapped.note(self.folder)
         return known
 
+    @reports_damage
     def _create(self) -> None:
         import shutil
 
         with self._guard:
             self._opened = self._view = None
+            self._mapped.forget()
             shutil.rmtree(self.folder, ignore_errors=True)
-            os.makedirs(self.folder, mode=0o700)
+            os.makedirs(self.folder, mode=0o700, exist_ok=True)
+            write_atomically(self._path(ROOT_FILE), os.fsencode(self._root))
             Engine(self._path("search"), create=True)
             Catalog(self._path("catalog.sqlite3")).create(format=self._format, generation=0, mark="")
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
-        from filelock import FileLock
+    def _locked(self, deadline: float) -> Iterator[None]:
+        lock = self._acquire(deadline)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @reports_damage
+    def _acquire(self, deadline: float) -> "BaseFileLock":
+        from filelock import FileLock, Timeout
 
         os.makedirs(os.path.dirname(self.folder), mode=0o700, exist_ok=True)
-        with FileLock(f"{self.folder}.lock"):
-            yield
+        lock = FileLock(f"{self.folder}.lock")
+        while True:
+            before = self._generation()
+            try:
+                lock.acquire(timeout=max(0.0, min(STALL_SECONDS, deadline - time.monotonic())))
+                return lock
+            except Timeout:
+                if time.monotonic() >= deadline or self._generation() == before:
+                    raise IndexBusyError(
+                        f"Another process holds the index's lock, {lock.lock_file}. Try again in a moment, or end "
+                        "any context-mcp command that is suspended. page still serves a file by its path."
+                    ) from None
 
+    def _generation(self) -> int | None:
+        view = self.peek()
+        return view.generation if view else None
+
+    @reports_damage
     def _move_to_scratch(self) -> None:
-        import shutil
-        import tempfile
+        from context_mcp.tree.index.scratch import make_scratch_cache
 
-        scratch = tempfile.mkdtemp(prefix="context-mcp-")
-        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        logger(__name__).warning(
-            "The index cannot be kept in %s, so it will be built again at each start.", self.folder
-        )
-        self.folder = os.path.join(scratch, "index")
+        folder = os.path.join(make_scratch_cache(), "index", f"root-{digest(ascii(self._root))[:16]}")
+        logger(__name__).warning("The index cannot be kept in %s, so it is kept in %s.", self.folder, folder)
+        with self._guard:
+            self.folder, self._is_scratch = folder, True
+            self._opened = self._view = None
 
     def _path(self, name: str) -> str:
         return os.path.join(self.folder, name)
+
+
+def _same_kind(entry: Entry, wanted: Wanted) -> bool:
+    return entry.listed == wanted.listed and entry.private == wanted.private
 
 
 def holds(entries: Mapping[str, Entry], wanted: Wanted) -> bool:

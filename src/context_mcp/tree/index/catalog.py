@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
+from context_mcp.tree.index.errors import reports_damage
 from context_mcp.tree.index.records import Entry, Record, SectionRecord
 from context_mcp.tree.parsing.references import Reference
 
@@ -45,6 +46,7 @@ def file_of(row_id: int) -> int:
 class Catalog:
     """One connection. Readers share one between threads, and a writer opens its own."""
 
+    @reports_damage
     def __init__(self, path: str) -> None:
         self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._lock = threading.Lock()
@@ -54,6 +56,7 @@ class Catalog:
         if hasattr(self, "_connection"):  # Views of an older generation may outlive the index that opened it.
             self._connection.close()
 
+    @reports_damage
     def _run(self, query: str, *parameters: object) -> list[Any]:
         with self._lock:
             return self._connection.execute(query, parameters).fetchall()
@@ -111,6 +114,7 @@ class Catalog:
         rows = self._run("SELECT id, anchor FROM labels WHERE label = ?", label)
         return [(file_of(row_id), anchor) for row_id, anchor in rows]
 
+    @reports_damage
     def create(self, **meta: object) -> None:
         self._run("PRAGMA page_size = 16384")
         self._run("PRAGMA journal_mode = WAL")
@@ -120,6 +124,7 @@ class Catalog:
     def begin(self) -> None:
         self._run("BEGIN IMMEDIATE")
 
+    @reports_damage
     def commit(self, **meta: object) -> None:
         self._connection.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", meta.items())
         self._run("COMMIT")
@@ -127,6 +132,7 @@ class Catalog:
     def abandon(self) -> None:
         self._connection.close()
 
+    @reports_damage
     def add(self, record: Record, generation: int, *, indexed: bool) -> int:
         """Add a file, with its sections and pointers if `indexed`, and return its id."""
         row = (*record.entry[:-2], None, indexed, generation)

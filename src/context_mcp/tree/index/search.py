@@ -9,6 +9,7 @@ from tantivy import Occur, Query
 
 from context_mcp.tree.conventions import folder_of
 from context_mcp.tree.index.catalog import first_id
+from context_mcp.tree.index.errors import reports_damage
 from context_mcp.tree.index.records import Record
 
 Field = Literal["section", "pointer"]
@@ -40,16 +41,19 @@ def _key(value: str) -> Query:
 
 
 class Engine:
+    @reports_damage
     def __init__(self, folder: str, *, create: bool = False) -> None:
         if create:
             os.makedirs(folder)
         self._index = tantivy.Index(_SCHEMA, folder) if create else tantivy.Index.open(folder)
         self._index.config_reader("manual")  # The default polls the disk from a thread.
 
+    @reports_damage
     def searcher(self) -> "Searcher":
         self._index.reload()
         return Searcher(self._index.searcher())
 
+    @reports_damage
     def writer(self) -> "Writer":
         return Writer(self._index.writer(_HEAP_BYTES, 1))
 
@@ -58,6 +62,7 @@ class Writer:
     def __init__(self, writer: tantivy.IndexWriter) -> None:
         self._writer = writer
 
+    @reports_damage
     def add(self, file_id: int, record: Record) -> None:
         keys = [f"file:{file_id}", f"in:{folder_of(record.entry.path)}"]
         for row_id, one in enumerate(record.sections, first_id(file_id)):
@@ -74,15 +79,18 @@ class Writer:
             document.add_text("key", key)
         self._writer.add_document(document)
 
+    @reports_damage
     def remove(self, file_id: int) -> None:
         self._writer.delete_documents_by_term("key", f"file:{file_id}")
 
+    @reports_damage
     def commit(self, old_mark: str, mark: str) -> None:
         """The catalog commits separately, and records the same mark: where the two differ, a writer died between."""
         self._writer.delete_documents_by_term("key", f"mark:{old_mark}")
         self._writer.add_document(tantivy.Document(key=f"mark:{mark}"))
         self._writer.commit()
 
+    @reports_damage
     def close(self) -> None:
         self._writer.wait_merging_threads()
 
@@ -98,10 +106,12 @@ class Searcher:
         """How many sections hold the term. tantivy's own figure still counts deleted ones."""
         return self._count(Query.term_query(_SCHEMA, "section", term, "basic"))
 
+    @reports_damage
     def known(self, terms: Iterable[str]) -> list[str]:
         """A quick sieve: the terms that some section holds, or recently held."""
         return [term for term in terms if self._searcher.doc_freq("section", term)]
 
+    @reports_damage
     def best(self, field: Field, terms: Mapping[str, float], limit: int, among: Among | None = None) -> list[int]:
         """The ids that match the weighted terms best."""
         clauses = []
@@ -116,6 +126,7 @@ class Searcher:
         addresses = [address for _, address in self._searcher.search(query, limit, count=False).hits]
         return [int(value or 0) for value in self._searcher.fast_field_values("id", addresses)]
 
+    @reports_damage
     def _count(self, query: Query) -> int:
         result: Any = self._searcher.search(query, 1, count=True)
         return int(result.count)

@@ -11,7 +11,9 @@ from context_mcp.tree.index.search import Engine, Writer
 from context_mcp.tree.index.workers import prepare_all
 from context_mcp.tree.listing import Scope
 
-_COMMIT_SECONDS = 12  # A long first index shows its work before a waiting call gives up.
+# The time between commits doubles. Early ones keep the work of a process that is ended soon, and the longest is
+# short enough that a long indexing shows its work before a waiting call gives up.
+_FIRST_COMMIT_SECONDS, _LONGEST_COMMIT_SECONDS = 1.5, 12.0
 
 
 class Update:
@@ -29,15 +31,15 @@ class Update:
             self._catalog.begin()
             for path in gone:
                 self._remove(self._catalog.entry(path))
-            committed = time.monotonic()
+            committed, interval = time.monotonic(), _FIRST_COMMIT_SECONDS
             ordered = sorted(changed, key=lambda pair: copy_rank(pair[0].path))
             for done, record in enumerate(prepare_all(self._root, self._scope, ordered), 1):
                 self._put(record, ordered[done - 1][1])
                 progress(done, len(ordered))
-                if time.monotonic() - committed > _COMMIT_SECONDS:
+                if time.monotonic() - committed > interval:
                     self._commit()
                     self._catalog.begin()
-                    committed = time.monotonic()
+                    committed, interval = time.monotonic(), min(2 * interval, _LONGEST_COMMIT_SECONDS)
             self._commit()
         finally:
             self._catalog.abandon()

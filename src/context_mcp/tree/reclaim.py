@@ -1,0 +1,135 @@
+"""Give back the disk space of indexes and vectors that nobody will use again. All of it can be made again."""
+
+import os
+import re
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from context_mcp.tree import last_walk
+from context_mcp.tree.index import scratch
+from context_mcp.tree.index.cache import ROOT_FILE
+from context_mcp.tree.index.vector_file import DAY_SECONDS, drop_unused_vectors
+
+_UNUSED_DAYS = 30
+_SCRATCH_DAYS = 1
+_INDEX_NAME = re.compile(r"[A-Za-z0-9-]+-[0-9a-f]{16}")
+_RANDOM_SCRATCH_NAME = re.compile(rf"{scratch.PREFIX}[a-z0-9_]{{8}}")
+
+
+def reclaim(cache: str, seconds: float) -> bool:
+    """Clear out the cache folder `cache`, and the scratch indexes. Return False if `seconds` were not enough."""
+    deadline = time.monotonic() + seconds
+    for job in _jobs(Path(cache)):
+        if time.monotonic() > deadline:
+            return False
+        with suppress(OSError, sqlite3.Error):  # It is locked, or is not ours to delete. Tomorrow will do.
+            job()
+    return True
+
+
+def _jobs(cache: Path) -> Iterator[Callable[[], None]]:
+    for folder in _children(cache / "index"):
+        if _INDEX_NAME.fullmatch(folder.name):
+            yield partial(_remove_if_root_is_gone, folder)
+        elif folder.suffix == ".upkeep":  # The copy of a tree that a killed run left.
+            yield partial(_remove_scratch, folder)
+    if scratch.is_own_folder(scratch.scratch_cache()):
+        for folder in _children(Path(scratch.scratch_cache(), "index")):
+            if _INDEX_NAME.fullmatch(folder.name):
+                yield partial(_remove_if_root_is_gone, folder, _SCRATCH_DAYS)
+    for folder in _children(Path(tempfile.gettempdir())):
+        if _RANDOM_SCRATCH_NAME.fullmatch(folder.name) and _holds_only_an_index(folder):
+            yield partial(_remove_scratch, folder)
+    for file in _children(cache / "vectors"):
+        if file.suffix == ".sqlite3":
+            yield partial(_reclaim_vectors, file)
+
+
+def _remove_if_root_is_gone(folder: Path, most_idle_days: float = float("inf")) -> None:
+    """Remove an index whose root is gone, or that has been idle too long. Age decides where the root is unknown."""
+    root = _root_of(folder)
+    if root is None:
+        most_idle_days = min(most_idle_days, _UNUSED_DAYS)
+    is_gone = root is not None and _is_gone(root)
+    if not is_gone and _idle_days(*folder.iterdir()) <= most_idle_days:
+        return
+    with FileLock(f"{folder}.lock", timeout=0):
+        if _is_open(folder / "catalog.sqlite3"):
+            return
+        shutil.rmtree(folder)
+    if is_gone:  # Otherwise another process may be about to take the lock.
+        for suffix in (".lock", ".indexer.lock"):
+            Path(f"{folder}{suffix}").unlink(missing_ok=True)
+
+
+def _remove_scratch(folder: Path) -> None:
+    if _idle_days(folder, *folder.iterdir()) > _SCRATCH_DAYS and not any(map(_is_open, _catalogs(folder))):
+        shutil.rmtree(folder)
+
+
+def _reclaim_vectors(file: Path) -> None:
+    status = file.stat()
+    # An earlier release wrote nothing when it read vectors, so the time of access counts as well.
+    if time.time() - max(status.st_mtime, status.st_atime) <= _UNUSED_DAYS * DAY_SECONDS:
+        drop_unused_vectors(str(file), _UNUSED_DAYS)
+    elif not _is_open(file):
+        file.unlink()
+
+
+def _root_of(folder: Path) -> str | None:
+    with suppress(OSError):
+        if recorded := (folder / ROOT_FILE).read_bytes():
+            return os.fsdecode(recorded)
+    return last_walk.root_of(str(folder))
+
+
+def _is_gone(root: str) -> bool:
+    """A root that merely cannot be reached, for want of permission, raises OSError instead."""
+    try:
+        os.stat(root)
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    return False
+
+
+def _is_open(database: Path) -> bool:
+    """Whether any process has this database open. In WAL mode, even an idle connection holds a shared lock."""
+    if not database.is_file():
+        return False
+    try:
+        with closing(sqlite3.connect(database, timeout=0, isolation_level=None)) as connection:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    return False
+
+
+def _holds_only_an_index(folder: Path) -> bool:
+    """The temporary folder is shared, so a name alone does not show that something is ours to delete."""
+    names = {child.name for child in _children(folder)}
+    return scratch.is_own_folder(str(folder)) and names <= {"index", "index.lock"} and bool(_catalogs(folder))
+
+
+def _catalogs(folder: Path) -> list[Path]:
+    return [*folder.glob("index/catalog.sqlite3"), *folder.glob("index/*/catalog.sqlite3")]
+
+
+def _idle_days(*paths: Path) -> float:
+    """Return the days since any of these was written."""
+    return (time.time() - max((path.lstat().st_mtime for path in paths), default=0)) / DAY_SECONDS
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except OSError:
+        return []
