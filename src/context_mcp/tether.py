@@ -1,42 +1,180 @@
-"""Run a command only for as long as its starter lives: `tether.py PIPE LOCK COMMAND...`.
+"""Run a command so that nothing it starts outlives it, its time limit or its starter.
 
-The starter holds the pipe's other end, which closes however it dies. This script leads the command's process group,
-so it never signals an id that could have passed to another process. It uses the standard library alone.
+Usage: `tether.py SOCKET LIMIT_SECONDS GRACE_SECONDS LOCK COMMAND...`, with an empty LOCK for none.
+
+The starter holds the socket's other end, which closes however the starter dies. This script writes `started PID` or
+`failed ERRNO` there, and `ended` once it has cleared up. It exits as the command did. It runs before every command,
+so it imports little, and from the standard library alone.
 """
 
+import errno
 import fcntl
 import os
+import resource
 import select
 import signal
-import subprocess
 import sys
-import threading
+import time
 
-_GRACE_SECONDS = 2  # For a client to end the commands that it started in groups of their own.
+_LOCK_SECONDS = 10  # An earlier holder needs only its grace and its clearing up.
+_CLEARING_SECONDS = 2  # A process of another user, or one that is stuck in the kernel, cannot be ended.
+_PR_SET_CHILD_SUBREAPER = 36
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
-def main(pipe: str, lock: str, *command: str) -> int:
-    ended, is_let_go = threading.Event(), threading.Event()
+def main(starter: int, limit_seconds: float, grace_seconds: float, lock: str, command: list[str]) -> int:
+    """Return the command's exit code, which is negative if a signal ended it."""
+    deadline = time.monotonic() + limit_seconds
+    os.set_inheritable(starter, False)
+    _adopt_orphans()
+    signals = _pipe_of_signals()
+    try:
+        if lock:
+            _take_lock(lock, starter, min(deadline, time.monotonic() + _LOCK_SECONDS))
+        # Python ignores these two signals, and a command would inherit that.
+        pid = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+    except OSError as error:
+        _tell(starter, f"failed {error.errno}")
+        return 127
+    _tell(starter, f"started {pid}")
+    for stream in (0, 1):  # So that the starter notices when the command closes them.
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
 
-    def watch() -> None:
-        os.read(int(pipe), 1)
-        is_let_go.set()
-        os.killpg(0, signal.SIGTERM)
-        ended.wait(_GRACE_SECONDS)
-        os.killpg(0, signal.SIGKILL)
+    code = _wait(pid, [signals, starter], deadline)
+    known = _descendants() if code is None and sys.platform != "linux" else []
+    if code is None and grace_seconds:
+        _kill(-pid, signal.SIGTERM)
+        code = _wait(pid, [signals], time.monotonic() + grace_seconds)
+    _clear_up([-pid, *known])
+    _tell(starter, "ended")
+    return -signal.SIGKILL if code is None else code
 
-    fcntl.flock(os.open(lock, os.O_CREAT | os.O_RDWR, 0o600), fcntl.LOCK_EX)
-    if select.select([int(pipe)], [], [], 0)[0]:  # The starter went while we waited.
-        return 1
-    signal.signal(signal.SIGTERM, lambda _number, _frame: None)  # Unlike ignoring it, this is not inherited.
-    watching = threading.Thread(target=watch, daemon=True)
-    watching.start()
-    code = subprocess.call(command)
-    ended.set()
-    if is_let_go.is_set():
-        watching.join()
-    return 128 - code if code < 0 else code
+
+def _adopt_orphans() -> None:
+    """On Linux, become the parent of each descendant whose own parent dies. Then none can slip away."""
+    if sys.platform == "linux":
+        try:
+            import ctypes
+        except ImportError:  # Some builds of Python lack it.
+            return
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def _pipe_of_signals() -> int:
+    """Return a pipe that receives the number of each signal that concerns us."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, *_STOP_SIGNALS):
+        signal.signal(number, lambda _number, _frame: None)
+    return reader
+
+
+def _take_lock(path: str, starter: int, deadline: float) -> None:
+    file = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    while True:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            has_starter_gone = select.select([starter], [], [], 0.05)[0]
+            if has_starter_gone or time.monotonic() > deadline:
+                raise OSError(errno.EBUSY, "locked") from None
+
+
+def _wait(pid: int, watched: list[int], deadline: float) -> int | None:
+    """Return the exit code of `pid`, or None at the deadline, on a stop signal, or when the starter goes.
+
+    `watched` has the pipe of signals, and then perhaps the starter's socket.
+    """
+    while (left := deadline - time.monotonic()) > 0:
+        ready = select.select(watched, [], [], min(left, 3600))[0]
+        received = os.read(watched[0], 4096) if watched[0] in ready else b""
+        codes, _ = _reap()
+        if pid in codes:
+            return codes[pid]
+        if set(ready) - {watched[0]} or set(received) & set(_STOP_SIGNALS):
+            break
+    return None
+
+
+def _reap() -> tuple[dict[int, int], bool]:
+    """Return the exit code of each child that has ended, and whether any child is left."""
+    codes: dict[int, int] = {}
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return codes, False
+        if not pid:
+            return codes, True
+        codes[pid] = os.waitstatus_to_exitcode(status)
+
+
+def _clear_up(targets: list[int]) -> None:
+    """Kill `targets`, and then every descendant, until no child is left."""
+    deadline = time.monotonic() + _CLEARING_SECONDS
+    while True:
+        for target in targets:
+            _kill(target, signal.SIGKILL)
+        _, has_children = _reap()
+        if not has_children or time.monotonic() > deadline:
+            return
+        time.sleep(0.005)
+        targets = _descendants()
+
+
+def _descendants() -> list[int]:
+    children: dict[int, list[int]] = {}
+    for pid, parent in _parents().items():
+        children.setdefault(parent, []).append(pid)
+    found = [os.getpid()]
+    for pid in found:
+        found.extend(children.pop(pid, ()))
+    return found[1:]
+
+
+def _parents() -> dict[int, int]:
+    """Return the parent of every process on the machine."""
+    parents = {}
+    try:
+        if sys.platform != "linux":
+            with os.popen("/bin/ps -A -o pid= -o ppid=") as listing:
+                return {int(pid): int(parent) for pid, parent in map(str.split, listing)}
+        names = os.listdir("/proc")
+    except OSError:
+        return {}
+    for name in filter(str.isdecimal, names):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:
+                parents[int(name)] = int(file.read().rpartition(b")")[2].split()[1])
+        except (OSError, IndexError):  # It has just ended.
+            continue
+    return parents
+
+
+def _kill(target: int, number: int) -> None:
+    try:
+        os.kill(target, number)
+    except OSError:  # It has ended, or is another user's.
+        return
+
+
+def _tell(starter: int, line: str) -> None:
+    try:
+        os.write(starter, f"{line}\n".encode())
+    except OSError:  # The starter has gone.
+        return
+
+
+def _exit_as(code: int) -> None:
+    if code < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if -code != signal.SIGKILL:
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    os._exit(code if code >= 0 else 128 - code)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    _exit_as(main(int(sys.argv[1]), float(sys.argv[2]), float(sys.argv[3]), sys.argv[4], sys.argv[5:]))
