@@ -18,6 +18,17 @@ _TOKEN = re.compile(
 _QUOTED = re.compile(r"""(?s)(?P<inner>\$\(|`)|(?P<double>")|\\(?P<escaped>["\\$`])|(?P<plain>[^"\\$`]+|.)""")
 _WITH_VALUE = ("--root", "--summary", "--reason", "--conversation")
 _DEEPEST = 20
+# Programs that take their arguments as text. Any other may be a wrapper that runs them.
+_TAKES_TEXT = (
+    r"(?:rg|[ef]?grep|ag|ack|echo|printf|cat|head|tail|ls|wc|sort|diff|sed|jq|pytest|touch|mkdir|cp|mv|rm"
+    r"|git (?:grep|log|show|diff|add|commit|tag))(?:\.exe)? "
+)
+_LAUNCHERS_OWN = r"(?s)-.*|\w+=.*|[\d.]+[smhd]?|run|tool"
+_OPTION_WITH_VALUE = r"(?!(?:-[0rim]|--|--foreground|--no-sync|--frozen|--locked)$)-[^=]*"
+
+
+class _Input(str):
+    """A here-document or here-string, which a command reads and does not get as an argument."""
 
 
 def our_runs(command: str, depth: int = 0) -> Iterator[list[str]]:
@@ -30,13 +41,49 @@ def our_runs(command: str, depth: int = 0) -> Iterator[list[str]]:
         for at, name in enumerate(names if names and re.fullmatch(_LAUNCHER, names[0]) else names[:1]):
             rest = words[first + at + 1 :]
             if re.fullmatch(_OURS, name):
-                if "--help" not in (arguments := _without_values(rest)):
+                arguments = _without_values(rest)
+                is_mention = at > 0 and bool(arguments) and re.fullmatch(r"-[a-zA-Z]", arguments[0])  # We have none.
+                if "--help" not in arguments and not is_mention:
                     yield arguments
             elif re.fullmatch(_SHELL, name) and depth < _DEEPEST:
+                if _runs_a_file(name, rest):
+                    break
                 scripts = [word for word in rest if not re.fullmatch(r"-\S*|/\w", word)] or before[1:]  # Or a pipe.
                 for script in [" ".join(scripts)] if name in ("eval", "cmd") else scripts:
                     yield from our_runs(script, depth + 1)
                 break
+            elif re.match(_TAKES_TEXT, " ".join(names[at : at + 2]) + " "):
+                may_chain = {";", "&", "&&", "|", "||"}.intersection(rest)  # `watch` hands its words to a shell.
+                if not may_chain and _launches_next(words[first : first + at]):
+                    break
+
+
+def _launches_next(words: list[str]) -> bool:
+    """Whether `words` are only launchers and their options, so that the next word is surely the program."""
+    may_be_value = False
+    for word in words:
+        name = re.split(r"[/\\]", word)[-1]
+        is_launcher = re.fullmatch(_LAUNCHER, name) and not name.startswith("$")
+        if not (may_be_value or is_launcher or re.fullmatch(_LAUNCHERS_OWN, word)):
+            return False
+        may_be_value = re.fullmatch(_OPTION_WITH_VALUE, word) is not None
+    return not may_be_value
+
+
+def _runs_a_file(shell: str, arguments: list[str]) -> bool:
+    """Whether a shell is plainly given a script's file, so that the later arguments are that script's data."""
+    if re.match(r"(?i)pwsh|powershell", shell):
+        return bool(arguments) and arguments[0].lower() == "-file" and arguments[1:2] != ["-"]
+    if not re.fullmatch(r"(?i)(?:ba|z|da|k|fi)?sh(?:\.exe)?", shell):
+        return False
+    words = iter(arguments)
+    for word in words:
+        if re.fullmatch(r"[-+][aeuvxl]*o", word):
+            next(words, None)
+        elif not re.fullmatch(r"[-+][aefnuvxl]+|--(?:norc|noprofile|posix|login)?", word):
+            is_doubtful = re.fullmatch(r"(?s)[-+].*|/(?:dev|proc)/.*|\$[^/]*|", word)
+            return not is_doubtful and not isinstance(word, _Input)
+    return False
 
 
 def _without_values(words: list[str]) -> list[str]:
@@ -54,7 +101,7 @@ def _scan(text: str, at: int, closer: str, commands: list[list[str]], depth: int
     words: list[str] = []
     heredocs: list[tuple[str, list[str]]] = []
     word: str | None = None
-    is_quoted = is_target = False
+    is_quoted = is_target = is_input = False
     while token := (_QUOTED if is_quoted else _TOKEN).match(text, at):
         kind, at = token.lastgroup or "", token.end()
         is_closed = not is_quoted and token[0] == closer
@@ -70,8 +117,9 @@ def _scan(text: str, at: int, closer: str, commands: list[list[str]], depth: int
             word = (word or "") + (located[1] if located else "$")
         else:
             if word is not None:
-                words += [] if is_target else [word]
-                word, is_target = None, False
+                words += [] if is_target else [_Input(word) if is_input else word]
+                word, is_target, is_input = None, False, False
+            is_input = is_input or kind == "input"
             is_target = is_target or kind == "redirect"
             if kind == "heredoc":
                 heredocs.append((token[kind], words))
@@ -84,7 +132,7 @@ def _scan(text: str, at: int, closer: str, commands: list[list[str]], depth: int
                     mark, reader = heredocs.pop(0)
                     end = re.compile(rf"(?m)^[ \t]*{re.escape(mark)}\r?$|\Z").search(text, at)
                     assert end is not None
-                    reader.append(text[at : end.start()])
+                    reader.append(_Input(text[at : end.start()]))
                     at = end.end()
-    commands.append(words if word is None or is_target else [*words, word])
+    commands.append(words if word is None or is_target else [*words, _Input(word) if is_input else word])
     return at
