@@ -5,6 +5,7 @@ It is the real entry point, in a process of its own, with its own environment an
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,11 @@ from pathlib import Path
 
 _TIMEOUT_SECONDS = 120
 IS_AVAILABLE = "forkserver" in multiprocessing.get_all_start_methods()
+
+# A shell starts a background job with SIGINT ignored, and every process that a test starts would inherit that.
+# A handler is not inherited, so with this one the suite still ignores Ctrl-C and its commands do not.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, lambda _number, _frame: None)
 
 
 def run(arguments, input="", env=None):
