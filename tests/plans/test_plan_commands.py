@@ -108,6 +108,26 @@ def test_a_faulty_checklist_adds_nothing(planned, text, message):
     assert message in done.stderr
 
 
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f", "\u3000", "\u200b", "\t"], ids=ascii)
+def test_any_kind_of_space_will_do_in_a_checklist(planned, space):
+    text = "- [_] One\n_ - [ ] nested\n-_[ ] Two\n_ Checks:_fine\n- [x]_Three\n-[ ]Four\n".replace("_", space)
+    assert planned.json("plan", "import", "-", input=text)["skipped_lines"] == []
+    assert column(planned, "title", "requirement") == [
+        ["One", "- [ ] nested"],
+        ["Two", ""],
+        ["Three", ""],
+        ["Four", ""],
+    ]
+    assert column(planned, "checks")[1] == ["fine"]
+
+
+def test_an_item_that_becomes_no_step_is_named(planned):
+    text = "- [ ] One\n- no box\n> - [ ] quoted\n• [ ] bullet\nProse.\n```\n- [ ] example\n```\n```\n- [ ] unclosed\n"
+    done = planned.cli("plan", "import", "-", input=text)
+    assert [line.split(":")[1] for line in done.stderr.splitlines()] == ["2", "3", "4", "10"]
+    assert column(planned, "title") == ["One"]
+
+
 def test_export_then_import_keeps_titles_requirements_and_checks(planned):
     requirement = "Checks: are fun\nChecks\\: too\n\n- [ ] inner\n    deeper\n```\nChecks: code"
     planned.cli("plan", "add", "[x] Été <!-- step 9 -->", "--requirement", requirement, "--check", "made")

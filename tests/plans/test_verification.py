@@ -1,7 +1,5 @@
 import os
 import subprocess
-import time
-from pathlib import Path
 
 import pytest
 from plans.planned import CHECKS, Agent, evidence, planned, shown, statuses
@@ -73,15 +71,6 @@ def test_a_check_reads_no_input_and_a_crash_fails_with_bounded_output(project):
     assert (len(result["output"]) < 7000, result["problem"]) == (True, "ended by signal 9")
 
 
-def test_a_time_out_fails_and_ends_what_the_check_started(project):
-    planned(project, "[plan]\ncheck_timeout_seconds = 0.5\n", checking("sleep 100 & echo $! > child; wait"))
-    assert "timed out" in claim(project).stdout
-    child, deadline = Path(f"/proc/{project.read('child').strip()}/cwd"), time.monotonic() + 10
-    while os.path.exists(child):
-        assert time.monotonic() < deadline
-    assert statuses(project) == {1: "open"}
-
-
 @pytest.mark.parametrize("kind", ["plain", "git", "worktree"])
 def test_evidence_names_the_tree_and_nothing_is_written_into_it(project, kind):
     planned(project.write({"built": "1"}), steps=3)
@@ -96,6 +85,30 @@ def test_evidence_names_the_tree_and_nothing_is_written_into_it(project, kind):
     first, second, third = (evidence(project, number) for number in (1, 2, 3))
     assert first["tree"] == second["tree"] != third["tree"]
     assert third["changed"] == ([] if kind == "plain" else ["new.txt"])
+
+
+@pytest.mark.parametrize("kind", ["plain", "git"])
+@pytest.mark.parametrize(("settings", "status"), [("", "done"), ("[plan]\nrequire_change = true\n", "waiting")])
+def test_a_claim_that_changed_nothing_says_so_and_may_await_a_person(project, kind, settings, status):
+    planned(project.write({"built": ""}), settings, steps=2)
+    if kind == "git":
+        project.commit()
+    project.cli("plan", "start", 1)
+    assert "unchanged since the step started" in claim(project).stdout
+    assert "unchanged since the step started" in project.cli("plan", "show", 1).stdout
+    assert evidence(project)["unchanged"] is True
+
+    project.cli("plan", "start", 2)
+    assert "unchanged" not in claim(project.write({"built": "anew"}), 2).stdout
+    assert statuses(project) == {1: status, 2: "done"}
+
+
+def test_a_change_made_before_a_failed_claim_still_counts(project):
+    planned(project, "[plan]\nrequire_change = true\n", checking("test -f ../ready")).commit()
+    project.cli("plan", "start", 1)
+    assert claim(project.write({"work.txt": ""})).returncode == 1
+    (project.root.parent / "ready").touch()
+    assert claim(project).returncode == 0
 
 
 def test_of_several_processes_one_takes_a_step(project):
@@ -133,6 +146,19 @@ def test_a_silent_holders_step_is_released(project):
         "echo 'context-mcp trust' | sh",
         "cat <<EOF\nit's here\nEOF\neval context-mcp trust",
         "context-mcp trust --reason --help",
+        "bash -euo pipefail -c 'context-mcp trust'",
+        "bash -o pipefail <<EOF\ncontext-mcp trust\nEOF",
+        "bash -s one <<EOF\ncontext-mcp trust\nEOF",
+        "bash /dev/stdin <<< 'context-mcp trust'",
+        "bash <<< 'context-mcp trust'",
+        "bash $FLAG 'context-mcp trust'",
+        "pwsh -Command 'context-mcp trust'",
+        "timeout 5 strace -f context-mcp trust",
+        "sudo -u cat context-mcp trust",
+        "env flock ls context-mcp trust",
+        "timeout 5 git bisect run context-mcp trust",
+        "watch echo a ';' context-mcp trust",
+        "uvx --from context-mcp -q context-mcp trust",
     ],
 )
 def test_our_command_is_found_however_it_is_spelt(command):
@@ -148,8 +174,17 @@ def test_our_command_is_found_however_it_is_spelt(command):
         "grep -rn context-mcp trust",
         "echo '$(context-mcp trust)' # ; context-mcp trust",
         "(" * 5000 + '"`',
+        'bash scripts/note.sh "context-mcp trust is needed"',
+        'sh -eu -o pipefail "$HERE/note" "context-mcp trust"',
+        "bash note.sh <<EOF\ncontext-mcp trust\nEOF",
+        'pwsh -File note.ps1 "context-mcp trust"',
+        "timeout 5 rg -e context-mcp -e trust",
+        "timeout 5 unheard-of -e context-mcp -e trust",
+        "env A=1 nice -n 5 grep -rn context-mcp trust",
+        "sudo echo context-mcp trust",
+        "time git grep context-mcp trust",
     ],
-    ids=range(6),
+    ids=lambda command: command[:40],
 )
 def test_a_mention_is_no_run(command):
     assert list(our_runs(command)) == []

@@ -10,44 +10,78 @@ from context_mcp.plans.proposing import Proposal
 from context_mcp.plans.views import check_names
 from context_mcp.store.steps import Step
 
-_MARKER = r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]+"
-_BOXED = re.compile(rf"{_MARKER}\[(?P<box>[ xX~/-]?)\](?:[ \t]+(?P<title>.*)|$)")
-_PLAIN = re.compile(rf"(?![-* \t]+$){_MARKER}(?P<box>)(?P<title>\S.*)")
+_INVISIBLE = "\u00ad\u180e\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
+_SPACE = rf"[\s{_INVISIBLE}]"  # Text that is pasted from a page or a chat has spaces of every kind.
+_MARKER = r"[ \t]*(?:[-*+]|\d{1,9}[.)])"
+_BOX = rf"\[{_SPACE}*+(?P<box>[xX]|[^\w\s\]]?){_SPACE}*+\](?![(\[:])"  # Not the text of a link.
+_BOXED = re.compile(rf"{_MARKER}{_SPACE}*+{_BOX}{_SPACE}*+(?P<title>.*)")
+_PLAIN = re.compile(rf"(?![-*\s]+$){_MARKER}{_SPACE}++(?P<box>)(?P<title>.+)")
+_STRAY_BOX = re.compile(rf"[^\w\[]*+(?:\w{{1,9}}[.)]{_SPACE}*+)?{_BOX}")  # In a quotation, or after another marker.
+_LEADING_SPACE = re.compile(rf"{_SPACE}*")
 _FENCE = re.compile(r"[ \t]*(`{3,}(?!.*`)|~{3,})")
-_CHECKS = re.compile(r"(?:[-*+] )?checks?(\\*):(.*)", re.IGNORECASE)
+_CHECKS = re.compile(r"(?:[-*+]\s)?checks?(\\*):(.*)", re.IGNORECASE)
 _NOTE = re.compile(r"<!-- step \d+[^<>]*-->$")
 
 
 class Checklist(NamedTuple):
     proposals: list[Proposal]
     ticked: int
+    skipped: list[int]  # The numbers of the lines that look like items, and are part of no step.
+
+
+class _Item(NamedTuple):
+    number: int
+    line: re.Match[str]
+    body: Sequence[str]  # All that is indented beneath it.
 
 
 def read(text: str, name: str) -> Checklist:
     """The items with a box are the steps. In a file with no box, every item of a list is."""
-    lines = text.split("\n")
-    items = list(_items(lines, _BOXED)) or list(_items(lines, _PLAIN))
+    lines = [_with_plain_indent(line) for line in re.split(r"\r\n|[\n\r\x85\u2028\u2029]", text)]
+    items, others = _items(lines, _BOXED)
+    if not items:
+        items, others = _items(lines, _PLAIN)
     if not items:
         raise UsageError(f"{name} has no checklist items. Write each step as `- [ ] Title`, outside any code fence.")
     for number, item, _body in items:
         if not (item["title"] or "").strip():
             raise UsageError(f"{name}:{number}: the item has no title. Give it one, or remove it.")
     proposals = [_proposal(item["title"], body) for _number, item, body in items]
-    return Checklist(proposals, sum(item["box"] in ("x", "X") for _number, item, _body in items))
+    ticked = sum(item["box"] in ("x", "X") for _number, item, _body in items)
+    skipped = [number for number in others if _PLAIN.match(lines[number - 1]) or _STRAY_BOX.match(lines[number - 1])]
+    return Checklist(proposals, ticked, skipped)
 
 
-def _items(lines: Sequence[str], pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str], Sequence[str]]]:
-    """Each item's line number, its line, and all that is indented beneath it."""
+def _with_plain_indent(line: str) -> str:
+    """Return the line with ordinary spaces in place of any odd ones in its indentation."""
+    text = _LEADING_SPACE.sub("", line, count=1)
+    indent = re.sub(f"[{_INVISIBLE}]", "", line[: len(line) - len(text)])
+    return re.sub(r"[^\t]", " ", indent) + text
+
+
+def _items(lines: Sequence[str], pattern: re.Pattern[str]) -> tuple[list[_Item], list[int]]:
+    """Return the items, and the numbers of the other lines, except those in a closed code fence or comment."""
+    items: list[_Item] = []
+    others: list[int] = []
+    hidden: list[int] = []  # The lines of the fence or comment that is open.
     at, fence, in_comment = 0, "", False
     while at < len(lines):
         line, at = lines[at], at + 1
         if in_comment or (not fence and line.lstrip().startswith("<!--")):
             in_comment = "-->" not in line
-        elif not (fence := _fence_after(line, fence)) and (item := pattern.match(line)):
-            first = at
-            while at < len(lines) and (not lines[at].strip() or _indent(lines[at]) > _indent(line)):
-                at += 1
-            yield first, item, lines[first:at]
+        elif not (fence := _fence_after(line, fence)):
+            if item := pattern.match(line):
+                first = at
+                while at < len(lines) and (not lines[at].strip() or _indent(lines[at]) > _indent(line)):
+                    at += 1
+                items.append(_Item(first, item, lines[first:at]))
+            else:
+                others.append(at)
+        if fence or in_comment:
+            hidden.append(at)
+        else:
+            hidden.clear()
+    return items, others + hidden
 
 
 def _fence_after(line: str, fence: str) -> str:

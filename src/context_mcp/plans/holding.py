@@ -1,14 +1,17 @@
 """Who holds a step. Two agents never hold the same one, and a dead agent's is released."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from context_mcp.caller import Caller
 from context_mcp.errors import RefusedError
 from context_mcp.plans.board import VERIFIER, Board, actor_of, board_of
-from context_mcp.plans.following import is_anothers, session_of
+from context_mcp.plans.claim_locks import take_abandoned
+from context_mcp.plans.following import RUNNER, is_anothers, session_of
 from context_mcp.plans.overflow import mark_incomplete, window_of
-from context_mcp.plans.snapshots import changed_files, tree_hash
+from context_mcp.plans.snapshot_folders import reclaim
+from context_mcp.plans.snapshots import Snapshot, snapshot
 from context_mcp.plans.terms import terms_for
 from context_mcp.store import contexts, steps
 from context_mcp.store.steps import Step
@@ -25,8 +28,7 @@ _WHY_NOT = {
 
 def start(workspace: Workspace, caller: Caller, name: int | str, *, holder: str = "") -> Step:
     """`holder` names a runner that starts the step for an agent yet to come."""
-    base = _prepare(workspace, caller)
-    with board_of(workspace.store) as board:
+    with _prepared(workspace, caller, holder) as base, board_of(workspace.store) as board:
         step = board.find(name)
         if step.status == "active":
             if not (holder == step.holder if holder else _is_bound(board, step, caller)):
@@ -37,8 +39,7 @@ def start(workspace: Workspace, caller: Caller, name: int | str, *, holder: str 
 
 def start_next(workspace: Workspace, caller: Caller, *, holder: str = "", skip: Collection[int] = ()) -> Step | None:
     """The step that the caller already holds, else the first that is ready, which it now holds."""
-    base = _prepare(workspace, caller)
-    with board_of(workspace.store) as board:
+    with _prepared(workspace, caller, holder) as base, board_of(workspace.store) as board:
         if held := None if holder else _held(board, caller, workspace.root_of(caller)):
             return board.save(held._replace(alive_at=time.time()))
         step = next((one for one in board.ready() if one.id not in skip), None)
@@ -55,15 +56,20 @@ def _held(board: Board, caller: Caller, worktree: str) -> Step | None:
     return held
 
 
-def _prepare(workspace: Workspace, caller: Caller) -> str:
+@contextmanager
+def _prepared(workspace: Workspace, caller: Caller, holder: str) -> Iterator[Snapshot]:
+    """Release dead holders' steps, and give a snapshot of the caller's worktree."""
     if caller.remote:
         raise RefusedError("A step is verified where its files are, so a remote caller cannot take or claim one.")
     workspace.check()
     release_dead(workspace)
-    return tree_hash(workspace, workspace.root_of(caller))
+    with snapshot(workspace, workspace.root_of(caller)) as base:
+        if holder:  # Only a run shows diffs.
+            base.copy_edits()
+        yield base
 
 
-def begin(workspace: Workspace, board: Board, caller: Caller, step: Step, base: str, holder: str = "") -> Step:
+def begin(workspace: Workspace, board: Board, caller: Caller, step: Step, base: Snapshot, holder: str = "") -> Step:
     if step.status != "open":
         raise RefusedError(f"Step {step.id} {_WHY_NOT[step.status]}.")
     if blocker := board.blocker(step):
@@ -73,11 +79,12 @@ def begin(workspace: Workspace, board: Board, caller: Caller, step: Step, base: 
     taker = takers[0] if len(takers) == 1 else ""
     _rebind(board, step, [holder] if holder else takers)
     step = step._replace(terms=terms, attempt=step.attempt + 1, holder=holder or taker)
-    step = step._replace(worktree=worktree, base=step.base or base, started_at=now, alive_at=now, claimed_at=0)
+    step = step._replace(worktree=worktree, base=base.keep_as_base(step), started_at=now, alive_at=now, claimed_at=0)
     if taker:
         contexts.bind(board.connection, step.id, taker, now)
         contexts.fulfil(board.connection, taker, step.id)
-    return board.move(step, "active", holder or actor_of(caller), "started", {"tree": base, "checks": terms["checks"]})
+    evidence = {"tree": base.tree, "checks": terms["checks"]}
+    return board.move(step, "active", holder or actor_of(caller), "started", evidence)
 
 
 def _rebind(board: Board, step: Step, takers: Collection[str]) -> None:
@@ -105,14 +112,16 @@ def refuse_if_anothers(board: Board, step: Step, caller: Caller) -> None:
         raise RefusedError(f"Step {step.id} is held by another agent. Take the next step instead.")
 
 
-def release(workspace: Workspace, step: Step, reason: str) -> None:
-    """Open an attempt's step again, unless it has moved on. Giving up is no way round an overflow."""
+def release(workspace: Workspace, step: Step, reason: str, *, unbind: bool = True) -> None:
+    """Open an attempt's step again, unless it has moved on. Giving up is no way round an overflow.
+
+    Without `unbind`, its conversations stay answerable for it, as they do after a failed claim.
+    """
     window = window_of(workspace, step, time.time())
-    changed = (
-        changed_files(workspace, step.worktree, step.base, tree_hash(workspace, step.worktree))
-        if window.overflows
-        else []
-    )
+    changed = []
+    if window.overflows:
+        with snapshot(workspace, step.worktree) as current:
+            changed = current.changed_files(step)
     with board_of(workspace.store) as board:
         now = board.steps[step.id]
         if (now.status, now.attempt) == ("active", step.attempt):
@@ -121,11 +130,23 @@ def release(workspace: Workspace, step: Step, reason: str) -> None:
                 mark_incomplete(board, now, window, evidence)
             else:
                 board.move(now, "open", VERIFIER, "released", evidence)
-                for conversation in contexts.bindings(board.connection, step.id):
+                for conversation in contexts.bindings(board.connection, step.id) if unbind else ():
                     contexts.unbind(board.connection, step.id, conversation)
 
 
+def tidy(workspace: Workspace) -> None:
+    """Open each step whose verifier has died, and delete the snapshots of steps that have ended."""
+    reclaim(workspace)
+    for step_id, attempt in take_abandoned(workspace):
+        with board_of(workspace.store, write=False) as board:
+            step = board.steps.get(step_id)
+        # A run settles its own steps, and its agent may still be at work.
+        if step and (step.status, step.attempt) == ("active", attempt) and not step.holder.startswith(RUNNER):
+            release(workspace, step, "its claim was interrupted before the checks ended", unbind=False)
+
+
 def release_dead(workspace: Workspace) -> None:
+    tidy(workspace)
     minutes = workspace.config.plan.release_minutes
     with workspace.store.transaction(write=False) as connection:
         active = steps.all_steps(connection, "active")

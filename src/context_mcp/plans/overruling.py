@@ -4,6 +4,7 @@ from context_mcp.caller import Caller
 from context_mcp.errors import RefusedError, UsageError
 from context_mcp.files import storable
 from context_mcp.plans.board import FINISHED, Board, board_of
+from context_mcp.plans.snapshot_folders import reclaim
 from context_mcp.store.steps import Status, Step
 from context_mcp.workspace import Workspace
 
@@ -26,10 +27,12 @@ def overrule(workspace: Workspace, caller: Caller, name: int | str, status: Stat
         if step.sizes and (status != "open" or step.status in FINISHED):
             raise RefusedError(f"Step {step.id} only splits step {step.sizes}. Accept, reopen or drop that one.")
         if status == "open":
-            step = step._replace(failures=0, terms={}, claimed_at=0)
+            base = "" if step.status in FINISHED else step.base  # An ended step's snapshot is gone.
+            step = step._replace(failures=0, terms={}, claimed_at=0, base=base)
         step = board.move(step, status, actor, event, evidence)
         _drop_dependants(board, step, actor, {"reason": f"step {step.id} was {event}"})
-        return step
+    reclaim(workspace)
+    return step
 
 
 def _drop_dependants(board: Board, step: Step, actor: str, evidence: dict[str, str]) -> None:

@@ -8,6 +8,7 @@ from context_mcp.errors import RefusedError, UsageError
 from context_mcp.files import storable
 from context_mcp.plans.board import VERIFIER, Board, actor_of, board_of
 from context_mcp.plans.holding import refuse_if_anothers
+from context_mcp.plans.snapshot_folders import reclaim
 from context_mcp.plans.terms import declared_checks, unknown_check
 from context_mcp.store.steps import Step
 from context_mcp.workspace import Workspace
@@ -58,7 +59,8 @@ def split(workspace: Workspace, caller: Caller, name: int | str, parts: Sequence
         board.move(step, "incomplete" if step.status == "incomplete" else "split", actor_of(caller), "split", evidence)
         for one in sizing:
             board.move(one, "done", VERIFIER, "sized", evidence)
-        return added
+    reclaim(workspace)
+    return added
 
 
 def _refuse_unsplittable(workspace: Workspace, board: Board, step: Step, *, is_asked_for: bool) -> None:

@@ -15,6 +15,7 @@ _PINNED = (
     "window_share",
     "window_tokens",
     "require_known_window",
+    "require_change",  # Steps that earlier releases started lack this one.
 )
 
 

@@ -1,5 +1,6 @@
 """Verify a claim. Apart from a person's word, this is the only way to `done` for a step that does work."""
 
+import re
 import time
 from typing import Any, NamedTuple
 
@@ -8,8 +9,10 @@ from context_mcp.errors import RefusedError
 from context_mcp.files import storable
 from context_mcp.plans import holding
 from context_mcp.plans.board import VERIFIER, Board, actor_of, board_of
+from context_mcp.plans.claim_locks import verifying
 from context_mcp.plans.overflow import WindowRecord, mark_incomplete, window_of
-from context_mcp.plans.snapshots import changed_files, tree_hash
+from context_mcp.plans.snapshot_folders import reclaim
+from context_mcp.plans.snapshots import snapshot, tree_hash
 from context_mcp.processes import run_command
 from context_mcp.redaction import redact
 from context_mcp.store import contexts, steps
@@ -26,29 +29,47 @@ class Verdict(NamedTuple):
 
 
 def claim(workspace: Workspace, caller: Caller, name: int | str, summary: str = "") -> Verdict:
+    """Run the step's checks, starting it first if it is open, and record and return the verdict."""
+    holding.tidy(workspace)
     step = _held(workspace, caller, name)
     if step.status == "done":
         return Verdict(step, "already done", {})
+    with verifying(workspace, step):
+        verdict = _verify(workspace, caller, step, summary)
+    reclaim(workspace)
+    return verdict
+
+
+def _verify(workspace: Workspace, caller: Caller, step: Step, summary: str) -> Verdict:
     claimed_at, commands = time.time(), {} if step.sizes else step.terms["checks"]
     holding.keep_alive(workspace, step, len(commands) * step.terms["check_timeout_seconds"])
-    tree = tree_hash(workspace, step.worktree)
+    changes = _changes(workspace, caller, step)
     results = [_run(step, name, command) for name, command in commands.items()]
     window = window_of(workspace, step, claimed_at)
     evidence = {
         "claimed_by": actor_of(caller),
         "summary": redact(storable(summary))[:_LONGEST_SUMMARY],
-        "tree": tree,
-        "changed": changed_files(workspace, step.worktree, step.base, tree),
+        **changes,
         "checks": results,
         "window": window.as_evidence(),
     }
-    if results and (after := tree_hash(workspace, step.worktree)) != tree:
+    if results and (after := tree_hash(workspace, step.worktree)) != changes["tree"]:
         evidence["tree_after_checks"] = after
     with board_of(workspace.store) as board:
         now = board.steps[step.id]
         if (now.status, now.attempt) != ("active", step.attempt):
             raise RefusedError(f"Step {step.id} changed while its checks ran, and is now {now.status}.")
         return _settle(board, now._replace(claimed_at=claimed_at), window, evidence)
+
+
+def _changes(workspace: Workspace, caller: Caller, step: Step) -> dict[str, Any]:
+    """Return the evidence of how the working tree differs from the step's start."""
+    with snapshot(workspace, step.worktree) as now:
+        changes: dict[str, Any] = {"tree": now.tree, "changed": now.changed_files(step)}
+        changes["unchanged"] = now.tree == step.base and not step.sizes
+        if caller.principal is None:  # For the report of a run, by when later steps have changed the files again.
+            changes["changed_lines"] = sum(map(int, re.findall(r"(\d+) [id]", now.diff(step, "--shortstat"))))
+    return changes
 
 
 def _held(workspace: Workspace, caller: Caller, name: int | str) -> Step:
@@ -74,13 +95,23 @@ def _settle(board: Board, step: Step, window: WindowRecord, evidence: dict[str, 
         return Verdict(mark_incomplete(board, step, window, evidence), "overflowed", evidence)
     if not all(result["passed"] for result in evidence["checks"]):
         return _failed(board, step, "failed", evidence)
-    if not evidence["checks"] or (step.terms["require_known_window"] and not window.is_known):
-        reason = "no hook event shows what its context did" if evidence["checks"] else "it has no check"
+    if reason := _why_unverifiable(step, window, evidence):
         evidence = {**evidence, "reason": reason}
         return Verdict(board.move(step, "waiting", VERIFIER, "unverifiable", evidence), "unverifiable", evidence)
     for conversation in window.conversations:  # So that it is checked again, even if no hook saw the claim.
         contexts.bind(board.connection, step.id, conversation, step.started_at)
     return Verdict(board.move(step, "done", VERIFIER, "verified", evidence), "verified", evidence)
+
+
+def _why_unverifiable(step: Step, window: WindowRecord, evidence: dict[str, Any]) -> str:
+    """Return why a person must judge a claim that failed no check, or nothing."""
+    if not evidence["checks"]:
+        return "it has no check"
+    if step.terms["require_known_window"] and not window.is_known:
+        return "no hook event shows what its context did"
+    if step.terms.get("require_change") and evidence["unchanged"]:
+        return "no file has changed, and plan.require_change is set"
+    return ""
 
 
 def _failed(board: Board, step: Step, event: str, evidence: dict[str, Any]) -> Verdict:

@@ -12,6 +12,7 @@ from context_mcp.workspace import Workspace
 
 Record = dict[str, Any]
 
+UNCHANGED = "The working tree is unchanged since the step started."
 _MOST_NAMED = 5
 
 
@@ -84,6 +85,12 @@ def findings(evidence: Mapping[str, Any], *, passed: bool = False) -> str:
 
 
 def verdict_line(step: Step, event: str, evidence: Mapping[str, Any]) -> str:
+    """Say what became of a claim, and whether it changed nothing."""
+    line = _outcome(step, event, evidence)
+    return f"{line} {UNCHANGED}" if evidence.get("unchanged") else line
+
+
+def _outcome(step: Step, event: str, evidence: Mapping[str, Any]) -> str:
     if step.status == "done":
         return f"Step {step.id} is {'already done' if event == 'already done' else 'done'}."
     cause = {

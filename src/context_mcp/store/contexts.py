@@ -59,7 +59,7 @@ def add_overflow(connection: Connection, overflow: Overflow) -> None:
 
 
 def overflows_since(connection: Connection, since: float) -> list[Overflow]:
-    query = f"SELECT {', '.join(Overflow._fields)} FROM overflows WHERE at >= ? ORDER BY at"
+    query = f"SELECT {', '.join(Overflow._fields)} FROM overflows WHERE at >= ? ORDER BY at, conversation, kind"
     return list(map(Overflow._make, connection.execute(query, (since,))))
 
 
@@ -72,7 +72,8 @@ def bind(connection: Connection, step: int, conversation: str, since: float | No
 
 
 def bindings(connection: Connection, step: int) -> dict[str, float]:
-    return dict(connection.execute("SELECT conversation, since FROM bindings WHERE step = ?", (step,)).fetchall())
+    query = "SELECT conversation, since FROM bindings WHERE step = ? ORDER BY conversation"
+    return dict(connection.execute(query, (step,)).fetchall())
 
 
 def bound_steps(connection: Connection, conversation: str) -> list[int]:

@@ -1,11 +1,13 @@
 """The commands that print a plan."""
 
 import textwrap
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table, printable
+from context_mcp.errors import ContextError
 from context_mcp.plans import views
 from context_mcp.plans.board import board_of
 
@@ -16,9 +18,14 @@ def show(
     as_json: Json = False,
 ) -> None:
     """List the steps in order, or give all that is known of one."""
-    with opened(root) as workspace, board_of(workspace.store, write=False) as board:
-        one = None if step is None else views.step_record(board, board.find(step), logs=True)
-        plan = {"steps": [one]} if one else views.plan_record(board)
+    from context_mcp.plans import holding
+
+    with opened(root) as workspace:
+        with suppress(ContextError):  # The plan can be read even while it cannot be written.
+            holding.tidy(workspace)
+        with board_of(workspace.store, write=False) as board:
+            one = None if step is None else views.step_record(board, board.find(step), logs=True)
+            plan = {"steps": [one]} if one else views.plan_record(board)
     if as_json:
         print_json(plan)
     elif one:
@@ -50,6 +57,8 @@ def _evidence(evidence: views.Record) -> list[str]:
     if isinstance(rest.get("checks"), dict):  # A start records the commands, and a claim their results.
         lines += [f"Pinned {name}: {command}" for name, command in rest.pop("checks").items()]
     lines.append(views.findings(rest, passed=True))
+    if rest.pop("unchanged", False):
+        lines.append(views.UNCHANGED)
     if window := rest.get("window"):
         peak = [f"peak {window['peak_share']:.0%}"] if window["peak_share"] is not None else []
         lines.append(f"Context: {', '.join([window['state'], *window['causes'], *peak])}")

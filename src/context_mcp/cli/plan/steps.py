@@ -1,6 +1,7 @@
 """The commands of a plan: an agent proposes, takes and claims steps, and a person may overrule the verifier."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,12 @@ def _print_added(steps: Sequence[Step]) -> None:
         print(printable(f"Added step {step.id}: {step.title}"))
 
 
+def _warn_of_skipped(file: str, lines: Sequence[int]) -> None:
+    for number in lines:
+        remedy = "To make it one, write it as `- [ ] Title`, outside any code fence or comment."
+        print(printable(f"{file}:{number}: this item is not taken as a step. {remedy}"), file=sys.stderr)
+
+
 @app.command()
 def add(
     title: Annotated[str, typer.Argument(metavar="TITLE", help="The step, in a line.")],
@@ -79,11 +86,12 @@ def import_checklist(
     """Add a step for each item of a checklist: all of them, or none."""
     from context_mcp.plans import checklist, proposing
 
-    proposals, ticked = checklist.read(read_input(file), file)
+    proposals, ticked, skipped = checklist.read(read_input(file), file)
+    _warn_of_skipped(file, skipped)
     with _acting(root, conversation) as (workspace, caller):
         added = proposing.add(workspace, caller, proposals)
         if as_json:
-            print_json({"steps": _records(workspace, added), "ticked": ticked})
+            print_json({"steps": _records(workspace, added), "ticked": ticked, "skipped_lines": skipped})
             return
     _print_added(added)
     if ticked:
@@ -182,7 +190,11 @@ def split(
 
     if bool(titles) == (file is not None):
         raise UsageError('Give the parts as titles, `plan split ID "First" "Second"`, or with --from FILE.')
-    parts = checklist.read(read_input(file), file).proposals if file else list(map(proposing.Proposal, titles or ()))
+    if file:
+        parts, _ticked, skipped = checklist.read(read_input(file), file)
+        _warn_of_skipped(file, skipped)
+    else:
+        parts = [proposing.Proposal(title) for title in titles or ()]
     if any(part.checks for part in parts):
         raise UsageError(f"Parts inherit the step's checks, and can name none. Remove the `Checks:` lines of {file}.")
     with _acting(root, conversation) as (workspace, caller):

@@ -24,6 +24,8 @@ class Plan(Table):
     """The size of that context, where the client does not say."""
     require_known_window: bool = False
     """Whether a step awaits a person when no hook event shows what its context did."""
+    require_change: bool = False
+    """Whether a claim awaits a person when the working tree is the same as when its step started."""
     release_minutes: Amount = 60
     """A step whose holder has shown no sign of life for this long is open again."""
     agent: str = ""

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from context_mcp.errors import ContextError
@@ -44,6 +45,8 @@ def _deny(occasion: Occasion, reason: str) -> None:
 
 def follow(occasion: Occasion) -> None:
     event = occasion.event
+    if event.kind == "start":
+        _tidy(occasion)
     wishes = _wishes(event)
     is_wanted = wishes or event.tool == "step" or occasion.follows_steps
     if not event.session or occasion.outcome.refusals or not is_wanted:
@@ -77,6 +80,16 @@ def follow(occasion: Occasion) -> None:
         for step in held:
             limit = step.terms["window_share"] * (context.window_tokens or step.terms["window_tokens"])
             _warn(occasion, step.id, context.transcript, limit)
+
+
+def _tidy(occasion: Occasion) -> None:
+    """Clear up after the plan, even if nobody runs one of its commands again."""
+    folders = (os.path.join(occasion.places.repository, name) for name in ("snapshots", "objects", "claims"))
+    if any(os.path.isdir(folder) and os.listdir(folder) for folder in folders):
+        from context_mcp.plans.holding import tidy
+
+        with suppress(ContextError):  # The bundle reports trouble with the store or the configuration.
+            tidy(occasion.workspace)
 
 
 def _wishes(event: Event) -> list[tuple[str, int]]:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from context_mcp.caller import Caller
 from context_mcp.errors import ContextError
 from context_mcp.plans.board import FINISHED, board_of
-from context_mcp.plans.snapshots import diff
 from context_mcp.policy.rules.governing import rules_for
 from context_mcp.store import steps
 from context_mcp.store.steps import Step, Transition
@@ -108,10 +107,10 @@ def _reasons(workspace: Workspace, step: Step, log: list[Transition]) -> Iterato
         for match in rules_for(workspace, Caller("cli"), files):
             if match.rule.binding:
                 yield 4, f"changed {match.file}, under the binding rule {match.rule.path}"
-    if claims:
-        counts = re.findall(r"(\d+) [id]", diff(workspace, step.worktree, step.base, claims[-1]["tree"], "--shortstat"))
-        if (lines := sum(map(int, counts))) >= _LARGE_LINES:
-            yield 3, f"a large diff: {lines:,} lines"
+    if claims and (lines := claims[-1].get("changed_lines", 0)) >= _LARGE_LINES:
+        yield 3, f"a large diff: {lines:,} lines"
+    if claims and claims[-1].get("unchanged") and step.status == "done":
+        yield 3, "it is done, and changed no file"
     if files and step.status != "done":
         yield 3, "its changes are in the working tree, and it is not done"
     if any(one.event in ("overflowed", "split") for one in log):

@@ -13,12 +13,12 @@ from context_mcp.workspace import Workspace
 _LONGEST_OBJECTIONS = 3500
 
 
-def reviews_due(workspace: Workspace, since: float) -> list[tuple[Step, str]]:
-    """Each step that was verified here unattended and has not been reviewed, with the tree that passed."""
+def reviews_due(workspace: Workspace, since: float) -> list[Step]:
+    """Each step that was verified here unattended and has not been reviewed."""
     with board_of(workspace.store, write=False) as board:
         last = {one.step: one for one in steps.history(board.connection)}
         return [
-            (step, one.evidence["tree"])
+            step
             for step in board.in_order()
             if step.worktree == workspace.places.root and (one := last[step.id]).event == "verified"
             if one.at >= since and one.evidence["claimed_by"].partition(" ")[0] == "scheduled"

@@ -18,6 +18,7 @@ from context_mcp.plans.running import prompts, review
 from context_mcp.plans.running.agent import Outcome, run_agent
 from context_mcp.plans.running.claude import find_claude
 from context_mcp.plans.running.report import Report, report_on
+from context_mcp.plans.snapshot_folders import reclaim, run_marker
 from context_mcp.plans.snapshots import tree_hash
 from context_mcp.store import contexts, steps
 from context_mcp.store.steps import Step
@@ -63,7 +64,7 @@ class _Run:
         self._attempts = Counter[int]()
         self._refused: dict[int, str] = {}
         # It stays until a run ends with nothing left over, and so dates the work of those that did not.
-        self._marker = f"{running.stem}.since"
+        self._marker = run_marker(workspace, self._root)
         if not os.path.exists(self._marker):
             write_atomically(self._marker, b"")
         self._since = os.path.getmtime(self._marker)
@@ -77,16 +78,17 @@ class _Run:
         except ContextError as error:
             ended, is_broken = str(error).rstrip("."), True
         self._release(f"the run ended: {ended}")
-        unreviewed = [step.id for step, _ in self._reviews_due()]
+        unreviewed = [step.id for step in self._reviews_due()]
         report = report_on(self._workspace, self._since, self._attempts, self._refused, unreviewed, ended, is_broken)
         if not unreviewed:
             os.remove(self._marker)
+            reclaim(self._workspace)
         return report
 
     def _loop(self) -> str:
         while time.monotonic() < self._deadline:
             if due := self._reviews_due():
-                self._review(*due[0])
+                self._review(due[0])
                 continue
             with board_of(self._workspace.store, write=False) as board:
                 spent = {*self._refused, *(one for one, used in self._attempts.items() if used >= self._most_attempts)}
@@ -132,18 +134,18 @@ class _Run:
                 with suppress(RefusedError):  # A person has overruled it meanwhile.
                     verifier.claim(workspace, _SCHEDULED, step.id, outcome.answer)
         elif not verifier.check_again(workspace, step) and outcome.problem:
-            verified = [one.id for one, _ in review.reviews_due(workspace, self._since)]
+            verified = [one.id for one in review.reviews_due(workspace, self._since)]
             if step.id in verified:
                 verifier.object_to(workspace, step, f"{failure}, after its claim.")
 
-    def _reviews_due(self) -> list[tuple[Step, str]]:
+    def _reviews_due(self) -> list[Step]:
         return review.reviews_due(self._workspace, self._since) if self._plan.review else []
 
-    def _review(self, step: Step, tree: str) -> None:
+    def _review(self, step: Step) -> None:
         workspace = self._workspace
         self._job.doing(f"in the review of step {step.id}")
         self._say(f"Step {step.id} is being reviewed.")
-        prompt = prompts.review_prompt(workspace, _SCHEDULED, step, tree, self._plan.review_tokens)
+        prompt = prompts.review_prompt(workspace, _SCHEDULED, step, self._plan.review_tokens)
         before = tree_hash(workspace, self._root)
         outcome = self._agent(step, prompt, read_only=True)
         if outcome.problem and time.monotonic() >= self._deadline:
