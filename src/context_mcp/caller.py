@@ -1,6 +1,29 @@
-"""Who asks."""
+"""Who asks, and whether they still wait for the answer."""
 
+from _thread import RLock
+from collections.abc import Callable
 from typing import NamedTuple
+
+
+class Cancellation:
+    """Joins a server, which learns that a client gave up on a call, to the thread that records the call's reply."""
+
+    def __init__(self) -> None:
+        self.is_cancelled = False  # The reply may go unread, so the conversation must not be taken to have it.
+        self.is_refunded = False  # It does not reach the model at all, so it costs nothing.
+        self.lock = RLock()  # Held while a reply is recorded.
+        self.undo: list[Callable[[], None]] = []  # For each recorded reply, what takes it back.
+
+    def cancel(self, *, refund: bool) -> None:
+        """Affects what is recorded from now on, and never waits. `take_back` deals with the rest."""
+        self.is_refunded |= refund
+        self.is_cancelled = True
+
+    def take_back(self) -> None:
+        """Undo what was recorded before the call was cancelled."""
+        with self.lock:
+            while self.undo:
+                self.undo.pop()()
 
 
 class Caller(NamedTuple):
@@ -13,6 +36,7 @@ class Caller(NamedTuple):
     agent: str = ""  # Selects boot entries and memories.
     account: str = ""  # Whose limits apply, where a token says: the principal, or one scheduled role.
     daily_tokens: int = 0  # The most that the account may be served in a day. Zero for any.
+    cancellation: Cancellation | None = None  # Only a server's calls can be cancelled.
 
     @property
     def sees_private_files(self) -> bool:

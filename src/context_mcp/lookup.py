@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from context_mcp.caller import Caller
+from context_mcp.delivery.arguments import NAME_CHARACTERS, check_arguments
 from context_mcp.errors import RefusedError, UsageError
 from context_mcp.files import encodable
 from context_mcp.routing import locate
@@ -14,14 +15,12 @@ from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
 from context_mcp.workspace import Workspace
 
-_LONGEST_NAME = 4096
-
 
 def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), within: str = "") -> Answer:
     """What `route` would answer. Hooks stay lexical, and push nothing private."""
-    limit, live = workspace.config.limits.task_bytes, workspace.live_for(caller)
-    if len(task.encode("utf-8", "replace")) > limit:
-        raise UsageError(f"The task is over the limit of {limit:,} bytes (limits.task_bytes). Send its gist.")
+    workspace.check()
+    check_arguments(workspace.config, caller, {"task": task, "files": files, "within": within})
+    live = workspace.live_for(caller)
     paths = [path for file in files if (path := locate.from_root(live.root, file))]
     text, is_hook = encodable(task), caller.surface == "hook"
     private = caller.sees_private_files and not is_hook
@@ -51,9 +50,9 @@ def find_span(live: LiveTree, section: str, *, private: bool) -> locate.Span:
 
 
 def checked_name(argument: str, value: str) -> str:
-    if len(value) > _LONGEST_NAME or "\0" in value:
+    if len(value) > NAME_CHARACTERS or "\0" in value:
         raise UsageError(
-            f"{argument} is not a name or a path: it is over {_LONGEST_NAME:,} characters, or holds a NUL."
+            f"{argument} is not a name or a path: it is over {NAME_CHARACTERS:,} characters, or holds a NUL."
         )
     return encodable(value).strip()
 

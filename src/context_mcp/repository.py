@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from context_mcp.boot.needs import with_needs
 from context_mcp.caller import Caller
+from context_mcp.delivery.arguments import check_arguments
 from context_mcp.delivery.exit import Call, Compose, failing
 from context_mcp.delivery.manifest_reply import manifest_reply
 from context_mcp.delivery.page_reply import page_reply
@@ -118,9 +119,10 @@ class Reader:
         budget = exit_.budget(None, default())
         try:
             budget = exit_.budget(arguments["budget"], default())
-            live = self._workspace.live_for(caller)
+            self._workspace.check()
             budget = exit_.budget(arguments["budget"], default())  # The configuration may just have changed.
-            compose = prepare(live)
+            check_arguments(self._workspace.config, caller, arguments)
+            compose = prepare(self._workspace.live_for(caller))
         except ContextError as error:
             compose = failing(error)
         return exit_.deliver(Call(tool, arguments, caller, budget, started, footer=footer), compose)
@@ -159,6 +161,7 @@ class Writer(Reader):
         """Neither the arguments nor the reply take the text into the ledger."""
         call = Call("remember", {}, self._caller, self._workspace.config.budget.route, time.perf_counter())
         try:
+            check_arguments(self._workspace.config, self._caller, {"kind": kind, "supersedes": supersedes})
             written = remember(self._workspace, self._caller, kind, text, shared=shared, supersedes=supersedes)
         except ContextError as error:
             return self._workspace.exit.deliver(call, failing(error))

@@ -3,10 +3,12 @@
 import os
 import sqlite3
 import stat
+import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from serving.wire import serving
 from stored import all_state, query
 
 from context_mcp import Repository
@@ -217,3 +219,32 @@ def test_a_full_disk_still_serves_pages_and_explains_a_failed_route(pond):
     assert page.returncode == 0 and "Keep it damp." in page.stdout and "cannot be used" in page.stderr
     route = pond.cli("route", "moss", preexec_fn=fill_disk)
     assert route.returncode == 1 and "free some space" in route.stderr and "Traceback" not in route.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.embedded
+def test_a_disk_that_fills_under_a_running_server_is_named_in_the_footer(pond):
+    import resource
+
+    with serving(pond) as wire:
+        wire.greet()
+        wire.call("open_manifest")
+        resource.prlimit(wire.process.pid, resource.RLIMIT_FSIZE, (0, 0))  # Only the commit fails.
+        text = wire.call("page", section="moss.md", conversation="chat")
+    assert "Keep it damp." in text and "ledger store unavailable]" in text and "used" not in text
+
+
+@posix_only
+@pytest.mark.embedded
+def test_a_spooled_row_that_cannot_be_read_for_now_is_kept(pond, tmp_path):
+    pond.api.page("moss.md")
+    with store_of(pond) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        pond.api.page("moss.md")
+    (spooled,) = Path(Places(pond.root).store).with_name("spool").iterdir()
+    away = spooled.rename(tmp_path / "away")
+    spooled.symlink_to(tmp_path / "back")  # File modes do not bind root, and a broken link does.
+    pond.api.page("moss.md")
+    away.rename(tmp_path / "back")
+    pond.api.page("moss.md")
+    assert query(pond, "SELECT COUNT(*) FROM ledger") == [(4,)] and not spooled.is_symlink()

@@ -251,3 +251,9 @@ async def test_a_remote_caller_learns_nothing_of_a_private_file(project, tool, a
     async with project.client(remote=True) as client:
         assert "zebra" not in (await client.call_tool(tool, arguments)).model_dump_json().lower()
         assert [one.name for one in (await client.list_resources()).resources] == ["open.md"]
+
+
+async def test_a_resources_type_does_not_depend_on_the_case_of_its_suffix(project):
+    project.write({"GUIDE.RST": "Guide\n=====\n\nRead on.\n"})
+    async with project.client() as client:
+        assert [one.mime_type for one in (await client.list_resources()).resources] == ["text/x-rst"]

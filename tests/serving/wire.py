@@ -52,9 +52,12 @@ class Wire:
 
     def ask(self, method, **params):
         self.send(method, **params)
-        while (message := json.loads(self._unread.get(timeout=DEADLINE_SECONDS))).get("id") != self._last_id:
+        return self.reply_to(self._last_id)["result"]
+
+    def reply_to(self, request_id):
+        while (message := json.loads(self._unread.get(timeout=DEADLINE_SECONDS))).get("id") != request_id:
             pass
-        return message["result"]
+        return message
 
     def greet(self, revision="2025-06-18"):
         client = {"name": "test", "version": "1"}

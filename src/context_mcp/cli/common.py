@@ -103,9 +103,13 @@ def task_and_files(command: str, words: list[str], files: list[str] | None) -> t
     """An option takes one value, so further files arrive among the arguments, on either side of the task."""
     if not words or (len(words) > 1 and not files):
         raise UsageError(f'Pass one TASK, in quotes: {command} "Fix the refund", and any paths after --files.')
-    if " " in words[-1] and re.fullmatch(r"\S*[./]\S+", words[0]):
+    if " " in words[-1] and _looks_like_path(words[0]):
         return words[-1], [*(files or []), *words[:-1]]
     return words[0], [*(files or []), *words[1:]]
+
+
+def _looks_like_path(word: str) -> bool:
+    return word.split() == [word] and ("." in word[:-1] or "/" in word[:-1])
 
 
 def read_input(file: str) -> str:

@@ -25,6 +25,11 @@ class LastKnown:
             with self.lock:  # The store's figure lags while a long spool is being written.
                 self._used[caller.account] = allowances.day_of(time.time()), max(used, self.used(caller))
 
+    def refund(self, caller: Caller, tokens: int) -> None:
+        if caller.daily_tokens:
+            with self.lock:
+                self._used[caller.account] = allowances.day_of(time.time()), max(0, self.used(caller) - tokens)
+
 
 def used(connection: Connection, caller: Caller) -> int:
     return allowances.used_today(connection, caller.account) if caller.daily_tokens else 0

@@ -3,12 +3,13 @@
 import json
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from context_mcp.caller import Caller
 from context_mcp.delivery import daily
+from context_mcp.delivery.arguments import over_limit
 from context_mcp.delivery.reply import Reply
 from context_mcp.delivery.room import NOTHING, Draft, Room, Size, size_for
 from context_mcp.delivery.terms import Terms, settle
@@ -27,6 +28,7 @@ _STORE_WAIT_SECONDS = 1.0  # Long enough for a queue of writers, and short enoug
 _TROUBLED_WAIT_SECONDS = 0.05
 _LONGEST_ARGUMENT = 4000
 _MOST_ARGUMENTS = 20
+_OVERSIZE = "[over the limit]"
 
 Compose = Callable[[Room], Draft]
 
@@ -42,6 +44,17 @@ class Call(NamedTuple):
     # Unasked for, so it may come to nothing. A binding one is sent whatever the window has used.
     push: Literal["", "optional", "binding"] = ""
     refusal: str = ""  # Sent in place of the reply, and not charged to the daily budget.
+
+
+class _Sent(NamedTuple):
+    reply: Reply
+    row: ledger.Row | None  # None for a push that came to nothing.
+    keys: Sequence[str]  # What the window has been sent with it.
+    account: str  # Whose daily budget pays for it, if any.
+
+    @property
+    def charge(self) -> int:
+        return self.reply.meta["tokens"] if self.account else 0
 
 
 class Exit:
@@ -65,43 +78,87 @@ class Exit:
         return min(asked, self.config.budget.call_max)
 
     def deliver(self, call: Call, compose: Compose) -> Reply:
-        """The store's trouble never stops a reply: it is sent all the same, and says so."""
+        """Compose a reply within its budget, and record it.
+
+        The store's trouble never stops a reply: it is sent all the same, and says so. If the caller cancels the call,
+        before or after this returns, the reply does not count as sent.
+        """
         count, caller = self.counter(), call.caller
-        if not caller.conversation.isascii():  # A command line can carry bytes that the store cannot.
+        if problem := over_limit(self.config, "conversation", caller.conversation):
+            caller, compose = caller._replace(conversation=""), failing(UsageError(problem))
+        elif not caller.conversation.isascii():  # A command line can carry bytes that the store cannot.
             caller = caller._replace(conversation=encodable(caller.conversation))
-            call = call._replace(caller=caller)
-        row, wait_seconds = None, _TROUBLED_WAIT_SECONDS if self._troubled else _STORE_WAIT_SECONDS
+        call, cancellation = call._replace(caller=caller), caller.cancellation
+        with cancellation.lock if cancellation else nullcontext():
+            sent = self._send(call, compose, count)
+            tokens = sent.reply.meta["tokens"]
+            self._served_tokens[caller.account] = self._served_tokens.get(caller.account, 0) + tokens
+            if cancellation and sent.row:
+                # Without the reply's text, since a server holds on to this for a while.
+                undo = ledger.Withdrawal(sent.row.uid, list(sent.keys), False, sent.account, call.push == "optional")
+                cancellation.undo.append(lambda: self._withdraw(caller, undo, tokens, cancellation.is_refunded))
+        return sent.reply
+
+    def _send(self, call: Call, compose: Compose, count: Counter) -> _Sent:
+        caller, sent, used = call.caller, None, 0
+        wait_seconds = _TROUBLED_WAIT_SECONDS if self._troubled else _STORE_WAIT_SECONDS
         try:
             with self.ledger.writing(wait_seconds, caller.principal or "") as connection:
-                window = _window_of(connection, caller)
-                budget, refusal = daily.terms(caller, used := daily.used(connection, caller), call.budget)
-                call = call._replace(budget=budget, refusal=refusal)
+                window, used = _window_of(connection, caller), daily.used(connection, caller)
                 note = "; the ledger was corrupt, and was set aside" if self._store.set_aside else ""
-                reply, draft = self._render(call, compose, count, window, note)
-                tokens = reply.meta["tokens"]
-                daily.charge(connection, caller, 0 if refusal else tokens)
-                if reply.text:
-                    ledger.record(connection, row := self._row(call, reply, draft, window))
-                if window is not None and (tokens or draft.keys):
-                    window.add(tokens, draft.keys, pushed=tokens * (call.push == "optional"))
-            self._troubled, self._store.set_aside = False, ""
-            self._last_known.note(caller, used + (0 if refusal else tokens))
+                sent = self._prepare(call, compose, count, window, used, note)
+                tokens = sent.reply.meta["tokens"]
+                daily.charge(connection, caller, sent.charge)
+                if sent.row:
+                    ledger.record(connection, sent.row)
+                if window is not None and (tokens or sent.keys):
+                    window.add(tokens, sent.keys, pushed=tokens if call.push == "optional" else 0)
         except StoreError as error:
             if not self._troubled:
                 logger(__name__).warning("%s Replies are served, and recorded later if possible.", error)
             self._troubled = True
             with self._last_known.lock if caller.daily_tokens else nullcontext():
-                if row is None:  # Else the commit may have taken, so the reply and the row must stay as they were.
-                    budget, refusal = daily.terms(caller, used := self._last_known.used(caller), call.budget)
-                    call = call._replace(budget=budget, refusal=refusal)
-                    reply, draft = self._render(call, compose, count, None, "; ledger store unavailable")
-                self._last_known.note(caller, used + (0 if refusal else reply.meta["tokens"]))
-            reply.meta["store_error"] = "The store is unavailable." if caller.remote else str(error)
-            if reply.text:
-                owing = caller.account if caller.daily_tokens and not refusal else ""
-                self.ledger.spool(row or self._row(call, reply, draft, None), owing)
-        self._served_tokens[caller.account] = self._served_tokens.get(caller.account, 0) + reply.meta["tokens"]
-        return reply
+                # If the commit may have taken, the reply and its row must stay as they were.
+                if sent is None or sent.row is None or not self._may_have_committed(error):
+                    used = self._last_known.used(caller)
+                    sent = self._prepare(call, compose, count, None, used, "; ledger store unavailable")
+                self._last_known.note(caller, used + sent.charge)
+            sent.reply.meta["store_error"] = "The store is unavailable." if caller.remote else str(error)
+            if sent.row:
+                self.ledger.spool(sent.row, sent.account)
+            return sent
+        self._troubled, self._store.set_aside = False, ""
+        self._last_known.note(caller, used + sent.charge)
+        return sent
+
+    def _prepare(
+        self, call: Call, compose: Compose, count: Counter, window: Window | None, used_today: int, trouble: str
+    ) -> _Sent:
+        """The reply, and what to record for it. Nothing is written."""
+        caller, cancellation = call.caller, call.caller.cancellation
+        budget, refusal = daily.terms(caller, used_today, call.budget)
+        call = call._replace(budget=budget, refusal=refusal)
+        if cancellation and cancellation.is_refunded:
+            reply, draft = Reply("", _meta(0, budget, count)), Draft("", {}, outcome=ledger.CANCELLED)
+            return _Sent(reply, self._row(call, reply, draft, window), (), "")
+        reply, draft = self._render(call, compose, count, window, trouble)
+        row = self._row(call, reply, draft, window) if reply.text else None
+        keys = () if cancellation and cancellation.is_cancelled else draft.keys
+        return _Sent(reply, row, keys, caller.account if caller.daily_tokens and not refusal else "")
+
+    def _may_have_committed(self, error: StoreError) -> bool:
+        """Only a database server leaves that in doubt, by going away (SQLSTATE 08 or 57) or not answering."""
+        if self._store.engine == "sqlite":
+            return False
+        state = getattr(error.__cause__, "sqlstate", None)
+        return state is None or state.startswith(("08", "57"))
+
+    def _withdraw(self, caller: Caller, withdrawal: ledger.Withdrawal, tokens: int, refund: bool) -> None:
+        if refund:
+            self._served_tokens[caller.account] -= tokens
+            self._last_known.refund(caller, tokens if withdrawal.account else 0)
+        wait_seconds = _TROUBLED_WAIT_SECONDS if self._troubled else _STORE_WAIT_SECONDS
+        self.ledger.withdraw(withdrawal._replace(refund=refund), wait_seconds, caller.principal or "")
 
     def check_daily(self, caller: Caller) -> None:
         """For a call that changes something, and so must be refused before it does."""
@@ -139,12 +196,14 @@ class Exit:
             if tokens <= terms.budget or room.tokens <= 0:
                 break
             room = room._replace(tokens=room.tokens - (tokens - terms.budget))  # Joined texts can count higher.
-        meta = {"tokens": tokens, "budget": terms.budget, "exact": count.exact, "indexing": False, "next": None}
-        return Reply(text, {**meta, "experts": [], "sections": [], **draft.meta}, error), draft
+        return Reply(text, {**_meta(tokens, terms.budget, count), **draft.meta}, error), draft
 
     def _row(self, call: Call, reply: Reply, draft: Draft, window: Window | None) -> ledger.Row:
         caller, meta, keeps_text = call.caller, reply.meta, self.config.record_text
         given = [pair for pair in call.arguments.items() if pair[1] is not False and pair[1] not in (None, "", [], ())]
+        given = given[:_MOST_ARGUMENTS]
+        if reply.error is not None or draft.outcome == ledger.CANCELLED:
+            given = [(name, _OVERSIZE if over_limit(self.config, name, value) else value) for name, value in given]
         return ledger.Row(
             ledger.new_uid(),
             time.time(),
@@ -161,7 +220,7 @@ class Exit:
             meta["exact"],
             round((time.perf_counter() - call.started) * 1000, 2),
             draft.outcome,
-            {name[:100]: _kept(value) for name, value in given[:_MOST_ARGUMENTS]} if keeps_text else None,
+            {name[:100]: _kept(value) for name, value in given} if keeps_text else None,
             redact(reply.text) if keeps_text and reply.text and not draft.private else None,
         )
 
@@ -171,6 +230,12 @@ def failing(error: ContextError) -> Compose:
         raise error
 
     return compose
+
+
+def _meta(tokens: int, budget: int, count: Counter) -> dict[str, Any]:
+    """What every reply tells programs, before its draft adds to it."""
+    meta = {"tokens": tokens, "budget": budget, "exact": count.exact, "indexing": False, "next": None}
+    return {**meta, "experts": [], "sections": []}
 
 
 def _window_of(connection: Connection, caller: Caller) -> Window | None:

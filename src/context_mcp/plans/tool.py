@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from context_mcp.caller import Caller
+from context_mcp.delivery.arguments import check_arguments
 from context_mcp.delivery.exit import Call, Compose, failing
 from context_mcp.delivery.reply import Reply
 from context_mcp.delivery.room import Draft
@@ -42,6 +43,7 @@ def send_step(workspace: Workspace, caller: Caller, request: Request, taken: dic
     budget = workspace.exit.budget(None, workspace.config.briefs.budget)
     call = Call("step", {"action": request.action, "id": request.id or None}, caller, budget, time.perf_counter())
     try:
+        check_arguments(workspace.config, caller, request._asdict())
         compose = _act(workspace, caller, request, taken)
     except ContextError as error:
         return workspace.exit.deliver(call, failing(error))

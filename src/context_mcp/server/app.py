@@ -11,6 +11,7 @@ from mcp.server.models import InitializationOptions
 
 from context_mcp.caller import Caller
 from context_mcp.server import tools
+from context_mcp.server.cancellations import Cancellations
 from context_mcp.server.handlers import Handlers
 from context_mcp.server.notifications import Notifier
 from context_mcp.server.watcher import Watcher
@@ -36,13 +37,15 @@ def create_server(
     toolsets: Sequence[str] = (),
     daily_tokens: int = 0,
     notifier: Notifier | None = None,
+    cancellations: Cancellations | None = None,
 ) -> Server[None]:
     """Nothing here touches the tree: indexing starts in the background, once the server runs."""
     instructions = tools.instructions(cached_overview(workspace.places.index))
     served = tools.served([*toolsets, *workspace.config.tools])
     agent = "" if remote else workspace.places.agent
     caller = Caller(principal=principal, remote=remote, agent=agent)
-    notifier, handlers = notifier or Notifier(), Handlers(workspace, caller, daily_tokens, instructions, served)
+    notifier = notifier or Notifier()
+    handlers = Handlers(workspace, caller, daily_tokens, instructions, served, cancellations or Cancellations())
 
     @asynccontextmanager
     async def lifespan(_server: Server[None]) -> AsyncIterator[None]:
@@ -81,4 +84,5 @@ def create_server(
         on_subscriptions_listen=notifier.listen,
     )
     server.add_notification_handler("notifications/initialized", types.NotificationParams, notifier.initialized)
+    server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, handlers.cancelled)
     return server

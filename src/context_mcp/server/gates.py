@@ -1,8 +1,10 @@
 """What a request must pass before it is served: its Host and Origin, then its token, rate and size."""
 
+import json
 import math
 import socket
 import time
+from contextlib import suppress
 
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import ClientDisconnect, Request
@@ -12,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from context_mcp.addresses import TOKEN_VARIABLE, is_loopback
 from context_mcp.errors import StoreError
 from context_mcp.server.auth import credential_of
+from context_mcp.server.cancellations import CallId, Cancellations
 from context_mcp.server.options import HttpOptions
 
 HEALTH_PATHS = ("/healthz", "/readyz")
@@ -116,3 +119,30 @@ class LimitGate:
             else:
                 return bytes(body)
         return refusal(413, f"The request is too large: the limit is {most:,} bytes.")
+
+
+class NoticeGate:
+    """Passes `notifications/cancelled` on to the call that it names. It follows `LimitGate`, which joins the body.
+
+    Without sessions, the id may be that of another of the account's clients, and the reply may have been read. So the
+    call is still answered and charged, and all that changes is that its text can be had again.
+    """
+
+    def __init__(self, app: ASGIApp, cancellations: Cancellations) -> None:
+        self._app, self._cancellations = app, cancellations
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] != "/mcp":
+            return await self._app(scope, receive, send)
+
+        async def read() -> Message:
+            message = await receive()
+            if b"cancelled" in (body := message.get("body", b"")):
+                with suppress(ValueError, RecursionError, LookupError, TypeError):  # The SDK answers a malformed one.
+                    notice, credential = json.loads(body), credential_of(scope)
+                    if notice["method"] == "notifications/cancelled":
+                        call_id = CallId.of(credential.account if credential else "", notice["params"]["requestId"])
+                        self._cancellations.notice(call_id, refund=False)
+            return message
+
+        return await self._app(scope, read, send)

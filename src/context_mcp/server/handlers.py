@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import anyio.to_thread
 from mcp import MCPError, types
 
-from context_mcp.caller import Caller
+from context_mcp.caller import Caller, Cancellation
+from context_mcp.delivery.arguments import NAME_CHARACTERS
 from context_mcp.delivery.observed import record_schemas
 from context_mcp.delivery.reply import Reply
 from context_mcp.errors import ContextError, RefusedError, StoreError
@@ -17,6 +18,7 @@ from context_mcp.files import encodable
 from context_mcp.repository import Writer
 from context_mcp.server import resources, tools
 from context_mcp.server.auth import as_bearer
+from context_mcp.server.cancellations import CallId, Cancellations
 from context_mcp.server.notifications import Context
 from context_mcp.tree.snapshot import Tree
 from context_mcp.workspace import Workspace
@@ -42,8 +44,15 @@ _PROMPT = types.Prompt(
 
 class Handlers:
     def __init__(
-        self, workspace: Workspace, caller: Caller, daily_tokens: int, instructions: str, served: tools.Tools
+        self,
+        workspace: Workspace,
+        caller: Caller,
+        daily_tokens: int,
+        instructions: str,
+        served: tools.Tools,
+        cancellations: Cancellations,
     ) -> None:
+        self._cancellations = cancellations
         self._workspace, self._base, self._daily_tokens = workspace, caller, daily_tokens
         self._instructions, self._tools = instructions, served
         self._listed = False
@@ -76,9 +85,8 @@ class Handlers:
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         self.begin()
         given = params.arguments or {}
-        reader = self._reader(context, "tool", given)
 
-        def call() -> Reply:
+        def call(reader: Writer) -> Reply:
             try:
                 if params.name not in tools.READ_TOOLS:
                     self._workspace.exit.check_daily(self._caller(context, "tool", given))
@@ -90,14 +98,15 @@ class Handlers:
                 fault = ContextError(f"context-mcp failed ({type(error).__name__}); its log has the details.")
                 return tools.refuse(reader, self._tools, params.name, given, fault)
 
-        reply = await self._in_thread(call)
+        reply = await self._reply(context, "tool", given, call)
         content = types.TextContent(type="text", text=reply.text)
         return types.CallToolResult(content=[content], is_error=reply.error is not None, _meta={META_KEY: reply.meta})
 
     async def list_resources(
         self, _context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
-        return await self._from_tree(lambda tree: resources.list_resources(tree, params.cursor if params else None))
+        cursor = resources.within_limit("cursor", (params and params.cursor) or "")
+        return await self._from_tree(lambda tree: resources.list_resources(tree, cursor))
 
     async def list_templates(self, _context: Context, _params: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[resources.TEMPLATE])
@@ -105,12 +114,12 @@ class Handlers:
     async def read_resource(
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        uri, reader = str(params.uri), self._reader(context, "resource", {})
+        uri = resources.checked_uri(params.uri)
+        named = {"uri": uri} if len(uri) <= NAME_CHARACTERS else {}
         if (section := resources.section_of(uri)) is None:
-            raise MCPError(types.INVALID_PARAMS, f"Resources here start with {resources.SCHEME}", {"uri": uri})
-        reply = _succeeded(
-            await self._in_thread(lambda: reader.page(section, self._workspace.config.budget.call_max)), uri=uri
-        )
+            raise MCPError(types.INVALID_PARAMS, f"Resources here start with {resources.SCHEME}", named or None)
+        budget = self._workspace.config.budget.call_max
+        reply = _succeeded(await self._reply(context, "resource", {}, lambda one: one.page(section, budget)), **named)
         contents = types.TextResourceContents(uri=uri, text=reply.text, mime_type="text/markdown")
         return types.ReadResourceResult(contents=[contents], _meta={META_KEY: reply.meta})
 
@@ -121,18 +130,24 @@ class Handlers:
         given = params.arguments or {}
         if params.name != _PROMPT.name or "task" not in given:
             raise MCPError(types.INVALID_PARAMS, f"The one prompt is {_PROMPT.name!r}, and it needs a task.")
-        reader, within = self._reader(context, "prompt", given), given.get("within", "")
-        reply = _succeeded(
-            await self._in_thread(lambda: reader.route(given["task"], within=within, budget=_PROMPT_TOKENS))
-        )
+
+        def route(reader: Writer) -> Reply:
+            return reader.route(given["task"], within=given.get("within", ""), budget=_PROMPT_TOKENS)
+
+        reply = _succeeded(await self._reply(context, "prompt", given, route))
         message = types.PromptMessage(role="user", content=types.TextContent(type="text", text=reply.text))
         return types.GetPromptResult(messages=[message], _meta={META_KEY: reply.meta})
 
     async def complete(self, _context: Context, params: types.CompleteRequestParams) -> types.CompleteResult:
-        completion = await self._from_tree(
-            lambda tree: resources.complete(tree, params.argument.name, params.argument.value)
-        )
+        name = resources.within_limit("The argument's name", params.argument.name)
+        typed = resources.within_limit("The text to complete", params.argument.value)
+        completion = await self._from_tree(lambda tree: resources.complete(tree, name, typed))
         return types.CompleteResult(completion=completion)
+
+    async def cancelled(self, _context: Context, params: types.CancelledNotificationParams) -> None:
+        """The SDK interrupts a running call, and ignores a notice that comes just after its reply."""
+        if not self._base.remote:  # Over HTTP the SDK passes no notice on for certain, so `NoticeGate` reads them.
+            self._cancellations.notice(CallId.of("", params.request_id), refund=True)
 
     async def _from_tree(self, read: Callable[[Tree], T]) -> T:
         try:
@@ -144,8 +159,15 @@ class Handlers:
         # Abandoned on cancellation, so that a call waiting for the index does not keep the process after stdin closes.
         return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
 
-    def _reader(self, context: Context, surface: str, given: Mapping[str, Any]) -> Writer:
-        return Writer(self._workspace, self._caller(context, surface, given), {} if self._base.remote else self._taken)
+    async def _reply(
+        self, context: Context, surface: str, given: Mapping[str, Any], ask: Callable[[Writer], Reply]
+    ) -> Reply:
+        """Run an operation in a thread. If the client gives up on it, its reply does not count as sent."""
+        cancellation = Cancellation()
+        caller = self._caller(context, surface, given)._replace(cancellation=cancellation)
+        writer = Writer(self._workspace, caller, {} if self._base.remote else self._taken)
+        call_id = CallId.of(caller.account, context.request_id)
+        return await self._cancellations.run(lambda: ask(writer), cancellation, context.request, call_id, self._threads)
 
     def _record_schemas(self, caller: Caller, text: str) -> None:
         workspace = self._workspace
@@ -156,7 +178,7 @@ class Handlers:
         conversation, workdir = (encodable(str(given.get(name) or "")) for name in ("conversation", "workdir"))
         caller = self._base._replace(
             surface=surface,
-            conversation=conversation[:200].replace("\0", "?"),
+            conversation=conversation.replace("\0", "?"),
             workdir="" if self._base.remote else workdir,
             client=client.client_info.name if client else "",
         )

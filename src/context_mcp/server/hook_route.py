@@ -2,12 +2,11 @@
 
 from typing import Annotated, Literal
 
-import anyio.to_thread
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from context_mcp.caller import Caller
+from context_mcp.caller import Caller, Cancellation
 from context_mcp.clients import client_named
 from context_mcp.delivery.observed import record_read
 from context_mcp.errors import ContextError
@@ -16,6 +15,7 @@ from context_mcp.hooks.event import Event
 from context_mcp.hooks.occasion import Occasion
 from context_mcp.hooks.remote import MOST_PATHS, PROMPT_CHARACTERS
 from context_mcp.server.auth import as_bearer
+from context_mcp.server.cancellations import Cancellations
 from context_mcp.server.gates import refusal
 from context_mcp.workspace import Workspace
 
@@ -50,8 +50,8 @@ class _RemoteOccasion(Occasion):
 
 
 class HookRoute:
-    def __init__(self, workspace: Workspace, daily_tokens: int) -> None:
-        self._workspace, self._daily_tokens = workspace, daily_tokens
+    def __init__(self, workspace: Workspace, daily_tokens: int, cancellations: Cancellations) -> None:
+        self._workspace, self._daily_tokens, self._cancellations = workspace, daily_tokens, cancellations
 
     async def post(self, request: Request) -> Response:
         try:
@@ -60,12 +60,16 @@ class HookRoute:
             first = error.errors()[0]
             field, problem = "".join(map(str, first["loc"][:1])), first["msg"].removeprefix("Value error, ")
             return refusal(400, f"The event cannot be used: {field}: {problem}.")
+        cancellation = Cancellation()  # A hook that has waited too long closes its connection.
         try:
-            return JSONResponse({"context": await anyio.to_thread.run_sync(self._answer, given, request)})
+            context = await self._cancellations.run(
+                lambda: self._answer(given, request, cancellation), cancellation, request
+            )
+            return JSONResponse({"context": context})
         except ContextError as error:
             return refusal(503, str(error))
 
-    def _answer(self, given: _Forwarded, request: Request) -> list[str]:
+    def _answer(self, given: _Forwarded, request: Request, cancellation: Cancellation) -> list[str]:
         workspace, client = self._workspace, client_named(given.client)
         workspace.check()
         event = Event(
@@ -79,6 +83,7 @@ class HookRoute:
             files=given.edited,
         )
         caller = Caller("hook", None, event.conversation, client=client.name, remote=True, agent=given.agent)
+        caller = caller._replace(cancellation=cancellation)
         occasion = _RemoteOccasion(
             event, client._replace(entry_files=()) if given.isolated else client, workspace.places
         )

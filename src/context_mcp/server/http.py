@@ -24,7 +24,8 @@ from context_mcp.errors import ContextError, RefusedError
 from context_mcp.server import logs
 from context_mcp.server.app import create_server
 from context_mcp.server.auth import Verifier
-from context_mcp.server.gates import DASHBOARD, HostGate, LimitGate, refusal
+from context_mcp.server.cancellations import Cancellations
+from context_mcp.server.gates import DASHBOARD, HostGate, LimitGate, NoticeGate, refusal
 from context_mcp.server.hook_route import HookRoute
 from context_mcp.server.notifications import Notifier
 from context_mcp.server.observing import CallObserver, RequestObserver
@@ -52,6 +53,7 @@ class Service:
 
     def _create_app(self, options: HttpOptions, watch: bool, toolsets: Sequence[str]) -> Starlette:
         workspace, verifier = self._workspace, Verifier(self._workspace.store)
+        cancellations = Cancellations()
         server = create_server(
             workspace,
             principal=None,
@@ -60,6 +62,7 @@ class Service:
             toolsets=toolsets,
             daily_tokens=options.daily_tokens,
             notifier=self.notifier,
+            cancellations=cancellations,
         )
         server.middleware = [CallObserver(self.telemetry)]
         # The SDK wants an issuer, and publishes it only for OAuth, which is not offered.
@@ -76,13 +79,14 @@ class Service:
             Route("/healthz", _alive),
             Route("/readyz", self._ready),
             Route("/mcp", _no_stream),
-            Route("/hook", HookRoute(workspace, options.daily_tokens).post, methods=["POST"]),
+            Route("/hook", HookRoute(workspace, options.daily_tokens, cancellations).post, methods=["POST"]),
         ]
         if options.dashboard:
             from context_mcp.server.operators import OperatorDashboard
 
             app.mount(DASHBOARD, OperatorDashboard(workspace, verifier))
         app.user_middleware = [Middleware(HostGate, options), *app.user_middleware, Middleware(LimitGate, options)]
+        app.user_middleware.append(Middleware(NoticeGate, cancellations))
         app.add_middleware(RequestObserver)
         return app
 

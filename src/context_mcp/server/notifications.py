@@ -1,15 +1,17 @@
 """Tell clients what changed: by listen streams in the current protocol, and by session in earlier ones."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourcesListChanged, ResourceUpdated
 
-from context_mcp.server.resources import section_of
+from context_mcp.delivery.arguments import LIST_ITEMS
+from context_mcp.server.resources import checked_uri, section_of
 
 Context = ServerRequestContext[Any]
 
@@ -20,20 +22,21 @@ class Notifier:
     def __init__(self) -> None:
         self._bus = InMemorySubscriptionBus()
         self._listen = ListenHandler(self._bus)
-        self._listened: list[str] = []
+        self._listened: Counter[str] = Counter()
         self._session: ServerSession | None = None
         self._subscribed: set[str] = set()
 
     async def listen(
         self, context: Context, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
-        uris = list(params.notifications.resource_subscriptions or ())
+        asked = params.notifications.resource_subscriptions or ()
+        _check_count(len(asked))
+        uris = Counter(map(checked_uri, asked))
         self._listened += uris
         try:
             return await self._listen(context, params)
         finally:
-            for uri in uris:
-                self._listened.remove(uri)
+            self._listened -= uris
 
     def close(self) -> None:
         self._listen.close()
@@ -42,11 +45,14 @@ class Notifier:
         self._subscriptions(context)
 
     async def subscribe(self, context: Context, params: types.SubscribeRequestParams) -> types.EmptyResult:
-        self._subscriptions(context).add(str(params.uri))
+        uri, subscribed = checked_uri(params.uri), self._subscriptions(context)
+        if uri not in subscribed:
+            _check_count(len(subscribed) + 1)
+        subscribed.add(uri)
         return types.EmptyResult()
 
     async def unsubscribe(self, context: Context, params: types.UnsubscribeRequestParams) -> types.EmptyResult:
-        self._subscriptions(context).discard(str(params.uri))
+        self._subscriptions(context).discard(checked_uri(params.uri))
         return types.EmptyResult()
 
     async def announce(self, changed: set[str], list_changed: bool) -> None:
@@ -76,3 +82,8 @@ class Notifier:
             return set()
         self._session = context.session
         return self._subscribed
+
+
+def _check_count(subscriptions: int) -> None:
+    if subscriptions > LIST_ITEMS:
+        raise MCPError(types.INVALID_PARAMS, f"That is over the limit of {LIST_ITEMS:,} subscriptions. Ask for fewer.")

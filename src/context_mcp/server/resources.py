@@ -2,8 +2,9 @@
 
 from urllib.parse import quote, unquote
 
-from mcp import types
+from mcp import MCPError, types
 
+from context_mcp.delivery.arguments import NAME_CHARACTERS
 from context_mcp.tree.conventions import natural_order
 from context_mcp.tree.parsing.document import section_id
 from context_mcp.tree.snapshot import Tree
@@ -16,8 +17,20 @@ TEMPLATE = types.ResourceTemplate(
     mime_type="text/markdown",
 )
 
+URI_CHARACTERS = 50_000  # Room for the longest section, with every character percent-encoded.
 _PAGE_RESOURCES = 500
 _MOST_COMPLETIONS = 100
+
+
+def within_limit(name: str, value: str, most: int = NAME_CHARACTERS) -> str:
+    """Return a request's parameter, or raise the protocol's error if it has over `most` characters."""
+    if len(value) > most:
+        raise MCPError(types.INVALID_PARAMS, f"{name} is over the limit of {most:,} characters. Pass a shorter one.")
+    return value
+
+
+def checked_uri(uri: object) -> str:
+    return within_limit("uri", str(uri), URI_CHARACTERS)
 
 
 def uri_of(path: str) -> str:
@@ -37,13 +50,17 @@ def list_resources(tree: Tree, cursor: str | None) -> types.ListResourcesResult:
             name=entry.path,
             title=None if entry.is_data else entry.title,
             description=entry.summary or None,
-            mime_type="text/plain" if entry.is_data else "text/x-rst" if path.endswith(".rst") else "text/markdown",
+            mime_type="text/plain" if entry.is_data else _markup_type(path),
         )
         for path in paths[:_PAGE_RESOURCES]
         if (entry := tree.files[path])
     ]
     more = len(paths) > _PAGE_RESOURCES
     return types.ListResourcesResult(resources=resources, next_cursor=paths[_PAGE_RESOURCES - 1] if more else None)
+
+
+def _markup_type(path: str) -> str:
+    return "text/x-rst" if path.lower().endswith(".rst") else "text/markdown"
 
 
 def complete(tree: Tree, argument: str, typed: str) -> types.Completion:

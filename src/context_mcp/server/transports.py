@@ -6,12 +6,16 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from contextlib import suppress
+from typing import NoReturn, cast
 
 import anyio
+from mcp import types
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from context_mcp.server.app import create_server
+from context_mcp.server.stdin import messages, take_stdin
 from context_mcp.workspace import Workspace
 
 
@@ -19,7 +23,12 @@ def serve_stdio(workspace: Workspace, *, watch: bool, toolsets: Sequence[str]) -
     server = create_server(workspace, principal=workspace.places.principal, watch=watch, toolsets=toolsets)
 
     async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
+        async def refuse(error: types.JSONRPCError) -> None:
+            with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+                await outgoing.send(SessionMessage(error))
+
+        lines = cast("anyio.AsyncFile[str]", messages(take_stdin(), refuse))  # The SDK only iterates over it.
+        async with stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     # The usual handling would wait for the thread that is reading stdin.

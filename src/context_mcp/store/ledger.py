@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+from context_mcp.errors import StoreError
 from context_mcp.store import allowances, windows
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.spool import Spool
 
 SCHEMAS = "schemas"  # The surface of the instructions and tool schemas, which no call asks for.
 READ = "read"  # The surface of the documents that an agent opened by itself.
+CANCELLED = "cancelled"  # The outcome of a call whose reply was never read.
 _EXPIRY_INTERVAL_SECONDS = 3600
 _DRAINED_ROWS = 100  # At a time, while every other replica waits.
 
@@ -36,6 +38,16 @@ class Row(NamedTuple):
     text: str | None
 
 
+class Withdrawal(NamedTuple):
+    """What to undo for a recorded reply whose call was then cancelled."""
+
+    uid: str  # Of its row.
+    keys: list[str]  # What its window was marked as having been sent.
+    refund: bool  # Whether its tokens are given back too.
+    account: str  # Whose daily budget paid for it, if any.
+    pushed: bool  # Whether it counted against the window's budget for pushes.
+
+
 class Ledger:
     def __init__(self, store: Store, retention_days: float) -> None:
         self._store = store
@@ -50,10 +62,10 @@ class Ledger:
         One that names a `principal` may touch only that one's rows, and may leave part of a long spool for later.
         """
         is_whole = principal is None or self._store.spool_rows is None
-        drained, is_due = self.backlog.waiting(None if is_whole else _DRAINED_ROWS), time.time() >= self._next_expiry
-        principal = None if drained or is_due else principal  # These touch everyone's rows.
+        waiting, is_due = self.backlog.waiting(None if is_whole else _DRAINED_ROWS), time.time() >= self._next_expiry
+        principal = None if waiting or is_due else principal  # These touch everyone's rows.
         with self._store.transaction(wait_seconds=wait_seconds, principal=principal) as connection:
-            self._drain(connection, drained)
+            drained = self._drain(connection, waiting)
             if is_due:
                 self._expire(connection)
             yield connection
@@ -65,26 +77,40 @@ class Ledger:
         """Keep a row, and whose daily budget owes for it, until the store takes writes; False if that fails too."""
         return self.backlog.keep(row.uid, json.dumps({**row._asdict(), "account": account}).encode())
 
+    def withdraw(self, withdrawal: Withdrawal, wait_seconds: float, principal: str) -> None:
+        """Undo a reply of `principal`'s, now or once the store takes writes."""
+        try:
+            with self.writing(wait_seconds, principal) as connection:
+                _withdraw(connection, withdrawal)
+        except StoreError:
+            # The name sorts after that of the row, which may be waiting too.
+            self.backlog.keep(f"{withdrawal.uid}_withdrawal", json.dumps({"withdrawal": withdrawal._asdict()}).encode())
+
     def _catch_up(self) -> None:
         with self.writing(1, principal=""):
             pass
 
-    def _drain(self, connection: Connection, paths: list[str]) -> None:
+    def _drain(self, connection: Connection, paths: list[str]) -> list[str]:
+        """Take in spooled files, and return those that are done with. One that cannot be read now waits its turn."""
+        done = []
         for path in paths:
             try:
                 with open(path, "rb") as file:
-                    fields = dict(json.load(file))
-                account, row = fields.pop("account", ""), Row(**fields)
-            except (OSError, ValueError, TypeError):
+                    data = file.read()
+            except OSError:
                 continue
-            if connection.execute("SELECT 1 FROM ledger WHERE uid = ?", (row.uid,)).fetchall():
+            done.append(path)
+            try:
+                fields = dict(json.loads(data))
+                account = fields.pop("account", "")
+                entry = Withdrawal(**fields["withdrawal"]) if "withdrawal" in fields else Row(**fields)
+            except (ValueError, TypeError):  # Damaged for good.
                 continue
-            window = windows.Window(connection, row.principal, row.conversation) if row.conversation else None
-            record(connection, row._replace(window=window.number if window else 0))
-            if window:
-                window.add(0 if row.surface == READ else row.tokens)
-            if account:
-                allowances.charge_late(connection, account, row.tokens, row.at)
+            if isinstance(entry, Withdrawal):
+                _withdraw(connection, entry)
+            else:
+                _record_late(connection, entry, account)
+        return done
 
     def _expire(self, connection: Connection) -> None:
         self._next_expiry = time.time() + _EXPIRY_INTERVAL_SECONDS
@@ -107,6 +133,33 @@ class Ledger:
 
             nudges.expire(connection, before, silent_since)
             contexts.expire(connection, before, silent_since)
+
+
+def _record_late(connection: Connection, row: Row, account: str) -> None:
+    if connection.execute("SELECT 1 FROM ledger WHERE uid = ?", (row.uid,)).fetchall():
+        return
+    window = windows.Window(connection, row.principal, row.conversation) if row.conversation else None
+    record(connection, row._replace(window=window.number if window else 0))
+    if window:
+        window.add(0 if row.surface == READ else row.tokens)
+    if account:
+        allowances.charge_late(connection, account, row.tokens, row.at)
+
+
+def _withdraw(connection: Connection, withdrawal: Withdrawal) -> None:
+    """Safe to repeat: a refund leaves the row with no tokens to give back."""
+    query = "SELECT id, at, principal, conversation, window_number, tokens FROM ledger WHERE uid = ?"
+    for row_id, at, principal, conversation, number, cost in connection.execute(query, (withdrawal.uid,)).fetchall():
+        tokens = cost if withdrawal.refund else 0
+        window = windows.Window(connection, principal, conversation) if conversation else None
+        if window and window.number == number:  # A later window never counted it.
+            window.take_back(tokens, withdrawal.keys, pushed=tokens if withdrawal.pushed else 0)
+        if withdrawal.refund:
+            emptied = "UPDATE ledger SET tokens = 0, sections = '[]', outcome = ? WHERE id = ?"
+            connection.execute(emptied, (CANCELLED, row_id))
+            connection.execute("UPDATE payloads SET text = NULL WHERE id = ?", (row_id,))
+        if withdrawal.account:
+            allowances.charge_late(connection, withdrawal.account, -tokens, at)
 
 
 def new_uid() -> str:

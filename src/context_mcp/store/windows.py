@@ -40,6 +40,13 @@ class Window:
         rows = [(*self.owner, indexable(key)) for key in keys]
         self.connection.executemany("INSERT INTO sent VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
+    def take_back(self, tokens: int, keys: Iterable[str], *, pushed: int) -> None:
+        """Undo `add`."""
+        self.used, self.pushed = max(0, self.used - tokens), max(0, self.pushed - pushed)
+        self._save()
+        rows = [(*self.owner, indexable(key)) for key in keys]
+        self.connection.executemany("DELETE FROM sent WHERE principal = ? AND conversation = ? AND key = ?", rows)
+
     def keys_under(self, prefix: str) -> list[str]:
         """The rest of each key that starts with `prefix`."""
         query = "SELECT key FROM sent WHERE principal = ? AND conversation = ? AND substr(key, 1, ?) = ? ORDER BY key"

@@ -1,0 +1,96 @@
+"""Notice the calls that a client gives up on, and have their replies taken out of the books.
+
+A call runs in a thread, which cannot be stopped and may already have recorded its reply. A client gives up in one of
+three ways: it sends `notifications/cancelled`, closes stdin, or closes the HTTP connection.
+"""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import anyio.to_thread
+from starlette.requests import Request
+
+from context_mcp.caller import Cancellation
+
+T = TypeVar("T")
+
+# A notice and a reply can cross, and the client then drops the reply. Much later, it is about a reply that was read.
+_CROSSING_SECONDS = 5.0
+_MOST_FINISHED = 1000
+
+
+class CallId(NamedTuple):
+    account: str  # Empty over stdio, and without authentication.
+    request: str
+
+    @classmethod
+    def of(cls, account: str, request_id: object) -> "CallId":
+        """Some clients name a numeric id as a string. It is cut, since the ids of finished calls are kept."""
+        return cls(account, str(request_id)[:200])
+
+
+class Cancellations:
+    """One server's running and just finished calls. Use it from the event loop, except for `settle`."""
+
+    def __init__(self) -> None:
+        self._running: dict[Cancellation, CallId | None] = {}
+        self._finished: deque[tuple[float, CallId, Cancellation]] = deque(maxlen=_MOST_FINISHED)
+        self._unsettled: deque[Cancellation] = deque()
+        self._settling = threading.Lock()
+
+    async def run(
+        self,
+        work: Callable[[], T],
+        cancellation: Cancellation,
+        request: Request | None,
+        call_id: CallId | None = None,
+        limiter: anyio.CapacityLimiter | None = None,
+    ) -> T:
+        """Run `work` in a thread, and set `cancellation` if the client gives up. `request` is None over stdio."""
+
+        def settle_then_work() -> T:
+            self.settle()  # This may be the retry of a cancelled call, which must not find its text "already sent".
+            return work()
+
+        self._running[cancellation] = call_id
+        watching = None if request is None else asyncio.create_task(self._watch(request, cancellation))
+        try:
+            # Abandoned, so that a call waiting for the index does not keep the process after stdin closes.
+            return await anyio.to_thread.run_sync(settle_then_work, abandon_on_cancel=True, limiter=limiter)
+        except asyncio.CancelledError:
+            self._cancel(cancellation, refund=True)
+            raise
+        finally:
+            if watching is not None:
+                watching.cancel()
+            del self._running[cancellation]
+            if call_id is not None:
+                self._finished.append((time.monotonic(), call_id, cancellation))
+
+    def notice(self, call_id: CallId, *, refund: bool) -> None:
+        """Act on `notifications/cancelled`. Without `refund` the reply is sent and charged, but not remembered."""
+        since = time.monotonic() - _CROSSING_SECONDS
+        named = [cancellation for cancellation, known in self._running.items() if known == call_id]
+        finished = [cancellation for at, known, cancellation in self._finished if known == call_id and at > since]
+        for cancellation in named or finished[-1:]:
+            self._cancel(cancellation, refund=refund)
+
+    def settle(self) -> None:
+        """Take back what cancelled calls have recorded. It waits for the store, so it belongs in a thread."""
+        with self._settling:
+            while self._unsettled:
+                self._unsettled.popleft().take_back()
+
+    def _cancel(self, cancellation: Cancellation, *, refund: bool) -> None:
+        cancellation.cancel(refund=refund)
+        self._unsettled.append(cancellation)
+        asyncio.get_running_loop().run_in_executor(None, self.settle)
+
+    async def _watch(self, request: Request, cancellation: Cancellation) -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        self._cancel(cancellation, refund=True)
