@@ -1,7 +1,9 @@
 """The boot bundle: which parts it has, in what order, and the same text on every surface."""
 
 import re
+from functools import partial
 
+from context_mcp.boot.deadline import OutOfTimeError, finish_within
 from context_mcp.boot.fitting import INDEX, fit
 from context_mcp.boot.live import live_parts
 from context_mcp.boot.loaded import loaded_by
@@ -20,6 +22,8 @@ from context_mcp.errors import ContextError, NotFoundError
 from context_mcp.tokens.counter import Counter
 from context_mcp.tree.snapshot import Tree
 from context_mcp.workspace import Workspace
+
+_HOOK_TREE_SECONDS = 12  # A start hook that waits much longer for the tree is ended with no bundle at all.
 
 
 def bundle(workspace: Workspace, caller: Caller, part: str = "", *, lean: bool = False) -> Compose:
@@ -48,8 +52,11 @@ def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:
         return tree, loaded, routing_table(tree, loaded, lean=lean)
 
     live, problems = workspace.live_for(caller), []
+    read = partial(live.read, look, sweep=True)
     try:
-        tree, loaded, table = live.read(look, sweep=True)
+        tree, loaded, table = finish_within(_HOOK_TREE_SECONDS, read) if caller.surface == "hook" else read()
+    except OutOfTimeError:
+        (tree, loaded, table), problems = look(None), ["The routing table took too long to read, and is left out."]
     except ContextError as error:
         (tree, loaded, table), problems = look(None), [str(error)]
     static, missing = static_parts(workspace, caller, loaded, lean=lean)

@@ -22,7 +22,7 @@ class LineSearch:
         if not words or len(self.text) <= _MARGIN:
             return [match.span(1) for match in re.finditer(pattern, self.text)] if mark in self.text else []
         reach = 4 * len(sought) + _MARGIN  # It may be escaped, and repeated as a label.
-        spans = set()
+        spans: set[tuple[int, int]] = set()
         for position in min((self._positions.get(word, []) for word in words), key=len):
             start, end = max(0, position - reach), position + reach
             if self.text.find(mark, start, end) >= 0:  # Compiling a pattern costs far more than this test.

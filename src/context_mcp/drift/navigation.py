@@ -15,7 +15,8 @@ _SITE_FILE = re.compile(
 # These list the pages. The other generators, and MkDocs without `nav`, put every page in the navigation.
 _LISTS_PAGES = re.compile(r"^nav\s*[:=]|toctree|^root:|^chapters:|\bhref:|\"pages\"|\bsidebar\w*\s*[:=]", re.M | re.I)
 _AUTOMATIC = re.compile(r"autogenerate|awesome-(?:pages|nav)|literate-nav", re.I)
-_NAME = re.compile(r"[\w][\w./-]*(?: [\w./-]+)*?(?=[\"'\n,\]]|$)")
+# The ending is optional and tested afterwards, so that a long run without one is read once.
+_NAME = re.compile(r"(?P<name>\w[\w./-]*+(?: [\w./-]++)*+)(?P<ending>[\"'\n,\]]|$)?")
 _CONTENT_FOLDERS = ("docs", "doc", "src", "content", "src/content/docs", "pages")
 
 
@@ -39,7 +40,7 @@ def navigated(survey: Survey) -> Iterator[str]:
         if _AUTOMATIC.search(text) or not _LISTS_PAGES.search(text):
             yield from (one for one in survey.paths if any(is_within(one, folder) for folder in folders or [home]))
             continue
-        for name in set(_NAME.findall(text)):
+        for name in {match["name"] for match in _NAME.finditer(text) if match["ending"] is not None}:
             stems = (join(folder, name) for folder in (home, *folders))
             options = (f"{stem}{ending}" for stem in stems for ending in ("", *DOCUMENT_SUFFIXES, "/index.md"))
             yield from (one for one in options if one in tree.files)
