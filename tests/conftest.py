@@ -18,16 +18,29 @@ settings.load_profile("seeded")
 
 VOCABULARY = Path(os.environ.get("CONTEXT_MCP_VOCABULARY") or CHECKOUT / ".cache/o200k_base.tiktoken")
 
+# The folders whose tests read and write the store. CI runs them a second time, on PostgreSQL.
+STORE_USERS = "boot budgets dashboard hooks memory plans policy spend store team upkeep".split()
+
 
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="keep every test's store in PostgreSQL")
+    parser.addoption("--store-users", action="store_true", help="run only the quick tests that use the store")
     parser.addoption("--all", action="store_true", help="also run the slow tests, which drive other programs")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
-        items[:] = [item for item in items if not is_slow(item)]
+    def is_wanted(item):
+        if config.getoption("--store-users") and not uses_store(item):
+            return False
+        return config.getoption("--all") or not is_slow(item)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = [item for item in items if is_wanted(item)]
+
+
+def uses_store(item):
+    """Tests marked `both_engines` are left out, since `--all` runs them on PostgreSQL anyway."""
+    return item.path.parent.name in STORE_USERS and not item.get_closest_marker("both_engines")
 
 
 def is_slow(item):
