@@ -133,6 +133,7 @@ def _kept_paths(root: str, folder: str, top: str, patterns: Sequence[str], *, ig
         ignore_hidden=False,
         read_ignore_files=False,
         read_parents_ignores=False,
+        read_git_exclude=False,
         read_global_git_ignore=False,
         require_git=False,
         case_insensitive=ignores_case,
