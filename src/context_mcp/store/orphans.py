@@ -8,10 +8,10 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from context_mcp.errors import NotFoundError, RefusedError, UsageError
-from context_mcp.files import read_cache
+from context_mcp.files import read_cache, stamp
 from context_mcp.places import STORE, Places, folder_name, upward
 from context_mcp.store.origin import marks_of, read_origin
 from context_mcp.store.rollups import document_of
@@ -98,9 +98,12 @@ def _named(places: Places, given: str, found: list[Orphan]) -> Orphan:
 def _without_origin(places: Places, folder: str) -> Orphan | None:
     """Judge a store that has not been opened since stores began to record their root. None if it is not orphaned."""
     name = os.path.basename(folder)
-    root = next((path for path in _possible_roots(places, folder) if folder_name(path) == name), "")
+    walk = _last_walk(os.path.join(places.cache, "index", name))
+    root = next((path for path in _possible_roots(places, folder, walk) if folder_name(path) == name), "")
     if root and not _is_gone(root):
         return None
+    if root and _is_same_tree(walk, root, places.main_root):
+        return Orphan(folder, root, _has_content(folder))
     rows = _query(folder, "SELECT sections FROM ledger ORDER BY id DESC LIMIT 200")
     documents = {document_of(section) for sections in rows for section in json.loads(sections)}
     documents = {path for path in documents if not path.startswith(("memory:", "boot:"))}
@@ -111,12 +114,30 @@ def _without_origin(places: Places, folder: str) -> Orphan | None:
     return Orphan(folder, root, is_hinted and 2 * present >= len(documents) and _has_content(folder))
 
 
-def _possible_roots(places: Places, folder: str) -> Iterator[str]:
+def _last_walk(index: str) -> dict[str, Any]:
+    """What the last walk of an index found, as the versions that recorded no root kept it. Empty if there is none."""
+    with suppress(EOFError, ValueError, TypeError, LookupError):
+        found = marshal.loads(read_cache(os.path.join(index, "walk.bin")) or b"")[2]
+        return {"root": str(found["root"]), "stamps": {**found["sources"], **found["folders"]}}
+    return {}
+
+
+def _is_same_tree(walk: dict[str, Any], old_root: str, new_root: str) -> bool:
+    """Whether a folder or ignore file under `new_root` has the modification time that the walk saw under the old."""
+    for path, known in walk.get("stamps", {}).items():
+        inner = os.path.relpath(os.path.join(old_root, path), old_root)
+        modified, is_settled, _ = str(known).partition(".")
+        is_inside = not inner.startswith("..")
+        if is_settled and is_inside and stamp(os.path.join(new_root, inner)).startswith(f"{modified}."):
+            return True
+    return False
+
+
+def _possible_roots(places: Places, folder: str, walk: dict[str, Any]) -> Iterator[str]:
     """Guesses, which the digest in the folder's name can confirm."""
     name = os.path.basename(folder)
-    with suppress(EOFError, ValueError, TypeError, LookupError):  # The last walk of its index names the root.
-        walk = marshal.loads(read_cache(os.path.join(places.cache, "index", name, "walk.bin")) or b"")
-        yield str(walk[2]["root"])
+    if walk:
+        yield walk["root"]
     for parent in upward(places.main_root):
         for separator in "-_. ":
             yield os.path.join(parent, _readable_part(name).replace("-", separator))
