@@ -13,8 +13,6 @@ from wire import eventually, serving
 
 from context_mcp.places import Places
 
-pytestmark = pytest.mark.embedded  # They hold SQLite's lock, to keep a call waiting.
-
 TEXT = "Keep it damp."
 PAGE = {"name": "page", "arguments": {"section": "moss.md", "conversation": "chat"}}
 CALLS = [
@@ -51,6 +49,7 @@ def warm_server(project):
         yield wire
 
 
+@pytest.mark.embedded
 def test_a_page_cancelled_while_it_runs_is_sent_when_asked_again(pond):
     with warm_server(pond) as wire:
         with busy_store(pond):
@@ -65,6 +64,7 @@ def test_a_page_cancelled_while_it_runs_is_sent_when_asked_again(pond):
     assert spent == [again["_meta"]["context-mcp"]["tokens"]]
 
 
+@pytest.mark.both_engines
 def test_a_cancel_that_crosses_the_reply_takes_it_back(pond):
     with warm_server(pond) as wire:
         for number, (method, params) in enumerate(CALLS):
@@ -76,6 +76,7 @@ def test_a_cancel_that_crosses_the_reply_takes_it_back(pond):
     assert TEXT in text and f"; {tokens} of 50,000 used]" in text
 
 
+@pytest.mark.embedded
 def test_a_cancel_is_not_lost_while_the_store_is_locked(pond):
     with warm_server(pond) as wire:
         wire.ask("tools/call", **PAGE)
@@ -92,6 +93,7 @@ def test_a_cancel_is_not_lost_while_the_store_is_locked(pond):
         ("/hook", {"kind": "start", "session": "chat", "client": "claude", "cause": "startup"}),
     ],
 )
+@pytest.mark.embedded
 def test_a_call_whose_connection_is_closed_costs_nothing(pond, path, message):
     token, body = token_for(pond, "--principal", "owner"), json.dumps(message)
     head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
@@ -109,6 +111,7 @@ def test_a_call_whose_connection_is_closed_costs_nothing(pond, path, message):
     assert query(pond, "SELECT used FROM allowances") == [(before + meta["tokens"],)]
 
 
+@pytest.mark.both_engines
 def test_a_notice_over_http_frees_the_callers_own_text_and_refunds_nothing(pond):
     token, other = (token_for(pond, "--principal", name) for name in ("owner", "other"))
     with replica(pond, "--auth") as server:
