@@ -34,12 +34,13 @@ class PostgresServer:
             os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
             os.chown(self._folder / "password", nobody.pw_uid, nobody.pw_gid)
             self._options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
         options = ["-D", "data", "-U", "context", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8"]
         try:
             command = [find_programs() / "initdb", *options, "--no-locale", "--no-sync"]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._options)
+            # Chosen only now: during initdb's seconds, another test process could have been given the same port.
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                self.port = free.getsockname()[1]
             self.start()
         except BaseException:
             self.__exit__()

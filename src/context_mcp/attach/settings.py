@@ -8,7 +8,6 @@ from context_mcp.attach import jsonc, toml
 from context_mcp.attach.jsonc import Path
 from context_mcp.errors import RefusedError
 from context_mcp.tree.editing import TextFile
-from context_mcp.tree.rewriting import RewrittenFile
 
 _Container = TypeVar("_Container", dict[str, Any], list[Any])
 
@@ -18,7 +17,7 @@ class Settings:
 
     def __init__(self, root: str, path: str) -> None:
         self.root, self.path = root, path
-        self.file = RewrittenFile.open(root, path)
+        self.file = TextFile.open(root, path)
         self.opened = self.text = "".join(f"{line}\n" for line in self.file.lines)
         self._is_toml = path.endswith(".toml")
         self._format = toml if self._is_toml else jsonc

@@ -13,6 +13,7 @@ import typer
 
 from context_mcp.errors import UsageError
 from context_mcp.files import decode, inside, write_atomically
+from context_mcp.hidden_characters import without_hidden
 from context_mcp.places import Places
 from context_mcp.workspace import Workspace
 
@@ -128,7 +129,7 @@ def print_json(data: Any) -> None:
 
 def printable(text: str) -> str:
     """Other people's text, without the control characters that would steer a terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+    return without_hidden(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, right: Sequence[str] = ()) -> None:

@@ -15,6 +15,7 @@ from context_mcp.delivery.room import NOTHING, Draft, Room, Size, size_for
 from context_mcp.delivery.terms import Terms, settle
 from context_mcp.errors import ContextError, RefusedError, StoreError, UsageError, logger
 from context_mcp.files import encodable
+from context_mcp.hidden_characters import without_hidden
 from context_mcp.redaction import redact
 from context_mcp.store import ledger
 from context_mcp.store.database import Connection, Store
@@ -29,6 +30,8 @@ _TROUBLED_WAIT_SECONDS = 0.05
 _LONGEST_ARGUMENT = 4000
 _MOST_ARGUMENTS = 20
 _OVERSIZE = "[over the limit]"
+# These give documents exactly as written, so their own lines are built from titles and names that are already clean.
+_VERBATIM_TOOLS = ("route", "open_manifest", "page")
 
 Compose = Callable[[Room], Draft]
 
@@ -191,7 +194,7 @@ class Exit:
                 is_withheld = call.caller.remote and isinstance(failure, StoreError)  # It names the database.
                 error = StoreError("The store is unavailable. Try again shortly.") if is_withheld else failure
                 continue
-            text = draft.text
+            text = draft.text if call.tool in _VERBATIM_TOOLS and error is None else without_hidden(draft.text)
             text, tokens = terms.with_footer(text, count, trouble) if call.footer else (text, count(text))
             if tokens <= terms.budget or room.tokens <= 0:
                 break

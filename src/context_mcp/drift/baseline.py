@@ -6,9 +6,10 @@ from collections import Counter
 
 from context_mcp.drift.finding import Finding
 from context_mcp.errors import NotFoundError, RefusedError, UnreadableError, UsageError
-from context_mcp.files import inside, write_atomically
+from context_mcp.files import inside
 from context_mcp.places import FOLDER
 from context_mcp.tree.reading import read_text
+from context_mcp.tree.rewriting import rewrite
 
 BASELINE = f"{FOLDER}/baseline.json"
 _FIELDS = ("path", "kind", "target")
@@ -46,7 +47,7 @@ def write_baseline(root: str, findings: list[Finding]) -> int:
     rows = [dict(zip(_FIELDS, key, strict=True)) for key in sorted(_tally(findings).elements())]
     text = json.dumps({"findings": rows}, ensure_ascii=False, indent=2) + "\n"
     try:
-        write_atomically(os.path.join(root, BASELINE), text.encode("utf-8", "backslashreplace"), 0o666)
+        rewrite(os.path.join(root, BASELINE), text.encode("utf-8", "backslashreplace"))
     except OSError as error:
         raise RefusedError(f"{BASELINE} cannot be written: {error.strerror}.") from None
     return len(rows)

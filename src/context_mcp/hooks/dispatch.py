@@ -10,7 +10,7 @@ from context_mcp.hooks.occasion import Occasion
 # `kind:plan` is a tool that may concern the plan, and `step` any event but `before_tool` while a step is under way.
 _HANDLERS = (
     ("plans.guard", "before_tool:plan"),
-    ("plans.follow", "step before_tool:plan after_tool:plan"),
+    ("plans.follow", "start step before_tool:plan after_tool:plan"),
     ("actions.act", "before_tool before_compaction"),
     ("stamping.stamp", "before_tool:ours"),
     ("compaction.start_window", "start before_compaction after_compaction"),

@@ -2,12 +2,11 @@
 
 import os
 import re
-import stat
 from dataclasses import replace
 from typing import Literal
 
 from context_mcp.errors import ContextError, NotFoundError, RefusedError
-from context_mcp.files import inside, write_atomically
+from context_mcp.files import inside
 from context_mcp.places import FOLDER
 from context_mcp.project_map.facts import facts
 from context_mcp.project_map.rendering import render
@@ -17,6 +16,7 @@ from context_mcp.routing.locate import Span, select
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.document import parse
 from context_mcp.tree.reading import read_text
+from context_mcp.tree.rewriting import rewrite
 from context_mcp.tree.snapshot import Tree
 
 MAP_PATH = f"{FOLDER}/PROJECT.md"
@@ -55,10 +55,7 @@ def map_status(root: str, text: str) -> Status:
 def write_map(root: str, text: str) -> None:
     path = os.path.join(root, _real_path(root))
     try:
-        mode = stat.S_IMODE(os.stat(path).st_mode) if os.path.isfile(path) else None
-        write_atomically(path, text.encode(), 0o666)
-        if mode is not None:
-            os.chmod(path, mode)
+        rewrite(path, text.encode())
     except OSError as error:
         raise ContextError(f"{MAP_PATH} cannot be written: {error.strerror}. `map --show` prints it.") from None
 

@@ -13,8 +13,7 @@ class Coverage:
         self._guides = list(dict.fromkeys(filter(None, (manifest, *tree.guides(scope)))))
         self._stems = {conventions.stem_of(path).lower() for path in self._guides}
         self._named: dict[str, str] = {}
-        beneath = (paths for folder, paths in tree.by_folder.items() if scope and is_within(folder, scope))
-        inner = sorted(path for paths in beneath for path in paths if conventions.is_index(path))
+        inner = filter(conventions.is_index, tree.files_beneath(scope) if scope else ())
         for source in dict.fromkeys((*self._guides, *inner)):
             self._read(source)
 

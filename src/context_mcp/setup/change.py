@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from context_mcp.tree.editing import TextFile
-from context_mcp.tree.rewriting import RewrittenFile
 
 Action = Literal["create", "update", "keep"]
 
@@ -25,7 +24,7 @@ def edited(file: TextFile, about: str) -> Change:
 
 def created(root: str, path: str, lines: list[str], about: str) -> Change:
     """A file that is people's own once it exists."""
-    file = RewrittenFile.open(root, path)
+    file = TextFile.open(root, path)
     if not file.exists:
         file.insert_after(0, lines)
     return edited(file, about)

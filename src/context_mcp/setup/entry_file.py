@@ -7,9 +7,9 @@ from context_mcp.errors import RefusedError
 from context_mcp.setup.change import put
 from context_mcp.setup.markers import between
 from context_mcp.tree import conventions
+from context_mcp.tree.editing import TextFile
 from context_mcp.tree.parsing.document import parse
 from context_mcp.tree.parsing.references import Reference
-from context_mcp.tree.rewriting import RewrittenFile
 from context_mcp.tree.snapshot import Tree
 
 BEGIN = "<!-- context-mcp:begin -->"
@@ -24,7 +24,7 @@ class EntryFile:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         name = _in_any_case(tree.root, "AGENTS.md")
-        self.file = RewrittenFile.open(tree.root, name)
+        self.file = TextFile.open(tree.root, name)
         self._name, path = name, self.file.path
         if not conventions.is_document(path) or ".git" in path.lower().split("/"):
             raise RefusedError(f"{name} is a link to {path}, which is not a document. Make it a Markdown file.")

@@ -14,7 +14,6 @@ from context_mcp.git import git, worktrees
 from context_mcp.setup.change import Change, edited, put
 from context_mcp.setup.markers import between
 from context_mcp.tree.editing import TextFile
-from context_mcp.tree.rewriting import RewrittenFile
 
 _ARGUMENTS = "check --staged --warn-only"
 _ABOUT = "warns about drift before each commit"
@@ -63,7 +62,7 @@ def _launcher(common: str) -> Change:
         f'if [ -x {python} ]; then exec {python} -P -m context_mcp "$@"; fi',
         'exec context-mcp "$@"',
     ]
-    file = RewrittenFile.open(common, _LAUNCHER)
+    file = TextFile.open(common, _LAUNCHER)
     put(file, range(1, len(file.lines) + 1), lines)
     return _executable(common, edited(file, "how the hook finds context-mcp on this machine"))
 
@@ -72,8 +71,8 @@ def _hook(hooks: str, root: str, ours: list[str], *, is_husky: bool) -> list[Cha
     path, check = os.path.join(hooks, _HOOK), _check(root)
     if os.path.islink(path):  # What it leads to may serve other hooks, or other repositories.
         known = next(((one, real) for one in ours if (real := inside(one, path)) is not None), None)
-        return _wrapped(hooks, check, RewrittenFile.open(*known).lines if known else [])
-    file = RewrittenFile.open(hooks, _HOOK)
+        return _wrapped(hooks, check, TextFile.open(*known).lines if known else [])
+    file = TextFile.open(hooks, _HOOK)
     lines = file.lines
     if not file.exists:
         file.insert_after(0, ["#!/bin/sh", *check])

@@ -15,7 +15,6 @@ from context_mcp.setup.scaffold import scaffold
 from context_mcp.tree.editing import TextFile
 from context_mcp.tree.experts import Expert
 from context_mcp.tree.live import LiveTree
-from context_mcp.tree.rewriting import RewrittenFile
 from context_mcp.tree.snapshot import Tree
 
 
@@ -67,7 +66,7 @@ def _map(tree: Tree) -> Change:
 
 
 def _map_file(root: str) -> TextFile:
-    file = RewrittenFile.open(root, MAP_PATH)
+    file = TextFile.open(root, MAP_PATH)
     if file.path != MAP_PATH:  # It is rewritten whole, and what a link leads to is someone's own.
         raise RefusedError(f"{MAP_PATH} leads through a link to {file.path}, so it is not written. Remove the link.")
     return file

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from context_mcp.files import inside, stamp
+from context_mcp.hidden_characters import without_hidden
 from context_mcp.places import FOLDER, checkout_of, git_folder
 from context_mcp.redaction import is_secret_file
 from context_mcp.tree import conventions, globs, home, ignores
@@ -63,7 +64,7 @@ class _Walk:
         for entry in entries:
             path = f"{folder}/{entry.name}" if folder else entry.name
             ignored = is_ignored is not None and is_ignored(path)
-            if not entry.name.isprintable() and _is_unusable(entry.name):
+            if _is_unusable(entry.name):
                 if not ignored and (conventions.is_document(path) or entry.is_dir(follow_symlinks=False)):
                     listing.skipped[ascii(path)[1:-1]] = "its name is not printable text"
             elif self._excluded(path):
@@ -191,5 +192,9 @@ def _endings(root: str, sections: Iterable[str]) -> tuple[str, ...]:
 
 
 def _is_unusable(name: str) -> bool:
-    """Control characters would break a reply's lines, and undecodable bytes its JSON."""
-    return any(character < " " or "\ud800" <= character <= "\udfff" for character in name)
+    """Hidden characters would reach a reply in the file's id, and undecodable bytes would break its JSON."""
+    if name.isascii():
+        return not name.isprintable()
+    return without_hidden(name) != name or any(
+        character < " " or "\ud800" <= character <= "\udfff" for character in name
+    )

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from context_mcp.errors import RefusedError, UnreadableError
-from context_mcp.files import decode, encoding_of, inside, write_atomically
+from context_mcp.files import decode, encoding_of, inside
+from context_mcp.tree.rewriting import rewrite
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")
 _UNDECODABLE = re.compile("[\ud800-\udfff\ufffd]+")
@@ -95,12 +96,8 @@ class TextFile:
         root, path = self._root, self.path
         if inside(root, path) != path or _read(root, path) != (self._data if self.exists else None):
             raise RefusedError(f"{path} changed while it was being edited, so it was left alone. Run this again.")
-        absolute = os.path.join(root, path)
         try:
-            mode = stat.S_IMODE(os.stat(absolute).st_mode) if self.exists else 0o666
-            write_atomically(absolute, self._edited(), mode)
-            if self.exists:  # The umask may have taken bits away.
-                os.chmod(absolute, mode)
+            rewrite(os.path.join(root, path), self._edited())
         except OSError as error:
             raise RefusedError(f"{path} cannot be written: {error.strerror}.") from None
 

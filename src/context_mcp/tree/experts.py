@@ -190,7 +190,7 @@ def _pointed_at(tree: "Tree", target: str) -> tuple[str, str] | None:
 
 
 def _holds_documents(tree: "Tree", folder: str) -> bool:
-    beneath = (path for one, paths in tree.by_folder.items() if is_within(one, folder) for path in paths)
+    beneath = tree.files_beneath(folder) if folder else tree.files
     return any(not tree.files[path].listed and not conventions.is_fixture(path) for path in beneath)
 
 

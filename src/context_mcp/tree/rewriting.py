@@ -4,25 +4,7 @@ import os
 import shutil
 import stat
 
-from context_mcp.errors import RefusedError
-from context_mcp.files import inside, write_atomically
-from context_mcp.tree.editing import TextFile, _read
-
-
-class RewrittenFile(TextFile):
-    """A text file that is saved with `rewrite`."""
-
-    def save(self) -> None:
-        """Write the edits, if there are any. To edit further, open the file again."""
-        if not self.changed:
-            return
-        root, path = self._root, self.path
-        if inside(root, path) != path or _read(root, path) != (self._data if self.exists else None):
-            raise RefusedError(f"{path} changed while it was being edited, so it was left alone. Run this again.")
-        try:
-            rewrite(os.path.join(root, path), self._edited())
-        except OSError as error:
-            raise RefusedError(f"{path} cannot be written: {error.strerror}.") from None
+from context_mcp.files import write_atomically
 
 
 def rewrite(path: str, data: bytes) -> None:

@@ -1,5 +1,6 @@
 """The tree at one moment. Features are plain functions over it."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -62,6 +63,15 @@ class Tree:
             for above in conventions.folders_above(folder):
                 folders.setdefault(above, [])
         return dict(folders)
+
+    def files_beneath(self, folder: str) -> list[str]:
+        """The files at any depth in a folder other than the root, in order."""
+        paths = self._sorted_paths
+        return paths[bisect_left(paths, f"{folder}/") : bisect_left(paths, f"{folder}0")]  # "0" sorts next after "/".
+
+    @cached_property
+    def _sorted_paths(self) -> list[str]:
+        return sorted(self.files)
 
     @cached_property
     def experts(self) -> Experts:

@@ -1,7 +1,5 @@
 """What a person does with a proposal: apply it, or dismiss it."""
 
-import os
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,10 +7,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from context_mcp.errors import ContextError, RefusedError
-from context_mcp.files import inside, write_atomically
+from context_mcp.files import inside
 from context_mcp.memory.jobs import job_file
 from context_mcp.store import upkeep
 from context_mcp.tree.editing import TextFile
+from context_mcp.tree.rewriting import rewrite
 from context_mcp.upkeep.duplicates import merge
 from context_mcp.upkeep.merging import Conflict, carry_over
 from context_mcp.upkeep.reports import Data, keep, kept_report, numbered
@@ -77,9 +76,7 @@ def write_files(root: str, changes: list[Data]) -> None:
             if original is None:
                 path.unlink(missing_ok=True)
             else:
-                mode = stat.S_IMODE(path.stat().st_mode)
-                write_atomically(str(path), original, mode)
-                os.chmod(path, mode)
+                rewrite(str(path), original)
         raise
 
 

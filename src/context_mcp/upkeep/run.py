@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from context_mcp.errors import ContextError
 from context_mcp.memory.jobs import Job, job
+from context_mcp.plans.snapshot_folders import reclaim
 from context_mcp.store import upkeep
 from context_mcp.upkeep.acting import Busy, locked
 from context_mcp.upkeep.delegating import delegate
@@ -49,6 +50,7 @@ def _work(workspace: Workspace, running: Job) -> Outcome:
     deadline = time.monotonic() + 60 * settings.max_minutes
     running.doing("while it prepared its report")
     summary, proposals, left_out = propose(workspace, deadline)
+    reclaim(workspace)
     summary.append(expire(workspace, max(deadline, time.monotonic() + 10)))
     if not workspace.loaded.trusted and "upkeep.delegate" in workspace.loaded.needs_trust:
         left_out.append("A branch, until `context-mcp trust` approves upkeep.delegate.")

@@ -62,7 +62,7 @@ def _advice(survey: "Survey", came: set[str], went: set[str]) -> Iterator[str]:
             line = survey.text(one.path).split("\n")[one.line - 1]
             yield f"In {one.path}, {verb} line {one.line}:\n{line[:300]}"
     unlisted = [one for one in find_unlisted(survey) if one.target in came] if came else []
-    wanted: dict[str, dict[str, tuple[int, ...]]] = {}
+    wanted: dict[str, dict[str, frozenset[int]]] = {}
     for one in without_silenced(survey, unlisted):
         if isinstance(one.repair, AddEntry) and (one.path, one.target) not in relinked:
             wanted.setdefault(one.path, {})[one.target] = one.repair.like

@@ -75,7 +75,7 @@ class Index:
             entries = self._sound_view().entries  # Another process may have done the work while we waited.
             gone = [path for path, want in wanted.items() if want is None and path in entries]
             changed = [
-                (want, known.digest if (known := entries.get(path)) and _same_kind(known, want) else "")
+                (want, _reusable_digest(entries.get(path), want))
                 for path, want in wanted.items()
                 if want is not None and not holds(entries, want)
             ]
@@ -188,8 +188,12 @@ class Index:
         return os.path.join(self.folder, name)
 
 
-def _same_kind(entry: Entry, wanted: Wanted) -> bool:
-    return entry.listed == wanted.listed and entry.private == wanted.private
+def _reusable_digest(known: Entry | None, wanted: Wanted) -> str:
+    """The digest at which the file need not be parsed again; empty if it must be in any case."""
+    # Converting a file's encoding can end its problem and leave its text the same.
+    if known is None or known.problem or known.listed != wanted.listed or known.private != wanted.private:
+        return ""
+    return known.digest
 
 
 def holds(entries: Mapping[str, Entry], wanted: Wanted) -> bool:

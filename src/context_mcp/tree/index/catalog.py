@@ -21,7 +21,7 @@ _SCHEMA = f"""
     CREATE TABLE meta (key TEXT PRIMARY KEY, value);
     CREATE TABLE files ({_ENTRY.replace(" id,", " id INTEGER PRIMARY KEY AUTOINCREMENT,")}, generation);
     CREATE UNIQUE INDEX files_path ON files (path);
-    CREATE INDEX files_digest ON files (digest);
+    CREATE INDEX files_digest ON files (digest, indexed);
     CREATE INDEX files_generation ON files (generation);
     CREATE TABLE sections (id INTEGER PRIMARY KEY, {", ".join(f'"{name}"' for name in SectionRecord._fields)});
     CREATE TABLE pointers (id INTEGER PRIMARY KEY, {", ".join(Reference._fields)}, terms);
@@ -80,6 +80,11 @@ class Catalog:
         """The public documents with this content."""
         rows = self._run(f"SELECT {_ENTRY} FROM files WHERE digest = ? AND NOT listed AND NOT private", digest)
         return list(map(Entry._make, rows))
+
+    def indexed_copy(self, digest: str) -> Entry | None:
+        """The one of those that holds the sections for all of them."""
+        query = f"SELECT {_ENTRY} FROM files WHERE digest = ? AND indexed = 1 AND NOT listed AND NOT private"
+        return next(map(Entry._make, self._run(query, digest)), None)
 
     def sections(self, ids: Iterable[int]) -> dict[int, SectionRecord]:
         rows = self._run(f"SELECT * FROM sections WHERE id {_IN}", json.dumps(list(ids)))

@@ -48,13 +48,13 @@ class Update:
 
     def _put(self, record: Record, known_digest: str = "") -> None:
         entry = record.entry
-        if known_digest and entry.digest == known_digest:
+        if known_digest and entry.digest == known_digest and not entry.problem:
             self._catalog.restamp(entry, self._generation)
             return
         self._remove(self._catalog.entry(entry.path))
         indexed = not entry.skipped
         if indexed and not entry.listed and not entry.private:
-            holder = next((copy for copy in self._catalog.copies(entry.digest) if copy.indexed), None)
+            holder = self._catalog.indexed_copy(entry.digest)
             indexed = holder is None or copy_rank(entry.path) < copy_rank(holder.path)
             if holder is not None and indexed:
                 self._catalog.make_copy(holder.id, self._generation)
