@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from context_mcp.errors import UsageError
+from context_mcp.hidden_characters import one_line
 from context_mcp.plans.proposing import Proposal
 from context_mcp.plans.views import check_names
 from context_mcp.store.steps import Step
@@ -105,7 +106,7 @@ def _proposal(title: str, body: Sequence[str]) -> Proposal:
     lines, checks = [], []
     for line, named in _with_checks_lines(textwrap.dedent("\n".join(body))):
         if named and not named[1]:
-            checks += [name for part in named[2].split(",") if (name := part.strip().strip("`"))]
+            checks += [name for part in named[2].split(",") if (name := one_line(part).strip("`"))]
         else:
             lines.append(line.replace("\\:", ":", 1) if named else line)
     return Proposal(_NOTE.sub("", title.strip()), "\n".join(lines), checks)
