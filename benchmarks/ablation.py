@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from benchmarks.client import environment
 from benchmarks.suites import Query, Suite
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.routing.answer import Result, answer
 from context_mcp.routing.ranking import Request, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.snapshot import Tree
-from context_mcp.workspace import Workspace
 
 # Each field of Weights, with the value that switches its signal off.
 SWITCHES: list[tuple[str, Any]] = [

@@ -14,7 +14,7 @@ from benchmarks.client import environment
 from benchmarks.documents import document_paths
 from benchmarks.speed import Figure
 from benchmarks.suites import Suite
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 from context_mcp.store.database import Store
 
 _SMALL, _LARGE = 10_000, 1_000_000

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from context_mcp.files import decode
+from context_mcp.base.files import decode
 from context_mcp.tree.parsing.document import Document, parse
 
 _FRONT_MATTER_BYTES = 65_536

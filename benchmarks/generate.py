@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from benchmarks.documents import document_paths, parse_documents
 from benchmarks.suites import Suite
-from context_mcp.files import digest
+from context_mcp.base.files import digest
 
 _SEED = 1
 _SECTIONS = (4, 16)

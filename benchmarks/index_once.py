@@ -8,8 +8,8 @@ from pathlib import Path
 
 def with_product(root: Path) -> tuple[float, int]:
     """Everything counts: finding, reading and parsing the files, and writing the index to disk."""
-    from context_mcp.places import Places
-    from context_mcp.workspace import Workspace
+    from context_mcp.base.paths import Places
+    from context_mcp.core.workspace import Workspace
 
     workspace = Workspace(Places(root))
     started = time.perf_counter()

@@ -14,11 +14,11 @@ from typing import NamedTuple
 from benchmarks.client import environment
 from benchmarks.grep import grep
 from benchmarks.suites import Query, Suite
-from context_mcp.caller import Caller
-from context_mcp.files import decode
-from context_mcp.places import Places
+from context_mcp.base.caller import Caller
+from context_mcp.base.files import decode
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.repository import Reader
-from context_mcp.workspace import Workspace
 
 
 class Reading(NamedTuple):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.repository import Reader
-from context_mcp.workspace import Workspace
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "context_mcp"]

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 
 def query(project, statement):

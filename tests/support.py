@@ -85,9 +85,9 @@ class Project:
         """The SDK's client, connected in memory to the real server."""
         from mcp import Client
 
-        from context_mcp.places import Places
+        from context_mcp.base.paths import Places
+        from context_mcp.core.workspace import Workspace
         from context_mcp.server.app import create_server
-        from context_mcp.workspace import Workspace
 
         places = Places(self.root)
         principal = None if remote else places.principal

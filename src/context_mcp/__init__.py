@@ -1,11 +1,11 @@
 """Descend a repository's context tree on demand, within a token budget."""
 
-from context_mcp.errors import ContextError
+from context_mcp.base.errors import ContextError
 from context_mcp.version import __version__
 
 TYPE_CHECKING = False  # Spares every hook process the import of `typing`.
 if TYPE_CHECKING:
-    from context_mcp.delivery.reply import Reply
+    from context_mcp.core.delivery.reply import Reply
     from context_mcp.repository import Repository
 
 __all__ = ["ContextError", "Reply", "Repository", "__version__"]

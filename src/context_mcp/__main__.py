@@ -24,7 +24,7 @@ def main() -> None:
 
 def _run_command() -> None:
     if sys.argv[1:] == ["spend", "--status-line"]:  # Redrawn often, so it is spared the command line's imports.
-        from context_mcp.errors import ContextError
+        from context_mcp.base.errors import ContextError
         from context_mcp.reports.status_line import status_line, window_use
 
         try:

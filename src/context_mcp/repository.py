@@ -5,28 +5,28 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from context_mcp.boot.needs import with_needs
-from context_mcp.caller import Caller
-from context_mcp.delivery.arguments import check_arguments
-from context_mcp.delivery.exit import Call, Compose, failing
-from context_mcp.delivery.manifest_reply import manifest_reply
-from context_mcp.delivery.page_reply import page_reply
-from context_mcp.delivery.reply import Reply
-from context_mcp.delivery.room import Draft, Room
-from context_mcp.delivery.route_reply import route_reply
-from context_mcp.errors import ContextError, UsageError
-from context_mcp.files import inside
-from context_mcp.lookup import checked_name, find_answer, find_span
-from context_mcp.memory.recall import find_memories, memory_page, with_memories
-from context_mcp.memory.writing import remember
-from context_mcp.places import Places
-from context_mcp.policy.rule_index import rule_span
-from context_mcp.policy.rules.governing import rules_for
-from context_mcp.policy.rules.reply import rules_reply, with_rules
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import ContextError, UsageError
+from context_mcp.base.files import inside
+from context_mcp.base.paths import Places
+from context_mcp.core.delivery.allowance import Draft, Room
+from context_mcp.core.delivery.arguments import check_arguments
+from context_mcp.core.delivery.manifest_reply import manifest_reply
+from context_mcp.core.delivery.page_reply import page_reply
+from context_mcp.core.delivery.reply import Reply
+from context_mcp.core.delivery.route_reply import route_reply
+from context_mcp.core.delivery.sender import Call, Compose, failing
+from context_mcp.core.lookup import checked_name, find_answer, find_span
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.boot.needs import with_needs
+from context_mcp.features.memory.recall import find_memories, memory_page, with_memories
+from context_mcp.features.memory.writing import remember
+from context_mcp.features.rules.governing import rules_for
+from context_mcp.features.rules.reply import rules_reply, with_rules
+from context_mcp.features.rules.rule_index import rule_span
 from context_mcp.routing.browse import open_place
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.reading import read_text
-from context_mcp.workspace import Workspace
 
 __all__ = ["Reader", "Reply", "Repository", "Writer"]
 
@@ -98,7 +98,7 @@ class Reader:
         return self._boot("boot", {"budget": budget}, "")
 
     def _boot(self, tool: str, arguments: Mapping[str, Any], part: str) -> Reply:
-        from context_mcp.boot.bundle import bundle  # Kept out of the server's start.
+        from context_mcp.features.boot.bundle import bundle  # Kept out of the server's start.
 
         def prepare(_live: LiveTree) -> Compose:
             return bundle(self._workspace, self._caller, checked_name("section", part))
@@ -141,7 +141,7 @@ class Writer(Reader):
         return self._workspace.exit.deliver(call, failing(error))
 
     def step(self, **arguments: Any) -> Reply:
-        from context_mcp.plans.tool import Request, send_step  # Kept out of the server's start.
+        from context_mcp.features.plans.tool import Request, send_step  # Kept out of the server's start.
 
         return send_step(self._workspace, self._caller, Request(**arguments), self._taken)
 

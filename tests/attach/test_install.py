@@ -12,11 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import Project
 
-from context_mcp.attach import installing, jsonc
-from context_mcp.attach.attached import attached_clients
-from context_mcp.attach.targets import TARGETS
-from context_mcp.errors import ContextError
-from context_mcp.places import Places
+from context_mcp.base import jsonc
+from context_mcp.base.errors import ContextError
+from context_mcp.base.paths import Places
+from context_mcp.features.install import installing
+from context_mcp.features.install.attached import attached_clients
+from context_mcp.features.install.targets import TARGETS
 
 SCRIPT = Path(sys.executable).with_name("context-mcp")
 SETTINGS = ".claude/settings.json"

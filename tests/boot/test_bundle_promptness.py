@@ -4,9 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
-from context_mcp.boot.static import ignored_boot_entries
-from context_mcp.places import Places
-from context_mcp.workspace import Workspace
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.boot.entries import ignored_boot_entries
 
 
 def start(project, session="one"):

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from support import CHECKOUT, COMMAND
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 from context_mcp.store.database import Store
 from context_mcp.store.trust import approve
 

@@ -12,8 +12,8 @@ from serving.wire import serving
 from stored import all_state, query
 
 from context_mcp import Repository
-from context_mcp.errors import StoreError
-from context_mcp.places import Places
+from context_mcp.base.errors import StoreError
+from context_mcp.base.paths import Places
 from context_mcp.store.database import Store
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes and limits")

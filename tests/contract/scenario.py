@@ -69,7 +69,7 @@ def live(project):
 def _write_store(file):
     from support import CHECKOUT, Project
 
-    from context_mcp.places import Places
+    from context_mcp.base.paths import Places
 
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(HOME=folder, CONTEXT_MCP_HOME=folder, CONTEXT_MCP_OFFLINE="1", LOGNAME="owner")

@@ -16,8 +16,8 @@ from contract.compatibility import COMPARISONS
 from contract.details import command_values, commands, python_positions, python_signatures
 
 import context_mcp
+from context_mcp.base.paths import Places
 from context_mcp.config.schema import Config
-from context_mcp.places import Places
 from context_mcp.store.migrations import MIGRATIONS
 
 HERE = Path(__file__).parent

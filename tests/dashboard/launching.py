@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from support import COMMAND
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.repository import Reader
-from context_mcp.workspace import Workspace
 
 PAGES = ("", "tree", "try", "drift", "plan", "nudges", "upkeep")
 

@@ -11,10 +11,10 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.dashboard.app import create_app
 from context_mcp.dashboard.treemap import Box, squarify
-from context_mcp.places import Places
-from context_mcp.workspace import Workspace
 
 
 def mounted(project):

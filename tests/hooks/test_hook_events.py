@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 REFUND = "does a partial refund return the card fee"
 SECTION = "experts/billing/refunds.md#partial-refunds"

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from support import COMMAND
 
-from context_mcp.hooks.faults import hook_notices
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
+from context_mcp.hooks.error_log import hook_notices
 
 
 def run(project, data, *options, python=(), **environ):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from context_mcp.hooks.faults import hook_notices
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
+from context_mcp.hooks.error_log import hook_notices
 
 CLAUDE_TRANSCRIPT = "/home/user/.claude/projects/-project/one.jsonl"
 VSCODE_TRANSCRIPT = r"C:\Code\User\workspaceStorage\1a\GitHub.copilot-chat\transcripts\one.jsonl"

@@ -13,7 +13,7 @@ from filelock import FileLock
 from plans.planned import planned, shown, statuses
 from support import COMMAND
 
-from context_mcp.processes import run_command, run_tethered
+from context_mcp.base.processes import run_command, run_tethered
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs timeout, setsid and a subreaper")

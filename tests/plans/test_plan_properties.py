@@ -6,16 +6,16 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from context_mcp.clients import CLIENTS
-from context_mcp.errors import ContextError
+from context_mcp.base.clients import CLIENTS
+from context_mcp.base.errors import ContextError
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.plans import leases, new_steps, verifier
+from context_mcp.features.plans.board import board_of
+from context_mcp.hooks.context import Occasion
 from context_mcp.hooks.dispatch import answer
 from context_mcp.hooks.event import Event
-from context_mcp.hooks.occasion import Occasion
-from context_mcp.places import Places
-from context_mcp.plans import holding, proposing, verifier
-from context_mcp.plans.board import board_of
 from context_mcp.store import steps
-from context_mcp.workspace import Workspace
 
 TRUSTED = '[checks]\na = "test -f a"\nb = "test -f b"\n[plan]\nmax_depth = 2\n'
 SOFTENED = (TRUSTED.replace("test -f", "true"), "", "broken [")
@@ -71,17 +71,17 @@ class Agents(RuleBasedStateMachine):
 
     @rule(agent=AGENTS, checks=st.lists(st.sampled_from(["a", "b", "true"]), max_size=2))
     def add(self, agent, checks):
-        for step in self.call(proposing.add, agent, [proposing.Proposal("Work", "", checks)]) or ():
+        for step in self.call(new_steps.add, agent, [new_steps.Proposal("Work", "", checks)]) or ():
             self.owed[step.id] = set(checks)
 
     @rule(agent=AGENTS, pick=PICKS)
     def start(self, agent, pick):
-        if step := self.call(holding.start, agent, self.pick(pick)):
+        if step := self.call(leases.start, agent, self.pick(pick)):
             self.take(agent, step.id)
 
     @rule(agent=AGENTS)
     def start_next(self, agent):
-        if step := self.call(holding.start_next, agent):
+        if step := self.call(leases.start_next, agent):
             self.take(agent, step.id)
 
     @rule(agent=AGENTS, pick=PICKS)
@@ -95,8 +95,8 @@ class Agents(RuleBasedStateMachine):
 
     @rule(agent=AGENTS, pick=PICKS)
     def split(self, agent, pick):
-        parts = [proposing.Proposal("First", "", ["a"]), proposing.Proposal("Second")]
-        for step in self.call(proposing.split, agent, self.pick(pick), parts) or ():
+        parts = [new_steps.Proposal("First", "", ["a"]), new_steps.Proposal("Second")]
+        for step in self.call(new_steps.split, agent, self.pick(pick), parts) or ():
             self.owed[step.id] = self.owed[step.parent]
 
     @rule(agent=AGENTS, claimant=AGENTS, pick=PICKS, compacts=st.booleans())
@@ -128,7 +128,7 @@ class Agents(RuleBasedStateMachine):
             self.hook(agent, how)
             return
         for number in [number for number, holders in self.holders.items() if agent in holders]:
-            holding.release(self.workspace, self.plan()[number], "no sign of life")
+            leases.release(self.workspace, self.plan()[number], "no sign of life")
 
     @invariant()
     def done_is_earned(self):

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from plans.planned import evidence, planned, statuses
 
-from context_mcp.places import Places
-from context_mcp.plans.board import board_of
-from context_mcp.workspace import Workspace
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.plans.board import board_of
 
 # As a worker it adds a line to two files. As a reviewer it saves its prompt, and what the state folder then holds.
 AGENT = """

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 ALWAYS = '[[actions]]\non = "turn_end"\nblock = true\nreason = "Not yet."\n'
 DOCUMENTS = {

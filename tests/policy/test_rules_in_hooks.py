@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 TEXT = "Never drop a column."
 

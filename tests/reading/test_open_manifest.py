@@ -4,7 +4,7 @@ import pytest
 from support import experts
 
 from context_mcp import Repository
-from context_mcp.errors import NotFoundError, RefusedError
+from context_mcp.base.errors import NotFoundError, RefusedError
 
 
 def listing(reply):

@@ -4,7 +4,7 @@ import pytest
 from support import ids
 
 from context_mcp import Repository
-from context_mcp.errors import NotFoundError, RefusedError, UsageError
+from context_mcp.base.errors import NotFoundError, RefusedError, UsageError
 
 PAY = "# Pay\n\nIntro.\n\n## Refunds\n\nKeep  the *fee*.\n\n### Partial refunds\n\nHalf.\n\n## Setup\n\nPlug in.\n"
 REFUNDS = ["docs/pay.md#refunds", "docs/pay.md#partial-refunds"]

@@ -8,7 +8,7 @@ from stored import all_state
 from wire import serving, text_of
 
 from context_mcp import Repository
-from context_mcp.errors import UsageError
+from context_mcp.base.errors import UsageError
 
 LONG = "zq/" * 1400  # Just past the limit of a name.
 HUGE = "zq/" * 34_000  # Just past that of prose.

@@ -11,7 +11,7 @@ from stored import query
 from team.replica import replica, token_for
 from wire import eventually, serving
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 TEXT = "Keep it damp."
 PAGE = {"name": "page", "arguments": {"section": "moss.md", "conversation": "chat"}}

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from support import Project, ids
 from wire import DEADLINE_SECONDS, eventually
 
-from context_mcp.caller import Caller
-from context_mcp.places import Places
+from context_mcp.base.caller import Caller
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.repository import Reader
 from context_mcp.server.watcher import Watcher
 from context_mcp.tree.live import SWEPT_DOCUMENTS
-from context_mcp.workspace import Workspace
 
 
 @contextmanager

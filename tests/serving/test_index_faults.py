@@ -10,10 +10,10 @@ from filelock import FileLock
 from support import COMMAND, ids
 from wire import eventually
 
-from context_mcp.caller import Caller
-from context_mcp.places import Places
+from context_mcp.base.caller import Caller
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.repository import Reader
-from context_mcp.workspace import Workspace
 
 NOTE = "# Heron\n\nThe heron stands in the reeds.\n"
 

@@ -16,7 +16,7 @@ from mcp import Client
 from support import COMMAND
 from wire import DEADLINE_SECONDS, eventually, serving, text_of
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 TASK = "Do we get the card fee back on a partial refund?"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals")

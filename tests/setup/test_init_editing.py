@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context_mcp.errors import RefusedError
-from context_mcp.files import decode
+from context_mcp.base.errors import RefusedError
+from context_mcp.base.files import decode
 from context_mcp.tree.editing import TextFile
 
 PIECES = [b"\xff\xfe", b"\xef\xbb\xbf", b"\r", b"\n", b"\x00", b"a", b"\x81", b"\xe2\x82", b"\xd8", "é日本".encode()]

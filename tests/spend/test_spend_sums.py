@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 from context_mcp.store import ledger, usage
 from context_mcp.store.database import open_store
 

@@ -4,8 +4,8 @@ import pytest
 from stored import query
 
 from context_mcp import Repository
+from context_mcp.base.paths import Places
 from context_mcp.config.loading import load
-from context_mcp.places import Places
 
 YEAR = 'retention_days = 365\n[checks]\ntests = "true"\n'
 

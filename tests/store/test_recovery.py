@@ -10,7 +10,7 @@ from filelock import FileLock
 from stored import query
 from support import Project
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 from context_mcp.store import usage
 from context_mcp.store.database import Store
 

@@ -15,8 +15,8 @@ from stored import all_state, query
 from support import Project
 
 from context_mcp import Repository
-from context_mcp.errors import StoreError
-from context_mcp.places import Places
+from context_mcp.base.errors import StoreError
+from context_mcp.base.paths import Places
 from context_mcp.store.database import open_store
 
 pytestmark = pytest.mark.parametrize("engine", ["postgresql"], indirect=True)

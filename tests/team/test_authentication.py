@@ -12,7 +12,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from team.replica import replica, token_for
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 SECTION = "guide.md#refunds"
 GUIDE = {"guide.md": "# Refunds\nA refund keeps the card fee.\n"}

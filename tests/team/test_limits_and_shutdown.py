@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 from team.replica import HEADERS, replica, token_for, until
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 from context_mcp.store.database import open_store
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from client.harness import ours, say, script
 from support import COMMAND, Project
 from team.replica import replica, token_for
 
-from context_mcp.attach.targets import TARGETS
+from context_mcp.features.install.targets import TARGETS
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,7 @@ import os
 import pytest
 from support import experts, ids
 
-from context_mcp.errors import RefusedError
+from context_mcp.base.errors import RefusedError
 
 NOTE = "# Heron\n\nThe heron stands in the reeds.\n"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from support import Project, ids
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.tree.notices import tree_notices
-from context_mcp.workspace import Workspace
 
 NOTE = "# Heron\n\nThe heron stands in the reeds.\n"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from support import COMMAND, Project, ids
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 NOTE = "# Heron\n\nThe heron stands in the reeds.\n"
 DAY = 86_400
@@ -92,7 +92,7 @@ def test_hooks_share_one_scratch_index_and_it_is_reclaimed_later(project, home, 
 
 def test_vectors_are_reclaimed_after_thirty_days_without_use(project, home, temporary):
     numpy = pytest.importorskip("numpy")
-    from context_mcp.routing.meaning.vectors import VectorCache
+    from context_mcp.routing.semantic.vectors import VectorCache
 
     route(project.write({"a.md": NOTE}))
     current, abandoned = home / "cache/vectors/current.sqlite3", home / "cache/vectors/abandoned.sqlite3"

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from context_mcp.base.errors import ContextError
 from context_mcp.cli.common import Root, exit_code
-from context_mcp.errors import ContextError
 from context_mcp.version import __version__
 
 _HELP = """Give a coding agent the few hundred tokens of a repository's documents that it needs, when it needs them.

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from context_mcp.base.errors import UsageError
+from context_mcp.base.files import storable
 from context_mcp.cli.common import Json, Root, from_here, opened, print_json, print_table, printable
-from context_mcp.errors import UsageError
-from context_mcp.files import storable
-from context_mcp.workspace import Workspace
+from context_mcp.core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from context_mcp.policy.lifecycle.notes import Note
-    from context_mcp.policy.lifecycle.running import Run
+    from context_mcp.features.actions.notes import Note
+    from context_mcp.features.actions.running import Run
 
 _BUILT_IN = {
     "confine_edits": "before_tool",
@@ -52,11 +52,11 @@ def actions(
     as_json: Json = False,
 ) -> None:
     """List the lifecycle actions, or carry out those of one event. Exits 1 if it is blocked."""
-    from context_mcp.delivery.exit import Call
+    from context_mcp.core.delivery.sender import Call
+    from context_mcp.features.actions.matching import Moment
+    from context_mcp.features.actions.notes import saying
+    from context_mcp.features.actions.running import Run
     from context_mcp.hooks.dialects.claude import ACTIONS
-    from context_mcp.policy.lifecycle.matching import Moment
-    from context_mcp.policy.lifecycle.notes import saying
-    from context_mcp.policy.lifecycle.running import Run
 
     started = time.perf_counter()
     if (tool or command) and event != When.before_tool:
@@ -92,7 +92,7 @@ def actions(
 
 
 def _carry_out(run: "Run") -> "tuple[list[Note], list[Note]]":
-    from context_mcp.policy.lifecycle import ending, hand_off, turns
+    from context_mcp.features.actions import ending, hand_off, turns
 
     workspace, caller, moment = run.workspace, run.caller, run.moment
     if moment.on == "turn_end":
@@ -118,7 +118,7 @@ def _untrusted(workspace: Workspace) -> list[tuple[str, str]]:
 
 
 def _list(workspace: Workspace, as_json: bool) -> None:
-    from context_mcp.policy.lifecycle.matching import named
+    from context_mcp.features.actions.matching import named
 
     config, header = workspace.config, ("name", "on", "when", "does")
     rows = [(name, on, "", "built in") for name, on in _BUILT_IN.items() if getattr(config.lifecycle, name)]

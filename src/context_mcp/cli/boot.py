@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.clients import CLIENTS
+from context_mcp.base.errors import UsageError
+from context_mcp.base.files import storable
 from context_mcp.cli.common import Json, Root, opened
 from context_mcp.cli.read import Budget, print_reply
-from context_mcp.clients import CLIENTS
-from context_mcp.errors import UsageError
-from context_mcp.files import storable
 from context_mcp.repository import Reader
 
 

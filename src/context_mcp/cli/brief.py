@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import (
     Files,
     Json,
@@ -16,7 +17,6 @@ from context_mcp.cli.common import (
     task_and_files,
 )
 from context_mcp.cli.read import Budget, print_reply
-from context_mcp.errors import UsageError
 
 
 def brief(
@@ -31,7 +31,7 @@ def brief(
     as_json: Json = False,
 ) -> None:
     """Build a subagent's brief: task, rules, mandatory snippets and pointers. Or lint one."""
-    from context_mcp.policy.brief import send_brief
+    from context_mcp.features.briefs.brief import send_brief
 
     words, files = words or [], files or []
     if lint is not None:
@@ -47,7 +47,7 @@ def brief(
 
 
 def _lint(text: str, files: list[str], agent_type: str, root: str | None, as_json: bool) -> None:
-    from context_mcp.policy.snippets import Registry
+    from context_mcp.features.briefs.snippets import Registry
 
     with opened(root) as workspace:
         workspace.check()

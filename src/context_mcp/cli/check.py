@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from context_mcp.base.errors import ContextError, UsageError
+from context_mcp.base.paths import checkout_of
+from context_mcp.base.plurals import counted
 from context_mcp.cli import check_formats
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
-from context_mcp.drift.finding import AddEntry, Finding, Relink, RemoveEntry
-from context_mcp.errors import ContextError, UsageError
-from context_mcp.places import checkout_of
-from context_mcp.plurals import counted
+from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
 
 if TYPE_CHECKING:
-    from context_mcp.drift.fixing import Repairs
-    from context_mcp.drift.review import Review
+    from context_mcp.features.drift.fixing import Repairs
+    from context_mcp.features.drift.review import Review
 
 
 class Format(StrEnum):
@@ -45,10 +45,10 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Find where indexes, links and routes no longer match the files."""
-    from context_mcp.drift import baseline, fixing, tally
-    from context_mcp.drift.review import review
-    from context_mcp.drift.staged import staged_names
-    from context_mcp.policy.checks import PolicyChecks
+    from context_mcp.features.drift import baseline, cached_counts, fixing
+    from context_mcp.features.drift.review import review
+    from context_mcp.features.drift.staged import staged_names
+    from context_mcp.features.policy_checks import PolicyChecks
 
     if as_json and style not in (None, Format.json):
         raise UsageError(f"--json and --format {style} ask for different outputs. Pass one of them.")
@@ -68,7 +68,7 @@ def check(
             look = partial(review, workspace.live(), workspace.counter(), accepted, names, policy)
             found, repairs = fixing.fix(look, prune=prune) if fix and not diff else (look(), None)
             if not staged:
-                tally.remember(workspace.live().index.folder, found, accepted, workspace.loaded.text)
+                cached_counts.remember(workspace.live().index.folder, found, accepted, workspace.loaded.text)
             if diff:
                 repairs = fixing.repair(found, prune=prune, save=False)
             if accept:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from context_mcp.drift.finding import Finding
-from context_mcp.plurals import counted
+from context_mcp.base.plurals import counted
+from context_mcp.features.drift.finding import Finding
 from context_mcp.version import __version__
 
 _RULES = {

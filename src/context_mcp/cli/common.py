@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from context_mcp.errors import UsageError
-from context_mcp.files import decode, inside, write_atomically
-from context_mcp.hidden_characters import without_hidden
-from context_mcp.places import Places
-from context_mcp.workspace import Workspace
+from context_mcp.base.errors import UsageError
+from context_mcp.base.files import decode, inside, write_atomically
+from context_mcp.base.hidden_characters import without_hidden
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 
 if TYPE_CHECKING:
     from rich.progress import Progress

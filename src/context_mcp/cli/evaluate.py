@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
-from context_mcp.errors import UsageError
-from context_mcp.lookup import find_answer
+from context_mcp.core.lookup import find_answer
 from context_mcp.routing import evaluation
 from context_mcp.routing.evaluation import ROUTES, Outcome
 from context_mcp.tree.parsing.prose import shorten

@@ -20,7 +20,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a commented configuration, the project map and a marked block in AGENTS.md."""
-    from context_mcp.setup.initialise import initialise  # It imports pydantic, which other commands are spared.
+    from context_mcp.features.init.initialise import initialise  # It imports pydantic, which other commands are spared.
 
     with opened(root) as workspace:
         changes, notes = initialise(workspace.live(), dry_run=dry_run, expert=expert, hook=hook)

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from context_mcp.caller import Caller
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import RefusedError, UsageError
+from context_mcp.base.files import decode, write_atomically
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table
-from context_mcp.errors import RefusedError, UsageError
-from context_mcp.files import decode, write_atomically
-from context_mcp.memory import forgetting, transfer, writing
-from context_mcp.memory.recall import day_of
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.memory import forgetting, transfer, writing
+from context_mcp.features.memory.recall import day_of
 from context_mcp.store import memories
 from context_mcp.store.memories import KINDS, Memory
-from context_mcp.workspace import Workspace
 
 app = typer.Typer(help="Record and manage what is remembered.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
+from context_mcp.base.files import storable
+from context_mcp.base.paths import CONFIG
 from context_mcp.cli.common import Json, Root, from_here, opened, print_json
 from context_mcp.cli.read import Conversation, print_reply
-from context_mcp.delivery.exit import Call, Compose
-from context_mcp.delivery.reply import Reply
-from context_mcp.files import storable
-from context_mcp.places import CONFIG
-from context_mcp.policy.nudges import firing
+from context_mcp.core.delivery.reply import Reply
+from context_mcp.core.delivery.sender import Call, Compose
+from context_mcp.features.nudges import firing
 from context_mcp.routing.locate import from_root
 
 

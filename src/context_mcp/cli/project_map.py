@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
-from context_mcp.errors import UsageError
 
 
 def project_map(
@@ -15,7 +15,7 @@ def project_map(
     as_json: Json = False,
 ) -> None:
     """Write the project map, .context-mcp/PROJECT.md."""
-    from context_mcp.project_map.document import MAP_PATH, map_of, map_status, write_map
+    from context_mcp.features.project_map.document import MAP_PATH, map_of, map_status, write_map
 
     if status and show:
         raise UsageError("Pass --status or --show, not both.")

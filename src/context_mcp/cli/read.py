@@ -18,7 +18,7 @@ from context_mcp.cli.common import (
     printable,
     task_and_files,
 )
-from context_mcp.delivery.reply import Reply
+from context_mcp.core.delivery.reply import Reply
 from context_mcp.reports.tree import tree_report
 from context_mcp.repository import Reader
 

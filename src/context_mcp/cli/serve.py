@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from context_mcp.base.errors import UsageError
+from context_mcp.base.paths import Places
 from context_mcp.cli.common import Root
-from context_mcp.errors import UsageError
-from context_mcp.places import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.server.options import HttpOptions
-from context_mcp.workspace import Workspace
 
 _INDEX_WAIT_SECONDS = 20.0
 _DEFAULT = HttpOptions()
@@ -85,7 +85,7 @@ def serve(
 
 
 def _check(options: HttpOptions) -> None:
-    from context_mcp.addresses import is_loopback
+    from context_mcp.base.urls import is_loopback
     from context_mcp.tokens.counter import MINIMUM_TOKENS
 
     remedy = "Add --auth, and make tokens with `context-mcp token create`."

@@ -5,7 +5,7 @@ from typing import Any
 from rich.filesize import decimal
 
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
-from context_mcp.hooks.faults import hook_notices
+from context_mcp.hooks.error_log import hook_notices
 from context_mcp.reports.status import status_report
 
 _FILES_SHOWN = 30

@@ -9,10 +9,10 @@ from typing import Annotated, TextIO
 
 import typer
 
+from context_mcp.base.errors import StoreError, UsageError
+from context_mcp.base.files import encoding_of
+from context_mcp.base.plurals import counted
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table, printable
-from context_mcp.errors import StoreError, UsageError
-from context_mcp.files import encoding_of
-from context_mcp.plurals import counted
 from context_mcp.store.database import PATIENT_SECONDS
 
 app = typer.Typer(help="Inspect, back up and move the store.", no_args_is_help=True, rich_markup_mode=None)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table
-from context_mcp.errors import UsageError
 
 app = typer.Typer(help="Manage the bearer tokens that `serve --http --auth` accepts.", no_args_is_help=True)
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
-from context_mcp.errors import UsageError
 
 app = typer.Typer(rich_markup_mode=None)
 Number = Annotated[int, typer.Argument(metavar="N", help="The proposal's number in the last report.")]
@@ -40,7 +40,7 @@ def upkeep(
 
 
 def _run(root: str | None, force: bool, as_json: bool) -> None:
-    from context_mcp.upkeep.run import run
+    from context_mcp.features.upkeep.run import run
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's way of pressing Ctrl-C.
     with opened(root) as workspace:
@@ -55,7 +55,7 @@ def _run(root: str | None, force: bool, as_json: bool) -> None:
 
 
 def _print_schedule(root: str | None, scheduler: Scheduler, as_json: bool) -> None:
-    from context_mcp.upkeep.schedules import schedule
+    from context_mcp.features.upkeep.schedules import schedule
 
     with opened(root) as workspace:
         text, notes = schedule(workspace, scheduler)
@@ -71,7 +71,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print the last report."""
-    from context_mcp.upkeep.reports import kept_report, numbered
+    from context_mcp.features.upkeep.reports import kept_report, numbered
 
     with opened(root) as workspace:
         report, _ = kept_report(workspace)
@@ -88,7 +88,7 @@ def show(
 @app.command()
 def apply(number: Number, root: Root = None, as_json: Json = False) -> None:
     """Make a proposal's changes: all of them, or none."""
-    from context_mcp.upkeep import acting
+    from context_mcp.features.upkeep import apply as acting
 
     with opened(root) as workspace:
         proposal = acting.apply(workspace, number)
@@ -98,7 +98,7 @@ def apply(number: Number, root: Root = None, as_json: Json = False) -> None:
 @app.command()
 def dismiss(number: Number, root: Root = None, as_json: Json = False) -> None:
     """Turn a proposal down. None of its fixes is proposed again."""
-    from context_mcp.upkeep import acting
+    from context_mcp.features.upkeep import apply as acting
 
     with opened(root) as workspace:
         proposal = acting.dismiss(workspace, number)
@@ -108,7 +108,8 @@ def dismiss(number: Number, root: Root = None, as_json: Json = False) -> None:
 @app.command()
 def delegate(number: Number, root: Root = None, as_json: Json = False) -> None:
     """Hand a proposal to the agent of `plan run`, in a separate worktree, and leave a branch."""
-    from context_mcp.upkeep import acting, delegating
+    from context_mcp.features.upkeep import apply as acting
+    from context_mcp.features.upkeep import delegating
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with opened(root) as workspace, acting.locked(workspace):
@@ -117,7 +118,7 @@ def delegate(number: Number, root: Root = None, as_json: Json = False) -> None:
 
 
 def _print_report(report: dict[str, Any], as_json: bool) -> None:
-    from context_mcp.upkeep.reports import as_text
+    from context_mcp.features.upkeep.reports import as_text
 
     _say(report, "\n".join(as_text(report)), as_json)
 

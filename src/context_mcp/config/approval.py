@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from context_mcp.files import digest
+from context_mcp.base.files import digest
 
 # Stored approvals cover these fields even at their defaults. Never add to this: any other field counts only once a
 # file sets it to something else than its default, which is what keeps approvals valid across releases.

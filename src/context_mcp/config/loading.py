@@ -5,10 +5,10 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from context_mcp.base.errors import ConfigError, StoreError
+from context_mcp.base.files import decode, digest, inside, read_cache, stamp, write_cache
+from context_mcp.base.paths import CONFIG, FOLDER, Places
 from context_mcp.config.approval import approval_digest
-from context_mcp.errors import ConfigError, StoreError
-from context_mcp.files import decode, digest, inside, read_cache, stamp, write_cache
-from context_mcp.places import CONFIG, FOLDER, Places
 
 if TYPE_CHECKING:
     from context_mcp.config.schema import Config

@@ -9,9 +9,9 @@ from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
+from context_mcp.base.errors import ConfigError
+from context_mcp.base.paths import CONFIG
 from context_mcp.config.schema import Config
-from context_mcp.errors import ConfigError
-from context_mcp.places import CONFIG
 
 Location = Sequence[str | int]
 

@@ -13,13 +13,13 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from context_mcp.dashboard import conversations, health, rehearsal, tree_page
+from context_mcp.base.errors import ContextError, NotFoundError, UsageError
+from context_mcp.base.files import digest
+from context_mcp.core.workspace import Workspace
+from context_mcp.dashboard import conversations, health, tree_page, try_route
+from context_mcp.dashboard.data import Query, Sources
 from context_mcp.dashboard.guard import Guard
 from context_mcp.dashboard.rendering import linker, templates
-from context_mcp.dashboard.sources import Query, Sources
-from context_mcp.errors import ContextError, NotFoundError, UsageError
-from context_mcp.files import digest
-from context_mcp.workspace import Workspace
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -43,7 +43,7 @@ _PAGES = {
     "conversation": _Page("/conversation", conversations.conversation, Sources.ledger_state),
     "call": _Page("/call", conversations.call, Sources.ledger_state),
     "tree": _Page("/tree", tree_page.tree, lambda sources: (sources.ledger_state(), sources.tree_state())),
-    "try": _Page("/try", rehearsal.try_task, Sources.tree_state),
+    "try": _Page("/try", try_route.try_task, Sources.tree_state),
     "drift": _Page("/drift", health.drift, Sources.tree_state),
     "plan": _Page("/plan", health.plan, health.plan_state),
     "nudges": _Page("/nudges", health.nudges, lambda sources: health.nudges(sources, {})),

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from context_mcp.dashboard.sources import Query, Sources, whole_number
-from context_mcp.errors import NotFoundError
+from context_mcp.base.errors import NotFoundError
+from context_mcp.dashboard.data import Query, Sources, whole_number
 from context_mcp.store import timeline, usage
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ

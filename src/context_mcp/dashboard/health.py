@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from context_mcp.dashboard.sources import Query, Sources, whole_number
-from context_mcp.plans import views
-from context_mcp.plans.board import board_of
-from context_mcp.policy.nudges.report import nudge_report
-from context_mcp.upkeep.reports import last_report
+from context_mcp.dashboard.data import Query, Sources, whole_number
+from context_mcp.features.nudges.report import nudge_report
+from context_mcp.features.plans import views
+from context_mcp.features.plans.board import board_of
+from context_mcp.features.upkeep.reports import last_report
 
 _SEVERITIES = ("error", "warning", "note")
 _FINDINGS_A_PAGE = 100

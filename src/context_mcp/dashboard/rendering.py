@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from context_mcp.plurals import counted
+from context_mcp.base.plurals import counted
 
 
 def templates() -> Environment:

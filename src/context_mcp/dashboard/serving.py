@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import uvicorn
 
+from context_mcp.base.errors import RefusedError
+from context_mcp.core.workspace import Workspace
 from context_mcp.dashboard.app import create_app
 from context_mcp.dashboard.guard import LaunchGuard
-from context_mcp.errors import RefusedError
-from context_mcp.workspace import Workspace
 
 
 def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> None:

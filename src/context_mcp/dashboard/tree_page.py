@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from context_mcp.dashboard.sources import Document, Query, Sources, whole_number
+from context_mcp.base.errors import NotFoundError
+from context_mcp.dashboard.data import Document, Query, Sources, whole_number
 from context_mcp.dashboard.treemap import Box, squarify
-from context_mcp.errors import NotFoundError
 from context_mcp.store import usage
 
 _CANVASES = {"wide": Box(0, 0, 1080, 520), "narrow": Box(0, 0, 330, 460)}  # In pixels, but widths stretch.

@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from context_mcp.errors import ConfigError
-from context_mcp.hooks.faults import log_fault
-from context_mcp.hooks.occasion import Occasion
+from context_mcp.base.errors import ConfigError
+from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.error_log import log_fault
 
 # Each row: a function of the occasion, and the events it wants, as `kind` or `kind:action`. Order is priority.
 # `kind:plan` is a tool that may concern the plan, and `step` any event but `before_tool` while a step is under way.
@@ -12,10 +12,10 @@ _HANDLERS = (
     ("plans.guard", "before_tool:plan"),
     ("plans.follow", "start step before_tool:plan after_tool:plan"),
     ("actions.act", "before_tool before_compaction"),
-    ("stamping.stamp", "before_tool:ours"),
+    ("tag_calls.stamp", "before_tool:ours"),
     ("compaction.start_window", "start before_compaction after_compaction"),
-    ("starting.send_bundle", "start"),
-    ("starting.send_bundle_late", "prompt after_tool"),
+    ("boot.send_bundle", "start"),
+    ("boot.send_bundle_late", "prompt after_tool"),
     ("actions.act", "start"),
     ("actions.say_waiting", "start prompt after_tool"),
     ("actions.begin_turn", "start prompt"),
@@ -33,8 +33,8 @@ _HANDLERS = (
 # What a server runs for a remote caller. None of them runs a command, or opens a path that the event names.
 _FOR_REMOTE = (
     "compaction.start_window",
-    "starting.send_bundle",
-    "starting.send_bundle_late",
+    "boot.send_bundle",
+    "boot.send_bundle_late",
     "compaction.note_edits",
     "pointers.point",
 )

@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from context_mcp.clients import CLIENTS
-from context_mcp.errors import ContextError, UsageError
+from context_mcp.base.clients import CLIENTS
+from context_mcp.base.errors import ContextError, UsageError
+from context_mcp.base.paths import Places, find_root
+from context_mcp.hooks.context import Occasion
 from context_mcp.hooks.dispatch import answer
+from context_mcp.hooks.error_log import log_fault, record_ignored
 from context_mcp.hooks.event import ForeignEventError, UnknownEventError
-from context_mcp.hooks.faults import log_fault, record_ignored
-from context_mcp.hooks.occasion import Occasion
-from context_mcp.places import Places, find_root
 
 _LARGEST_EVENT_BYTES = 64_000_000
 _PROMPT_SECONDS, _OTHER_SECONDS = 5, 25  # A person waits for the first, and clients allow 30 s for any.

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from context_mcp.errors import RefusedError
-from context_mcp.hooks.handlers.stamping import stamp
-from context_mcp.hooks.occasion import Occasion
+from context_mcp.base.errors import RefusedError
+from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.handlers.tag_calls import stamp
 
 PROMPT_CHARACTERS = 4000
 MOST_PATHS = 20
@@ -54,7 +54,7 @@ def _post(address: str, message: dict[str, Any], environ: Mapping[str, str], sec
     """With `http.client`, which follows no redirect, so the token goes to this address alone."""
     from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
-    from context_mcp.addresses import TOKEN_VARIABLE, server_url
+    from context_mcp.base.urls import TOKEN_VARIABLE, server_url
 
     url, headers = server_url(address, environ), {"Content-Type": "application/json"}
     if token := environ.get(TOKEN_VARIABLE, "").strip():

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 
 def disk_usage(places: Places) -> dict[str, int]:

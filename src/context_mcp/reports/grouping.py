@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from context_mcp.errors import UsageError
+from context_mcp.base.errors import UsageError
 from context_mcp.store import spend as stored
 from context_mcp.store.database import Connection
 from context_mcp.store.rollups import apportion

@@ -3,12 +3,12 @@
 import time
 from typing import Any
 
-from context_mcp.errors import ContextError
-from context_mcp.redaction import REDACTED
+from context_mcp.base.errors import ContextError
+from context_mcp.base.redaction import REDACTED
+from context_mcp.core.workspace import Workspace
 from context_mcp.reports.spend import described
 from context_mcp.store import usage
 from context_mcp.store.ledger import READ, SCHEMAS
-from context_mcp.workspace import Workspace
 
 _ASKED = {
     "tool": "The agent called {tool}.",

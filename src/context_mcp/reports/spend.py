@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from context_mcp.errors import StoreError
+from context_mcp.base.errors import StoreError
+from context_mcp.core.workspace import Workspace
 from context_mcp.reports.figures import cost_of, priced
 from context_mcp.reports.grouping import groups
 from context_mcp.store import spend as stored
 from context_mcp.store import usage
-from context_mcp.workspace import Workspace
 
 _BATCH_CALLS = 2000
 

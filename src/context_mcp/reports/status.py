@@ -3,8 +3,9 @@
 import os
 from typing import Any
 
-from context_mcp.errors import StoreError
-from context_mcp.places import CONFIG
+from context_mcp.base.errors import StoreError
+from context_mcp.base.paths import CONFIG
+from context_mcp.core.workspace import Workspace
 from context_mcp.reports.disk import disk_usage
 from context_mcp.store.recovery import store_notices
 from context_mcp.store.trust import is_trusted
@@ -12,7 +13,6 @@ from context_mcp.tree.live import LiveTree
 from context_mcp.tree.notices import tree_notices
 from context_mcp.tree.snapshot import Tree
 from context_mcp.version import __version__
-from context_mcp.workspace import Workspace
 
 
 def _semantic(workspace: Workspace, live: LiveTree, tree: Tree) -> dict[str, Any] | None:
@@ -27,7 +27,7 @@ def _semantic(workspace: Workspace, live: LiveTree, tree: Tree) -> dict[str, Any
 
 
 def _servers_awaiting_trust(workspace: Workspace, tree: Tree) -> list[str]:
-    from context_mcp.boot.devices.check import servers_to_probe
+    from context_mcp.features.boot.requirements.check import servers_to_probe
 
     return [server.name for server in servers_to_probe(tree) if not is_trusted(workspace.store, server.digest)]
 
@@ -39,9 +39,11 @@ def _problems(tree: Tree) -> list[tuple[str, str]]:
 
 
 def status_report(workspace: Workspace) -> dict[str, Any]:
-    from context_mcp.attach.attached import attached_clients  # It imports tomlkit, which other commands are spared.
-    from context_mcp.boot.static import ignored_boot_entries
-    from context_mcp.policy.checks import PolicyChecks
+    from context_mcp.features.boot.entries import ignored_boot_entries
+    from context_mcp.features.install.attached import (
+        attached_clients,  # It imports tomlkit, which other commands are spared.
+    )
+    from context_mcp.features.policy_checks import PolicyChecks
 
     log = os.path.join(workspace.places.repository, "hooks.log")
     live, count, loaded = workspace.live(), workspace.counter(), workspace.loaded

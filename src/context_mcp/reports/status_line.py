@@ -6,12 +6,12 @@ import threading
 from contextlib import closing, suppress
 from typing import Any
 
-from context_mcp.files import decode, encodable
-from context_mcp.places import Places
+from context_mcp.base.files import decode, encodable
+from context_mcp.base.paths import Places
+from context_mcp.core.workspace import Workspace
 from context_mcp.reports.figures import money, priced, tokens_of
 from context_mcp.store import spend as stored
 from context_mcp.store.windows import Window
-from context_mcp.workspace import Workspace
 
 _INPUT_WAIT_SECONDS = 0.25
 _LONGEST_INPUT_BYTES = 1_000_000

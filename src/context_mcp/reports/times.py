@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime, timedelta
 
-from context_mcp.errors import UsageError
+from context_mcp.base.errors import UsageError
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DAYS_AGO = {"today": 0, "yesterday": 1}

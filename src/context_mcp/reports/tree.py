@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from context_mcp.errors import ContextError
+from context_mcp.base.errors import ContextError
+from context_mcp.core.workspace import Workspace
 from context_mcp.tokens.counter import Counter
 from context_mcp.tree.conventions import natural_order
 from context_mcp.tree.reading import read_text
 from context_mcp.tree.snapshot import Tree
-from context_mcp.workspace import Workspace
 
 
 def tree_report(workspace: Workspace) -> dict[str, Any]:

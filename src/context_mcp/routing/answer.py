@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from context_mcp.errors import ContextError
-from context_mcp.files import digest
+from context_mcp.base.errors import ContextError
+from context_mcp.base.files import digest
 from context_mcp.routing.evidence import evidence
+from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
-from context_mcp.routing.pointers import Trigger
 from context_mcp.routing.rank_experts import RankedExpert
 from context_mcp.routing.ranking import Ranking
 from context_mcp.tree.index.records import Entry

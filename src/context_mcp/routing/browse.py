@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass
 
-from context_mcp.errors import NotFoundError, RefusedError
+from context_mcp.base.errors import NotFoundError, RefusedError
 from context_mcp.routing.contents import Item, contents
 from context_mcp.routing.locate import from_root
 from context_mcp.tree import conventions

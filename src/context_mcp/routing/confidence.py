@@ -7,8 +7,8 @@ languages, and checked on each tree with that tree left out of the fit.
 import math
 from collections.abc import Sequence
 
+from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
-from context_mcp.routing.pointers import Trigger
 from context_mcp.routing.query import Query, Word
 from context_mcp.tree.snapshot import Tree
 

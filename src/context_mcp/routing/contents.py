@@ -4,11 +4,11 @@ import re
 from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
-from context_mcp.plurals import counted
-from context_mcp.routing.coverage import Coverage
+from context_mcp.base.plurals import counted
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, folders_above, is_within, natural_order
 from context_mcp.tree.experts import MOST_NAMED, Expert
+from context_mcp.tree.manifest_coverage import Coverage
 from context_mcp.tree.snapshot import Tree
 
 _MOST_UNFOLDED = 2 * MOST_NAMED

@@ -8,9 +8,9 @@ from functools import lru_cache
 from itertools import pairwise
 
 from context_mcp.routing.query import Query, rarity
+from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.index.catalog import first_id
 from context_mcp.tree.snapshot import Tree
-from context_mcp.tree.terms import analyse
 
 
 def match_descriptions(tree: Tree, query: Query) -> dict[str, float]:

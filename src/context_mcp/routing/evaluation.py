@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from context_mcp.errors import ContextError, NotFoundError, RefusedError, UnreadableError, UsageError
-from context_mcp.files import encodable, inside
-from context_mcp.places import FOLDER
+from context_mcp.base.errors import ContextError, NotFoundError, RefusedError, UnreadableError, UsageError
+from context_mcp.base.files import encodable, inside
+from context_mcp.base.paths import FOLDER
 from context_mcp.routing.answer import Answer
 from context_mcp.routing.browse import find_place
 from context_mcp.routing.locate import locate

@@ -2,10 +2,10 @@
 
 import re
 
-from context_mcp.patterns import regex
+from context_mcp.base.patterns import regex
 from context_mcp.routing.query import Query
+from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.parsing.prose import SENTENCE_END, plain, shorten
-from context_mcp.tree.terms import analyse
 
 _CHARACTERS = 130
 _BREAK = regex(r"\n(?:\s*\n|(?=[ \t>]*(?:[-*+|#]|\d+\.|```|~~~)))")

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from context_mcp.errors import NotFoundError, RefusedError, UnreadableError, UsageError
-from context_mcp.files import digest, inside
-from context_mcp.patterns import regex
-from context_mcp.redaction import is_secret_file
+from context_mcp.base.errors import NotFoundError, RefusedError, UnreadableError, UsageError
+from context_mcp.base.files import digest, inside
+from context_mcp.base.patterns import regex
+from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree.conventions import folders_above, name_of, natural_order
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.document import Document, section_id

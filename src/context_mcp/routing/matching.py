@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from context_mcp.routing.query import Query
 from context_mcp.routing.weights import Weights
+from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import stem_of
 from context_mcp.tree.index.records import Entry, SectionRecord
-from context_mcp.tree.terms import analyse
 
 _PASSAGE_TERMS = 25
 _NEAR_TERMS = 4

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from context_mcp.routing.everyday import is_everyday
+from context_mcp.routing.common_words import is_everyday
 from context_mcp.routing.spelling import nearest_term, root_term
 from context_mcp.routing.weights import Weights
-from context_mcp.tree import terms
+from context_mcp.tree import analyzer as terms
 from context_mcp.tree.snapshot import Tree
 
 _MOST_WORDS_READ = 400

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
-from context_mcp.routing.pointers import Trigger
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.conventions import name_of
 from context_mcp.tree.experts import Expert, Experts

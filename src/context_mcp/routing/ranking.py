@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.routing.confidence import is_covered
 from context_mcp.routing.descriptions import match_descriptions
+from context_mcp.routing.file_affinity import Touched
+from context_mcp.routing.inbound_links import Pointers, Trigger, follow_pointers
 from context_mcp.routing.matching import Candidate, match, match_document, match_title
-from context_mcp.routing.pointers import Pointers, Trigger, follow_pointers
 from context_mcp.routing.query import Query, read_task
 from context_mcp.routing.rank_experts import Claims, RankedExpert, rank_experts
-from context_mcp.routing.touched import Touched
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.conventions import is_guide, is_within
 from context_mcp.tree.index.catalog import file_of, first_id, id_range
@@ -21,7 +21,7 @@ from context_mcp.tree.parsing.sections import slug
 from context_mcp.tree.snapshot import Tree
 
 if TYPE_CHECKING:
-    from context_mcp.routing.meaning.embedder import Similarity
+    from context_mcp.routing.semantic.embedder import Similarity
 
 MOST_SECTIONS = 5
 MOST_EXPERTS = 3

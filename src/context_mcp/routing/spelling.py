@@ -1,7 +1,7 @@
 """Guess which of the tree's words a misspelled one was meant to be."""
 
+from context_mcp.tree.analyzer import stem
 from context_mcp.tree.index.search import Searcher
-from context_mcp.tree.terms import stem
 
 _SHORTEST = 5  # Shorter words are one slip away from too many others.
 

@@ -9,7 +9,8 @@ from mcp import types
 from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
 
-from context_mcp.caller import Caller
+from context_mcp.base.caller import Caller
+from context_mcp.core.workspace import Workspace
 from context_mcp.server import tools
 from context_mcp.server.cancellations import Cancellations
 from context_mcp.server.handlers import Handlers
@@ -17,7 +18,6 @@ from context_mcp.server.notifications import Notifier
 from context_mcp.server.watcher import Watcher
 from context_mcp.tree.live import cached_overview
 from context_mcp.version import __version__
-from context_mcp.workspace import Workspace
 
 _HANDSHAKE_SECONDS = 0.5
 

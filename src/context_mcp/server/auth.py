@@ -8,8 +8,8 @@ from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from starlette.types import Scope
 
-from context_mcp.caller import Caller
-from context_mcp.errors import StoreError
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import StoreError
 from context_mcp.store import credentials
 from context_mcp.store.credentials import Credential
 from context_mcp.store.database import Store

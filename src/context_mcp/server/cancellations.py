@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import anyio.to_thread
 from starlette.requests import Request
 
-from context_mcp.caller import Cancellation
+from context_mcp.base.caller import Cancellation
 
 T = TypeVar("T")
 

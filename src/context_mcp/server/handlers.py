@@ -9,19 +9,19 @@ from typing import Any, TypeVar
 import anyio.to_thread
 from mcp import MCPError, types
 
-from context_mcp.caller import Caller, Cancellation
-from context_mcp.delivery.arguments import NAME_CHARACTERS
-from context_mcp.delivery.observed import record_schemas
-from context_mcp.delivery.reply import Reply
-from context_mcp.errors import ContextError, RefusedError, StoreError
-from context_mcp.files import encodable
+from context_mcp.base.caller import Caller, Cancellation
+from context_mcp.base.errors import ContextError, RefusedError, StoreError
+from context_mcp.base.files import encodable
+from context_mcp.core.delivery.arguments import NAME_CHARACTERS
+from context_mcp.core.delivery.outside_reads import record_schemas
+from context_mcp.core.delivery.reply import Reply
+from context_mcp.core.workspace import Workspace
 from context_mcp.repository import Writer
 from context_mcp.server import resources, tools
 from context_mcp.server.auth import as_bearer
 from context_mcp.server.cancellations import CallId, Cancellations
 from context_mcp.server.notifications import Context
 from context_mcp.tree.snapshot import Tree
-from context_mcp.workspace import Workspace
 
 log = logging.getLogger("context_mcp.server.app")  # Log lines carry this name, and operators filter by it.
 

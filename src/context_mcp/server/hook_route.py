@@ -6,18 +6,18 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from context_mcp.caller import Caller, Cancellation
-from context_mcp.clients import client_named
-from context_mcp.delivery.observed import record_read
-from context_mcp.errors import ContextError
+from context_mcp.base.caller import Caller, Cancellation
+from context_mcp.base.clients import client_named
+from context_mcp.base.errors import ContextError
+from context_mcp.core.delivery.outside_reads import record_read
+from context_mcp.core.workspace import Workspace
+from context_mcp.hooks.context import Occasion
 from context_mcp.hooks.dispatch import answer
 from context_mcp.hooks.event import Event
-from context_mcp.hooks.occasion import Occasion
 from context_mcp.hooks.remote import MOST_PATHS, PROMPT_CHARACTERS
 from context_mcp.server.auth import as_bearer
 from context_mcp.server.cancellations import Cancellations
-from context_mcp.server.gates import refusal
-from context_mcp.workspace import Workspace
+from context_mcp.server.middleware import refusal
 
 
 def _relative(path: str) -> str:

@@ -20,19 +20,19 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from context_mcp.errors import ContextError, RefusedError
+from context_mcp.base.errors import ContextError, RefusedError
+from context_mcp.core.workspace import Workspace
 from context_mcp.server import logs
 from context_mcp.server.app import create_server
 from context_mcp.server.auth import Verifier
 from context_mcp.server.cancellations import Cancellations
-from context_mcp.server.gates import DASHBOARD, HostGate, LimitGate, NoticeGate, refusal
 from context_mcp.server.hook_route import HookRoute
+from context_mcp.server.instrumentation import CallObserver, RequestObserver
+from context_mcp.server.middleware import DASHBOARD, HostGate, LimitGate, NoticeGate, refusal
 from context_mcp.server.notifications import Notifier
-from context_mcp.server.observing import CallObserver, RequestObserver
 from context_mcp.server.options import HttpOptions
 from context_mcp.server.telemetry import Telemetry
 from context_mcp.server.transports import end
-from context_mcp.workspace import Workspace
 
 _FINISH_SECONDS = 25  # Longer than a call waits for the index, and within the 30 that orchestrators allow.
 _KEEP_ALIVE_SECONDS = 75  # Longer than a balancer's, which would otherwise send into a closing connection.

@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from context_mcp.errors import ContextError
-from context_mcp.redaction import redact
+from context_mcp.base.errors import ContextError
+from context_mcp.base.redaction import redact
 
 log = logging.getLogger(__name__)
 

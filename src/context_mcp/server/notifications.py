@@ -10,7 +10,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourcesListChanged, ResourceUpdated
 
-from context_mcp.delivery.arguments import LIST_ITEMS
+from context_mcp.core.delivery.arguments import LIST_ITEMS
 from context_mcp.server.resources import checked_uri, section_of
 
 Context = ServerRequestContext[Any]

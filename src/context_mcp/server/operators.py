@@ -6,10 +6,10 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
+from context_mcp.core.workspace import Workspace
 from context_mcp.dashboard.app import create_app
 from context_mcp.server.auth import Verifier, credential_of
 from context_mcp.store.credentials import digest_of
-from context_mcp.workspace import Workspace
 
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="context-mcp: any name, and an operator token as the password"'}
 

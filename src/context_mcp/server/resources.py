@@ -4,7 +4,7 @@ from urllib.parse import quote, unquote
 
 from mcp import MCPError, types
 
-from context_mcp.delivery.arguments import NAME_CHARACTERS
+from context_mcp.core.delivery.arguments import NAME_CHARACTERS
 from context_mcp.tree.conventions import natural_order
 from context_mcp.tree.parsing.document import section_id
 from context_mcp.tree.snapshot import Tree

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-from context_mcp.addresses import is_loopback
-from context_mcp.errors import ConfigError
-from context_mcp.places import Places
+from context_mcp.base.errors import ConfigError
+from context_mcp.base.paths import Places
+from context_mcp.base.urls import is_loopback
 from context_mcp.version import __version__
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from context_mcp.delivery.reply import Reply
-from context_mcp.errors import ContextError, UsageError
+from context_mcp.base.errors import ContextError, UsageError
+from context_mcp.core.delivery.reply import Reply
 from context_mcp.repository import Writer
 from context_mcp.store.memories import KINDS
 from context_mcp.tokens.counter import estimate

@@ -14,9 +14,9 @@ from mcp import types
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
+from context_mcp.core.workspace import Workspace
 from context_mcp.server.app import create_server
 from context_mcp.server.stdin import messages, take_stdin
-from context_mcp.workspace import Workspace
 
 
 def serve_stdio(workspace: Workspace, *, watch: bool, toolsets: Sequence[str]) -> NoReturn:

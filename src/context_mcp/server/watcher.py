@@ -6,11 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from context_mcp.errors import ContextError
-from context_mcp.places import FOLDER
+from context_mcp.base.errors import ContextError
+from context_mcp.base.paths import FOLDER
+from context_mcp.core.workspace import Workspace
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
-from context_mcp.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Callable
 from contextlib import closing
 
-from context_mcp.errors import StoreError
-from context_mcp.files import digest
-from context_mcp.places import FOLLOWING, STORE, Places
+from context_mcp.base.errors import StoreError
+from context_mcp.base.files import digest
+from context_mcp.base.paths import FOLLOWING, STORE, Places
 from context_mcp.store import contexts, memories
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.origin import ORIGIN

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from context_mcp.errors import NotFoundError, UsageError
+from context_mcp.base.errors import NotFoundError, UsageError
 from context_mcp.store.database import Connection
 
 PREFIX = "ctxmcp_"  # By which redaction knows one.

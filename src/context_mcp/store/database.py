@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from context_mcp.errors import ConfigError, StoreError, logger
-from context_mcp.places import Places
+from context_mcp.base.errors import ConfigError, StoreError, logger
+from context_mcp.base.paths import Places
 from context_mcp.store.migrations import MIGRATIONS
 from context_mcp.store.origin import record_origin
 from context_mcp.store.recovery import CORRUPT

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from context_mcp.errors import StoreError
-from context_mcp.store import allowances, windows
+from context_mcp.base.errors import StoreError
+from context_mcp.store import daily_usage, windows
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.spool import Spool
 
@@ -143,7 +143,7 @@ def _record_late(connection: Connection, row: Row, account: str) -> None:
     if window:
         window.add(0 if row.surface == READ else row.tokens)
     if account:
-        allowances.charge_late(connection, account, row.tokens, row.at)
+        daily_usage.charge_late(connection, account, row.tokens, row.at)
 
 
 def _withdraw(connection: Connection, withdrawal: Withdrawal) -> None:
@@ -159,7 +159,7 @@ def _withdraw(connection: Connection, withdrawal: Withdrawal) -> None:
             connection.execute(emptied, (CANCELLED, row_id))
             connection.execute("UPDATE payloads SET text = NULL WHERE id = ?", (row_id,))
         if withdrawal.account:
-            allowances.charge_late(connection, withdrawal.account, -tokens, at)
+            daily_usage.charge_late(connection, withdrawal.account, -tokens, at)
 
 
 def new_uid() -> str:

@@ -10,9 +10,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from context_mcp.errors import NotFoundError, RefusedError, UsageError
-from context_mcp.files import read_cache, stamp
-from context_mcp.places import STORE, Places, folder_name, upward
+from context_mcp.base.errors import NotFoundError, RefusedError, UsageError
+from context_mcp.base.files import read_cache, stamp
+from context_mcp.base.paths import STORE, Places, folder_name, upward
 from context_mcp.store.origin import marks_of, read_origin
 from context_mcp.store.rollups import document_of
 

@@ -15,8 +15,8 @@ from zlib import crc32
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from context_mcp.errors import ConfigError, StoreError
-from context_mcp.files import storable
+from context_mcp.base.errors import ConfigError, StoreError
+from context_mcp.base.files import storable
 from context_mcp.store.database import PATIENT_SECONDS, Connection, Store, T
 from context_mcp.store.migrations import MIGRATIONS
 from context_mcp.store.postgres_link import Link

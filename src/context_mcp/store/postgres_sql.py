@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.adapt import Buffer, Loader
 
-from context_mcp.files import storable
+from context_mcp.base.files import storable
 
 Row = tuple[Any, ...]
 

@@ -5,7 +5,7 @@ The bundle asks at the start of each conversation, so this module imports little
 
 import os
 
-from context_mcp.places import Places
+from context_mcp.base.paths import Places
 
 CORRUPT = ".corrupt-"  # Follows the store's file name, and precedes the time at which it was set aside.
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
-from context_mcp.errors import StoreError, logger
-from context_mcp.files import write_atomically
+from context_mcp.base.errors import StoreError, logger
+from context_mcp.base.files import write_atomically
 from context_mcp.store.database import Store
 
 _RETRY_SECONDS = 0.25

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from context_mcp.errors import RefusedError, StoreError, UsageError
-from context_mcp.files import storable
+from context_mcp.base.errors import RefusedError, StoreError, UsageError
+from context_mcp.base.files import storable
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.migrations import MIGRATIONS
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from context_mcp.errors import StoreError
+from context_mcp.base.errors import StoreError
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.ledger import READ, SCHEMAS
 from context_mcp.store.rollups import delete_before as delete_before

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterable
 
-from context_mcp.files import digest
+from context_mcp.base.files import digest
 from context_mcp.store.database import Connection
 
 _LONGEST_NAME_BYTES = 1000  # PostgreSQL indexes at most 2,704 bytes: a principal, a conversation and a key.

@@ -11,8 +11,8 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
-from context_mcp.errors import ConfigError
-from context_mcp.files import write_atomically
+from context_mcp.base.errors import ConfigError
+from context_mcp.base.files import write_atomically
 
 log = logging.getLogger(__name__)
 

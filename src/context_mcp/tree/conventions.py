@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from context_mcp.patterns import regex
+from context_mcp.base.patterns import regex
 
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".rst")
 MANIFESTS = ("expert.md", "skill.md", "agents.md", "claude.md")  # In order of precedence.

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from context_mcp.files import inside
-from context_mcp.patterns import regex
-from context_mcp.redaction import is_secret_file
+from context_mcp.base.files import inside
+from context_mcp.base.patterns import regex
+from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree import conventions, globs, tables
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.references import Reference

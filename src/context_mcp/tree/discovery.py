@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterable
 
-from context_mcp.files import inside, stamp
-from context_mcp.hidden_characters import without_hidden
-from context_mcp.places import FOLDER, checkout_of, git_folder
-from context_mcp.redaction import is_secret_file
+from context_mcp.base.files import inside, stamp
+from context_mcp.base.hidden_characters import without_hidden
+from context_mcp.base.paths import FOLDER, checkout_of, git_folder
+from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree import conventions, globs, home, ignores
 from context_mcp.tree.ignores import IsIgnored
 from context_mcp.tree.listing import ANOTHERS, Listing, Scope

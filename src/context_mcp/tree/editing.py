@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from context_mcp.errors import RefusedError, UnreadableError
-from context_mcp.files import decode, encoding_of, inside
+from context_mcp.base.errors import RefusedError, UnreadableError
+from context_mcp.base.files import decode, encoding_of, inside
 from context_mcp.tree.rewriting import rewrite
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n)|([^\r\n]+)")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from context_mcp.files import stamp
-from context_mcp.patterns import regex
-from context_mcp.places import common_git_folder, git_folder
+from context_mcp.base.files import stamp
+from context_mcp.base.paths import common_git_folder, git_folder
+from context_mcp.base.patterns import regex
 
 _SYSTEM_FILES = ("/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig")
 _MOST_FILES = 100  # Configuration files may include each other.

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from context_mcp.files import stamp
-from context_mcp.git import GitError, git, run_git
-from context_mcp.places import git_folder, upward
+from context_mcp.base.files import stamp
+from context_mcp.base.git import GitError, git, run_git
+from context_mcp.base.paths import git_folder, upward
 from context_mcp.tree.conventions import NEVER_DOCUMENTS, folder_of
 from context_mcp.tree.git_settings import GitSettings, read_lines, read_settings
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import NamedTuple
 
-from context_mcp.files import digest, read_cache, write_cache
-from context_mcp.git import settings_environment
+from context_mcp.base.files import digest, read_cache, write_cache
+from context_mcp.base.git import settings_environment
 from context_mcp.tree.listing import Listing, Scope
 from context_mcp.version import __version__
 

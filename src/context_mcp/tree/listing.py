@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from context_mcp.files import unchanged
+from context_mcp.base.files import unchanged
 from context_mcp.tree import conventions
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-from context_mcp.errors import ContextError, logger
-from context_mcp.files import stamp, write_atomically
+from context_mcp.base.errors import ContextError, logger
+from context_mcp.base.files import stamp, write_atomically
 from context_mcp.tree import data_files, last_walk
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.discovery import discover

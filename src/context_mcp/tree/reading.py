@@ -5,8 +5,8 @@ import os
 import stat
 from contextlib import suppress
 
-from context_mcp.errors import NotFoundError, RefusedError, UnreadableError
-from context_mcp.files import decode, encoding_of, inside
+from context_mcp.base.errors import NotFoundError, RefusedError, UnreadableError
+from context_mcp.base.files import decode, encoding_of, inside
 from context_mcp.tree.listing import Scope
 from context_mcp.tree.parsing.document import Document, parse_cached
 

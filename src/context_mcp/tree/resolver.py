@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from context_mcp.patterns import regex
+from context_mcp.base.patterns import regex
 from context_mcp.tree.conventions import DOCUMENT_SUFFIXES, folder_of, folders_above, guide_rank, is_manifest, name_of
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.outline import Link

@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 
-from context_mcp.files import write_atomically
+from context_mcp.base.files import write_atomically
 
 
 def rewrite(path: str, data: bytes) -> None:

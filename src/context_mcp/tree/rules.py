@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from context_mcp.patterns import regex
+from context_mcp.base.patterns import regex
 from context_mcp.tree import conventions, globs
 from context_mcp.tree.parsing.front_matter import FrontMatter
 

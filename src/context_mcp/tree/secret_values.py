@@ -7,8 +7,8 @@ This is stricter than the ledger's redaction, because a settings file says in it
 
 import re
 
-from context_mcp.patterns import regex
-from context_mcp.redaction import REDACTED, redact
+from context_mcp.base.patterns import regex
+from context_mcp.base.redaction import REDACTED, redact
 from context_mcp.tree import conventions, tables
 
 _MASK = "\ufffc"  # The object replacement character, which is in no word.

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
-from context_mcp.errors import UsageError
 
 if TYPE_CHECKING:
-    from context_mcp.plans.running.report import Report
+    from context_mcp.features.plans.running.report import Report
 
 _MOST_TO_READ = 10
 
@@ -24,7 +24,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Work through the plan with a fresh agent for each step. Exits 0 only if every step that it tried is done."""
-    from context_mcp.plans.running.runner import Bounds, run_plan
+    from context_mcp.features.plans.running.runner import Bounds, run_plan
 
     if max_minutes is not None and not max_minutes > 0:
         raise UsageError("--max-minutes must be above 0.")

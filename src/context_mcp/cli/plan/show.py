@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.errors import ContextError
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table, printable
-from context_mcp.errors import ContextError
-from context_mcp.plans import views
-from context_mcp.plans.board import board_of
+from context_mcp.features.plans import views
+from context_mcp.features.plans.board import board_of
 
 
 def show(
@@ -18,11 +18,11 @@ def show(
     as_json: Json = False,
 ) -> None:
     """List the steps in order, or give all that is known of one."""
-    from context_mcp.plans import holding
+    from context_mcp.features.plans import leases
 
     with opened(root) as workspace:
         with suppress(ContextError):  # The plan can be read even while it cannot be written.
-            holding.tidy(workspace)
+            leases.tidy(workspace)
         with board_of(workspace.store, write=False) as board:
             one = None if step is None else views.step_record(board, board.find(step), logs=True)
             plan = {"steps": [one]} if one else views.plan_record(board)
@@ -71,7 +71,7 @@ def _evidence(evidence: views.Record) -> list[str]:
 
 def export(root: Root = None, as_json: Json = False) -> None:
     """Print the plan as a checklist that `plan import` reads. As JSON it has every log."""
-    from context_mcp.plans import checklist
+    from context_mcp.features.plans import checklist
 
     with opened(root) as workspace, board_of(workspace.store, write=False) as board:
         plan, steps = views.plan_record(board, logs=True), board.in_order()

@@ -9,18 +9,18 @@ from typing import Annotated
 
 import typer
 
-from context_mcp.caller import Caller
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import UsageError
+from context_mcp.base.files import storable
 from context_mcp.cli.common import Json, Root, opened, print_json, printable, read_input
 from context_mcp.cli.plan.run import run
 from context_mcp.cli.plan.show import export, show
 from context_mcp.cli.read import Budget
-from context_mcp.delivery.exit import Call
-from context_mcp.errors import UsageError
-from context_mcp.files import storable
-from context_mcp.plans import views
-from context_mcp.plans.board import board_of
+from context_mcp.core.delivery.sender import Call
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.plans import views
+from context_mcp.features.plans.board import board_of
 from context_mcp.store.steps import Status, Step
-from context_mcp.workspace import Workspace
 
 app = typer.Typer(help="Work through steps that only a verifier settles.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -66,10 +66,10 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add a step."""
-    from context_mcp.plans import proposing
+    from context_mcp.features.plans import new_steps
 
     with _acting(root, conversation) as (workspace, caller):
-        added = proposing.add(workspace, caller, [proposing.Proposal(title, requirement, check or ())], after)
+        added = new_steps.add(workspace, caller, [new_steps.Proposal(title, requirement, check or ())], after)
         if as_json:
             print_json(_records(workspace, added)[0])
         else:
@@ -84,12 +84,12 @@ def import_checklist(
     as_json: Json = False,
 ) -> None:
     """Add a step for each item of a checklist: all of them, or none."""
-    from context_mcp.plans import checklist, proposing
+    from context_mcp.features.plans import checklist, new_steps
 
     proposals, ticked, skipped = checklist.read(read_input(file), file)
     _warn_of_skipped(file, skipped)
     with _acting(root, conversation) as (workspace, caller):
-        added = proposing.add(workspace, caller, proposals)
+        added = new_steps.add(workspace, caller, proposals)
         if as_json:
             print_json({"steps": _records(workspace, added), "ticked": ticked, "skipped_lines": skipped})
             return
@@ -107,17 +107,17 @@ def next_step(
     as_json: Json = False,
 ) -> None:
     """Show the next step, with its context and rules."""
-    from context_mcp.plans import holding
+    from context_mcp.features.plans import leases
 
     with _acting(root, conversation) as (workspace, caller):
         workspace.check()
         allowed = workspace.exit.budget(budget, workspace.config.briefs.budget)
-        holding.release_dead(workspace)
+        leases.release_dead(workspace)
         with board_of(workspace.store, write=False) as board:
             held = views.held_by(workspace, board, caller)
             step = next(iter(held or board.ready()), None)
         if start and not held:
-            step = holding.start_next(workspace, caller)
+            step = leases.start_next(workspace, caller)
         with board_of(workspace.store, write=False) as board:
             reason = "" if step else views.why_none_is_ready(board)
         if step:
@@ -135,15 +135,15 @@ def start(
     step: Id, budget: Budget = None, conversation: Conversation = "", root: Root = None, as_json: Json = False
 ) -> None:
     """Take a step, and pin its checks."""
-    from context_mcp.plans import holding
+    from context_mcp.features.plans import leases
 
     with _acting(root, conversation) as (workspace, caller):
         allowed = workspace.exit.budget(budget, workspace.config.briefs.budget)
-        _print_brief(workspace, caller, holding.start(workspace, caller, step), allowed, as_json)
+        _print_brief(workspace, caller, leases.start(workspace, caller, step), allowed, as_json)
 
 
 def _print_brief(workspace: Workspace, caller: Caller, step: Step, budget: int, as_json: bool) -> None:
-    from context_mcp.plans.briefing import step_brief
+    from context_mcp.features.plans.briefing import step_brief
 
     call = Call("step", {"id": step.id}, caller, budget, time.perf_counter(), footer=False, push="binding")
     reply = workspace.exit.deliver(call, step_brief(workspace, caller, step))
@@ -162,7 +162,7 @@ def claim(
     as_json: Json = False,
 ) -> None:
     """Have a step verified. Exits 0 only if it is done."""
-    from context_mcp.plans import verifier
+    from context_mcp.features.plans import verifier
 
     with _acting(root, conversation) as (workspace, caller):
         verdict = verifier.claim(workspace, caller, step, summary)
@@ -186,7 +186,7 @@ def split(
     as_json: Json = False,
 ) -> None:
     """Split a step into smaller ones, which inherit its checks."""
-    from context_mcp.plans import checklist, proposing
+    from context_mcp.features.plans import checklist, new_steps
 
     if bool(titles) == (file is not None):
         raise UsageError('Give the parts as titles, `plan split ID "First" "Second"`, or with --from FILE.')
@@ -194,11 +194,11 @@ def split(
         parts, _ticked, skipped = checklist.read(read_input(file), file)
         _warn_of_skipped(file, skipped)
     else:
-        parts = [proposing.Proposal(title) for title in titles or ()]
+        parts = [new_steps.Proposal(title) for title in titles or ()]
     if any(part.checks for part in parts):
         raise UsageError(f"Parts inherit the step's checks, and can name none. Remove the `Checks:` lines of {file}.")
     with _acting(root, conversation) as (workspace, caller):
-        added = proposing.split(workspace, caller, step, parts)
+        added = new_steps.split(workspace, caller, step, parts)
         if as_json:
             print_json({"id": added[0].parent, "steps": _records(workspace, added)})
         else:
@@ -229,7 +229,7 @@ def drop(step: Id, reason: Reason, root: Root = None, as_json: Json = False) -> 
 
 
 def _overrule(name: str, status: Status, reason: str, root: str | None, as_json: bool) -> None:
-    from context_mcp.plans.overruling import overrule
+    from context_mcp.features.plans.overrides import overrule
 
     with _acting(root) as (workspace, caller):
         step = overrule(workspace, caller, name, status, reason)

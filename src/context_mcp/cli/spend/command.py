@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
+from context_mcp.base.errors import UsageError
+from context_mcp.base.files import storable
 from context_mcp.cli.common import Json, Root, opened, print_json
-from context_mcp.errors import UsageError
-from context_mcp.files import storable
-from context_mcp.workspace import Workspace
+from context_mcp.core.workspace import Workspace
 
 _CALLS_SHOWN = 50
 _CALLS_BEFORE_FOLLOWING = 10
@@ -102,7 +102,7 @@ def spend(
         settle(workspace)
         spending = Spending(workspace, chosen, _price(workspace, price))
         if nudges:
-            from context_mcp.policy.nudges.report import nudge_report
+            from context_mcp.features.nudges.report import nudge_report
 
             (print_json if as_json else terminal.print_nudges)(nudge_report(workspace))
         elif follow:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from context_mcp.files import encodable
+from context_mcp.base.files import encodable
 from context_mcp.hooks.dialects.senders import other_sender
 from context_mcp.hooks.event import OUR_TOOLS, Event, ForeignEventError, Outcome, kind_of, short_path
 
@@ -83,7 +83,7 @@ def is_our_server(name: str, cwd: str) -> bool:
         return True
     import json
 
-    from context_mcp.places import upward
+    from context_mcp.base.paths import upward
 
     for folder in upward(short_path(cwd)) if cwd else ():
         try:

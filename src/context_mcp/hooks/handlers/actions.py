@@ -3,12 +3,12 @@
 import os
 from typing import TYPE_CHECKING
 
-from context_mcp.hooks.occasion import Occasion
+from context_mcp.hooks.context import Occasion
 
 if TYPE_CHECKING:
-    from context_mcp.policy.lifecycle.matching import Moment
-    from context_mcp.policy.lifecycle.notes import Note
-    from context_mcp.policy.lifecycle.running import Run
+    from context_mcp.features.actions.matching import Moment
+    from context_mcp.features.actions.notes import Note
+    from context_mcp.features.actions.running import Run
 
 
 def act(occasion: Occasion) -> None:
@@ -17,14 +17,14 @@ def act(occasion: Occasion) -> None:
     is_guarded = config.lifecycle.confine_edits and event.action == "write"
     if not is_guarded and all(action.on != event.kind for action in config.actions):
         return
-    from context_mcp.policy.lifecycle.matching import due, trespasses
+    from context_mcp.features.actions.matching import due, trespasses
 
     moment = _moment(occasion)
     faults: list[str] = []
     if not (due(config, moment, faults) or trespasses(config, moment, occasion.places.root)):
         _log(occasion, faults)
         return
-    from context_mcp.policy.lifecycle.running import Run
+    from context_mcp.features.actions.running import Run
 
     run = Run(occasion.workspace, occasion.caller, moment)
     blocks = run.blocks()
@@ -40,8 +40,8 @@ def end_turn(occasion: Occasion) -> None:
 
         taken_back = plans.taken_back(occasion)
     if taken_back or _follows_turns(occasion):
-        from context_mcp.policy.lifecycle import ending
-        from context_mcp.policy.lifecycle.running import Run
+        from context_mcp.features.actions import ending
+        from context_mcp.features.actions.running import Run
 
         run = Run(occasion.workspace, occasion.caller, _moment(occasion))
         _answer(occasion, run, *ending.end_turn(run, taken_back))
@@ -51,7 +51,7 @@ def begin_turn(occasion: Occasion) -> None:
     event = occasion.event
     goes_on = event.cause == "compact" or event.text.lstrip().startswith("<task-notification>")
     if event.session and not event.subagent and not goes_on and (occasion.follows_steps or _follows_turns(occasion)):
-        from context_mcp.policy.lifecycle.turns import begin
+        from context_mcp.features.actions.turns import begin
 
         begin(occasion.workspace, occasion.caller)
 
@@ -61,7 +61,7 @@ def note_work(occasion: Occasion) -> None:
     config, event = occasion.config, occasion.event
     if not (event.session and (config.lifecycle.finish_work or config.lifecycle.hand_off)):
         return
-    from context_mcp.policy.lifecycle import turns
+    from context_mcp.features.actions import turns
 
     caller = occasion.caller._replace(conversation=event.session)
     if event.action == "write" and (paths := _moment(occasion).paths):
@@ -72,7 +72,7 @@ def note_work(occasion: Occasion) -> None:
 
 def keep_summary(occasion: Occasion) -> None:
     if occasion.config.lifecycle.hand_off and not occasion.event.subagent:
-        from context_mcp.policy.lifecycle import hand_off
+        from context_mcp.features.actions import hand_off
 
         hand_off.keep_summary(occasion.workspace, occasion.caller, occasion.event.text)
 
@@ -83,7 +83,7 @@ def say_waiting(occasion: Occasion) -> None:
         return
     may_wait = (not one.block and one.on not in occasion.client.context_events for one in occasion.config.actions)
     if event.session and occasion.carries_context and any(may_wait):
-        from context_mcp.policy.lifecycle.turns import take_waiting
+        from context_mcp.features.actions.turns import take_waiting
 
         _add(occasion, take_waiting(occasion.workspace, occasion.caller))
 
@@ -95,7 +95,7 @@ def _follows_turns(occasion: Occasion) -> bool:
 
 
 def _moment(occasion: Occasion) -> "Moment":
-    from context_mcp.policy.lifecycle.matching import Moment
+    from context_mcp.features.actions.matching import Moment
 
     event, is_subagent = occasion.event, bool(occasion.event.subagent)
     files = [os.path.join(event.cwd or occasion.root, os.path.expanduser(file)) for file in event.files]
@@ -105,7 +105,7 @@ def _moment(occasion: Occasion) -> "Moment":
 
 
 def _answer(occasion: Occasion, run: "Run", blocks: "list[Note]", additions: "list[Note]") -> None:
-    from context_mcp.policy.lifecycle.notes import saying
+    from context_mcp.features.actions.notes import saying
 
     _log(occasion, run.faults)
     if blocks:
@@ -116,7 +116,7 @@ def _answer(occasion: Occasion, run: "Run", blocks: "list[Note]", additions: "li
 def _add(occasion: Occasion, notes: "list[Note]") -> None:
     if not notes:
         return
-    from context_mcp.policy.lifecycle.notes import saying
+    from context_mcp.features.actions.notes import saying
 
     arguments, budget = {"event": occasion.event.kind}, occasion.config.lifecycle.budget
     if occasion.carries_context:
@@ -125,14 +125,14 @@ def _add(occasion: Occasion, notes: "list[Note]") -> None:
         # By now the window's allowance may be spent, and this text is not for the window.
         occasion.outcome.for_summariser += occasion.deliver("actions", arguments, budget, saying(notes), binding=True)
     elif occasion.event.session:
-        from context_mcp.policy.lifecycle.turns import put_off
+        from context_mcp.features.actions.turns import put_off
 
         put_off(occasion.workspace, occasion.caller, notes)
 
 
 def _log(occasion: Occasion, faults: list[str]) -> None:
-    from context_mcp.errors import ContextError
-    from context_mcp.hooks.faults import log_fault
+    from context_mcp.base.errors import ContextError
+    from context_mcp.hooks.error_log import log_fault
 
     for fault in dict.fromkeys(faults):
         log_fault(ContextError(fault), occasion.places)

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from context_mcp.delivery.room import NOTHING, Draft, Room
+from context_mcp.core.delivery.allowance import NOTHING, Draft, Room
+from context_mcp.hooks.context import Occasion
 from context_mcp.hooks.dialects.claude import text_at
-from context_mcp.hooks.occasion import Occasion
 
 if TYPE_CHECKING:
-    from context_mcp.policy.snippets import Required
+    from context_mcp.features.briefs.snippets import Required
 
 _BRIEF_KEYS = ("prompt", "message", "objective", "request", "query")
 _TYPE_KEYS = ("subagent_type", "agent_type", "agent_name", "agentName")
@@ -20,7 +20,7 @@ def hold_to_snippets(occasion: Occasion) -> None:
     event = occasion.event
     if not (event.text.strip() and occasion.config.snippets):  # With no brief in sight, no retry could pass.
         return
-    from context_mcp.policy.snippets import Registry
+    from context_mcp.features.briefs.snippets import Registry
 
     agent_type = _agent_type(occasion)
     registry = Registry(occasion.workspace, occasion.caller, agent_type)

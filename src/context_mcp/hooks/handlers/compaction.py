@@ -1,7 +1,7 @@
 """Start a new window when the model loses its context, and remind it of what it had in hand."""
 
-from context_mcp.delivery.room import NOTHING, Draft, Room
-from context_mcp.hooks.occasion import Occasion
+from context_mcp.core.delivery.allowance import NOTHING, Draft, Room
+from context_mcp.hooks.context import Occasion
 from context_mcp.store import ledger
 from context_mcp.store.windows import Window
 

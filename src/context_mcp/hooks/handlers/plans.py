@@ -6,14 +6,14 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from context_mcp.errors import ContextError
+from context_mcp.base.errors import ContextError
+from context_mcp.hooks.context import Occasion
 from context_mcp.hooks.event import Event
-from context_mcp.hooks.occasion import Occasion
 from context_mcp.hooks.shell import our_runs
 from context_mcp.store import contexts
 
 if TYPE_CHECKING:
-    from context_mcp.policy.lifecycle.notes import Note
+    from context_mcp.features.actions.notes import Note
 
 _FOR_A_PERSON = (["trust"], ["plan", "accept"], ["plan", "reopen"], ["plan", "drop"])
 _BUDGET_TOKENS = 300
@@ -32,7 +32,7 @@ def guard(occasion: Occasion) -> None:
 
 def _deny(occasion: Occasion, reason: str) -> None:
     """Whatever state the configuration and the store are in."""
-    from context_mcp.delivery.room import Draft
+    from context_mcp.core.delivery.allowance import Draft
 
     text, is_said = f"context-mcp: {reason}", False
     try:
@@ -51,7 +51,7 @@ def follow(occasion: Occasion) -> None:
     is_wanted = wishes or event.tool == "step" or occasion.follows_steps
     if not event.session or occasion.outcome.refusals or not is_wanted:
         return
-    from context_mcp.plans import following
+    from context_mcp.features.plans import attribution
 
     store, now, conversation = occasion.store, time.time(), event.conversation
     window_tokens = event.window_tokens if 0 < event.window_tokens < _LARGEST_WINDOW else 0
@@ -62,18 +62,18 @@ def follow(occasion: Occasion) -> None:
             contexts.add_overflow(connection, overflow)
         refusal = ""
         if event.kind == "before_tool":
-            refusal = following.announce(connection, conversation, wishes)
+            refusal = attribution.announce(connection, conversation, wishes)
         elif event.kind in ("after_tool", "prompt", "turn_end", "end"):
-            following.confirm(connection, conversation, occasion.root, wishes, event.printed)
+            attribution.confirm(connection, conversation, occasion.root, wishes, event.printed)
         elif event.kind == "start" and not event.subagent:
-            following.adopt(connection, conversation, occasion.places.environ.get("CONTEXT_MCP_STEP", ""))
+            attribution.adopt(connection, conversation, occasion.places.environ.get("CONTEXT_MCP_STEP", ""))
         contexts.set_following(store.path, contexts.needs_following(connection))
-        held, context = following.held_by(connection, conversation), contexts.find(connection, conversation)
+        held, context = attribution.held_by(connection, conversation), contexts.find(connection, conversation)
     if refusal:
         _deny(occasion, refusal)
     elif event.kind == "end":
-        from context_mcp.plans.leaving import end_conversation
-        from context_mcp.workspace import Workspace
+        from context_mcp.core.workspace import Workspace
+        from context_mcp.features.plans.turn_end import end_conversation
 
         end_conversation(Workspace(occasion.places, is_hook=True), conversation)
     elif context and event.kind in ("after_tool", "prompt"):
@@ -86,7 +86,7 @@ def _tidy(occasion: Occasion) -> None:
     """Clear up after the plan, even if nobody runs one of its commands again."""
     folders = (os.path.join(occasion.places.repository, name) for name in ("snapshots", "objects", "claims"))
     if any(os.path.isdir(folder) and os.listdir(folder) for folder in folders):
-        from context_mcp.plans.holding import tidy
+        from context_mcp.features.plans.leases import tidy
 
         with suppress(ContextError):  # The bundle reports trouble with the store or the configuration.
             tidy(occasion.workspace)
@@ -121,7 +121,7 @@ def _is_compaction(occasion: Occasion) -> bool:
 
 
 def _summary(occasion: Occasion) -> str:
-    from context_mcp.redaction import redact
+    from context_mcp.base.redaction import redact
 
     try:
         text = occasion.event.text if occasion.config.record_text else ""
@@ -132,11 +132,11 @@ def _summary(occasion: Occasion) -> str:
 
 
 def _warn(occasion: Occasion, step: int, transcript: str, limit: float) -> None:
-    from context_mcp.plans.transcripts import current_tokens
+    from context_mcp.features.plans.transcripts import current_tokens
 
     if (tokens := current_tokens(transcript)) < _WARNING_SHARE * limit:
         return
-    from context_mcp.delivery.room import NOTHING, Draft, Room
+    from context_mcp.core.delivery.allowance import NOTHING, Draft, Room
 
     key = f"window-warning:{step}"
     text = (
@@ -153,8 +153,8 @@ def _warn(occasion: Occasion, step: int, transcript: str, limit: float) -> None:
 
 def taken_back(occasion: Occasion) -> "list[Note]":
     """At a turn's end: what the agent was told is done, and is not."""
-    from context_mcp.plans.leaving import end_turn
-    from context_mcp.policy.lifecycle.notes import Note
+    from context_mcp.features.actions.notes import Note
+    from context_mcp.features.plans.turn_end import end_turn
 
     notes = []
     for step, _, evidence in end_turn(occasion.workspace, occasion.event.conversation):

@@ -1,8 +1,8 @@
 """Answer a prompt with the few sections that cover it. Agents often never call `route` by themselves."""
 
-from context_mcp.delivery.observed import read_key
-from context_mcp.delivery.room import NOTHING, Draft, Room, sent_key
-from context_mcp.hooks.occasion import Occasion
+from context_mcp.core.delivery.allowance import NOTHING, Draft, Room, sent_key
+from context_mcp.core.delivery.outside_reads import read_key
+from context_mcp.hooks.context import Occasion
 
 _MOST_POINTERS = 3
 _POINTER_TOKENS = 200
@@ -14,8 +14,8 @@ def point(occasion: Occasion) -> None:
     is_from_person = task and not task.startswith("<task-notification>")
     if not (is_from_person and occasion.carries_context and occasion.config.hooks.pointers):
         return
-    from context_mcp.delivery.route_reply import describe, pointer_line
-    from context_mcp.lookup import find_answer
+    from context_mcp.core.delivery.route_reply import describe, pointer_line
+    from context_mcp.core.lookup import find_answer
 
     found = find_answer(occasion.workspace, occasion.caller, task)
     if not found.confident or found.indexing:

@@ -3,7 +3,7 @@
 import os
 import re
 
-from context_mcp.hooks.occasion import Occasion
+from context_mcp.hooks.context import Occasion
 from context_mcp.tree import conventions
 
 _BYTES_PER_TOKEN = 4  # Rough, in any script, and quick: this hook follows every read.
@@ -12,7 +12,7 @@ _MOST_FILES = 20
 
 def record_reads(occasion: Occasion) -> None:
     if documents := documents_read(occasion):
-        from context_mcp.delivery.observed import record_read
+        from context_mcp.core.delivery.outside_reads import record_read
 
         for path, tokens in documents.items():
             record_read(occasion.ledger, occasion.config, occasion.caller, path, tokens)

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable
 
-from context_mcp.delivery.exit import Compose
-from context_mcp.delivery.room import NOTHING, Draft, Room
-from context_mcp.hooks.occasion import Occasion
-from context_mcp.policy.rules.entry import Match
-from context_mcp.policy.rules.governing import without_copies
-from context_mcp.policy.rules.reply import has_text, keys_of, rules_reply
+from context_mcp.core.delivery.allowance import NOTHING, Draft, Room
+from context_mcp.core.delivery.sender import Compose
+from context_mcp.features.rules.entry import Match
+from context_mcp.features.rules.governing import without_copies
+from context_mcp.features.rules.reply import has_text, keys_of, rules_reply
+from context_mcp.hooks.context import Occasion
 
 _PUSHED = "context-mcp: rules for the files that you are working on:\n"
 _DENIED = "context-mcp: nothing was written, because a binding rule applies. Follow it, then make the edit again.\n"

@@ -3,13 +3,13 @@
 import os
 from typing import TYPE_CHECKING
 
-from context_mcp.files import inside
-from context_mcp.hooks.occasion import Occasion
-from context_mcp.places import root_for
-from context_mcp.policy.rules.catalog import current_rows
+from context_mcp.base.files import inside
+from context_mcp.base.paths import root_for
+from context_mcp.features.rules.catalog import current_rows
+from context_mcp.hooks.context import Occasion
 
 if TYPE_CHECKING:
-    from context_mcp.policy.rules.entry import Match
+    from context_mcp.features.rules.entry import Match
 
 _MOST_FILES = 50
 
@@ -47,6 +47,6 @@ def _matches(occasion: Occasion) -> "list[Match]":
     rows = current_rows(occasion.places, occasion.config, caller, root, paths, lambda: occasion.workspace)
     if not rows:
         return []
-    from context_mcp.policy.rules.governing import matches_in
+    from context_mcp.features.rules.governing import matches_in
 
     return matches_in(rows, paths, private=False)

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from context_mcp.errors import logger
-from context_mcp.files import UNSETTLED, digest, write_atomically
+from context_mcp.base.errors import logger
+from context_mcp.base.files import UNSETTLED, digest, write_atomically
 from context_mcp.tree.index.catalog import Catalog
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError, reports_damage
 from context_mcp.tree.index.mapped import MappedFiles

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from context_mcp.errors import ContextError
+from context_mcp.base.errors import ContextError
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from context_mcp.errors import ContextError
-from context_mcp.files import decode, digest
-from context_mcp.patterns import regex
+from context_mcp.base.errors import ContextError
+from context_mcp.base.files import decode, digest
+from context_mcp.base.patterns import regex
 from context_mcp.tree import conventions, data_files, requirements
+from context_mcp.tree.analyzer import analyse, language_of
+from context_mcp.tree.demotion import standing_of
 from context_mcp.tree.listing import Scope
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.prose import shorten
@@ -16,8 +18,6 @@ from context_mcp.tree.parsing.references import Reference, references
 from context_mcp.tree.reading import encoding_problem, read_bytes
 from context_mcp.tree.resolver import may_be_local
 from context_mcp.tree.secret_values import mask_secrets
-from context_mcp.tree.standing import standing_of
-from context_mcp.tree.terms import analyse, language_of
 
 _MOST_REFERENCES = 5000
 _DISCLAIMER = regex(r"\b(?:(?:do not|don't|never) (?:use|trigger|invoke)|not for)\b.*?(?:\.\s+(?=(?-i:[A-Z]))|$)", re.I)

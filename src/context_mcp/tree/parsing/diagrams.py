@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from context_mcp.patterns import regex
+from context_mcp.base.patterns import regex
 
 _NODE = regex(r"[\[(\"]([\w./-]+\.[A-Za-z]\w{0,8})[\])\"]")
 _BRANCH = regex(r"((?:[\s│├└─┬┣┗━┃|`+\\]|-(?=[-\s]))*)(.*)")

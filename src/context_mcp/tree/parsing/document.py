@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from context_mcp.hidden_characters import one_line
-from context_mcp.patterns import regex
+from context_mcp.base.hidden_characters import one_line
+from context_mcp.base.patterns import regex
 from context_mcp.tree.conventions import is_document, stem_of
 from context_mcp.tree.parsing import front_matter, markdown, rst
 from context_mcp.tree.parsing.front_matter import FrontMatter

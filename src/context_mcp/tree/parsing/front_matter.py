@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from context_mcp.hidden_characters import one_line, without_hidden
-from context_mcp.patterns import regex
+from context_mcp.base.hidden_characters import one_line, without_hidden
+from context_mcp.base.patterns import regex
 
 Value = str | list[str]
 

@@ -2,8 +2,8 @@
 
 import re
 
-from context_mcp.hidden_characters import one_line
-from context_mcp.patterns import regex
+from context_mcp.base.hidden_characters import one_line
+from context_mcp.base.patterns import regex
 
 _LINK = regex(r"!?\[([^\[\]]*)\](?:\([^()\n]*\)|\[[^\[\]]*\])|!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]")
 _MARKUP = regex(r":[\w:-]{1,30}:(?=`)|\s?<[^<>\n]{1,200}>(?=`)|`_{1,2}(?!\w)|`|\*\*|~~|\\(?=[^\w\s])")

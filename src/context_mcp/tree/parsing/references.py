@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from context_mcp.patterns import regex
+from context_mcp.base.patterns import regex
 from context_mcp.tree.parsing.diagrams import names_in_block
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.outline import Link

@@ -1,6 +1,6 @@
 """Scan reStructuredText. docutils is hundreds of times slower, and would follow `include` out of the root."""
 
-from context_mcp.patterns import regex
+from context_mcp.base.patterns import regex
 from context_mcp.tree.parsing.outline import Heading, Link, Outline, Verbatim
 
 _ADORNMENT = regex(r"([!-/:-@\[-`{-~])\1+\s*")

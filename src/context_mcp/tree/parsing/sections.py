@@ -7,8 +7,8 @@ from itertools import accumulate, count
 from operator import add
 from typing import NamedTuple
 
-from context_mcp.hidden_characters import one_line
-from context_mcp.patterns import regex
+from context_mcp.base.hidden_characters import one_line
+from context_mcp.base.patterns import regex
 from context_mcp.tree.parsing.outline import Heading, Outline
 
 PART_BYTES = 6000  # One part fits a default page. Bytes, so that ids do not depend on the tokenizer.

@@ -1,0 +1,232 @@
+"""The one way that a trusted command is run: away from the terminal, within a time limit, and with bounded output."""
+
+import errno
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import IO, Any, NamedTuple
+
+from context_mcp.base.files import decode
+
+_DRAIN_SECONDS = 1.0  # A process that could not be ended may hold the pipe for ever.
+_TETHER = os.path.join(os.path.dirname(__file__), "watchdog.py")
+_TICK_SECONDS = 30
+_START_SECONDS = 30  # Longer than the tether waits for a lock.
+_LET_GO_SECONDS = 5  # Longer than its grace and its clearing up.
+_GRACE_SECONDS = 2  # For an agent to save its state.
+_BACKSTOP_SECONDS = 1  # The tether enforces a limit this much later, in case this process is suspended.
+
+
+class Ran(NamedTuple):
+    exit_code: int | None  # None if it timed out or could not start.
+    output: str
+    seconds: float
+    problem: str  # Empty on success; otherwise such as "exit 1" or "timed out after 5 s".
+    errors: str = ""  # Its stderr, where that is kept apart.
+
+
+def run_command(
+    command: str,
+    folder: str,
+    timeout_seconds: float,
+    *,
+    max_bytes: int = 16_000,
+    with_stderr: bool = True,
+    environ: Mapping[str, str] | None = None,
+) -> Ran:
+    """Run a shell command. Of a long output the two ends are kept.
+
+    Nothing that it starts outlives it, its time limit or this process.
+    """
+    started = time.monotonic()
+    errors = subprocess.STDOUT if with_stderr else subprocess.DEVNULL
+    try:
+        process = start_group(
+            command,
+            limit_seconds=timeout_seconds,
+            cwd=folder,
+            env=environ,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+        )
+    except (OSError, ValueError) as error:
+        return Ran(None, "", 0.0, f"could not start: {error}")
+    try:
+        output = _Ends(process.stdout, max_bytes)
+        code = process.wait(timeout_seconds)
+    except subprocess.TimeoutExpired:
+        code = None
+    finally:
+        end_group(process)
+    return _ran(code, started, timeout_seconds, output)
+
+
+def run_tethered(
+    command: str | list[str],
+    folder: str,
+    timeout_seconds: float,
+    *,
+    stdin: str,
+    lock: str,
+    environ: Mapping[str, str],
+    tick: Callable[[float], None],
+    max_bytes: int = 1_000_000,
+) -> Ran:
+    """Run a long command, which ends even if this process is killed. Those that share a `lock` never overlap."""
+    import tempfile
+
+    started, code = time.monotonic(), None
+    with tempfile.TemporaryFile() as given:
+        given.write(stdin.encode("utf-8", "replace"))
+        given.seek(0)
+        try:
+            process = start_group(
+                command,
+                limit_seconds=timeout_seconds,
+                grace_seconds=_GRACE_SECONDS,
+                lock=lock,
+                cwd=folder,
+                env=environ,
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            )
+        except (OSError, ValueError) as error:
+            return Ran(None, "", 0.0, f"could not start: {error}")
+    try:
+        output, errors = _Ends(process.stdout, max_bytes), _Ends(process.stderr, 4000)
+        while code is None and (left := started + timeout_seconds - time.monotonic()) > 0:
+            try:
+                code = process.wait(min(left, _TICK_SECONDS))
+            except subprocess.TimeoutExpired:
+                tick(time.monotonic() - started)
+    finally:
+        end_group(process)
+    return _ran(code, started, timeout_seconds, output)._replace(errors=errors.text())
+
+
+def _ran(code: int | None, started: float, timeout_seconds: float, output: "_Ends") -> Ran:
+    seconds = time.monotonic() - started
+    if code and seconds >= timeout_seconds + _BACKSTOP_SECONDS:  # The tether ended it while we were suspended.
+        code = None
+    return Ran(code, output.text(), seconds, _problem(code, timeout_seconds))
+
+
+def _problem(code: int | None, timeout_seconds: float) -> str:
+    if code is None:
+        return f"timed out after {timeout_seconds:g} s"
+    return f"ended by signal {-code}" if code < 0 else f"exit {code}" if code else ""
+
+
+class _Tethered(subprocess.Popen[bytes]):
+    """A command under `watchdog.py`, which ends all of it once our end of their socket closes."""
+
+    def __init__(self, words: list[str], limit: float, grace: float, lock: str, **options: Any) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._group = 0
+        with theirs:
+            tether = [sys.executable, "-I", "-S", _TETHER, str(theirs.fileno()), str(limit), str(grace), lock]
+            try:
+                super().__init__([*tether, *words], start_new_session=True, pass_fds=[theirs.fileno()], **options)
+            except BaseException:
+                self._socket.close()
+                raise
+        try:
+            self._group = self._await_start(words[0], lock)
+        except BaseException:
+            self.let_go()
+            for stream in filter(None, (self.stdin, self.stdout, self.stderr)):
+                stream.close()
+            raise
+
+    def _await_start(self, program: str, lock: str) -> int:
+        """Return the command's process group, or raise the OSError that kept it from starting."""
+        self._socket.settimeout(_START_SECONDS)
+        with self._socket.makefile("rb", buffering=0) as lines:
+            word, _, number = lines.readline().partition(b" ")
+        if word == b"started":
+            return int(number)
+        code = int(number) if word == b"failed" else errno.ECHILD
+        if code == errno.EBUSY:
+            raise OSError(code, "An earlier command still holds the lock", lock)
+        raise OSError(code, os.strerror(code), program)
+
+    def let_go(self) -> None:
+        """End the command and all that it started, and wait until they have gone."""
+        said = b""
+        with self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_WR)
+            with suppress(OSError):
+                self._socket.settimeout(_LET_GO_SECONDS)
+                while chunk := self._socket.recv(64):  # Until the tether exits.
+                    said += chunk
+        if b"ended" not in said:  # The tether itself was killed, or is stopped.
+            self.kill()
+            if self._group and sys.platform != "win32":
+                with suppress(OSError):
+                    os.killpg(self._group, signal.SIGKILL)
+        self.wait()
+
+
+def start_group(
+    command: str | list[str],
+    *,
+    limit_seconds: float = float("inf"),
+    grace_seconds: float = 0,
+    lock: str = "",
+    **options: Any,
+) -> "subprocess.Popen[bytes]":
+    """Start a shell command or a program, which `end_group` ends with all that it started.
+
+    Except on Windows, it also ends soon after `limit_seconds`, and when this process dies. With `grace_seconds` it
+    first gets SIGTERM and that long to exit. `lock` names a file that it holds. `options` are those of `Popen`.
+    """
+    if sys.platform == "win32":
+        return subprocess.Popen(command, shell=isinstance(command, str), **options)
+    words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+    return _Tethered(words, limit_seconds + _BACKSTOP_SECONDS, grace_seconds, lock, **options)
+
+
+def end_group(process: "subprocess.Popen[bytes]") -> None:
+    """End a process that `start_group` gave, with all that it started."""
+    if isinstance(process, _Tethered):
+        process.let_go()
+        return
+    with suppress(OSError):
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+    process.wait()
+
+
+class _Ends:
+    """The first quarter and the last three quarters of what fits: a failure is mostly explained at the end."""
+
+    def __init__(self, pipe: IO[bytes] | None, max_bytes: int) -> None:
+        self._head_bytes, self._max_bytes = max_bytes // 4, max_bytes
+        self._kept = bytearray()
+        self._left_out = 0
+        self._reading = threading.Thread(target=self._read, args=(pipe,), daemon=True)
+        self._reading.start()
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while chunk := os.read(pipe.fileno(), 65_536):
+                self._kept += chunk
+                if (excess := len(self._kept) - self._max_bytes) > 0:
+                    del self._kept[self._head_bytes : self._head_bytes + excess]
+                    self._left_out += excess
+
+    def text(self) -> str:
+        self._reading.join(_DRAIN_SECONDS)
+        kept = bytes(self._kept)
+        if self._left_out:
+            gap = f"\n[{self._left_out:,} bytes left out]\n".encode()
+            kept = kept[: self._head_bytes] + gap + kept[self._head_bytes :]
+        return decode(kept).replace("\0", "")

@@ -1,0 +1,74 @@
+"""Find things for a caller, without sending or recording them."""
+
+import os
+from collections.abc import Sequence
+
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import RefusedError, UsageError
+from context_mcp.base.files import encodable
+from context_mcp.core.delivery.arguments import NAME_CHARACTERS, check_arguments
+from context_mcp.core.workspace import Workspace
+from context_mcp.routing import locate
+from context_mcp.routing.answer import Answer, answer
+from context_mcp.routing.ranking import Request, rank
+from context_mcp.routing.weights import Weights
+from context_mcp.tree.live import LiveTree
+from context_mcp.tree.snapshot import Tree
+
+
+def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), within: str = "") -> Answer:
+    """What `route` would answer. Hooks stay lexical, and push nothing private."""
+    workspace.check()
+    check_arguments(workspace.config, caller, {"task": task, "files": files, "within": within})
+    live = workspace.live_for(caller)
+    paths = [path for file in files if (path := locate.from_root(live.root, file))]
+    text, is_hook = encodable(task), caller.surface == "hook"
+    private = caller.sees_private_files and not is_hook
+
+    def read(tree: Tree) -> Answer:
+        scope = _scope(tree, within) if within.strip() else ""
+        embedder = None if is_hook else workspace.embedder(live)
+        similarity, pending = embedder.compare(tree, text) if embedder else (None, False)
+        ranking = rank(tree, Request(text, paths, scope, private, similarity), Weights())
+        return answer(tree, ranking, embedding=pending)
+
+    return live.read(read)
+
+
+def _scope(tree: Tree, within: str) -> str:
+    from context_mcp.routing.browse import find_place  # Kept off the prompt hook's path.
+
+    return find_place(tree, checked_name("within", within)).scope
+
+
+def find_span(live: LiveTree, section: str, *, private: bool) -> locate.Span:
+    """The text that an argument of `page` names. `private` is whether a private file may be the answer."""
+    span = _locate(live, checked_name("section", section))
+    if span.private and not private:
+        raise RefusedError(f"{span.document.path} is private, and is served only to the local user.")
+    return span
+
+
+def checked_name(argument: str, value: str) -> str:
+    if len(value) > NAME_CHARACTERS or "\0" in value:
+        raise UsageError(
+            f"{argument} is not a name or a path: it is over {NAME_CHARACTERS:,} characters, or holds a NUL."
+        )
+    return encodable(value).strip()
+
+
+def _locate(live: LiveTree, section: str) -> locate.Span:
+    if not section:
+        raise UsageError("section is empty. Pass an id from route, a path, or path:10-40.")
+    if section.startswith("map:"):
+        from context_mcp.features.project_map.document import MAP_PAGE, map_span  # Kept out of the server's start.
+
+        if asked := MAP_PAGE.fullmatch(section):
+            return map_span(live.listing(), asked[1])
+    for spelling, selector in locate.readings(section):
+        path = locate.from_root(live.root, spelling)
+        if path and os.path.isfile(os.path.join(live.root, path)):
+            if span := locate.locate_in_listing(live.listing(path), path, selector):
+                return span
+            break
+    return live.read(lambda tree: locate.locate(tree, section), sweep=True)

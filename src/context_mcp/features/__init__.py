@@ -1,0 +1,1 @@
+"""Layer 3: one package for each feature."""

@@ -1,0 +1,18 @@
+"""What a client puts in front of the model by itself."""
+
+import os
+
+from context_mcp.base.clients import Client
+from context_mcp.tree.snapshot import Tree
+
+
+def loaded_by(client: Client, tree: Tree) -> set[str]:
+    """Its entry files, and all that they import."""
+    present = [name for name in client.entry_files if os.path.exists(os.path.join(tree.root, name))]
+    paths = {tree.listing.real(name) for name in present or [client.fallback_entry]} & tree.files.keys()
+    found = set(paths)
+    for _ in range(tree.listing.scope.import_depth * client.expands_imports):
+        targets = (pair for path in paths if path in tree.files for pair in tree.targets(path))
+        paths = {target.path for one, target in targets if one.form == "import" and target.exact} - found
+        found |= paths
+    return found

@@ -1,0 +1,1 @@
+"""Briefs for subagents, and the snippets that they must carry."""

@@ -1,0 +1,71 @@
+"""The findings that a repository has accepted for now, known without lines or wording so that they survive edits."""
+
+import json
+import os
+from collections import Counter
+
+from context_mcp.base.errors import NotFoundError, RefusedError, UnreadableError, UsageError
+from context_mcp.base.files import inside
+from context_mcp.base.paths import FOLDER
+from context_mcp.features.drift.finding import Finding
+from context_mcp.tree.reading import read_text
+from context_mcp.tree.rewriting import rewrite
+
+BASELINE = f"{FOLDER}/baseline.json"
+_FIELDS = ("path", "kind", "target")
+_MOST_BYTES = 64_000_000
+
+Baseline = Counter[tuple[str, ...]]
+
+
+def read_baseline(root: str) -> Baseline:
+    try:
+        data = json.loads(read_text(root, BASELINE, _MOST_BYTES))
+    except NotFoundError:
+        return Counter()
+    except (RefusedError, UnreadableError) as error:
+        raise UsageError(str(error)) from None
+    except json.JSONDecodeError as error:
+        raise _malformed(f"line {error.lineno} is not JSON ({error.msg})") from None
+    except (RecursionError, ValueError):
+        raise _malformed("it is not JSON that can be read") from None
+    rows = data.get("findings") if isinstance(data, dict) else None
+    if not isinstance(rows, list):
+        raise _malformed('it should be an object with a list of "findings"')
+    baseline: Baseline = Counter()
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict) or not all(isinstance(row.get(field), str) for field in _FIELDS):
+            raise _malformed(f'finding {number} needs "path", "kind" and "target" as text')
+        baseline[tuple(row[field] for field in _FIELDS)] += 1
+    return baseline
+
+
+def write_baseline(root: str, findings: list[Finding]) -> int:
+    """Accept these errors and warnings, and return how many they are."""
+    if inside(root, BASELINE) != BASELINE:
+        raise RefusedError(f"{BASELINE} is reached through a link, and is not written. Remove the link.")
+    rows = [dict(zip(_FIELDS, key, strict=True)) for key in sorted(_tally(findings).elements())]
+    text = json.dumps({"findings": rows}, ensure_ascii=False, indent=2) + "\n"
+    try:
+        rewrite(os.path.join(root, BASELINE), text.encode("utf-8", "backslashreplace"))
+    except OSError as error:
+        raise RefusedError(f"{BASELINE} cannot be written: {error.strerror}.") from None
+    return len(rows)
+
+
+def without_accepted(baseline: Baseline, findings: list[Finding]) -> list[Finding]:
+    """Where there are more of one sort than were accepted, nothing tells the new from the old, so all are kept."""
+    found = _tally(findings)
+    return [one for one in findings if one.severity == "note" or found[_key(one)] > baseline[_key(one)]]
+
+
+def _tally(findings: list[Finding]) -> Baseline:
+    return Counter(_key(one) for one in findings if one.severity != "note")
+
+
+def _key(finding: Finding) -> tuple[str, ...]:
+    return finding.path, finding.kind, finding.target
+
+
+def _malformed(problem: str) -> UsageError:
+    return UsageError(f"{BASELINE} is malformed: {problem}. Mend it, or replace it with check --write-baseline.")

@@ -1,0 +1,146 @@
+"""`oversized`: a file that should point has become a content dump, or too much is always loaded.
+
+Sizes are in characters and bytes, as clients state their limits, so no vocabulary can change a result.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from context_mcp.base.clients import CLIENTS
+from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.finding import Finding, Severity
+from context_mcp.tree import conventions, rules
+from context_mcp.tree.conventions import folder_of, folders_above, name_of
+from context_mcp.tree.parsing import front_matter
+
+_CODEX_BYTES = 32 * 1024
+_CLAUDE_CHARACTERS = 40_000
+_WINDSURF_CHARACTERS = 12_000
+_LONGEST_POINTER = 400
+# Characters of content, past which there is a note and then a warning. Ordinary skills and entry files are long.
+_ROUTER_CONTENT, _ENTRY_CONTENT, _SKILL_CONTENT = (8_000, 12_000), (20_000, 32_000), (25_000, 50_000)
+_ENTRY_FILES = {
+    **{name: CLIENTS[name].shared_entry_files for name in ("claude", "gemini")},
+    "copilot": (".github/copilot-instructions.md",),
+}
+_MOVE_OUT = "Move the detail into documents of its own, and leave a line that points to each."
+
+
+def find_oversized(survey: Survey) -> Iterator[Finding]:
+    declared = [_rule(survey, path) for path in survey.paths if conventions.is_rule(path)]
+    found = (*_cut_by_codex(survey), *_cut_by_windsurf(survey, declared), *_always_loaded(survey, declared))
+    by_path: dict[str, Finding] = {}
+    for finding in (*found, *_dumps(survey)):  # One for each file is enough, since the remedy is the same.
+        by_path.setdefault(finding.path, finding)
+    yield from by_path.values()
+
+
+def _rule(survey: Survey, path: str) -> rules.Rule:
+    return rules.read_rule(path, front_matter.parse(survey.text(path), survey.tree.listing.scope.front_matter_bytes))
+
+
+def _finding(path: str, message: str, fix: str = _MOVE_OUT, severity: Severity = "warning") -> Finding:
+    return Finding("oversized", severity, path, 1, path, message, fix)
+
+
+def _cut_by_codex(survey: Survey) -> Iterator[Finding]:
+    """Codex joins each AGENTS.md from the root down to the working folder, and drops whatever is past its limit."""
+    listing, checked = survey.tree.listing, set(survey.paths)
+    named = (path for path in (*survey.paths, *listing.links) if name_of(path) == "AGENTS.md")
+    by_folder = {folder_of(path): listing.real(path) for path in named if listing.real(path) in checked}
+    sizes = {folder: len(survey.text(path).encode("utf-8", "replace")) for folder, path in by_folder.items()}
+    settings = survey.text(".codex/config.toml") if ".codex/config.toml" in listing.files else ""
+    raised = re.search(r"^project_doc_max_bytes\s*=\s*(\d[\d_]{0,12})", settings, re.M)
+    limit = int(raised[1].replace("_", "")) if raised else _CODEX_BYTES
+    for folder, path in by_folder.items():
+        above = sum(sizes.get(one, 0) for one in folders_above(folder))
+        if above <= limit < above + sizes[folder] and not conventions.is_archived(path):
+            subject = "With the AGENTS.md files above it, this" if above else "This"
+            size = f"{subject} is {above + sizes[folder]:,} bytes."
+            yield _finding(path, f"{size} Codex loads the first {limit:,} (project_doc_max_bytes) and drops the rest.")
+
+
+def _cut_by_windsurf(survey: Survey, declared: list[rules.Rule]) -> Iterator[Finding]:
+    for rule in declared:
+        if rule.client == "windsurf" and (size := len(survey.text(rule.path))) > _WINDSURF_CHARACTERS:
+            message = f"This rule is {size:,} characters. Windsurf's limit for one is {_WINDSURF_CHARACTERS:,}."
+            yield _finding(rule.path, message, "Split it into several rules.")
+
+
+def _always_loaded(survey: Survey, declared: list[rules.Rule]) -> Iterator[Finding]:
+    listing, checked = survey.tree.listing, set(survey.paths)
+    loaded: dict[str, list[str]] = defaultdict(list)
+    for client, names in _ENTRY_FILES.items():
+        loaded[client] += (real for name in names if (real := listing.real(name)) in checked)
+    entries = {path for paths in loaded.values() for path in paths}
+    for rule in declared:
+        is_everywhere = rule.client == "copilot" and any(map(rules.matches_everything, rule.globs))
+        if rule.client and not rule.base and (rule.always or is_everywhere):
+            loaded[rule.client].append(rule.path)
+    for client, paths in loaded.items():
+        sizes = {path: len(survey.text(path)) for path in _with_imports(survey, paths, client)}
+        if (total := sum(sizes.values())) <= _CLAUDE_CHARACTERS:
+            continue
+        largest = sorted(sizes, key=lambda path: (-sizes[path], path))
+        reader = "Claude Code" if client == "claude" else client.title()
+        parts = ", ".join(f"{path} ({sizes[path]:,})" for path in largest[:3])
+        what = f"{len(sizes)} files, the largest being {parts}" if len(sizes) > 1 else "this file"
+        message = (
+            f"{reader} always loads {total:,} characters from {what}. "
+            f"Claude Code warns once a single such file passes {_CLAUDE_CHARACTERS:,}."
+        )
+        fix = (
+            "Point to the detail instead of importing or including it, and give rules globs so that they load on need."
+        )
+        path = paths[0] if paths[0] in entries else next(path for path in largest if path in paths)
+        yield Finding("oversized", "warning", path, 1, largest[0], message, fix)
+
+
+def _with_imports(survey: Survey, paths: list[str], client: str) -> list[str]:
+    tree, found = survey.tree, dict.fromkeys(paths)
+    for _ in range(tree.listing.scope.import_depth if client in CLIENTS and CLIENTS[client].expands_imports else 0):
+        links = (link for path in paths if path in tree.listing.documents for link in survey.links(path))
+        imported = {target.path for one, target in links if one.form == "import" and target and target.exact}
+        paths = sorted(path for path in imported - found.keys() if path in tree.files and not tree.files[path].private)
+        found.update(dict.fromkeys(paths))
+    return list(found)
+
+
+def _dumps(survey: Survey) -> Iterator[Finding]:
+    tree = survey.tree
+    for path in survey.paths:
+        entry = tree.files[path]
+        limits = _content_limits(survey, path) if entry.indexed and not entry.standing else None
+        if limits is None or len(text := survey.text(path)) <= limits[0]:
+            continue
+        pointing = {one.line for one, _ in survey.links(path) if one.entry}
+        lines = enumerate(text.split("\n"), 1)
+        content = len(text) - sum(min(len(line) + 1, _LONGEST_POINTER) for number, line in lines if number in pointing)
+        if content > limits[0]:
+            severity: Severity = "warning" if content > limits[1] else "note"
+            message = (
+                f"This is read whole on the way to anything beneath it, and holds {content:,} characters besides "
+                f"its pointers. The limit for such a file is {limits[severity == 'warning']:,}."
+            )
+            yield _finding(path, message, severity=severity)
+
+
+def _content_limits(survey: Survey, path: str) -> tuple[int, int] | None:
+    """None for a file that may be as long as it likes, such as a README, a site's page or an essay on routing."""
+    if not conventions.is_guide(path):
+        return None
+    name, stem = name_of(path).lower(), conventions.stem_of(path)
+    if name == "skill.md":
+        return _SKILL_CONTENT
+    if name in ("expert.md", "llms.txt") or stem in ("INDEX", "RESOLVER"):
+        return _ROUTER_CONTENT
+    if conventions.is_manifest(path) or path.lower() in conventions.ENTRY_FILES:
+        return _ENTRY_CONTENT
+    if name.startswith("readme"):
+        return None
+    if conventions.is_index(path):
+        beside = survey.tree.by_folder[folder_of(path)]
+        return _ROUTER_CONTENT if any(name_of(one).lower() == "expert.md" for one in beside) else None
+    routes = sum(route.source == path for route in survey.tree.experts.routes)
+    return _ROUTER_CONTENT if routes >= (2 if stem.isupper() else 5) else None

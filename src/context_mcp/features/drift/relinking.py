@@ -1,0 +1,130 @@
+"""Respell one reference, and nothing else on its line."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import quote
+
+from context_mcp.features.drift.line_search import LineSearch
+from context_mcp.tree.parsing.references import Reference
+
+_CODE_SPAN = re.compile(r"(?<!`)(`++)[^`]++\1")
+_LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[(?:[^\[\]]|\[[^\[\]]*\])*\]\([^()]*\)|\w{2,10}://\S+|<[^<>]*>")
+_DEFINITION = re.compile(r"[ \t>]*(\[[^\]]+\]):\s*(?:<([^<>]*)>|(\S+))")
+_BRACKETED = re.compile(r"\[[^\[\]]+\]")
+_WRAPPED_LINES = 3
+
+
+class Edit(NamedTuple):
+    line: int
+    start: int
+    end: int
+    text: str
+
+
+class Respeller:
+    """Works out the edits to the references of one file. `rst` is whether it is reStructuredText."""
+
+    def __init__(self, lines: Sequence[str], *, rst: bool) -> None:
+        self._lines, self._is_rst = lines, rst
+        self._searches: dict[int, LineSearch] = {}
+        self._bracketed: dict[int, set[str]] = {}
+
+    def respell(self, reference: Reference, new: str) -> list[Edit]:
+        """The edits that make `reference` name `new`; none if it is not spelled out where it should be."""
+        number, form, target = reference.line, reference.form, reference.target.rstrip("\\")
+        old = re.escape(target)
+        if form == "wikilink":
+            patterns = rf"\[\[\s*({old})\s*\\?[|\]]", rf"\[\[{old}\\?\|({old})\]\]"
+            return [edit for one in patterns for edit in self._edits(number, one, target, new.rstrip("\\"))]
+        if form == "code":
+            return self._edits(number, rf"`\s*({old})\s*`", target, new, outside=[_LINK])
+        if self._is_rst and form in ("link", "image", "document"):
+            patterns = rf"(?:<|:doc:`|::\s+|^\s+)({old})(?:>|`|\s*$)", rf"`({old})\s+<{old}>"
+            return [edit for one in patterns for edit in self._edits(number, one, target, new, outside=[])]
+        if form in ("link", "image"):
+            return self._respell_link(reference, new)
+        if " " in new and form != "plain":
+            return []
+        bare = rf"(?<![\w./-])({old})(?![\w/#-]|\.\w)"
+        return self._edits(number, bare, target, f"`{new}`" if " " in new else new, outside=[_LINK, _CODE_SPAN])
+
+    def _respell_link(self, reference: Reference, new: str) -> list[Edit]:
+        target = reference.target
+        old = r"\\?".join(map(re.escape, target))
+        encoded = re.sub(r"[\s()<>\"|]", lambda match: quote(match[0]), new)
+        edits: list[Edit] = []
+        for number in range(reference.line, min(reference.line + _WRAPPED_LINES, len(self._lines)) + 1):
+            edits += self._edits(number, rf"\]\(\s*({old})(?=[\s)]|$)", target, encoded, mark="](")
+            edits += self._edits(number, rf"\]\(\s*<({old})>", target, new, mark="<")
+            edits += self._edits(number, rf"\b(?:href|src)=[\"']({old})[\"']", target, encoded, mark="=")
+            closed_here = 1 if number > reference.line else 0
+            if edits or self._search(number).open_brackets + closed_here <= 0:
+                break
+        destination = rf"\(\s*<?{old}[\s>)]"
+        if not edits:
+            destination = r"\[[^\]]"
+            for number, definition in self._definitions_used(reference):
+                group, text = (2, new) if definition[2] is not None else (3, encoded)
+                edits.append(Edit(number, *definition.span(group), text))
+        if edits and reference.label and label_repeats_target(reference):
+            label = _as_labels(new)[_as_labels(target).index(reference.label)]
+            pattern = rf"\[[*_`]*({re.escape(reference.label)})[*_`]*\](?={destination})"
+            edits += self._edits(reference.line, pattern, reference.label, label, outside=[])
+        return edits
+
+    def _definitions_used(self, reference: Reference) -> list[tuple[int, re.Match[str]]]:
+        """The definitions of a reference's target whose names stand on its line, each with its own line number."""
+        number = reference.line
+        if number not in self._bracketed:
+            text = " ".join(self._lines[number - 1 : number + _WRAPPED_LINES])
+            self._bracketed[number] = set(_BRACKETED.findall(text.lower()))
+        by_name = self._definitions.get(reference.target.replace("\\", ""), {})
+        return [found for name in by_name.keys() & self._bracketed[number] for found in by_name[name]]
+
+    @cached_property
+    def _definitions(self) -> dict[str, dict[str, list[tuple[int, re.Match[str]]]]]:
+        """The lines such as `[name]: target`, by target and then by name."""
+        found: dict[str, dict[str, list[tuple[int, re.Match[str]]]]] = defaultdict(dict)
+        for number, line in enumerate(self._lines, 1):
+            if match := _DEFINITION.match(line):
+                target = (match[2] or match[3] or "").replace("\\", "")
+                found[target].setdefault(match[1].lower(), []).append((number, match))
+        return found
+
+    def _edits(
+        self,
+        number: int,
+        pattern: str,
+        sought: str,
+        new: str,
+        *,
+        mark: str = "",
+        outside: Sequence[re.Pattern[str]] = (_CODE_SPAN,),
+    ) -> list[Edit]:
+        """Put `new` for the first group of each match on a line, except within the markup named by `outside`."""
+        search = self._search(number)
+        return [
+            Edit(number, start, end, new)
+            for start, end in search.find(pattern, sought, mark)
+            if not any(search.is_inside(markup, start) for markup in outside)
+        ]
+
+    def _search(self, number: int) -> LineSearch:
+        if number not in self._searches:
+            self._searches[number] = LineSearch(self._lines[number - 1])
+        return self._searches[number]
+
+
+def label_repeats_target(reference: Reference) -> bool:
+    """Whether a link's text is its own path, and so changes with it."""
+    return reference.label in _as_labels(reference.target)
+
+
+def _as_labels(target: str) -> list[str]:
+    """The ways that a label repeats its link's path."""
+    whole = target.removeprefix("mdc:").replace("%20", " ")
+    path = whole.partition("#")[0]
+    return [whole, path, whole.removeprefix("./"), path.removeprefix("./"), target, f"{path.rstrip('/')}/"]

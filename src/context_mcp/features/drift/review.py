@@ -1,0 +1,42 @@
+"""One run of the checks, without what is silenced or outside the commit."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from context_mcp.features.drift.baseline import Baseline, without_accepted
+from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks import find_drift
+from context_mcp.features.drift.finding import Finding
+from context_mcp.features.drift.silencing import without_silenced
+from context_mcp.features.drift.staged import is_touched
+from context_mcp.tokens.counter import Counter
+from context_mcp.tree.live import LiveTree
+from context_mcp.tree.snapshot import Tree
+
+# Takes the drift, and gives it back with the findings of checks that need more than the tree.
+Further = Callable[[Tree, list[Finding]], list[Finding]]
+
+
+class Review(NamedTuple):
+    survey: Survey
+    findings: list[Finding]
+    silenced: int
+
+
+def review(
+    live: LiveTree,
+    count: Counter,
+    baseline: Baseline,
+    staged: set[str] | None,
+    further: Further,
+    hurry: Callable[[], None] | None = None,
+) -> Review:
+    """Run every check on the tree as it is now. For `hurry`, see `Survey`."""
+
+    def read(tree: Tree) -> Review:
+        survey = Survey(tree, count, hurry)
+        found = [one for one in further(tree, find_drift(survey)) if staged is None or is_touched(one, staged)]
+        kept = without_accepted(baseline, without_silenced(survey, found))
+        return Review(survey, kept, len(found) - len(kept))
+
+    return live.read(read, sweep=True)

@@ -1,0 +1,84 @@
+"""The words that start this installation from a client, which may not share the terminal's PATH."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from typing import NamedTuple
+
+from context_mcp.base.errors import UsageError
+from context_mcp.base.paths import Places
+
+_NAME = "context-mcp"
+_INSTALL_FOR_GOOD = f"Install {_NAME} with `uv tool install` or `pipx install`, and run this again."
+
+
+class Launcher(NamedTuple):
+    words: list[str]
+    notes: list[str]
+
+
+def choose_launcher(places: Places, given: str | None) -> Launcher:
+    if given is not None:
+        return _given(places, given)
+    script = shutil.which(_NAME, path=sysconfig.get_path("scripts")) or shutil.which(
+        _NAME, path=sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
+    )
+    script = script if script and _runs_here(script) else None
+    found = shutil.which(_NAME, path=_lasting_path(places))
+    if script and found and os.path.samefile(script, found):
+        return Launcher([_NAME], [])
+    # Without -P, a file in the repository could stand in for one of our imports.
+    words = [script] if script else [sys.executable, "-P", "-m", "context_mcp"]
+    if any(part.startswith(("archive-v", "environments-v")) or part == ".cache" for part in sys.prefix.split(os.sep)):
+        return Launcher(words, [f"{words[0]} is in a cache, and may be cleared away. {_INSTALL_FOR_GOOD}"])
+    return Launcher(words, [])
+
+
+def _runs_here(script: str) -> bool:
+    """A virtual environment does not see the user's own installation, so that script is another's."""
+    return sys.prefix == sys.base_prefix or os.path.dirname(script) == sysconfig.get_path("scripts")
+
+
+def _given(places: Places, command: str) -> Launcher:
+    words = [command] if os.path.isfile(command) else split(command)
+    if not words or not words[0]:
+        raise UsageError(f'--command needs a command with its quotes closed, such as "uvx {_NAME}".')
+    words[0] = os.path.expanduser(words[0])
+    if not resolves(places, words[0]):
+        return Launcher(words, [f"{words[0]} was not found here. The client must be able to find it."])
+    if os.path.dirname(words[0]) and not os.path.isabs(words[0]):
+        return Launcher(words, [f"{words[0]} is relative, so it works only while the client is in the root."])
+    return Launcher(words, [])
+
+
+def _lasting_path(places: Places) -> str:
+    """PATH without the environments that are on it only while activated, or while `uvx` runs."""
+    folders = places.environ.get("PATH", "").split(os.pathsep)
+    return os.pathsep.join(folder for folder in folders if os.path.isabs(folder) and not _is_environment(folder))
+
+
+def _is_environment(folder: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, os.pardir, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def resolves(places: Places, program: str) -> bool:
+    located = os.path.join(places.root, program) if os.path.dirname(program) else program
+    return "\0" not in program and shutil.which(located, path=places.environ.get("PATH", "")) is not None
+
+
+def join(words: list[str]) -> str:
+    """As a shell reads them. On Windows that may be cmd or Git's bash, and both take forward slashes."""
+    if os.name == "nt":
+        return subprocess.list2cmdline(word.replace("\\", "/") for word in words)
+    return shlex.join(words)
+
+
+def split(command: str) -> list[str]:
+    """No words, if a quote is left open."""
+    try:
+        return shlex.split(command.replace("\\", "/") if os.name == "nt" else command)
+    except ValueError:
+        return []

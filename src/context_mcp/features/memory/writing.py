@@ -1,0 +1,143 @@
+"""Write memories: check them, merge duplicates, and close what they replace."""
+
+import os
+import re
+import time
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import RefusedError, UsageError
+from context_mcp.base.files import digest, encodable
+from context_mcp.base.redaction import redact
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.memory.recall import named
+from context_mcp.store import memories
+from context_mcp.store.database import Connection
+from context_mcp.store.memories import KINDS, Memory
+
+DEFAULT_IMPORTANCE = 3
+_SHARED_KINDS = ("task", "failure")
+_LONGEST_NAME = 200
+
+
+class Written(NamedTuple):
+    memory: Memory
+    merged: bool
+    superseded: list[str]
+
+    def __str__(self) -> str:
+        """Without the memory's text, so that the ledger may keep it."""
+        memory = self.memory
+        verb, reach = "Merged into" if self.merged else "Remembered as", "shared" if memory.shared else "private"
+        replaced = "".join(f" It supersedes memory:{one}." for one in self.superseded)
+        return f"{verb} memory:{memory.id} ({reach} {memory.kind}).{replaced}"
+
+
+def remember(
+    workspace: Workspace,
+    caller: Caller,
+    kind: str,
+    text: str,
+    *,
+    shared: bool | None = None,
+    importance: int | None = None,
+    supersedes: str = "",
+) -> Written:
+    """Record one memory for the caller's principal and agent. Other features record failures and summaries here."""
+    if caller.remote and caller.principal is None:
+        raise RefusedError("Over HTTP without authentication nobody can be remembered for. Use the server over stdio.")
+    new = checked(workspace, caller, kind, text, shared, importance)
+    with workspace.store.transaction() as connection:
+        replaced = [named(connection, caller.principal, supersedes)] if supersedes else []
+        if replaced and not new.shared and replaced[0].principal != new.principal:
+            raise RefusedError(
+                f"memory:{replaced[0].id} is shared, and not yours: a private memory in its place would take it from "
+                "everyone else. Make the new one shared."
+            )
+        if known := memories.duplicate_of(connection, new):
+            new = known._replace(
+                importance=importance or known.importance,
+                status="open",
+                superseded_by="",
+                updated_at=new.updated_at,
+                mentions=known.mentions + 1,
+            )
+        else:
+            new = new._replace(id=free_id(connection))
+        replaced += memories.open_alike(connection, new) if new.kind == "summary" else []
+        memories.save(connection, new)
+        return Written(new, known is not None, supersede(connection, replaced, new))
+
+
+def finish(workspace: Workspace, principal: str | None, ids: Sequence[str]) -> list[Memory]:
+    """Mark memories as dealt with, which keeps them out of `boot` and `route`."""
+    with workspace.store.transaction() as connection:
+        finished = [named(connection, principal, one)._replace(status="done") for one in ids]
+        for memory in finished:
+            memories.save(connection, memory)
+    return finished
+
+
+def supersede(connection: Connection, replaced: Sequence[Memory], new: Memory) -> list[str]:
+    others = {old.id: old for old in replaced if old.id != new.id}
+    for old in others.values():
+        memories.save(connection, old._replace(status="superseded", superseded_by=new.id))
+    return list(others)
+
+
+def free_id(connection: Connection, wanted: str = "") -> str:
+    while not wanted or memories.is_taken(connection, wanted):
+        wanted = os.urandom(4).hex()
+    return wanted
+
+
+def checked(
+    workspace: Workspace, author: Caller, kind: str, text: str, shared: bool | None, importance: int | None
+) -> Memory:
+    """A new memory, as yet without an id. No error repeats the text, since errors reach the ledger."""
+    kind, limit = kind.strip().lower(), workspace.config.limits.memory_bytes
+    text = re.sub(r"\r\n?", "\n", encodable(text)).strip().lstrip("\ufeff")
+    if kind not in KINDS:
+        raise UsageError(f"The kind must be one of {', '.join(KINDS)}.")
+    if len(text.encode()) > limit:
+        raise RefusedError(
+            f"The text is over the limit of {limit:,} bytes (limits.memory_bytes). Keep its gist, or write a document."
+        )
+    if not (plain := _plain(text)) or "\0" in text:
+        raise UsageError("The text is empty, or holds a NUL. Say in words what to remember.")
+    if any(redact(form) != form for form in (text, " ".join(text.split()))):
+        raise RefusedError(
+            "The text looks like it holds a secret, so it was not kept. Say where the secret is instead."
+        )
+    if importance is not None and not 1 <= importance <= 5:
+        raise UsageError("The importance must be from 1 to 5.")
+    principal = author.principal or ""
+    if not all(name.isprintable() and len(name) <= _LONGEST_NAME for name in (principal, author.agent)):
+        raise UsageError(f"The name of a principal or an agent is one line of at most {_LONGEST_NAME} characters.")
+    if shared is False and not principal:
+        raise RefusedError("A scheduled run has no principal, so nothing can be private to it. Make the memory shared.")
+    now = time.time()
+    return Memory(
+        id="",
+        kind=kind,
+        text=text,
+        fingerprint=digest(plain),
+        principal=principal,
+        shared=(kind in _SHARED_KINDS or not principal) if shared is None else shared,
+        agent=author.agent,
+        importance=importance or DEFAULT_IMPORTANCE,
+        status="open",
+        superseded_by="",
+        created_at=now,
+        updated_at=now,
+        mentions=1,
+        uses=0,
+        used_at=0.0,
+    )
+
+
+def _plain(text: str) -> str:
+    """What duplicates have in common."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip(" .,;:!?…。！？")

@@ -1,0 +1,93 @@
+"""Decide whether a call is answered with a nudge, and with which. Most calls only add to a count."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from context_mcp.base.caller import Caller
+from context_mcp.store import nudges as stored
+from context_mcp.store.windows import Window
+
+if TYPE_CHECKING:
+    from context_mcp.config.tables.nudges import Facet, Nudges
+    from context_mcp.core.delivery.sender import Compose
+    from context_mcp.core.workspace import Workspace
+
+_STORE_WAIT_SECONDS = 2.0
+_PASSED = "nudge-passed:"
+_PASSED_SECONDS = 600  # Finding that a facet has nothing to add takes a parser, so it is not tried on every call.
+
+# Takes a text to the exit, by its name in the ledger, arguments and budget. False if nothing was delivered.
+Send = Callable[[str, Mapping[str, Any], int, "Compose"], bool]
+
+
+class Activity(NamedTuple):
+    """The call that a nudge would follow."""
+
+    tools: Sequence[str]  # Each name that the tool goes by.
+    files: Sequence[str]  # From the root.
+
+
+class Result(NamedTuple):
+    facet: str = ""  # The one that fired, if any.
+    calls_left: int = 0
+    seconds_left: float = 0
+
+
+def nudge(workspace: "Workspace", caller: Caller, activity: Activity, send: Send) -> Result:
+    """Count one call, and send the next facet in turn if the interval has passed."""
+    settings, owner = workspace.config.nudges, (caller.principal or "", caller.conversation)
+    untried = list(settings.facets)
+    failed: tuple[str, stored.Beat, Facet] | None = None
+    while True:
+        with workspace.store.transaction(wait_seconds=_STORE_WAIT_SECONDS) as connection:
+            now = time.time()  # Under the lock, so that claims are in order.
+            if failed:
+                stored.release(connection, owner, failed[0], failed[1])
+                if caller.conversation:
+                    Window(connection, *owner).add(0, [f"{_PASSED}{now:.0f} {_identity(failed[2])}"])
+            beat = stored.count_calls(connection, owner, 0 if failed else 1, now)
+            waiting = _waiting(settings, beat, now)
+            if waiting.calls_left or waiting.seconds_left:
+                return waiting
+            facet = _next_in_turn(Window(connection, *owner), untried, activity, now)
+            if facet is None:
+                return Result()
+            uid = stored.claim(connection, owner, facet.name, now)
+        from context_mcp.features.nudges.pointer import point_at
+
+        if policy := point_at(workspace, caller, facet, send):
+            with workspace.store.transaction() as connection:
+                stored.confirm(connection, uid, *policy)
+            return Result(facet.name, settings.every_calls, settings.every_minutes * 60)
+        untried.remove(facet)
+        failed = uid, beat, facet
+
+
+def _waiting(settings: "Nudges", beat: stored.Beat, now: float) -> Result:
+    seconds = settings.every_minutes * 60 - abs(now - beat.since)  # A clock can be set back.
+    return Result("", max(0, settings.every_calls - beat.calls), max(0, seconds))
+
+
+def _next_in_turn(window: Window, facets: Sequence["Facet"], activity: Activity, now: float) -> "Facet | None":
+    marks = (key.partition(" ") for key in window.keys_under(_PASSED))
+    passed = {identity for at, _, identity in marks if now - int(at) < _PASSED_SECONDS}
+    ready = [facet for facet in facets if _identity(facet) not in passed and _applies(facet, activity)]
+    if not ready:
+        return None
+    turns = stored.last_turns(window.connection, window.owner, [facet.name for facet in ready])
+    return min(ready, key=lambda facet: turns[facet.name])
+
+
+def _identity(facet: "Facet") -> str:
+    return f"{facet.name} {facet.section}"
+
+
+def _applies(facet: "Facet", activity: Activity) -> bool:
+    if facet.tools and set(facet.tools).isdisjoint(activity.tools):
+        return False
+    if not facet.files or not activity.files:
+        return not facet.files
+    from context_mcp.tree.globs import matcher, split
+
+    return any(map(matcher(glob for spelling in facet.files for glob in split(spelling)), activity.files))

@@ -1,0 +1,73 @@
+"""Run the agent command on a prompt, in a folder, within a time."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from context_mcp.base.processes import run_tethered
+from context_mcp.base.redaction import redact
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.jobs import job_file
+from context_mcp.features.plans.running.claude import claude_command
+
+if TYPE_CHECKING:
+    from context_mcp.config.tables.plan import Plan
+
+_LONGEST_CAUSE = 300
+# These would tie the agent to whatever started us.
+_NOT_PASSED_ON = ("CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID", "CONTEXT_MCP_STEP", "CONTEXT_MCP_ISOLATED")
+
+
+class Outcome(NamedTuple):
+    answer: str
+    problem: str  # Empty if it ended well.
+    overflowed: bool
+    conversation: str  # Empty unless the client names it.
+
+
+def run_agent(
+    workspace: Workspace,
+    plan: "Plan",
+    prompt: str,
+    folder: str,
+    timeout_seconds: float,
+    *,
+    step: int = 0,
+    read_only: bool = False,
+    tick: Callable[[float], None] = lambda _seconds: None,
+) -> Outcome:
+    """One fresh, scheduled process. `plan` is the trusted table as it stood before any agent could edit it."""
+    places = workspace.places
+    command = plan.agent.strip() or claude_command(places, plan, folder, read_only=read_only, has_step=bool(step))
+    environ = {name: value for name, value in places.environ.items() if name not in _NOT_PASSED_ON}
+    environ.setdefault("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", "30000")  # Or its first request may lack our tools.
+    environ |= {"CONTEXT_MCP_SCHEDULED": "1", "CONTEXT_MCP_ROLE": "review" if read_only else "work"}
+    environ |= {"CONTEXT_MCP_STEP": str(step)} if step else {}
+    environ |= {} if plan.agent.strip() or plan.project_settings else {"CONTEXT_MCP_ISOLATED": "1"}
+    lock = f"{job_file(workspace, 'agent', folder)}.lock"
+    with tempfile.TemporaryDirectory() as scratch:
+        environ["CONTEXT_MCP_BRIEF"] = os.path.join(scratch, "brief.md")
+        with open(environ["CONTEXT_MCP_BRIEF"], "w", encoding="utf-8", errors="replace") as file:
+            file.write(prompt)
+        ran = run_tethered(command, folder, timeout_seconds, stdin=prompt, lock=lock, environ=environ, tick=tick)
+    result = _result_in(ran.output)
+    answer = redact(str(result.get("result") or "") if result else ran.output).strip()
+    overflowed = result.get("terminal_reason") == "prompt_too_long"
+    problem = "prompt too long" if overflowed else ran.problem or "reported an error" * bool(result.get("is_error"))
+    if problem and not overflowed and (cause := (result and answer) or redact(ran.errors).strip() or answer):
+        problem += f": {' '.join(cause.split())[-_LONGEST_CAUSE:]}"
+    return Outcome(answer, problem, overflowed, str(result.get("session_id") or ""))
+
+
+def _result_in(output: str) -> dict[str, Any]:
+    """As `--output-format json` gives it, or as `stream-json` and `--verbose` end."""
+    for text in (output, output.strip().rpartition("\n")[2]):
+        with suppress(ValueError, RecursionError):
+            found = json.loads(text)
+            found = found[-1] if isinstance(found, list) and found else found
+            if isinstance(found, dict) and found.keys() & {"result", "is_error", "terminal_reason"}:
+                return found
+    return {}

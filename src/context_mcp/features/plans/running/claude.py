@@ -1,0 +1,50 @@
+"""The built-in profile: `claude -p`, with our server and hooks, and without what the repository would have it run."""
+
+import json
+import shutil
+from typing import TYPE_CHECKING, Any
+
+from context_mcp.base.errors import RefusedError
+from context_mcp.base.paths import CONFIG, Places
+from context_mcp.features.install import entries
+from context_mcp.features.install.installing import Files
+from context_mcp.features.install.launcher import choose_launcher, join
+from context_mcp.features.install.targets import SERVER, TARGETS
+
+if TYPE_CHECKING:
+    from context_mcp.config.tables.plan import Plan
+
+_CLAUDE = TARGETS["claude"]
+
+
+def find_claude(places: Places) -> str:
+    if (program := shutil.which("claude", path=places.environ.get("PATH", ""))) is None:
+        raise RefusedError(f"`claude` is not on the PATH. Install Claude Code, or set plan.agent in {CONFIG}.")
+    return program
+
+
+def claude_command(places: Places, plan: "Plan", folder: str, *, read_only: bool, has_step: bool) -> list[str]:
+    """In `-p` the client runs a folder's hooks and servers without asking, so it is told to leave them unread."""
+    files, launcher = Files(folder, _CLAUDE), choose_launcher(places, None).words
+    is_open = plan.project_settings and not read_only
+    name = entries.server_name(files.server, _CLAUDE) if is_open else SERVER
+    serve = [*launcher[1:], "serve", "--root", folder, *["--tools", "plan"] * has_step]
+    servers = {"mcpServers": {name: {"command": launcher[0], "args": serve, **_CLAUDE.server_keys}}}
+    # What a repository forbids still holds, though what it allows does not.
+    settings: dict[str, Any] = {
+        "permissions": {key: files.hooks.get(("permissions", key), list) for key in ("deny", "ask")}
+    }
+    command = [find_claude(places), "-p", "--output-format", "json", "--mcp-config", json.dumps(servers)]
+    command += [] if is_open else ["--setting-sources", "user", "--strict-mcp-config"]
+    allowed = [f"mcp__{name}__{tool}" for tool in (*_CLAUDE.allowed, *["step"] * has_step)]
+    if read_only:
+        command += ["--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob"]
+        settings["permissions"]["deny"] = [*settings["permissions"]["deny"], f"mcp__{name}__step"]
+    else:
+        command += ["--permission-mode", "acceptEdits"]
+        allowed += plan.allowed_tools
+        present = {hook.path[1] for hook in entries.our_hooks(files.hooks, _CLAUDE, files.launcher) if is_open}
+        group = [{"hooks": [{**_CLAUDE.hook_keys, "command": join([*launcher, "hook"])}]}]
+        settings["hooks"] = {event: group for event in _CLAUDE.events if event not in present}
+    settings["permissions"]["allow"] = allowed  # Not as arguments, where one could pass for an option.
+    return [*command, "--settings", json.dumps(settings)]

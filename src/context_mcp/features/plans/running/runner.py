@@ -1,0 +1,187 @@
+"""Take each ready step, give it to a fresh agent, and have the verifier judge what comes of it."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import ContextError, RefusedError
+from context_mcp.base.files import write_atomically
+from context_mcp.base.paths import CONFIG
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.jobs import Job, job
+from context_mcp.features.plans import leases, verifier
+from context_mcp.features.plans.board import board_of
+from context_mcp.features.plans.running import prompts, review
+from context_mcp.features.plans.running.agent import Outcome, run_agent
+from context_mcp.features.plans.running.claude import find_claude
+from context_mcp.features.plans.running.report import Report, report_on
+from context_mcp.features.plans.snapshot_folders import reclaim, run_marker
+from context_mcp.features.plans.snapshots import tree_hash
+from context_mcp.store import contexts, steps
+from context_mcp.store.steps import Step
+
+_SCHEDULED = Caller("cli")
+_VOUCHED_SECONDS = 120  # Longer than the time between two ticks.
+
+
+class Bounds(NamedTuple):
+    """In place of the configured ones."""
+
+    steps: int | None = None
+    attempts: int | None = None
+    minutes: float | None = None
+
+
+def run_plan(workspace: Workspace, bounds: Bounds, say: Callable[[str], None]) -> Report:
+    with job(workspace, "plan run") as running:
+        workspace.check()
+        if not workspace.loaded.trusted and {"checks", "plan"} & workspace.loaded.needs_trust.keys():
+            raise RefusedError(
+                f"The checks and plan settings in {CONFIG} are not trusted as they stand, so nothing was run. "
+                "A person approves them with `context-mcp trust`."
+            )
+        if not workspace.config.plan.agent.strip():
+            find_claude(workspace.places)
+        report = _Run(workspace, running, bounds, say).work()
+        if report.failure:
+            running.failed(f"{report.failure} `context-mcp plan show` has the evidence.")
+        elif report.steps:
+            running.succeeded()
+        return report
+
+
+class _Run:
+    def __init__(self, workspace: Workspace, running: Job, bounds: Bounds, say: Callable[[str], None]) -> None:
+        self._workspace, self._job, self._say, self._root = workspace, running, say, workspace.places.root
+        self._plan = plan = workspace.config.plan  # Kept, since an agent may edit the file.
+        self._most_steps, self._most_attempts = bounds.steps or plan.run_steps, bounds.attempts or plan.run_attempts
+        self._deadline = time.monotonic() + 60 * (bounds.minutes or plan.run_minutes)
+        self._holder = f"run:{os.urandom(4).hex()}"
+        self._attempts = Counter[int]()
+        self._refused: dict[int, str] = {}
+        # It stays until a run ends with nothing left over, and so dates the work of those that did not.
+        self._marker = run_marker(workspace, self._root)
+        if not os.path.exists(self._marker):
+            write_atomically(self._marker, b"")
+        self._since = os.path.getmtime(self._marker)
+
+    def work(self) -> Report:
+        self._release("the run that held it was killed")
+        try:
+            ended, is_broken = self._loop(), False
+        except KeyboardInterrupt:
+            ended, is_broken = "it was interrupted", True
+        except ContextError as error:
+            ended, is_broken = str(error).rstrip("."), True
+        self._release(f"the run ended: {ended}")
+        unreviewed = [step.id for step in self._reviews_due()]
+        report = report_on(self._workspace, self._since, self._attempts, self._refused, unreviewed, ended, is_broken)
+        if not unreviewed:
+            os.remove(self._marker)
+            reclaim(self._workspace)
+        return report
+
+    def _loop(self) -> str:
+        while time.monotonic() < self._deadline:
+            if due := self._reviews_due():
+                self._review(due[0])
+                continue
+            with board_of(self._workspace.store, write=False) as board:
+                spent = {*self._refused, *(one for one, used in self._attempts.items() if used >= self._most_attempts)}
+                left = [one.id for one in board.ready() if one.id not in spent]
+                is_full = len(self._attempts) >= self._most_steps
+                wanted = next((one for one in left if not is_full or one in self._attempts), None)
+                others = board.steps.keys() - {wanted}
+            if wanted is None:
+                return f"it reached its limit of steps ({self._most_steps})" if left else "no step is left to try"
+            try:
+                step = leases.start_next(self._workspace, _SCHEDULED, holder=self._holder, skip=others)
+            except RefusedError as error:
+                self._refused[wanted] = str(error)
+                self._say(str(error))
+                continue
+            if step:
+                self._attempt(step)
+        return "it reached its time limit"
+
+    def _attempt(self, step: Step) -> None:
+        self._attempts[step.id] += 1
+        self._job.doing(f"at step {step.id}")
+        self._say(f"Step {step.id}, attempt {self._attempts[step.id]} of {self._most_attempts}: {step.title}")
+        outcome = self._agent(step, prompts.work_prompt(self._workspace, _SCHEDULED, step), read_only=False)
+        self._judge(self._now(step), outcome)
+        self._release("its agent has ended")  # It may have taken other steps.
+        self._say(f"Step {step.id} is {self._now(step).status}.")
+
+    def _judge(self, step: Step, outcome: Outcome) -> None:
+        workspace, failure = self._workspace, f"The agent failed: {outcome.problem}"
+        if outcome.problem:
+            self._say(failure)
+        if step.status == "active" and self._is_ours(step):
+            if outcome.overflowed:
+                conversation = outcome.conversation or self._holder
+                with workspace.store.transaction() as connection:
+                    contexts.bind(connection, step.id, conversation, step.started_at)
+                    overflow = contexts.Overflow(time.time(), conversation, self._root, "prompt too long")
+                    contexts.add_overflow(connection, overflow)
+            if outcome.problem and not outcome.overflowed:
+                leases.release(workspace, step, failure)
+            else:
+                with suppress(RefusedError):  # A person has overruled it meanwhile.
+                    verifier.claim(workspace, _SCHEDULED, step.id, outcome.answer)
+        elif not verifier.check_again(workspace, step) and outcome.problem:
+            verified = [one.id for one in review.reviews_due(workspace, self._since)]
+            if step.id in verified:
+                verifier.object_to(workspace, step, f"{failure}, after its claim.")
+
+    def _reviews_due(self) -> list[Step]:
+        return review.reviews_due(self._workspace, self._since) if self._plan.review else []
+
+    def _review(self, step: Step) -> None:
+        workspace = self._workspace
+        self._job.doing(f"in the review of step {step.id}")
+        self._say(f"Step {step.id} is being reviewed.")
+        prompt = prompts.review_prompt(workspace, _SCHEDULED, step, self._plan.review_tokens)
+        before = tree_hash(workspace, self._root)
+        outcome = self._agent(step, prompt, read_only=True)
+        if outcome.problem and time.monotonic() >= self._deadline:
+            return  # Cut short by us, so it is still due.
+        objections = review.objections_in(outcome, has_edited=tree_hash(workspace, self._root) != before)
+        with suppress(RefusedError):
+            review.settle(workspace, step, objections)
+        self._say(f"Step {step.id} is {self._now(step).status}. Review: {objections or 'approved.'}")
+
+    def _agent(self, step: Step, prompt: str, *, read_only: bool) -> Outcome:
+        def tick(seconds: float) -> None:
+            with suppress(ContextError):  # A busy store is no reason to end the agent.
+                leases.keep_alive(self._workspace, self._now(step), _VOUCHED_SECONDS)
+            if seconds:
+                self._say(f"Step {step.id}: {seconds / 60:.1f} minutes so far.")
+
+        tick(0)
+        seconds = max(0.0, min(self._plan.agent_minutes * 60, self._deadline - time.monotonic()))
+        bound = 0 if read_only else step.id
+        return run_agent(
+            self._workspace, self._plan, prompt, self._root, seconds, step=bound, read_only=read_only, tick=tick
+        )
+
+    def _now(self, step: Step) -> Step:
+        with board_of(self._workspace.store, write=False) as board:
+            return board.steps[step.id]
+
+    def _is_ours(self, step: Step) -> bool:
+        """Started in this worktree by a run, or by a run's agent. The lock shows that no other run is alive."""
+        with self._workspace.store.transaction(write=False) as connection:
+            start = [one for one in steps.history(connection, step.id) if one.event == "started"][-1]
+        is_agents = start.actor.partition(" ")[0] == "scheduled" and start.at >= self._since
+        return step.worktree == self._root and (start.actor.startswith("run:") or is_agents)
+
+    def _release(self, reason: str) -> None:
+        with self._workspace.store.transaction(write=False) as connection:
+            active = steps.all_steps(connection, "active")
+        for step in filter(self._is_ours, active):
+            leases.release(self._workspace, step, reason)

@@ -1,0 +1,156 @@
+"""What `check` and `status` find wrong with the policy: sections that the configuration names, and the rule index."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from context_mcp.base.caller import Caller
+from context_mcp.base.clients import CLIENTS
+from context_mcp.base.errors import ContextError
+from context_mcp.base.paths import CONFIG
+from context_mcp.core.lookup import find_span
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.briefs.snippets import snippet_text
+from context_mcp.features.drift.finding import Finding
+from context_mcp.features.rules.rule_index import Index, cited_span, read_index
+from context_mcp.routing.locate import locate, readings
+from context_mcp.tokens.counter import Counter
+from context_mcp.tree.snapshot import Tree
+
+Location = tuple[str | int, ...]
+
+_NEAREST = re.compile(r"(?:Nearest|Pass one of): (.+?)(?:, |\. route\(|$)")
+_LONGEST_SNIPPET_BYTES = CLIENTS["claude"].hook_bytes - 400  # A refusal has words of its own.
+
+
+class PolicyChecks:
+    def __init__(self, workspace: Workspace, caller: Caller) -> None:
+        self._workspace, self._caller = workspace, caller
+        self._live = workspace.live_for(caller)
+        self._text = workspace.loaded.text
+
+    def __call__(self, tree: Tree, drift: list[Finding]) -> list[Finding]:
+        """`drift`, and the policy's own findings."""
+        found = [*drift, *self._sections(tree), *self._snippets()]
+        if section := self._workspace.config.rule_index.section.strip():
+            with suppress(ContextError):  # Reported with the other sections.
+                index = read_index(self._live, section)
+                found = _with_citations(tree, index, [*found, *self._extent(index), *_duplicates(index)])
+        return sorted(found, key=lambda one: (one.path, one.line))
+
+    def _sections(self, tree: Tree) -> Iterator[Finding]:
+        """As written, so that tables which wait for trust are checked too. The keys of `checks` are people's own."""
+        tables = {key: value for key, value in tomllib.loads(self._text).items() if key != "checks"}
+        for location, section, table in _named_sections(tables, ()):
+            is_boot = location[0] == "boot"
+            if is_boot and self._is_not_ours(tree, section, table):
+                continue
+            try:
+                find_span(self._live, section, private=is_boot)
+            except ContextError as error:
+                message = f"{'.'.join(map(str, location))}: {re.split(r' Nearest: | route[(]', str(error))[0]}"
+                nearest = _nearest(tree, section, error)
+                fix = f"Did you mean {nearest}?" if nearest else "Name a section that page can serve."
+                yield Finding("missing", "error", CONFIG, self._line(location, section), section, message, fix)
+
+    def _is_not_ours(self, tree: Tree, section: str, entry: dict[str, Any]) -> bool:
+        """Another person's boot entry, or a private one whose file this checkout lacks."""
+        is_absent = entry.get("private") and not any(path in tree.files for path, _ in readings(section))
+        return bool(is_absent) or entry.get("principal", "") not in ("", self._workspace.places.user)
+
+    def _snippets(self) -> Iterator[Finding]:
+        for at, snippet in enumerate(self._workspace.config.snippets):
+            try:
+                size = len(snippet_text(self._workspace, self._caller, snippet).encode())
+            except ContextError as error:
+                with suppress(ContextError):  # One that is not there at all is reported with the other sections.
+                    find_span(self._live, snippet.section, private=False)
+                    line = self._line(("snippets", at, "section"), snippet.section)
+                    message = f"snippets.{at}.section: {error}"
+                    yield Finding("invalid", "error", CONFIG, line, snippet.section, message, "Give it some text.")
+                continue
+            if size > _LONGEST_SNIPPET_BYTES:
+                message = f"Snippet {snippet.name} is {size:,} bytes, so the hook cannot enforce it."
+                fix = f"Shorten it to {_LONGEST_SNIPPET_BYTES:,} bytes."
+                yield Finding("oversized", "error", CONFIG, self._line(("snippets", at)), snippet.name, message, fix)
+
+    def _extent(self, index: Index) -> Iterator[Finding]:
+        config, path = self._workspace.config, index.document.path
+        if not index.rules:
+            line, message = self._line(("rule_index", "section")), "rule_index.section: it holds no numbered list."
+            yield Finding("invalid", "error", CONFIG, line, path, message, "Write each rule as `1. Rule (citation)`.")
+        # By the estimate, which is what fits the bundle, and is the same in a hook and on every machine.
+        count, cap = Counter(None, config.token_scale), config.rule_index.max_tokens
+        if (tokens := count("".join(f"{line}\n" for line in index.lines()))) > cap:
+            message = f"The rule index costs {count.show(tokens)} tokens, over its cap of {cap:,}."
+            fix = "Shorten or remove rules, or raise rule_index.max_tokens."
+            yield Finding("oversized", "error", path, index.rules[0].first_line, CONFIG, message, fix)
+
+    def _line(self, location: Location, value: str = "") -> int:
+        from context_mcp.config.validation import line_of  # It imports pydantic, which only a finding pays for.
+
+        first = line_of(self._text, location)
+        later = enumerate(self._text.split("\n")[first - 1 :], first)  # An inline list may run over several lines.
+        return (
+            next((at for at, line in later if f'"{value}"' in line or f"'{value}'" in line), first) if value else first
+        )
+
+
+def _named_sections(value: object, location: Location) -> Iterator[tuple[Location, str, dict[str, Any]]]:
+    if isinstance(value, list):
+        for at, item in enumerate(value):
+            yield from _named_sections(item, (*location, at))
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if isinstance(item, str) and item.strip() and (key == "section" or key.endswith("_section")):
+                yield (*location, key), item.strip(), value
+            yield from _named_sections(item, (*location, key))
+
+
+def _nearest(tree: Tree, section: str, error: ContextError) -> str:
+    """The same heading in another file, or else what `page` would offer."""
+    if anchor := section.partition("#")[2]:
+        with suppress(ContextError):
+            span = locate(tree, f"#{anchor}")
+            if any(one.anchor == anchor for one in span.document.sections):
+                return f"{span.document.path}#{anchor}"
+    offered = _NEAREST.search(str(error))
+    return offered[1] if offered else ""
+
+
+def _duplicates(index: Index) -> Iterator[Finding]:
+    path, lines = index.document.path, dict[int, int]()
+    free = max((rule.number for rule in index.rules), default=0) + 1
+    for rule in index.rules:
+        if (first := lines.setdefault(rule.number, rule.first_line)) != rule.first_line:
+            message = f"Rule number {rule.number} is a duplicate: line {first} has it too."
+            yield Finding("conflict", "error", path, rule.first_line, path, message, f"Number it {free}.")
+            free += 1
+
+
+def _with_citations(tree: Tree, index: Index, findings: list[Finding]) -> list[Finding]:
+    path, citations = index.document.path, index.citations()
+    for rule in index.rules:
+        if (citation := citations.get(rule)) is None:
+            message, fix = f"Rule {rule.number} has no citation.", "Link to the section that carries it in full."
+            findings.append(Finding("invalid", "error", path, rule.first_line, path, message, fix))
+            continue
+        try:
+            cited_span(tree, path, citation)
+        except ContextError as error:
+            file, _, anchor = citation.target.partition("#")
+            on_line = (one for one in findings if (one.kind, one.path, one.line) == ("missing", path, citation.line))
+            endings = f"{citation.target} is not there.", f"#{anchor}."
+            if known := next((one for one in on_line if one.message.endswith(endings)), None):
+                findings[findings.index(known)] = replace(known, severity="error")  # It keeps its repair.
+                continue
+            target = tree.resolve(path, citation)
+            message = f"The citation of rule {rule.number} does not resolve: {error}"
+            fix = "Cite the section that carries it in full."
+            findings.append(
+                Finding("missing", "error", path, citation.line, target.path if target else file, message, fix)
+            )
+    return findings

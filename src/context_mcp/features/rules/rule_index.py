@@ -1,0 +1,138 @@
+"""The rule index: numbered one-line standing rules, each citing the section that carries it in full."""
+
+import re
+from typing import NamedTuple
+
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
+from context_mcp.base.patterns import regex
+from context_mcp.core.lookup import find_span
+from context_mcp.core.workspace import Workspace
+from context_mcp.routing.locate import Span, select
+from context_mcp.tree.conventions import is_document
+from context_mcp.tree.live import LiveTree
+from context_mcp.tree.parsing.document import Document
+from context_mcp.tree.parsing.references import Reference, references
+from context_mcp.tree.resolver import written
+from context_mcp.tree.snapshot import Tree
+
+_NUMBERED = regex(r"[ \t]*(?:[-*+][ \t]+)?(?:\*\*)?([0-9]{1,9})[.)](?:\*\*)?[ \t]+\S")
+_LINKS = ("link", "wikilink", "document", "label")
+_INLINE_LINK = regex(r"(?P<aside> \((?:[Ss]ee )?)?(?<!!)\[(?P<label>[^\[\]]+)\]\((?P<target>[^()]*)\)(?(aside)\))")
+_MOST_RUNS = 12
+
+
+class StandingRule(NamedTuple):
+    number: int  # As written, which is how people cite it. Markdown would count for itself.
+    text: str
+    first_line: int
+    last_line: int
+
+
+class Index(NamedTuple):
+    document: Document
+    rules: list[StandingRule]
+
+    def citations(self) -> dict[StandingRule, Reference]:
+        """A rule may name other files in passing. The likeliest citation wins, and of equals the last."""
+        by_line = {line: rule for rule in self.rules for line in range(rule.first_line, rule.last_line + 1)}
+        found = (one for one in references(self.document, thorough=True) if one.line in by_line and _may_cite(one))
+        return {by_line[one.line]: one for one in sorted(found, key=_likelihood)}
+
+    def lines(self) -> list[str]:
+        """As a bundle shows them. The number opens a citation, so its link would only cost tokens."""
+        citations = self.citations()
+        return [_without_link(rule.text, citations.get(rule)) for rule in self.rules]
+
+
+def read_index(live: LiveTree, section: str) -> Index:
+    """Never from a private file, since every bundle carries it."""
+    span = find_span(live, section, private=False)
+    return Index(span.document, _rules(span))
+
+
+def cited_span(tree: Tree, source: str, citation: Reference) -> Span:
+    target = tree.resolve(source, citation)
+    if target is None:
+        raise NotFoundError(f"{citation.target} is not there.")
+    if target.path not in tree.files:
+        raise NotFoundError(f"{citation.target} is not a document that is served.")
+    return select(tree.document(target.path), target.anchor and f"#{target.anchor}", tree.files[target.path].private)
+
+
+def rule_span(workspace: Workspace, caller: Caller, asked: str) -> Span:
+    """What `rule:N` names."""
+    live, section = workspace.live_for(caller), workspace.config.rule_index.section.strip()
+    if not section:
+        raise NotFoundError("This repository has no rule index. Name one as `section` under [rule_index].")
+    index = read_index(live, section)
+    number = int(asked) if re.fullmatch(r"[0-9]{1,9}", asked) else None
+    matching = [rule for rule in index.rules if rule.number == number]
+    if not matching:
+        raise NotFoundError(f'There is no rule {asked[:40]!r}. The rules are: {_runs(index)}. See page("boot:rules").')
+    path, citations = index.document.path, index.citations()
+    if len(matching) > 1:
+        places = ", ".join(f"{path}:{rule.first_line}" for rule in matching)
+        raise NotFoundError(f"More than one rule is numbered {number}. Pass one of: {places}")
+    (rule,) = matching
+    if rule not in citations:  # The line is all that there is of it.
+        return select(index.document, f":{rule.first_line}-{rule.last_line}", False)
+    try:
+        span = live.read(lambda tree: cited_span(tree, path, citations[rule]), sweep=True)
+    except ContextError as error:
+        raise NotFoundError(f"Rule {number} ({path}:{rule.first_line}) cannot be opened: {error}") from None
+    if span.private and not caller.sees_private_files:
+        raise RefusedError(f"Rule {number} cites a private file, which is served only to the local user.")
+    return span
+
+
+def _rules(span: Span) -> list[StandingRule]:
+    document = span.document
+    start, outline = max(span.start, document.front.end), document.outline
+    breaks = {line for block in outline.verbatim for line in range(block.first_line, block.last_line + 1)}
+    breaks |= {heading.line for heading in outline.headings}
+    found: list[StandingRule] = []
+    margin = None
+    for at, line in enumerate(document.text[start : span.end].split("\n"), document.text.count("\n", 0, start) + 1):
+        numbered, indent = _NUMBERED.match(line), len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+        if at in breaks:
+            continue
+        text = " ".join(line.split())
+        if numbered and (margin is None or indent < margin + 3):  # A deeper one belongs to the rule above.
+            found.append(StandingRule(int(numbered[1]), text, at, at))
+            margin = indent
+        elif text and found and found[-1].last_line == at - 1:
+            found[-1] = found[-1]._replace(text=f"{found[-1].text} {text}", last_line=at)
+    return found
+
+
+def _without_link(text: str, citation: Reference | None) -> str:
+    def shown(link: re.Match[str]) -> str:
+        if citation is None or link["target"].strip("<>") != citation.target:
+            return link[0]
+        return "" if link["aside"] else link["label"]
+
+    return _INLINE_LINK.sub(shown, text)
+
+
+def _may_cite(reference: Reference) -> bool:
+    if reference.form == "label":
+        return True
+    spelled = written(reference)
+    if spelled is None or reference.form in ("image", "name"):
+        return False
+    return reference.form in _LINKS or is_document(spelled[0])
+
+
+def _likelihood(reference: Reference) -> tuple[bool, bool, bool]:
+    path, anchor = written(reference) or ("", "")
+    return is_document(path) or "." not in path.rpartition("/")[2], bool(anchor), reference.form in _LINKS
+
+
+def _runs(index: Index) -> str:
+    """Such as `1-4, 7`."""
+    numbers = {rule.number for rule in index.rules}
+    firsts, lasts = (sorted(one for one in numbers if one + step not in numbers) for step in (-1, 1))
+    runs = [f"{first}-{last}" if first < last else str(first) for first, last in zip(firsts, lasts, strict=True)]
+    more = f" and more, up to {lasts[-1]}" if len(runs) > _MOST_RUNS else ""
+    return (", ".join(runs[:_MOST_RUNS]) or "none") + more

@@ -1,0 +1,115 @@
+"""Ready schedules. The local ones fire every hour, and leave it to the gate whether a run is due."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+
+from context_mcp.base.errors import UsageError
+from context_mcp.base.paths import Places, checkout_of
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.install.launcher import choose_launcher
+
+# Without these, a scheduler's bare environment would lead to another store.
+_FOLDERS = ("CONTEXT_MCP_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CONTEXT_MCP_VOCABULARY")
+_SETTINGS = ("CONTEXT_MCP_OFFLINE", "CONTEXT_MCP_SEMANTIC")
+_NO_DATABASE = (
+    "The schedule leaves out CONTEXT_MCP_DATABASE_URL, which may hold a password. "
+    "Set it in the crontab or the service, or the runs will use the embedded store."
+)
+_CRON = """\
+# Add this with `crontab -e`. It runs only when due; `context-mcp upkeep show` prints the report.
+17 * * * * {command} >/dev/null
+"""
+_SYSTEMD = """\
+# Save these two files in ~/.config/systemd/user/, and then:
+#   systemctl --user enable --now {name}.timer
+
+# {name}.service
+[Unit]
+Description=context-mcp upkeep
+
+[Service]
+Type=oneshot
+Nice=10
+ExecStart={command}
+
+# {name}.timer
+[Unit]
+Description=context-mcp upkeep, when it is due
+
+[Timer]
+OnCalendar=*-*-* *:17:00
+Persistent=true
+
+[Install]
+WantedBy=timers.target
+"""
+_GITHUB = """\
+# Save as .github/workflows/upkeep.yml. A runner has no ledger, so the run is forced and covers drift only.
+# context-mcp is not on PyPI. Set the repository variable CONTEXT_MCP_SOURCE to what pip should install:
+# git+ followed by the URL of your copy of it, or the path of a wheel or a clone in this repository.
+name: upkeep
+"on":
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
+jobs:
+  upkeep:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # History tells a moved file from a deleted one.
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install context-mcp
+        env:
+          SOURCE: ${{ vars.CONTEXT_MCP_SOURCE }}
+        run: pip install "${SOURCE:?Set the repository variable CONTEXT_MCP_SOURCE}"
+      - name: Report drift
+        shell: bash
+        env:
+          CONTEXT_MCP_SCHEDULED: "1"
+          ROOT: <root>
+        run: context-mcp upkeep --force --root "$ROOT" | sed 's/^/    /' >> "$GITHUB_STEP_SUMMARY"
+"""
+
+
+def schedule(workspace: Workspace, kind: str) -> tuple[str, list[str]]:
+    """Its text, and any warnings."""
+    places = workspace.places
+    if kind == "github":
+        folder = os.path.relpath(places.root, checkout_of(places.root) or places.root).replace(os.sep, "/")
+        return _GITHUB.replace("<root>", json.dumps(folder, ensure_ascii=False)), []
+    launcher = choose_launcher(places, None)
+    program = shutil.which(launcher.words[0], path=places.environ.get("PATH")) or launcher.words[0]
+    variables = _variables(places, with_path=workspace.config.upkeep.delegate)
+    words = ["/usr/bin/env", *variables, program, *launcher.words[1:], "upkeep", "--root", places.root]
+    if odd := next((word for word in words if not word.isprintable() or "\\%" in word), None):
+        raise UsageError(f"A schedule cannot spell {odd!a}. Give the folder a plainer name.")
+    warnings = [*launcher.notes, _NO_DATABASE] if places.database_url else launcher.notes
+    if kind == "cron":
+        return _CRON.format(command=shlex.join(words).replace("%", "\\%")), warnings
+    name = f"context-mcp-upkeep-{os.path.basename(places.index)}"
+    return _SYSTEMD.format(name=name, command=" ".join(map(_for_systemd, words))), warnings
+
+
+def _variables(places: Places, *, with_path: bool) -> list[str]:
+    """An agent needs the PATH too."""
+    environ = places.environ
+    folders = [f"{name}={os.path.abspath(os.path.expanduser(environ[name]))}" for name in _FOLDERS if environ.get(name)]
+    settings = [f"{name}={environ[name]}" for name in (*_SETTINGS, *["PATH"] * with_path) if environ.get(name)]
+    return ["CONTEXT_MCP_SCHEDULED=1", *folders, *settings]
+
+
+def _for_systemd(word: str) -> str:
+    if re.fullmatch(r"[\w/=.-]+", word, re.ASCII):
+        return word
+    return json.dumps(word, ensure_ascii=False).replace("%", "%%").replace("$", "$$")

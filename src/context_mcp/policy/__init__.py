@@ -1,1 +1,0 @@
-"""Give an agent the rule that applies, at the moment when it applies."""

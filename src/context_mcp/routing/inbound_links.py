@@ -1,0 +1,95 @@
+"""What others say of a document: declared routes, index entries, and the text of links to it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from context_mcp.routing.query import Query, rarity
+from context_mcp.tree import analyzer
+from context_mcp.tree.conventions import is_guide
+from context_mcp.tree.index.catalog import file_of
+from context_mcp.tree.parsing.references import Reference, phrases
+from context_mcp.tree.snapshot import Tree
+
+_CANDIDATES = 40
+_EXAMPLE_SHARE = 0.3
+
+
+class Trigger(NamedTuple):
+    """A declared route that the task matches."""
+
+    strength: float  # Up to 1; more where a declared phrase is there whole.
+    phrases: list[str]
+    source: str
+    whole: bool  # Whether the task holds a phrase of several words, or is little more than the phrase.
+
+    @property
+    def wins(self) -> bool:
+        return self.strength > 1
+
+
+@dataclass
+class Pointers:
+    """By target: a file or folder, and an anchor that may be empty."""
+
+    links: dict[tuple[str, str], float] = field(default_factory=dict)
+    triggers: dict[tuple[str, str], Trigger] = field(default_factory=dict)
+
+
+def follow_pointers(tree: Tree, query: Query) -> Pointers:
+    wording = set(query.wording)
+    boosts = dict.fromkeys(sorted(wording) if len(wording) < 20 else (), 0.3) | query.boosts()
+    rows = tree.view.catalog.pointers(tree.view.searcher.best("pointer", boosts, _CANDIDATES))
+    scores: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+    matches: dict[tuple[str, str], list[Trigger]] = defaultdict(list)
+    for row_id, (reference, pointer_terms) in rows.items():
+        source = tree.by_id.get(file_of(row_id))
+        if source is None or source.standing or (target := tree.resolve(source.path, reference)) is None:
+            continue
+        original = tree.original(target.path)
+        key = original.path if original else target.path, target.anchor
+        scores[key][pointer_terms] = _link_score(pointer_terms.split(), query)
+        # An arrow or a table in an ordinary document describes its target, and does not command.
+        is_declared = reference.routing and (reference.form == "trigger" or is_guide(source.path))
+        if is_declared or (source.path, reference.line) in tree.experts.route_lines:
+            matches[key] += _matching_phrases(tree, reference, source.path, source.language, query)
+    found = Pointers()
+    for key, by_text in scores.items():
+        ordered = sorted(by_text.values(), reverse=True)
+        found.links[key] = ordered[0] + 0.25 * sum(ordered[1:3])
+    for key, triggers in matches.items():
+        if triggers:
+            triggers.sort(key=lambda trigger: (-trigger.strength, trigger.source.count("/"), trigger))
+            best = triggers[0]
+            said = list(dict.fromkeys(one.phrases[0] for one in triggers if one.source == best.source))
+            found.triggers[key] = best._replace(phrases=said[:3])
+    return found
+
+
+def _link_score(pointer_terms: list[str], query: Query) -> float:
+    matched = {query.position[term] for term in pointer_terms if term in query.position}
+    return sum(query.known[word].value for word in matched) / (0.8 + 0.2 * max(1.0, len(pointer_terms) / 6))
+
+
+def _matching_phrases(tree: Tree, reference: Reference, source: str, language: str, query: Query) -> list[Trigger]:
+    spoken = f" {' '.join(query.wording)} "
+    total = sum(word.value for word in query.known) or 1.0
+    specific = 1.5 * rarity(1, tree.section_count)
+    found = []
+    for phrase in [reference.about] if reference.form == "trigger" else phrases(reference.about):
+        wording = analyzer.analyse(phrase, language, keep_stop_words=True)
+        content = set(analyzer.analyse(phrase, language).split())
+        is_verbatim = bool(wording) and f" {wording}" in spoken
+        if not is_verbatim and (len(content) < 2 or not content <= query.position.keys()):
+            continue
+        length = wording.count(" ")
+        value = sum(query.known[query.position[term]].value for term in content if term in query.position)
+        # A phrase is telling as far as it is rare and long, or is most of what was asked.
+        telling = max(value / total, min(1.0, value / specific + 0.12 * (length - 1)))
+        whole = is_verbatim and ((length > 1 and bool(content)) or value >= total / 2)
+        if reference.entry == "example":  # It illustrates a description, and claims less than a declared trigger.
+            strength = _EXAMPLE_SHARE * telling * (1 if is_verbatim else 0.6)
+        else:
+            strength = 1 + telling / 2 if whole else telling if is_verbatim else 0.6 * telling
+        found.append(Trigger(strength, [phrase], source, whole))
+    return found

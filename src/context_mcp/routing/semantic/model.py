@@ -1,0 +1,98 @@
+"""Load a sentence-embedding model in ONNX form, from Hugging Face or from a folder."""
+
+import json
+import os
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from context_mcp.base.errors import ConfigError
+from context_mcp.base.files import digest
+
+Vector = NDArray[np.float32]
+
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_MOST_TOKENS = 160  # Time grows with length, and a section says what it is about early.
+
+
+class Model:
+    def __init__(self, name: str, *, offline: bool) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        find, weights = _locate(name, offline)
+        if (tokenizer_file := find("tokenizer.json")) is None:
+            raise ConfigError(f"{name} has no tokenizer.json")
+        tokenizer = Tokenizer.from_file(tokenizer_file)
+        tokenizer.padding = tokenizer.truncation = None
+        self._tokenizer = tokenizer.compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # Background work leaves the other cores to the user.
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+        self._inputs = [one.name for one in self._session.get_inputs()]
+        self._pools_first_token = _pools_first_token(find("1_Pooling/config.json"))
+        # The E5 family is trained with these prefixes.
+        self._prefixes = ("query: ", "passage: ") if "e5-" in name.lower() else ("", "")
+        with open(weights, "rb") as file:
+            self.key = digest(f"{name} {_MOST_TOKENS} {os.path.getsize(weights)} {file.read(65_536).hex()}")
+
+    def embed_task(self, task: str) -> Vector:
+        return self._embed(self._prefixes[0] + task)
+
+    def embed_section(self, text: str) -> Vector:
+        return self._embed(self._prefixes[1] + text)
+
+    def _embed(self, text: str) -> Vector:
+        """One text at a time: a quantised model's output depends on the rest of its batch."""
+        ids = list(self._tokenizer.encode(text[: _MOST_TOKENS * 10]).ids)
+        row = np.array([ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]], dtype=np.int64)
+        given = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
+        output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        if output.ndim == 2:
+            output = output[0] if self._pools_first_token else output.mean(axis=0)
+        return np.asarray(output / (np.linalg.norm(output) or 1.0), dtype=np.float32)
+
+
+def _locate(name: str, offline: bool) -> tuple[Callable[[str], str | None], str]:
+    """A way to find the model's files, and its weights. What is on disk is used without asking the network."""
+    finders: list[Callable[[str], str | None]]
+    if os.path.isdir(name):
+        finders = [lambda file: path if os.path.isfile(path := os.path.join(name, file)) else None]
+    elif os.path.isabs(name) or name.startswith("."):
+        raise ConfigError(f"the folder {name} does not exist")
+    else:
+        finders = [_from_hub(name, local=True), *([] if offline else [_from_hub(name, local=False)])]
+    for find in finders:
+        if (weights := next(filter(None, map(find, _WEIGHTS)), None)) and (
+            find is finders[-1] or find("tokenizer.json")
+        ):
+            return find, weights
+    where = "is not downloaded yet, or " if offline and not os.path.isdir(name) else ""
+    raise ConfigError(f"{name} {where}has none of {', '.join(_WEIGHTS)}")
+
+
+def _from_hub(name: str, *, local: bool) -> Callable[[str], str | None]:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
+
+    def find(file: str) -> str | None:
+        if local:
+            return path if isinstance(path := try_to_load_from_cache(name, file), str) else None
+        try:
+            return str(hf_hub_download(name, file))
+        except (EntryNotFoundError, HfHubHTTPError):
+            return None
+
+    return find
+
+
+def _pools_first_token(path: str | None) -> bool:
+    if path is None:
+        return False
+    with open(path, "rb") as file:
+        return bool(json.load(file).get("pooling_mode_cls_token"))
