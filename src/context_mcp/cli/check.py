@@ -17,7 +17,7 @@ from context_mcp.cli.common import Json, Root, opened, print_json, printable
 from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
 
 if TYPE_CHECKING:
-    from context_mcp.features.drift.fixing import Repairs
+    from context_mcp.features.drift.fix.fixing import Repairs
     from context_mcp.features.drift.review import Review
 
 
@@ -45,7 +45,8 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Find where indexes, links and routes no longer match the files."""
-    from context_mcp.features.drift import baseline, cached_counts, fixing
+    from context_mcp.features.drift import baseline, cached_counts
+    from context_mcp.features.drift.fix import fixing
     from context_mcp.features.drift.review import review
     from context_mcp.features.drift.staged import staged_names
     from context_mcp.features.policy_checks import PolicyChecks

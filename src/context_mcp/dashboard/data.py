@@ -10,10 +10,10 @@ from context_mcp.base.files import stamp
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.drift import baseline
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.unlisted import strict_indexes
+from context_mcp.features.drift.checks.unreachable import dark_documents
 from context_mcp.features.drift.finding import Finding
 from context_mcp.features.drift.review import review
-from context_mcp.features.drift.unlisted import strict_indexes
-from context_mcp.features.drift.unreachable import dark_documents
 from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.reports.tree import tree_report
 from context_mcp.store import usage

@@ -158,7 +158,7 @@ def open_store(places: Places) -> Store:
     if not rows.isdecimal():
         raise ConfigError(f"CONTEXT_MCP_SPOOL_ROWS is {rows!r}. Set it to a whole number, such as {_SPOOL_ROWS}.")
     try:
-        from context_mcp.store.postgres import PostgresStore
+        from context_mcp.store.postgres.engine import PostgresStore
     except ImportError:
         raise ConfigError("CONTEXT_MCP_DATABASE_URL needs the postgres extra: install context-mcp[postgres].") from None
     return PostgresStore(places.store, places.database_url, int(rows))

@@ -41,11 +41,11 @@ def _documents_before(run: Run, root: str, now: set[str]) -> set[str] | None:
 
 
 def _advice(survey: "Survey", came: set[str], went: set[str]) -> Iterator[str]:
-    from context_mcp.features.drift.entries import add_entries
+    from context_mcp.features.drift.checks.missing import find_missing
+    from context_mcp.features.drift.checks.unlisted import find_unlisted
     from context_mcp.features.drift.finding import AddEntry, Relink, RemoveEntry
-    from context_mcp.features.drift.missing import find_missing
+    from context_mcp.features.drift.fix.entries import add_entries
     from context_mcp.features.drift.silencing import without_silenced
-    from context_mcp.features.drift.unlisted import find_unlisted
 
     missing = [one for one in find_missing(survey) if one.target in went and one.severity != "note"] if went else []
     relinked = set()

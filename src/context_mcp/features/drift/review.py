@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from context_mcp.features.drift.all_checks import find_drift
 from context_mcp.features.drift.baseline import Baseline, without_accepted
 from context_mcp.features.drift.check_context import Survey
-from context_mcp.features.drift.checks import find_drift
 from context_mcp.features.drift.finding import Finding
 from context_mcp.features.drift.silencing import without_silenced
 from context_mcp.features.drift.staged import is_touched

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from context_mcp.features.drift import list_items
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.editing import TextFile
-from context_mcp.tree.parsing import front_matter
+from context_mcp.tree.parsing import front_matter, list_items
 from context_mcp.tree.parsing.prose import plain
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.snapshot import Tree

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.wording import blocks, line_of, overlap, words
 from context_mcp.features.drift.finding import Finding, Severity
-from context_mcp.features.drift.wording import blocks, line_of, overlap, words
 from context_mcp.tree import conventions, rules
 from context_mcp.tree.conventions import copy_rank, folder_of, name_of
 from context_mcp.tree.parsing import front_matter

@@ -9,12 +9,12 @@ from functools import cache, cached_property, partial
 from urllib.parse import quote
 
 from context_mcp.base.redaction import is_secret_file
-from context_mcp.features.drift import severity as doubt
-from context_mcp.features.drift.anchors import Anchors
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks import severity as doubt
+from context_mcp.features.drift.checks.anchors import Anchors
+from context_mcp.features.drift.checks.moves import Move, Moves
+from context_mcp.features.drift.checks.navigation import site_files
 from context_mcp.features.drift.finding import Finding, Relink, RemoveEntry, Severity
-from context_mcp.features.drift.moves import Move, Moves
-from context_mcp.features.drift.navigation import site_files
 from context_mcp.tree import conventions, globs
 from context_mcp.tree.conventions import folder_of, folders_above, name_of
 from context_mcp.tree.parsing.references import Reference

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.severity import subjects
 from context_mcp.features.drift.finding import AddEntry, Finding, Severity
-from context_mcp.features.drift.severity import subjects
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, folders_above, is_within, name_of
 from context_mcp.tree.manifest_coverage import Coverage

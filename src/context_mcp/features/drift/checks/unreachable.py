@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.navigation import navigated
+from context_mcp.features.drift.checks.unlisted import strict_indexes
 from context_mcp.features.drift.finding import Finding
-from context_mcp.features.drift.navigation import navigated
-from context_mcp.features.drift.unlisted import strict_indexes
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, folders_above, is_within, name_of
 

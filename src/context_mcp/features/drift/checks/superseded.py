@@ -8,8 +8,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.wording import blocks
 from context_mcp.features.drift.finding import Finding, Severity
-from context_mcp.features.drift.wording import blocks
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of
 from context_mcp.tree.parsing.references import Reference

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.versions import Version, blob_at, committed_versions, is_blob, read_blobs
+from context_mcp.features.drift.checks.wording import blocks, overlap, words
 from context_mcp.features.drift.finding import Finding, Severity
-from context_mcp.features.drift.versions import Version, blob_at, committed_versions, is_blob, read_blobs
-from context_mcp.features.drift.wording import blocks, overlap, words
 from context_mcp.tree import conventions
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.prose import plain

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from context_mcp.features.drift.check_context import NOT_UTF8, Survey
-from context_mcp.features.drift.dead_globs import find_dead_globs
+from context_mcp.features.drift.checks.dead_globs import find_dead_globs
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions, rules
 from context_mcp.tree.parsing import front_matter

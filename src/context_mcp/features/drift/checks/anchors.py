@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.navigation import site_files
 from context_mcp.features.drift.finding import Finding, Relink, Severity
-from context_mcp.features.drift.navigation import site_files
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.parsing.sections import slug

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.wording import line_of
 from context_mcp.features.drift.finding import Finding, Severity
-from context_mcp.features.drift.wording import line_of
 from context_mcp.tree import conventions, globs, rules
 from context_mcp.tree.parsing import front_matter
 

@@ -2,7 +2,7 @@
 
 import re
 
-from context_mcp.features.drift.entry_markup import Markup, Sibling, Subject, as_html, locate
+from context_mcp.features.drift.fix.entry_markup import Markup, Sibling, Subject, as_html, locate
 from context_mcp.tree.conventions import folder_of, name_of
 
 _CELL_WALL = re.compile(r"(?<!\\)\|(?![^\[\]|]*+\]\])")

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 import psycopg
 from psycopg.abc import PQGen
 
-from context_mcp.store.postgres_sql import Row
+from context_mcp.store.postgres.sql import Row
 
 T = TypeVar("T")
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.name_conflicts import find_diverged_copies, find_shared_names
+from context_mcp.features.drift.checks.superseded import find_links_to_superseded
+from context_mcp.features.drift.checks.trigger_conflicts import find_shared_triggers
 from context_mcp.features.drift.finding import Finding
-from context_mcp.features.drift.name_conflicts import find_diverged_copies, find_shared_names
-from context_mcp.features.drift.superseded import find_links_to_superseded
-from context_mcp.features.drift.trigger_conflicts import find_shared_triggers
 
 
 def find_conflicts(survey: Survey) -> Iterator[Finding]:

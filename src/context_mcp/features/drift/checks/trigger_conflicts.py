@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.checks.name_conflicts import project_of
+from context_mcp.features.drift.checks.wording import line_of
 from context_mcp.features.drift.finding import Finding, Severity
-from context_mcp.features.drift.name_conflicts import project_of
-from context_mcp.features.drift.wording import line_of
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, is_within, name_of
 from context_mcp.tree.parsing.prose import plain

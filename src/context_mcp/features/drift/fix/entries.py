@@ -8,12 +8,13 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from context_mcp.features.drift import entry_lines, list_items
 from context_mcp.features.drift.check_context import Survey
-from context_mcp.features.drift.entry_markup import Markup, Sibling, Subject, locate, subject_of
-from context_mcp.features.drift.list_items import ITEM, is_blank
+from context_mcp.features.drift.fix import entry_lines
+from context_mcp.features.drift.fix.entry_markup import Markup, Sibling, Subject, locate, subject_of
 from context_mcp.features.drift.silencing import is_silencing_line
 from context_mcp.tree.conventions import folder_of, natural_order, stem_of
+from context_mcp.tree.parsing import list_items
+from context_mcp.tree.parsing.list_items import ITEM, is_blank
 from context_mcp.tree.resolver import written
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+")

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
-from context_mcp.features.drift.line_search import LineSearch
+from context_mcp.features.drift.fix.line_search import LineSearch
 from context_mcp.tree.parsing.references import Reference
 
 _CODE_SPAN = re.compile(r"(?<!`)(`++)[^`]++\1")

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from context_mcp.base.errors import ContextError
-from context_mcp.features.drift import list_items
 from context_mcp.features.drift.check_context import Survey
-from context_mcp.features.drift.entries import add_entries
 from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
-from context_mcp.features.drift.relinking import Edit, Respeller, label_repeats_target
+from context_mcp.features.drift.fix.entries import add_entries
+from context_mcp.features.drift.fix.relinking import Edit, Respeller, label_repeats_target
 from context_mcp.features.drift.review import Review
 from context_mcp.tree.editing import TextFile
+from context_mcp.tree.parsing import list_items
 from context_mcp.tree.parsing.references import Reference
 
 _MOST_ROUNDS = 8

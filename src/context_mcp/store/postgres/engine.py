@@ -19,8 +19,8 @@ from context_mcp.base.errors import ConfigError, StoreError
 from context_mcp.base.files import storable
 from context_mcp.store.database import PATIENT_SECONDS, Connection, Store, T
 from context_mcp.store.migrations import MIGRATIONS
-from context_mcp.store.postgres_link import Link
-from context_mcp.store.postgres_sql import Numbers, Row, Session, definition
+from context_mcp.store.postgres.connection import Link
+from context_mcp.store.postgres.sql import Numbers, Row, Session, definition
 
 POOL_SIZE = 10
 _RETRY_SECONDS = 0.2

@@ -1,0 +1,1 @@
+"""Turn the repairs that findings carry into edits."""
