@@ -35,8 +35,7 @@ _LIFETIMES = ("retention_days", "upkeep.event_days", "upkeep.ledger_days", "plan
 _FOREVER = 1e9  # Days or minutes. Finite, since reports print it as JSON.
 # Taken once: a server that outlives an upgrade must not cache its old schema's values under the new one's name.
 _HERE = os.path.dirname(__file__)
-_TABLES = [f"tables/{name}" for name in sorted(os.listdir(f"{_HERE}/tables")) if name.endswith(".py")]
-_SCHEMA_STAMP = " ".join(stamp(f"{_HERE}/{name}") for name in ("schema.py", "loading.py", *_TABLES))
+_SCHEMA_STAMP = " ".join(stamp(f"{_HERE}/{name}") for name in ("schema.py", "loading.py", "tables.py"))
 
 
 class Loaded(NamedTuple):

@@ -4,16 +4,23 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from context_mcp.config.tables.actions import Action, Lifecycle
-from context_mcp.config.tables.base import Positive, Table, Text, Tokens
-from context_mcp.config.tables.boot import Boot
-from context_mcp.config.tables.briefs import Briefs, Snippets
-from context_mcp.config.tables.nudges import Nudges
-from context_mcp.config.tables.plan import Plan
-from context_mcp.config.tables.rule_index import RuleIndex
-from context_mcp.config.tables.rules import Rules
-from context_mcp.config.tables.spend import Spend
-from context_mcp.config.tables.upkeep import Upkeep
+from context_mcp.config.tables import (
+    Action,
+    Boot,
+    Briefs,
+    Lifecycle,
+    Nudges,
+    Plan,
+    Positive,
+    RuleIndex,
+    Rules,
+    Snippets,
+    Spend,
+    Table,
+    Text,
+    Tokens,
+    Upkeep,
+)
 
 
 class Budget(Table):

@@ -12,7 +12,7 @@ from context_mcp.base.errors import ContextError, RefusedError, StoreError, Usag
 from context_mcp.base.files import encodable
 from context_mcp.base.hidden_characters import without_hidden
 from context_mcp.base.redaction import redact
-from context_mcp.core.delivery import daily
+from context_mcp.core.delivery import budgets
 from context_mcp.core.delivery.allowance import NOTHING, Draft, Room, Size, size_for
 from context_mcp.core.delivery.arguments import over_limit
 from context_mcp.core.delivery.budgets import Terms, settle
@@ -67,7 +67,7 @@ class Exit:
         self.ledger = ledger.Ledger(store, config.retention_days)
         self._store = store
         self._served_tokens: dict[str, int] = {}  # By account, so that nobody sees another's.
-        self._last_known = daily.LastKnown()
+        self._last_known = budgets.LastKnown()
         self._troubled = False
 
     def configure(self, config: "Config") -> None:
@@ -107,11 +107,11 @@ class Exit:
         wait_seconds = _TROUBLED_WAIT_SECONDS if self._troubled else _STORE_WAIT_SECONDS
         try:
             with self.ledger.writing(wait_seconds, caller.principal or "") as connection:
-                window, used = _window_of(connection, caller), daily.used(connection, caller)
+                window, used = _window_of(connection, caller), budgets.used(connection, caller)
                 note = "; the ledger was corrupt, and was set aside" if self._store.set_aside else ""
                 sent = self._prepare(call, compose, count, window, used, note)
                 tokens = sent.reply.meta["tokens"]
-                daily.charge(connection, caller, sent.charge)
+                budgets.charge(connection, caller, sent.charge)
                 if sent.row:
                     ledger.record(connection, sent.row)
                 if window is not None and (tokens or sent.keys):
@@ -139,7 +139,7 @@ class Exit:
     ) -> _Sent:
         """The reply, and what to record for it. Nothing is written."""
         caller, cancellation = call.caller, call.caller.cancellation
-        budget, refusal = daily.terms(caller, used_today, call.budget)
+        budget, refusal = budgets.terms(caller, used_today, call.budget)
         call = call._replace(budget=budget, refusal=refusal)
         if cancellation and cancellation.is_refunded:
             reply, draft = Reply("", _meta(0, budget, count)), Draft("", {}, outcome=ledger.CANCELLED)
@@ -167,7 +167,7 @@ class Exit:
         """For a call that changes something, and so must be refused before it does."""
         if caller.daily_tokens:
             with self._store.transaction(wait_seconds=_STORE_WAIT_SECONDS) as connection:
-                if refusal := daily.terms(caller, daily.used(connection, caller), 0)[1]:
+                if refusal := budgets.terms(caller, budgets.used(connection, caller), 0)[1]:
                     raise RefusedError(refusal)
 
     def _terms(self, call: Call, window: Window | None) -> Terms:

@@ -11,7 +11,7 @@ from context_mcp.base.files import inside
 
 if TYPE_CHECKING:
     from context_mcp.config.schema import Config
-    from context_mcp.config.tables.actions import Action
+    from context_mcp.config.tables import Action
 
 _PATTERN_SECONDS = 0.5
 _SEARCH = "import json, re, sys; sys.exit(not re.search(*json.load(sys.stdin)))"

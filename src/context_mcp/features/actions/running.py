@@ -13,7 +13,7 @@ from context_mcp.features.actions.matching import Moment, due, trespasses
 from context_mcp.features.actions.notes import Note
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.actions import Action
+    from context_mcp.config.tables import Action
 
 _ALL_COMMANDS_SECONDS = 21  # A hook gives up at 25, and must leave no command running.
 _NOT_STARTED = (126, 127, 9009)  # How shells say that a program is missing or cannot be run.

@@ -8,7 +8,7 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.parts import Line, Lines, Part
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.boot import BootSource
+    from context_mcp.config.tables import BootSource
 
 _LINE_CHARACTERS = 200  # A longer line is broken, so that a part can shrink and be paged without loss.
 _MOST_AT_ONCE = 16

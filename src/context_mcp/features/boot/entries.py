@@ -22,7 +22,7 @@ from context_mcp.tree.reading import read_document
 from context_mcp.tree.snapshot import Tree
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.boot import BootEntry
+    from context_mcp.config.tables import BootEntry
 
 _SHARE = 0.5  # Of the budget, for all entries together, before later parts have had theirs.
 _LEAST_TOKENS = 40  # A shorter opening would be mostly the way to the rest.

@@ -15,7 +15,7 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.tree import globs
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.briefs import Snippet
+    from context_mcp.config.tables import Snippet
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 # A path may hold spaces where it is quoted, and brackets where it stands alone.

@@ -9,7 +9,7 @@ from context_mcp.store import nudges as stored
 from context_mcp.store.windows import Window
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.nudges import Facet, Nudges
+    from context_mcp.config.tables import Facet, Nudges
     from context_mcp.core.delivery.sender import Compose
     from context_mcp.core.workspace import Workspace
 

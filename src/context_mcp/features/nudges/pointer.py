@@ -10,7 +10,7 @@ from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.nudges import Facet
+    from context_mcp.config.tables import Facet
     from context_mcp.features.nudges.firing import Send
 
 _NUDGE_TOKENS = 600  # Room for the longest cue in any script.

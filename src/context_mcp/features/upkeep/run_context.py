@@ -12,7 +12,7 @@ from context_mcp.routing.evaluation import Case
 from context_mcp.tree.snapshot import Tree
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.upkeep import Upkeep
+    from context_mcp.config.tables import Upkeep
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from context_mcp.features.jobs import job_file
 from context_mcp.features.plans.running.claude import claude_command
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.plan import Plan
+    from context_mcp.config.tables import Plan
 
 _LONGEST_CAUSE = 300
 # These would tie the agent to whatever started us.

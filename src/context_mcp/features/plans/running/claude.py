@@ -12,7 +12,7 @@ from context_mcp.features.install.launcher import choose_launcher, join
 from context_mcp.features.install.targets import SERVER, TARGETS
 
 if TYPE_CHECKING:
-    from context_mcp.config.tables.plan import Plan
+    from context_mcp.config.tables import Plan
 
 _CLAUDE = TARGETS["claude"]
 

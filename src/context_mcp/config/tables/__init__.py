@@ -1,1 +1,0 @@
-"""The tables that features add to the configuration, one module each."""
