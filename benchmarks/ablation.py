@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from benchmarks.client import environment
 from benchmarks.suites import Query, Suite
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.routing.answer import Result, answer
-from context_mcp.routing.ranking import Request, rank
+from context_mcp.routing.answer import FoundSection, answer
+from context_mcp.routing.ranking import RankingRequest, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.snapshot import Tree
 
@@ -41,7 +41,7 @@ class Score(NamedTuple):
 
 
 def ablate(suite: Suite, scratch: Path) -> list[Score]:
-    workspace = Workspace(Places(suite.copy_into(scratch), environment(scratch / "home")))
+    workspace = Workspace(Locations(suite.copy_into(scratch), environment(scratch / "home")))
     tree = workspace.live().refresh()
     scores = []
     for without, weights in [(None, Weights()), *((name, Weights()._replace(**{name: off})) for name, off in SWITCHES)]:
@@ -53,12 +53,12 @@ def ablate(suite: Suite, scratch: Path) -> list[Score]:
 
 def _verdicts(tree: Tree, query: Query, weights: Weights) -> list[bool]:
     """Whether each result is right, best first."""
-    ranking = rank(tree, Request(query.task), weights)
+    ranking = rank(tree, RankingRequest(query.task), weights)
     if query.wants_expert:
         return [one.expert.path in query.paths for one in ranking.experts]
     return [query.is_answered_by(one.entry.path, *_first_page(one)) for one in answer(tree, ranking).results]
 
 
-def _first_page(result: Result) -> tuple[int, int]:
+def _first_page(result: FoundSection) -> tuple[int, int]:
     first, last = result.lines
     return first, min(last, first + result.text.encode()[: _PAGE_BYTES - 1].count(b"\n"))

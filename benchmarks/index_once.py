@@ -8,10 +8,10 @@ from pathlib import Path
 
 def with_product(root: Path) -> tuple[float, int]:
     """Everything counts: finding, reading and parsing the files, and writing the index to disk."""
-    from context_mcp.base.paths import Places
+    from context_mcp.base.locations import Locations
     from context_mcp.core.workspace import Workspace
 
-    workspace = Workspace(Places(root))
+    workspace = Workspace(Locations(root))
     started = time.perf_counter()
     tree = workspace.live().refresh()
     seconds = time.perf_counter() - started

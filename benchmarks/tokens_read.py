@@ -16,9 +16,9 @@ from benchmarks.grep import grep
 from benchmarks.suites import Query, Suite
 from context_mcp.base.caller import Caller
 from context_mcp.base.files import decode
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.repository import Reader
+from context_mcp.repository import ReadOperations
 
 
 class Reading(NamedTuple):
@@ -40,8 +40,8 @@ class Cost(NamedTuple):
 
 def tokens_read(suite: Suite, scratch: Path) -> Cost:
     root = suite.copy_into(scratch)
-    workspace = Workspace(Places(root, environment(scratch / "home")))
-    reader, count = Reader(workspace, Caller()), workspace.counter()
+    workspace = Workspace(Locations(root, environment(scratch / "home")))
+    reader, count = ReadOperations(workspace, Caller()), workspace.counter()
 
     @cache
     def file_tokens(path: str) -> int:
@@ -56,7 +56,7 @@ def tokens_read(suite: Suite, scratch: Path) -> Cost:
     return Cost(suite.name, len(ours), median(ours), median(theirs), fmean(ours), fmean(theirs), *shares, count.exact)
 
 
-def _by_route(reader: Reader, query: Query) -> Reading:
+def _by_route(reader: ReadOperations, query: Query) -> Reading:
     reply = reader.route(query.task)
     if reply.error:
         raise reply.error

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.repository import Reader
+from context_mcp.repository import ReadOperations
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "context_mcp"]
@@ -42,9 +42,9 @@ def prepare(root: Path) -> None:
     (root / "docs/old-warehouse.md").write_text("# The old warehouse\n\n" + "Bay four floods in spring. " * 60, "utf-8")
     run(root, "trust", "--yes")
     tasks = [json.loads(line)["task"] for line in (root / ".context-mcp/routes.jsonl").read_text("utf-8").splitlines()]
-    workspace = Workspace(Places(root))
+    workspace = Workspace(Locations(root))
     for name, turns in CONVERSATIONS.items():
-        reader = Reader(workspace, workspace.local_caller("tool", name))
+        reader = ReadOperations(workspace, workspace.local_caller("tool", name))
         reader.boot()
         for turn in turns:
             if turn is None:

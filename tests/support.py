@@ -85,13 +85,13 @@ class Project:
         """The SDK's client, connected in memory to the real server."""
         from mcp import Client
 
-        from context_mcp.base.paths import Places
+        from context_mcp.base.locations import Locations
         from context_mcp.core.workspace import Workspace
         from context_mcp.server.app import create_server
 
-        places = Places(self.root)
-        principal = None if remote else places.principal
-        server = create_server(Workspace(places, wait_seconds=20), principal=principal, remote=remote, watch=watch)
+        locations = Locations(self.root)
+        principal = None if remote else locations.principal
+        server = create_server(Workspace(locations, wait_seconds=20), principal=principal, remote=remote, watch=watch)
         async with Client(server, **options) as client:
             yield client
 

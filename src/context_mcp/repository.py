@@ -8,8 +8,8 @@ from typing import Any, Self
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, UsageError
 from context_mcp.base.files import inside
-from context_mcp.base.paths import Places
-from context_mcp.core.delivery.allowance import Draft, Room
+from context_mcp.base.locations import Locations
+from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.arguments import check_arguments
 from context_mcp.core.delivery.manifest_reply import manifest_reply
 from context_mcp.core.delivery.page_reply import page_reply
@@ -28,10 +28,10 @@ from context_mcp.routing.browse import open_place
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.reading import read_text
 
-__all__ = ["Reader", "Reply", "Repository", "Writer"]
+__all__ = ["ReadOperations", "Reply", "Repository", "ToolOperations"]
 
 
-class Reader:
+class ReadOperations:
     """Reads one workspace for one caller. Every outcome, failures too, is a counted and recorded reply."""
 
     def __init__(self, workspace: Workspace, caller: Caller) -> None:
@@ -53,11 +53,11 @@ class Reader:
 
             rules = rules_for(self._workspace, self._caller, files)
 
-            def routes(room: Room, may_add_text: bool) -> Draft:
-                with_text = may_add_text and room.budget > default and not explain
-                return route_reply(found, room, with_text=with_text, explain=explain, remembered=bool(memories))
+            def routes(allowance: Allowance, may_add_text: bool) -> Draft:
+                with_text = may_add_text and allowance.budget > default and not explain
+                return route_reply(found, allowance, with_text=with_text, explain=explain, remembered=bool(memories))
 
-            return lambda room: with_memories(memories, room, lambda rest: with_rules(rules, rest, routes))
+            return lambda allowance: with_memories(memories, allowance, lambda rest: with_rules(rules, rest, routes))
 
         arguments = {"task": task, "files": files, "within": within, "budget": budget}
         return self._deliver("route", arguments, prepare, lambda: self._workspace.config.budget.route * (1 + explain))
@@ -67,8 +67,8 @@ class Reader:
             name, private = checked_name("expert", expert), self._caller.sees_private_files
             opened = live.read(lambda tree: open_place(tree, name, private=private), sweep=True)
 
-            def manifest(room: Room) -> Draft:
-                return manifest_reply(opened, room, lambda path: _text_or_nothing(live, path))
+            def manifest(allowance: Allowance) -> Draft:
+                return manifest_reply(opened, allowance, lambda path: _text_or_nothing(live, path))
 
             return with_needs(self._workspace, self._caller, opened, manifest)
 
@@ -89,7 +89,7 @@ class Reader:
             else:
                 span = find_span(live, section, private=self._caller.sees_private_files)
             owner = live.latest.experts.owner(span.document.path) if live.latest else None
-            return lambda room: page_reply(span, room, again=again, expert=owner.name if owner else "")
+            return lambda allowance: page_reply(span, allowance, again=again, expert=owner.name if owner else "")
 
         return self._deliver("page", arguments, prepare, lambda: self._workspace.config.budget.page)
 
@@ -115,20 +115,20 @@ class Reader:
         *,
         footer: bool = True,
     ) -> Reply:
-        started, exit_, caller = time.perf_counter(), self._workspace.exit, self._caller
-        budget = exit_.budget(None, default())
+        started, sender, caller = time.perf_counter(), self._workspace.sender, self._caller
+        budget = sender.budget(None, default())
         try:
-            budget = exit_.budget(arguments["budget"], default())
-            self._workspace.check()
-            budget = exit_.budget(arguments["budget"], default())  # The configuration may just have changed.
+            budget = sender.budget(arguments["budget"], default())
+            self._workspace.reload_config()
+            budget = sender.budget(arguments["budget"], default())  # The configuration may just have changed.
             check_arguments(self._workspace.config, caller, arguments)
             compose = prepare(self._workspace.live_for(caller))
         except ContextError as error:
             compose = failing(error)
-        return exit_.deliver(Call(tool, arguments, caller, budget, started, footer=footer), compose)
+        return sender.deliver(Call(tool, arguments, caller, budget, started, footer=footer), compose)
 
 
-class Writer(Reader):
+class ToolOperations(ReadOperations):
     """Adds what only our own adapters call, such as the opt-in toolsets. It is no part of the Python API."""
 
     def __init__(self, workspace: Workspace, caller: Caller, taken: dict[int, int] | None = None) -> None:
@@ -138,12 +138,12 @@ class Writer(Reader):
     def refuse(self, tool: str, arguments: Mapping[str, Any], error: ContextError) -> Reply:
         """Answer a call that an adapter could not make sense of."""
         call = Call(tool, arguments, self._caller, self._workspace.config.budget.route, time.perf_counter())
-        return self._workspace.exit.deliver(call, failing(error))
+        return self._workspace.sender.deliver(call, failing(error))
 
     def step(self, **arguments: Any) -> Reply:
-        from context_mcp.features.plans.tool import Request, send_step  # Kept out of the server's start.
+        from context_mcp.features.plans.tool import StepRequest, send_step  # Kept out of the server's start.
 
-        return send_step(self._workspace, self._caller, Request(**arguments), self._taken)
+        return send_step(self._workspace, self._caller, StepRequest(**arguments), self._taken)
 
     def rules(self, files: Sequence[str], budget: int | None = None) -> Reply:
         def prepare(live: LiveTree) -> Compose:
@@ -151,8 +151,8 @@ class Writer(Reader):
                 if inside(live.root, checked_name("FILE", file)) is None:
                     raise UsageError(f"{file} is not within {live.root}. Name a file there, or pass another --root.")
             if matches := rules_for(self._workspace, self._caller, files):
-                return lambda room: rules_reply(matches, room)
-            return lambda _room: Draft("No rule governs these files.\n", {"rules": []}, outcome="no match")
+                return lambda allowance: rules_reply(matches, allowance)
+            return lambda _allowance: Draft("No rule governs these files.\n", {"rules": []}, outcome="no match")
 
         arguments = {"files": files, "budget": budget}
         return self._deliver("rules", arguments, prepare, lambda: self._workspace.config.budget.rules)
@@ -164,10 +164,10 @@ class Writer(Reader):
             check_arguments(self._workspace.config, self._caller, {"kind": kind, "supersedes": supersedes})
             written = remember(self._workspace, self._caller, kind, text, shared=shared, supersedes=supersedes)
         except ContextError as error:
-            return self._workspace.exit.deliver(call, failing(error))
+            return self._workspace.sender.deliver(call, failing(error))
         draft = Draft(f"{written}\n", {"id": written.memory.id, "merged": written.merged})
         # Binding, since a spent window must not report as refused what has been written.
-        return self._workspace.exit.deliver(call._replace(push="binding"), lambda _room: draft)
+        return self._workspace.sender.deliver(call._replace(push="binding"), lambda _allowance: draft)
 
 
 def _text_or_nothing(live: LiveTree, path: str) -> str:
@@ -177,11 +177,11 @@ def _text_or_nothing(live: LiveTree, path: str) -> str:
         return ""
 
 
-class Repository(Reader):
+class Repository(ReadOperations):
     """The Python API: `route`, `open_manifest` and `page` on one repository, as the local user."""
 
     def __init__(self, root: "str | os.PathLike[str] | None" = None, *, conversation: str = "") -> None:
-        workspace = Workspace(Places(root))
+        workspace = Workspace(Locations(root))
         super().__init__(workspace, workspace.local_caller("api", conversation))
 
     def close(self) -> None:

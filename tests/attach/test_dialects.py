@@ -7,7 +7,7 @@ from importlib import import_module
 import pytest
 from support import COMMAND
 
-from context_mcp.hooks.event import Outcome
+from context_mcp.hooks.event import HookResponse
 
 REFUNDS = "experts/billing/refunds.md"
 PATCH = "*** Begin Patch\n*** Add File: a.md\n+*** Add File: no.md\n*** Update File: b.md\n*** Move to: c d.md\n"
@@ -135,6 +135,6 @@ DENIED = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissi
     ],
 )
 def test_a_refusal_is_spelt_as_the_client_reads_it(project, client, event, expected):
-    dialect, outcome = import_module(f"context_mcp.hooks.dialects.{client}"), Outcome()
+    dialect, outcome = import_module(f"context_mcp.hooks.dialects.{client}"), HookResponse()
     sent, outcome.refusals, outcome.arguments = payload(project, client, event), ["No"], {}
     assert dialect.write(dialect.read(sent), sent, outcome) == expected

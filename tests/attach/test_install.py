@@ -14,7 +14,7 @@ from support import Project
 
 from context_mcp.base import jsonc
 from context_mcp.base.errors import ContextError
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.features.install import installing
 from context_mcp.features.install.attached import attached_clients
 from context_mcp.features.install.targets import TARGETS
@@ -35,11 +35,11 @@ THEIRS = """// Shared by the team
 
 
 def install(project, client="claude", **options):
-    return installing.install(Places(project.root), TARGETS[client], **options)
+    return installing.install(Locations(project.root), TARGETS[client], **options)
 
 
 def uninstall(project, client="claude"):
-    return installing.uninstall(Places(project.root), TARGETS[client])
+    return installing.uninstall(Locations(project.root), TARGETS[client])
 
 
 def contents(project):
@@ -219,7 +219,7 @@ def test_status_says_what_is_attached_and_what_is_broken(project):
     install(project)
     install(project, "gemini", command="/gone/context-mcp")
     project.write({".vscode/mcp.json": "{"})
-    log = Project(Places(project.root).repository).write({"hooks.log": "A fault\n"}).root / "hooks.log"
+    log = Project(Locations(project.root).state_dir).write({"hooks.log": "A fault\n"}).root / "hooks.log"
     found = [(one["client"], one["server"], one["resolves"]) for one in project.json("status")["attached"]]
     assert found == [("claude", True, True), ("gemini", True, False), ("vscode", False, None)]
     text = project.cli("status").stdout
@@ -243,7 +243,7 @@ def test_a_renamed_server_is_still_ours(project, client):
     renamed = project.read(path).replace('"context-mcp": {', '"docs": {').replace(".context-mcp]", ".docs]")
     assert renamed != project.read(path)
     project.write({path: renamed})
-    assert attached_clients(Places(project.root))[0]["server"]
+    assert attached_clients(Locations(project.root))[0]["server"]
     install(project, client)
     assert project.read(path) == renamed
     assert client != "claude" or "mcp__docs__page" in project.read(SETTINGS)

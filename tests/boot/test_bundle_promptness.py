@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.entries import ignored_boot_entries
 
@@ -47,7 +47,7 @@ def test_a_few_very_large_files_are_left_to_the_check_command(project):
 
 async def test_a_store_that_was_set_aside_is_named_until_it_is_removed(project):
     assert "corrupt" not in start(project.write({"README.md": "# Shop\n"}))
-    kept = Path(f"{Places(project.root).store}.corrupt-20260101")
+    kept = Path(f"{Locations(project.root).store}.corrupt-20260101")
     kept.write_bytes(b"damaged")
     assert str(kept) in start(project, "two")
     async with project.client(remote=True) as client:
@@ -62,5 +62,5 @@ def test_an_entry_that_names_an_ignored_file_is_sent_and_listed(project):
     project.write({".gitignore": "local/\n", "local/db.yaml": "host: quay\n", "rules.md": "# Rules\n"}).commit()
     project.configure('[[boot.entries]]\nsection = "local/db.yaml"\n[[boot.entries]]\nsection = "rules.md"\n')
     assert "host: quay" in start(project)
-    workspace = Workspace(Places(project.root))
+    workspace = Workspace(Locations(project.root))
     assert ignored_boot_entries(workspace, workspace.live().refresh()) == ["local/db.yaml"]

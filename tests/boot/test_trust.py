@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from support import CHECKOUT, COMMAND
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.store.database import Store
 from context_mcp.store.trust import approve
 
@@ -67,7 +67,7 @@ command = "echo hello"
 def approved_by_the_release(project):
     servers = {"db": {"command": "db-server", "args": ["a b"], "env": {"TOKEN": "one"}}}
     with_server(project, "one").write({".mcp.json": json.dumps({"mcpServers": servers})}).configure(RELEASED)
-    with closing(Store(Places(project.root).store)) as store:
+    with closing(Store(Locations(project.root).store)) as store:
         approve(store, RELEASED_DIGESTS)
     return project
 

@@ -13,7 +13,7 @@ from stored import all_state, query
 
 from context_mcp import Repository
 from context_mcp.base.errors import StoreError
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.store.database import Store
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes and limits")
@@ -26,7 +26,7 @@ def pond(project):
 
 @contextmanager
 def store_of(project):
-    with closing(sqlite3.connect(Places(project.root).store, isolation_level=None)) as connection:
+    with closing(sqlite3.connect(Locations(project.root).store, isolation_level=None)) as connection:
         yield connection
 
 
@@ -44,7 +44,7 @@ async def test_every_payload_of_every_surface_is_one_row(pond):
     assert [call["tokens"] for call in calls] == tokens and report["total_tokens"] == sum(tokens)
     assert [call["surface"] for call in calls] == ["tool", "tool", "resource", "prompt"]
     assert (calls[1]["outcome"], calls[1]["arguments"]) == ("error", {"section": "moss.md", "budget": 0})
-    expected = {"tool": "route", "conversation": "chat", "principal": Places(pond.root).user, "budget": 600}
+    expected = {"tool": "route", "conversation": "chat", "principal": Locations(pond.root).user, "budget": 600}
     expected |= {"arguments": {"task": "damp moss"}, "sections": ["moss.md#moss"], "outcome": "ok"}
     assert {key: calls[0][key] for key in expected} == expected
 
@@ -113,7 +113,7 @@ def test_a_slip_in_the_configuration_does_not_expire_text_kept_for_longer(pond):
 @pytest.mark.embedded
 def test_only_the_owner_can_read_the_store(pond):
     pond.api.page("moss.md")
-    folder = Path(Places(pond.root).store).parent
+    folder = Path(Locations(pond.root).store).parent
     assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
 
 
@@ -144,7 +144,7 @@ def test_a_locked_store_fails_no_read_and_loses_no_row(pond):
 
 @pytest.mark.embedded
 def test_a_corrupt_store_is_set_aside_and_replaced(pond):
-    store = Path(Places(pond.root).store)
+    store = Path(Locations(pond.root).store)
     store.parent.mkdir(parents=True)
     store.write_bytes(b"rubbish" * 1000)
     assert_served_with_trouble(pond.api.page("moss.md"))
@@ -154,7 +154,7 @@ def test_a_corrupt_store_is_set_aside_and_replaced(pond):
 
 @pytest.mark.embedded
 def test_a_store_that_replaced_a_corrupt_one_is_not_set_aside_in_its_turn(pond):
-    path = Places(pond.root).store
+    path = Locations(pond.root).store
     with closing(Store(path)) as store, store.transaction():
         pass
     with open(path, "r+b") as file:
@@ -170,8 +170,8 @@ def test_a_store_that_replaced_a_corrupt_one_is_not_set_aside_in_its_turn(pond):
 @pytest.mark.embedded
 def test_a_damaged_cache_that_still_parses_is_not_believed(pond):
     pond.write({"style.md": "---\npaths: ['*.py']\n---\nWater first.\n"}).api.route("moss", ["a.py"])
-    places = Places(pond.root)
-    for path in (*Path(places.index).glob("*.bin"), *Path(places.cache, "config").iterdir()):
+    locations = Locations(pond.root)
+    for path in (*Path(locations.index).glob("*.bin"), *Path(locations.cache, "config").iterdir()):
         path.write_bytes(path.read_bytes().replace(b".py", b".px").replace(b"on_exhausted", b"on_exhaustee"))
     with Repository(pond.root, conversation="one") as api:
         assert "Water first." in api.route("moss", ["a.py"], budget=2000).text.partition("*.py")[2]
@@ -192,7 +192,7 @@ def test_a_newer_store_is_left_alone(pond):
 def test_a_read_only_store_fails_no_read(pond):
     with Repository(pond.root) as api:
         api.page("moss.md")
-    with open(Places(pond.root).store, "r+b") as file:  # SQLite's own mark, since file modes do not bind root.
+    with open(Locations(pond.root).store, "r+b") as file:  # SQLite's own mark, since file modes do not bind root.
         file.seek(18)
         file.write(b"\x03")
     reply = pond.api.page("moss.md")
@@ -241,7 +241,7 @@ def test_a_spooled_row_that_cannot_be_read_for_now_is_kept(pond, tmp_path):
     with store_of(pond) as other:
         other.execute("BEGIN EXCLUSIVE")
         pond.api.page("moss.md")
-    (spooled,) = Path(Places(pond.root).store).with_name("spool").iterdir()
+    (spooled,) = Path(Locations(pond.root).store).with_name("spool").iterdir()
     away = spooled.rename(tmp_path / "away")
     spooled.symlink_to(tmp_path / "back")  # File modes do not bind root, and a broken link does.
     pond.api.page("moss.md")

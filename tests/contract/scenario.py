@@ -69,13 +69,13 @@ def live(project):
 def _write_store(file):
     from support import CHECKOUT, Project
 
-    from context_mcp.base.paths import Places
+    from context_mcp.base.locations import Locations
 
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(HOME=folder, CONTEXT_MCP_HOME=folder, CONTEXT_MCP_OFFLINE="1", LOGNAME="owner")
         project = Project(shutil.copytree(CHECKOUT / "fixtures/harbour", Path(folder, "harbour")))
         live(project)
-        with closing(sqlite3.connect(Places(project.root).store)) as store:
+        with closing(sqlite3.connect(Locations(project.root).store)) as store:
             [(version,)] = store.execute("PRAGMA user_version")
             text = "\n".join([*store.iterdump(), f"PRAGMA user_version = {version};", ""])
         Path(file).write_text(text.replace(os.path.realpath(folder), "/example"), encoding="utf-8")

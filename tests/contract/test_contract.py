@@ -16,7 +16,7 @@ from contract.compatibility import COMPARISONS
 from contract.details import command_values, commands, python_positions, python_signatures
 
 import context_mcp
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.config.schema import Config
 from context_mcp.store.migrations import MIGRATIONS
 
@@ -84,7 +84,7 @@ def test_the_shapes_of_json(configured_harbour):
 @pytest.mark.parametrize("file", sorted(HERE.glob("stores/*.sql")), ids=lambda file: file.stem)
 def test_a_released_store_opens_whole(file, harbour, monkeypatch):
     monkeypatch.setenv("LOGNAME", "owner")
-    path = Path(Places(harbour.root).store)
+    path = Path(Locations(harbour.root).store)
     path.parent.mkdir(parents=True)
     with closing(sqlite3.connect(path)) as store:
         store.executescript(file.read_text(encoding="utf-8"))

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from support import COMMAND
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.repository import Reader
+from context_mcp.repository import ReadOperations
 
 PAGES = ("", "tree", "try", "drift", "plan", "nudges", "upkeep")
 
@@ -39,5 +39,5 @@ def launched(project):
 
 
 def agent(project, conversation="one"):
-    workspace = Workspace(Places(project.root))
-    return Reader(workspace, workspace.local_caller("tool", conversation))
+    workspace = Workspace(Locations(project.root))
+    return ReadOperations(workspace, workspace.local_caller("tool", conversation))

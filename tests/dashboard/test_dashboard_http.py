@@ -11,7 +11,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.dashboard.app import create_app
 from context_mcp.dashboard.treemap import Box, squarify
@@ -19,7 +19,7 @@ from context_mcp.dashboard.treemap import Box, squarify
 
 def mounted(project):
     """As a server that has its own authentication would mount it."""
-    app = create_app(Workspace(Places(project.root)), lambda _request: None)
+    app = create_app(Workspace(Locations(project.root)), lambda _request: None)
     return TestClient(Starlette(routes=[Mount("/ops", app)]), base_url="http://testserver/ops")
 
 

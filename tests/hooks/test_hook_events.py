@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 REFUND = "does a partial refund return the card fee"
 SECTION = "experts/billing/refunds.md#partial-refunds"
@@ -132,7 +132,7 @@ def test_the_agents_own_reads_are_recorded_outside_its_budget(harbour):
 @pytest.mark.embedded
 def test_hooks_with_no_server_running_do_not_let_the_stores_log_grow(harbour):
     read = {"tool_name": "Read", "tool_input": {"file_path": str(harbour.root / "README.md")}}
-    log, sizes = Path(Places(harbour.root).store + "-wal"), []
+    log, sizes = Path(Locations(harbour.root).store + "-wal"), []
     for _ in range(25):
         harbour.hook("PostToolUse", **read)
         sizes.append(log.stat().st_size)

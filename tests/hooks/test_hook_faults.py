@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import COMMAND
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.hooks.error_log import hook_notices
 
 
@@ -42,16 +42,16 @@ def test_a_fault_is_logged_and_blocks_nothing(project, data, options, logged):
     assert (done.returncode, done.stdout) == (0, b"")
     assert logged in done.stderr.decode()
     assert b"Traceback" not in done.stderr
-    places = Places(project.root)
-    log = Path(places.repository, "hooks.log")
+    locations = Locations(project.root)
+    log = Path(locations.state_dir, "hooks.log")
     assert logged in log.read_text(encoding="utf-8")
-    [notice] = hook_notices(places)
+    [notice] = hook_notices(locations)
     assert str(log) in notice
 
 
 def test_a_bad_option_is_logged_for_the_root_that_follows_it(project, harbour):
     run(project, START, "--frobnicate", "--root", str(harbour.root))
-    assert "--frobnicate" in Path(Places(harbour.root).repository, "hooks.log").read_text(encoding="utf-8")
+    assert "--frobnicate" in Path(Locations(harbour.root).state_dir, "hooks.log").read_text(encoding="utf-8")
 
 
 def test_an_answer_that_cannot_be_written_is_logged(harbour):
@@ -61,7 +61,7 @@ def test_an_answer_that_cannot_be_written_is_logged(harbour):
     with open(writing, "wb") as unread:
         done = subprocess.run([*COMMAND, "hook"], input=event, stdout=unread, stderr=subprocess.PIPE, cwd=harbour.root)
     assert done.returncode == 0
-    assert "BrokenPipeError" in Path(Places(harbour.root).repository, "hooks.log").read_text(encoding="utf-8")
+    assert "BrokenPipeError" in Path(Locations(harbour.root).state_dir, "hooks.log").read_text(encoding="utf-8")
 
 
 def test_an_absurd_working_directory_is_cut_short(project):

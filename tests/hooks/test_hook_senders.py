@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.hooks.error_log import hook_notices
 
 CLAUDE_TRANSCRIPT = "/home/user/.claude/projects/-project/one.jsonl"
@@ -25,7 +25,7 @@ NOW = "2026-01-01T00:00:00Z"
 )
 def test_new_fields_and_inherited_variables_silence_nothing(harbour, fields, environment):
     assert harbour.hook("SessionStart", source="startup", env=environment, **fields)["additionalContext"]
-    assert hook_notices(Places(harbour.root)) == []
+    assert hook_notices(Locations(harbour.root)) == []
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_new_fields_and_inherited_variables_silence_nothing(harbour, fields, env
 )
 def test_another_clients_event_is_ignored_and_recorded(harbour, sender, fields, environment):
     assert harbour.hook("SessionStart", env=environment, **{"source": "startup", "timestamp": NOW, **fields}) == {}
-    [notice] = hook_notices(Places(harbour.root))
+    [notice] = hook_notices(Locations(harbour.root))
     assert f"The claude hook ignored an event that came from {sender}" in notice
 
 
@@ -49,7 +49,7 @@ def test_another_clients_event_is_ignored_and_recorded(harbour, sender, fields, 
 def test_only_the_latest_unknown_event_is_kept(project, client):
     project.hook("Earlier", "--client", client)
     project.hook("Later\x1b" + "x" * 10_000, "--client", client)
-    [notice] = hook_notices(Places(project.root))
+    [notice] = hook_notices(Locations(project.root))
     assert notice.startswith(f"The {client} hook ignored an event named 'Later")
     assert notice.isprintable()
     assert len(notice) < 200
@@ -58,14 +58,14 @@ def test_only_the_latest_unknown_event_is_kept(project, client):
 def test_an_event_that_is_known_to_need_no_answer_is_not_recorded(project):
     project.hook("SubagentStop")
     project.hook("PreCompress", "--client", "gemini", trigger="auto")
-    assert hook_notices(Places(project.root)) == []
+    assert hook_notices(Locations(project.root)) == []
 
 
 def test_a_notice_lapses_after_a_week(project):
-    places = Places(project.root)
+    locations = Locations(project.root)
     project.hook("Unheard")
-    assert hook_notices(places)
+    assert hook_notices(locations)
     long_ago = time.time() - 8 * 24 * 3600
-    for path in Path(places.repository).rglob("*"):
+    for path in Path(locations.state_dir).rglob("*"):
         os.utime(path, (long_ago, long_ago))
-    assert hook_notices(places) == []
+    assert hook_notices(locations) == []

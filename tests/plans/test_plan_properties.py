@@ -8,11 +8,11 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from context_mcp.base.clients import CLIENTS
 from context_mcp.base.errors import ContextError
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.plans import leases, new_steps, verifier
 from context_mcp.features.plans.board import board_of
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.dispatch import answer
 from context_mcp.hooks.event import Event
 from context_mcp.store import steps
@@ -30,7 +30,7 @@ class Agents(RuleBasedStateMachine):
         super().__init__()
         self.project.configure(TRUSTED).write({"a": ""})
         (self.project.root / "b").unlink(missing_ok=True)
-        self.workspace = Workspace(Places(self.project.root))
+        self.workspace = Workspace(Locations(self.project.root))
         with self.workspace.store.transaction() as connection:
             for table in ("steps", "transitions", "bindings", "contexts", "overflows"):
                 connection.execute(f"DELETE FROM {table}")
@@ -54,10 +54,10 @@ class Agents(RuleBasedStateMachine):
     def hook(self, agent, kind, **fields):
         session, _, subagent = agent.partition("/")
         event = Event(kind, session, subagent, cwd=str(self.project.root), **fields)
-        occasion = Occasion(event, CLIENTS["claude"], self.workspace.places)
-        answer(occasion)
-        if "workspace" in vars(occasion):
-            occasion.workspace.store.close()
+        hook = HookContext(event, CLIENTS["claude"], self.workspace.locations)
+        answer(hook)
+        if "workspace" in vars(hook):
+            hook.workspace.store.close()
 
     def call(self, operation, agent, *arguments):
         self.hook(agent, "before_tool", tool="step", action="ours")
@@ -71,7 +71,7 @@ class Agents(RuleBasedStateMachine):
 
     @rule(agent=AGENTS, checks=st.lists(st.sampled_from(["a", "b", "true"]), max_size=2))
     def add(self, agent, checks):
-        for step in self.call(new_steps.add, agent, [new_steps.Proposal("Work", "", checks)]) or ():
+        for step in self.call(new_steps.add, agent, [new_steps.NewStep("Work", "", checks)]) or ():
             self.owed[step.id] = set(checks)
 
     @rule(agent=AGENTS, pick=PICKS)
@@ -95,7 +95,7 @@ class Agents(RuleBasedStateMachine):
 
     @rule(agent=AGENTS, pick=PICKS)
     def split(self, agent, pick):
-        parts = [new_steps.Proposal("First", "", ["a"]), new_steps.Proposal("Second")]
+        parts = [new_steps.NewStep("First", "", ["a"]), new_steps.NewStep("Second")]
         for step in self.call(new_steps.split, agent, self.pick(pick), parts) or ():
             self.owed[step.id] = self.owed[step.parent]
 

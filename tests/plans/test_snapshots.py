@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from plans.planned import evidence, planned, statuses
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.plans.board import board_of
 
@@ -30,7 +30,7 @@ else:
 
 
 def state(project):
-    return Path(Places(project.root).repository)
+    return Path(Locations(project.root).state_dir)
 
 
 def objects(folder):
@@ -112,7 +112,7 @@ def start_as_release_e702453_did(project):
     variables = {"GIT_OBJECT_DIRECTORY": state(project) / "objects", "GIT_INDEX_FILE": project.root.parent / "index"}
     for arguments in (["add", "-A"], ["write-tree"]):
         done = subprocess.run(["git", *arguments], cwd=project.root, env=os.environ | variables, capture_output=True)
-    with board_of(Workspace(Places(project.root)).store) as board:
+    with board_of(Workspace(Locations(project.root)).store) as board:
         terms = {key: value for key, value in board.steps[1].terms.items() if key != "require_change"}
         board.save(board.steps[1]._replace(terms=terms, base=done.stdout.decode().strip()))
     assert b"blob" in kinds(state(project))

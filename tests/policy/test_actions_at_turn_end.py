@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 ALWAYS = '[[actions]]\non = "turn_end"\nblock = true\nreason = "Not yet."\n'
 DOCUMENTS = {
@@ -41,7 +41,7 @@ def test_a_turn_is_not_held_while_subagents_run_nor_is_a_subagent(project):
 
 @pytest.mark.embedded
 def test_a_block_that_cannot_be_counted_is_not_made(project):
-    Path(Places(project.configure(ALWAYS).root).store).mkdir(parents=True)
+    Path(Locations(project.configure(ALWAYS).root).store).mkdir(parents=True)
     said = project.json("actions", "turn_end", "--conversation", "one")
     assert not said["blocked"]
     assert "store" in said["faults"][0]

@@ -45,8 +45,8 @@ def dispatch(project, prompt, **arguments):
 def test_a_brief_has_task_rules_snippets_and_pointers(briefed):
     task = "Does a partial refund keep the card fee?"
     built = briefed.json("brief", task, "--files", "lib/a.py", "src/billing/b.py")
-    places = [built["text"].index(one) for one in (task, "Never drop table", ALWAYS, "book.md#partial-refunds")]
-    assert places == sorted(places) and built["snippets"] == ["always", "money", "schema"]
+    locations = [built["text"].index(one) for one in (task, "Never drop table", ALWAYS, "book.md#partial-refunds")]
+    assert locations == sorted(locations) and built["snippets"] == ["always", "money", "schema"]
     assert briefed.json("brief", "--files", "lib/a.py", "--files", "src/billing/b.py", task) == built
     assert briefed.json("brief", "--files", "lib/a.py", "src/billing/b.py", task) == built
 

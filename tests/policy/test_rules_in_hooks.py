@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 TEXT = "Never drop a column."
 
@@ -68,11 +68,11 @@ def test_a_binding_rule_denies_a_blind_write_once_whatever_has_been_pushed(proje
 @pytest.mark.embedded
 def test_nothing_is_denied_while_the_store_is_unavailable(project):
     project.write({"docs/sql.md": BINDING})
-    Path(Places(project.root).store).mkdir(parents=True)
+    Path(Locations(project.root).store).mkdir(parents=True)
     payload = '{"hook_event_name": "PreToolUse", "session_id": "one", "tool_name": "Write", "cwd": "%s", %s}'
     event = payload % (project.root.as_posix(), '"tool_input": {"file_path": "a.sql"}')
     assert "deny" not in project.cli("hook", input=event).stdout
-    os.rmdir(Places(project.root).store)
+    os.rmdir(Locations(project.root).store)
     assert "deny" in project.cli("hook", input=event).stdout
 
 

@@ -11,7 +11,7 @@ from stored import query
 from team.replica import replica, token_for
 from wire import eventually, serving
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 TEXT = "Keep it damp."
 PAGE = {"name": "page", "arguments": {"section": "moss.md", "conversation": "chat"}}
@@ -31,7 +31,7 @@ def pond(project):
 
 @contextmanager
 def busy_store(project):
-    with closing(sqlite3.connect(Places(project.root).store, isolation_level=None, timeout=30)) as connection:
+    with closing(sqlite3.connect(Locations(project.root).store, isolation_level=None, timeout=30)) as connection:
         connection.execute("BEGIN IMMEDIATE")
         yield
 

@@ -15,9 +15,9 @@ from support import Project, ids
 from wire import DEADLINE_SECONDS, eventually
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.repository import Reader
+from context_mcp.repository import ReadOperations
 from context_mcp.server.watcher import Watcher
 from context_mcp.tree.live import SWEPT_DOCUMENTS
 
@@ -25,12 +25,12 @@ from context_mcp.tree.live import SWEPT_DOCUMENTS
 @contextmanager
 def following(project, *, watch=True):
     """What a server runs, once its watches are in place."""
-    workspace = Workspace(Places(project.root), wait_seconds=DEADLINE_SECONDS)
+    workspace = Workspace(Locations(project.root), wait_seconds=DEADLINE_SECONDS)
     watcher = Watcher(workspace, lambda *_: None, watch=watch)
     watcher.start()
     try:
         eventually(lambda: workspace.live().watched if watch else not watcher.is_alive())
-        yield Reader(workspace, Caller()), workspace.live()
+        yield ReadOperations(workspace, Caller()), workspace.live()
     finally:
         watcher.stopping.set()
         watcher.join(DEADLINE_SECONDS)
@@ -158,7 +158,7 @@ def test_only_folders_that_lead_to_documents_are_watched(garden):
 
 def test_an_index_rebuilt_by_another_process_is_picked_up(garden):
     assert found(garden.api, "walrus")
-    shutil.rmtree(Places(garden.root).index)
+    shutil.rmtree(Locations(garden.root).index)
     garden.write({"docs/moss.md": "# Moss\nbadger\n"})
     assert garden.cli("status").returncode == 0
     assert (found(garden.api, "badger"), found(garden.api, "walrus")) == (["docs/moss.md"], [])
@@ -167,7 +167,7 @@ def test_an_index_rebuilt_by_another_process_is_picked_up(garden):
 @pytest.mark.parametrize("damage", ["", "catalog.sqlite3*", "search/meta.json", "search/*.term", "search/*.idx"])
 def test_a_deleted_or_corrupt_index_is_rebuilt(garden, damage):
     assert found(garden.api, "walrus")
-    index = Path(Places(garden.root).index)
+    index = Path(Locations(garden.root).index)
     for path in list(index.glob(damage)) if damage else ():
         path.unlink()
         path.write_bytes(b"rubbish" * 1000)
@@ -213,7 +213,7 @@ def test_an_incrementally_updated_index_answers_as_a_fresh_one(history):
             if action != "copy":
                 (project.root / path).unlink()
         incremental = answers(project.api)
-        shutil.rmtree(Places(project.root).index)
+        shutil.rmtree(Locations(project.root).index)
         assert incremental == answers(Project(project.root).api)
 
 
@@ -221,8 +221,10 @@ def test_a_call_that_cannot_wait_for_indexing_answers_from_what_there_is(garden)
     assert found(garden.api, "walrus")
     garden.write({f"bulk/{n}.md": f"# Item {n}\nlobster\n" for n in range(400)})
     may_go_on = threading.Event()
-    workspace = Workspace(Places(garden.root), wait_seconds=0.1, progress=lambda *_: may_go_on.wait(DEADLINE_SECONDS))
-    reader = Reader(workspace, Caller())
+    workspace = Workspace(
+        Locations(garden.root), wait_seconds=0.1, progress=lambda *_: may_go_on.wait(DEADLINE_SECONDS)
+    )
+    reader = ReadOperations(workspace, Caller())
     early = reader.route("walrus")
     may_go_on.set()
     assert early.meta["indexing"] and "Still indexing" in early.text and ids(early) == ["docs/moss.md#moss"]

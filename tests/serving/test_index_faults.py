@@ -11,30 +11,30 @@ from support import COMMAND, ids
 from wire import eventually
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.repository import Reader
+from context_mcp.repository import ReadOperations
 
 NOTE = "# Heron\n\nThe heron stands in the reeds.\n"
 
 
 def test_a_call_answers_from_the_index_as_it_is_while_another_process_holds_the_lock(project):
     project.write({"a.md": NOTE, "kit/EXPERT.md": "# Kit\n", "kit/fees.yaml": "heron: 1\n"})
-    workspace = Workspace(Places(project.root), wait_seconds=0.2)
+    workspace = Workspace(Locations(project.root), wait_seconds=0.2)
     assert "kit/fees.yaml" in ids(project.api.route("heron"))
     project.write({"b.md": "# Other\n", ".gitignore": "fees.yaml\n"})
-    with FileLock(f"{workspace.places.index}.lock"):
-        reply = Reader(workspace, Caller()).route("heron")
+    with FileLock(f"{workspace.locations.index}.lock"):
+        reply = ReadOperations(workspace, Caller()).route("heron")
     assert reply.meta["indexing"]
     assert ids(reply) == ["a.md#heron"]  # Not the file that has been ignored since.
-    eventually(lambda: ids(Reader(workspace, Caller()).route("other")) == ["b.md#other"])
+    eventually(lambda: ids(ReadOperations(workspace, Caller()).route("other")) == ["b.md#other"])
 
 
 @pytest.mark.slow
 def test_a_command_gives_up_on_a_lock_whose_holder_does_nothing(project):
     assert ids(project.write({"a.md": NOTE}).api.route("heron"))
     project.write({"b.md": "# Other\n"})
-    with FileLock(f"{Places(project.root).index}.lock"):
+    with FileLock(f"{Locations(project.root).index}.lock"):
         command = [*COMMAND, "route", "heron", "--json", "--root", project.root]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as route:
             check = project.cli("check")
@@ -44,7 +44,7 @@ def test_a_command_gives_up_on_a_lock_whose_holder_does_nothing(project):
 
 @pytest.mark.parametrize("bug", [KeyError, ValueError, OSError])
 def test_a_bug_in_a_reader_is_raised_as_it_is_and_rebuilds_nothing(project, bug):
-    live = Workspace(Places(project.write({"a.md": NOTE}).root)).live()
+    live = Workspace(Locations(project.write({"a.md": NOTE}).root)).live()
     live.refresh()
     witness = Path(live.index.folder, "witness")
     witness.touch()
@@ -63,8 +63,8 @@ def test_indexing_goes_on_after_the_hook_that_began_it_has_gone(project, size):
         project.write({f"bulk/{n}.md": f"# Item {n}\n" for n in range(320)})
     else:
         project.write({"huge.md": f"# Picture\n\n![](data:image/png;base64,{'iVBORw0K' * 300_000})\n"})
-    index = Places(project.write({"a.md": NOTE}).root).index
-    Workspace(Places(project.root)).live().index.view()
+    index = Locations(project.write({"a.md": NOTE}).root).index
+    Workspace(Locations(project.root)).live().index.view()
     with FileLock(f"{index}.lock"):  # So that the work cannot be done in the hook's time, however fast the machine.
         assert project.hook("UserPromptSubmit", prompt="heron in the reeds") == {}
     eventually(Path(index, "walk.bin").exists)
@@ -85,6 +85,6 @@ for _ in range(2):
 print(repository.route("heron").meta["sections"][0]["id"])
 """
     project.write({"a.md": NOTE})
-    command = [sys.executable, "-c", script, project.root, Places(project.root).index]
+    command = [sys.executable, "-c", script, project.root, Locations(project.root).index]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout.split()) == (0, ["a.md#heron"] * 3), done.stderr

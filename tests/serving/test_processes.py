@@ -16,7 +16,7 @@ from mcp import Client
 from support import COMMAND
 from wire import DEADLINE_SECONDS, eventually, serving, text_of
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 TASK = "Do we get the card fee back on a partial refund?"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -37,7 +37,7 @@ def test_stdout_carries_only_protocol_and_a_cold_answer_equals_the_command_lines
 
 
 def test_the_handshake_a_page_and_the_exit_do_not_wait_for_the_index(harbour):
-    lock = Places(harbour.root).index + ".lock"
+    lock = Locations(harbour.root).index + ".lock"
     os.makedirs(os.path.dirname(lock))
     with FileLock(lock), serving(harbour) as wire:
         wire.greet()
@@ -51,7 +51,7 @@ def test_closing_stdin_while_indexing_ends_the_process_and_leaves_a_usable_index
     project.write({f"{n % 20}/{n}.md": f"# Buoy {n}\nMarker m{n}x.\n" for n in range(1500)})
     with serving(project) as wire:
         wire.greet()
-        eventually(lambda: os.path.exists(os.path.join(Places(project.root).index, "catalog.sqlite3")))
+        eventually(lambda: os.path.exists(os.path.join(Locations(project.root).index, "catalog.sqlite3")))
         assert wire.hang_up() == 0
     assert "19/1499.md" in project.api.route("m1499x").text
 

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.store import ledger, usage
 from context_mcp.store.database import open_store
 
@@ -18,14 +18,14 @@ KINDS = [("tool", "page"), ("tool", "route"), ("hook", "boot"), ("read", "read")
 
 @pytest.fixture
 def store(project):
-    with closing(open_store(Places(project.root))) as opened:
+    with closing(open_store(Locations(project.root))) as opened:
         yield opened
 
 
 def fill(store, seed, count):
     draw = random.Random(seed)
     rows = [
-        ledger.Row(
+        ledger.LedgerRow(
             f"{seed}-{number}",
             START + draw.randrange(100) * 3000,
             draw.choice(["", "owner", "other"]),
@@ -99,7 +99,7 @@ def test_running_sums_follow_parallel_readers_and_deletion(project, store):
     rows = fill(store, 1, 11_000)
 
     def read(_):
-        with closing(open_store(Places(project.root))) as own, usage.reading(own) as connection:
+        with closing(open_store(Locations(project.root))) as own, usage.reading(own) as connection:
             return usage.totals(connection).served.calls
 
     with ThreadPoolExecutor(3) as pool:

@@ -4,7 +4,7 @@ import pytest
 from stored import query
 
 from context_mcp import Repository
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.config.loading import load
 
 YEAR = 'retention_days = 365\n[checks]\ntests = "true"\n'
@@ -50,7 +50,7 @@ def test_a_shorter_lifetime_applies_only_once_it_is_approved(project, days):
 
 def test_an_approval_that_recorded_no_lifetimes_is_not_cut_short(project):
     with_old_text(project)
-    if not Places(project.root).database_url:
+    if not Locations(project.root).database_url:
         query(project, "DELETE FROM trust WHERE digest LIKE 'lifetimes%'")
     project.configure("retention_days = 31").cli("route", "moss")
     assert keeps_text(project)
@@ -69,7 +69,7 @@ def test_a_step_is_not_released_early_while_trust_is_suspended(project):
     query(project, "UPDATE steps SET alive_at = alive_at - 7200")
     project.configure(settings + 'lint = "true"\n').cli("plan", "start", 1)
     assert query(project, "SELECT status FROM steps") == [("active",)]
-    assert load(Places(project.root)).config.plan.release_minutes == 600
+    assert load(Locations(project.root)).config.plan.release_minutes == 600
 
 
 @pytest.mark.parametrize("target", ["unmounted", ".context-mcp"])

@@ -10,7 +10,7 @@ from filelock import FileLock
 from stored import query
 from support import Project
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.store import usage
 from context_mcp.store.database import Store
 
@@ -25,7 +25,7 @@ def notices(project):
 
 
 def corrupt(project):
-    store = Path(Places(project.root).store)
+    store = Path(Locations(project.root).store)
     store.parent.mkdir(parents=True, exist_ok=True)
     store.write_bytes(b"rubbish" * 1000)
     return store
@@ -65,7 +65,7 @@ def moved(project, to):
 
 def as_released(project):
     """Release e702453 kept the same store, with no note of its root."""
-    Path(Places(project.root).repository, "origin.json").unlink()
+    Path(Locations(project.root).state_dir, "origin.json").unlink()
     return project
 
 
@@ -75,7 +75,7 @@ def memories(project):
 
 def summed_tokens(project):
     """The dashboard's running total, brought up to date."""
-    with closing(Store(Places(project.root).store)) as store, usage.reading(store) as connection:
+    with closing(Store(Locations(project.root).store)) as store, usage.reading(store) as connection:
         return usage.totals(connection).served.tokens
 
 
@@ -129,7 +129,7 @@ def test_adopting_into_a_store_in_use_keeps_both(project, tmp_path):
 def test_an_adoption_that_fails_can_be_run_again(project, tmp_path):
     new = moved(used(project), tmp_path / "renamed")
     new.cli("memory", "list")
-    with closing(sqlite3.connect(Places(new.root).store, isolation_level=None)) as store:
+    with closing(sqlite3.connect(Locations(new.root).store, isolation_level=None)) as store:
         store.execute("CREATE TRIGGER full BEFORE INSERT ON memories BEGIN SELECT RAISE(ABORT, 'no room'); END")
         assert "Nothing was adopted" in new.cli("store", "adopt").stderr
         store.execute("DROP TRIGGER full")
@@ -139,7 +139,7 @@ def test_an_adoption_that_fails_can_be_run_again(project, tmp_path):
 
 @pytest.mark.parametrize("to", ["renamed", "far/project"])
 def test_a_store_of_the_release_is_found_without_a_note_of_its_root(project, tmp_path, to):
-    name = Path(Places(project.root).repository).name
+    name = Path(Locations(project.root).state_dir).name
     new = moved(as_released(used(project)), tmp_path / to)
     assert f"store adopt {name}" in notices(new)[0]
     assert new.cli("store", "adopt", name).returncode == 0

@@ -16,7 +16,7 @@ from support import Project
 
 from context_mcp import Repository
 from context_mcp.base.errors import StoreError
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.store.database import open_store
 
 pytestmark = pytest.mark.parametrize("engine", ["postgresql"], indirect=True)
@@ -40,7 +40,7 @@ def down(postgres):
 
 
 def spooled(project):
-    return list(Path(Places(project.root).repository, "spool").glob("*.json"))
+    return list(Path(Locations(project.root).state_dir, "spool").glob("*.json"))
 
 
 def texts(project):
@@ -79,7 +79,7 @@ def test_two_servers_that_start_together_share_a_budget_and_what_was_sent(tmp_pa
     [("owner", "other", False), ("owner", "owner", True), ("owner", None, True), (None, "owner", True)],
 )
 def test_only_different_principals_write_side_by_side(pond, held, wanted, waits):
-    one, other = open_store(Places(pond.root)), open_store(Places(pond.root))
+    one, other = open_store(Locations(pond.root)), open_store(Locations(pond.root))
     with one.transaction(principal=held), ExitStack() as stack:
         if waits:
             stack.enter_context(pytest.raises(StoreError, match="holds its lock"))

@@ -12,7 +12,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from team.replica import replica, token_for
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 SECTION = "guide.md#refunds"
 GUIDE = {"guide.md": "# Refunds\nA refund keeps the card fee.\n"}
@@ -98,7 +98,7 @@ async def test_the_token_alone_decides_what_is_reached(project):
 @pytest.mark.embedded
 def test_a_store_that_is_down_admits_only_tokens_that_were_just_checked(project):
     seen, unseen = (token_for(project.write(GUIDE), "--principal", name) for name in ("owner", "other"))
-    store = Path(Places(project.root).store)
+    store = Path(Locations(project.root).store)
     with replica(project, "--auth") as server:
         assert server.send(seen).status == 200
         store.rename(store.with_name("away"))

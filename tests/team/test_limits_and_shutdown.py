@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 from team.replica import HEADERS, replica, token_for, until
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.store.database import open_store
 
 pytestmark = pytest.mark.slow
@@ -42,7 +42,7 @@ def test_a_daily_budget_holds_across_replicas_and_tokens(project):
         assert "daily budget of 1,000" in one.call(owners[0], "remember", text="The quokka is late.", shared=True)[0]
         assert "quokka" not in two.call(other, "page", section="boot:")[0]
         assert json.loads(one.request("/hook", owners[0], '{"kind": "start", "session": "a"}').text) == {"context": []}
-        with closing(open_store(Places(project.root))) as store, store.transaction() as connection:
+        with closing(open_store(Locations(project.root))) as store, store.transaction() as connection:
             connection.execute("UPDATE allowances SET day = day - 1")
         assert "card fee" in one.call(owners[0], "page", section="guide.md")[0]
 
@@ -98,5 +98,5 @@ def test_an_outage_serves_what_was_left_of_a_daily_budget_and_charges_it_later(p
             postgres.start()
         assert 900 < served <= 1000
         until(lambda: "store_error" not in page())
-        with closing(open_store(Places(project.root))) as store, store.transaction() as connection:
+        with closing(open_store(Locations(project.root))) as store, store.transaction() as connection:
             assert connection.execute("SELECT used FROM allowances").fetchall() == [(served,)]

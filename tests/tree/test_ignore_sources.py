@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import Project, ids
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.tree.notices import tree_notices
 
@@ -19,7 +19,7 @@ def served(project, *paths):
 
 
 def notices(project):
-    return " ".join(tree_notices(Workspace(Places(project.root)).live().refresh()))
+    return " ".join(tree_notices(Workspace(Locations(project.root)).live().refresh()))
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_a_git_that_hangs_is_given_up_on(project, tmp_path, monkeypatch):
     tools = Project(tmp_path / "bin").write({"git": f"#!/bin/sh\nexec {shutil.which('sleep')} 60\n"})
     (tools.root / "git").chmod(0o755)
     monkeypatch.setenv("PATH", str(tools.root))
-    tree = Workspace(Places(project.root)).live().refresh()
+    tree = Workspace(Locations(project.root)).live().refresh()
     assert list(tree.files) == ["open.md"]
     assert "took over 10 s" in tree_notices(tree)[0]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from support import COMMAND, Project, ids
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 NOTE = "# Heron\n\nThe heron stands in the reeds.\n"
 DAY = 86_400
@@ -50,7 +50,7 @@ def test_the_index_of_a_root_that_is_gone_is_reclaimed_once_a_day_unless_it_is_o
     indexes = {}
     for name in ("gone", "released", "open", "there"):
         other = Project(tmp_path / name).write({"a.md": NOTE})
-        indexes[name] = Path(Places(other.root).index)
+        indexes[name] = Path(Locations(other.root).index)
         if name == "open":
             held = other.api
             assert ids(held.route("heron"))

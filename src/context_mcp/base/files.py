@@ -6,12 +6,12 @@ from _blake2 import blake2b  # hashlib would load OpenSSL, which is a tenth of a
 from contextlib import suppress
 from zlib import crc32
 
-UNSETTLED = "unsettled"
+TOO_RECENT = "unsettled"
 _FINE_CLOCK_NS = 20_000_000
 _COARSE_CLOCK_NS = 2_000_000_000
 
 
-def stamp(path: str) -> str:
+def fingerprint(path: str) -> str:
     """A value that changes when the file does: empty if it is absent, UNSETTLED if it is too new to vouch for.
 
     File systems keep time in ticks, so a second write within one tick could leave no trace.
@@ -22,12 +22,12 @@ def stamp(path: str) -> str:
         return ""
     changed = status.st_ctime_ns if os.name == "posix" else status.st_mtime_ns
     if abs(time.time_ns() - changed) < (_FINE_CLOCK_NS if changed % 1_000_000_000 else _COARSE_CLOCK_NS):
-        return UNSETTLED
+        return TOO_RECENT
     return f"{status.st_mtime_ns:x}.{changed:x}.{status.st_size:x}.{status.st_ino:x}"
 
 
 def unchanged(path: str, known: str) -> bool:
-    return known != UNSETTLED and stamp(path) == known
+    return known != TOO_RECENT and fingerprint(path) == known
 
 
 def inside(root: str, path: str) -> str | None:

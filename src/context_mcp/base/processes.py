@@ -23,7 +23,7 @@ _GRACE_SECONDS = 2  # For an agent to save its state.
 _BACKSTOP_SECONDS = 1  # The tether enforces a limit this much later, in case this process is suspended.
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     exit_code: int | None  # None if it timed out or could not start.
     output: str
     seconds: float
@@ -39,7 +39,7 @@ def run_command(
     max_bytes: int = 16_000,
     with_stderr: bool = True,
     environ: Mapping[str, str] | None = None,
-) -> Ran:
+) -> CommandResult:
     """Run a shell command. Of a long output the two ends are kept.
 
     Nothing that it starts outlives it, its time limit or this process.
@@ -57,7 +57,7 @@ def run_command(
             stderr=errors,
         )
     except (OSError, ValueError) as error:
-        return Ran(None, "", 0.0, f"could not start: {error}")
+        return CommandResult(None, "", 0.0, f"could not start: {error}")
     try:
         output = _Ends(process.stdout, max_bytes)
         code = process.wait(timeout_seconds)
@@ -78,7 +78,7 @@ def run_tethered(
     environ: Mapping[str, str],
     tick: Callable[[float], None],
     max_bytes: int = 1_000_000,
-) -> Ran:
+) -> CommandResult:
     """Run a long command, which ends even if this process is killed. Those that share a `lock` never overlap."""
     import tempfile
 
@@ -99,7 +99,7 @@ def run_tethered(
                 stderr=subprocess.PIPE,
             )
         except (OSError, ValueError) as error:
-            return Ran(None, "", 0.0, f"could not start: {error}")
+            return CommandResult(None, "", 0.0, f"could not start: {error}")
     try:
         output, errors = _Ends(process.stdout, max_bytes), _Ends(process.stderr, 4000)
         while code is None and (left := started + timeout_seconds - time.monotonic()) > 0:
@@ -112,11 +112,11 @@ def run_tethered(
     return _ran(code, started, timeout_seconds, output)._replace(errors=errors.text())
 
 
-def _ran(code: int | None, started: float, timeout_seconds: float, output: "_Ends") -> Ran:
+def _ran(code: int | None, started: float, timeout_seconds: float, output: "_Ends") -> CommandResult:
     seconds = time.monotonic() - started
     if code and seconds >= timeout_seconds + _BACKSTOP_SECONDS:  # The tether ended it while we were suspended.
         code = None
-    return Ran(code, output.text(), seconds, _problem(code, timeout_seconds))
+    return CommandResult(code, output.text(), seconds, _problem(code, timeout_seconds))
 
 
 def _problem(code: int | None, timeout_seconds: float) -> str:

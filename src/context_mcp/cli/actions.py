@@ -53,7 +53,7 @@ def actions(
 ) -> None:
     """List the lifecycle actions, or carry out those of one event. Exits 1 if it is blocked."""
     from context_mcp.core.delivery.sender import Call
-    from context_mcp.features.actions.matching import Moment
+    from context_mcp.features.actions.matching import ActionEvent
     from context_mcp.features.actions.notes import saying
     from context_mcp.features.actions.running import Run
     from context_mcp.hooks.dialects.claude import ACTIONS
@@ -64,22 +64,22 @@ def actions(
     if event == When.before_tool and not (tool or command or files):
         raise UsageError("Say which call it is, with --tool, --files or --command.")
     with opened(root) as workspace:
-        workspace.check()
+        workspace.reload_config()
         if event is None:
             return _list(workspace, as_json)
         caller = workspace.local_caller("cli", storable(conversation))
-        top = workspace.places.root
+        top = workspace.locations.root
         files = [os.path.join(top, one) for one in from_here(top, [os.path.expanduser(one) for one in files or ()])]
         if event == When.before_tool:
             tool = tool or ("shell" if command else "write")
-        moment = Moment(
+        moment = ActionEvent(
             event.value, top, tool, ACTIONS.get(tool, "shell" if command else tool.lower()), files, command or message
         )
         run = Run(workspace, caller, moment)
         blocks, additions = _carry_out(run)
         budget = workspace.config.lifecycle.budget
         call = Call("actions", {"event": event.value}, caller, budget, started, footer=False, push="binding")
-        reply = workspace.exit.deliver(call, saying(blocks or additions))
+        reply = workspace.sender.deliver(call, saying(blocks or additions))
         faults = run.faults + [
             f"{name}: skipped until `context-mcp trust`." for name, on in _untrusted(workspace) if on == event
         ]

@@ -9,7 +9,7 @@ from context_mcp.base.errors import UsageError
 from context_mcp.base.files import storable
 from context_mcp.cli.common import Json, Root, opened
 from context_mcp.cli.read import Budget, print_reply
-from context_mcp.repository import Reader
+from context_mcp.repository import ReadOperations
 
 
 def boot(
@@ -44,4 +44,4 @@ def boot(
             caller = caller._replace(principal=storable(principal).strip())
         if agent is not None:
             caller = caller._replace(agent=storable(agent).strip())
-        print_reply(Reader(workspace, caller).boot(budget), as_json)
+        print_reply(ReadOperations(workspace, caller).boot(budget), as_json)

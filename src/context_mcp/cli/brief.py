@@ -41,7 +41,7 @@ def brief(
         return
     task, files = task_and_files("brief", words, files)
     with opened(root) as workspace:
-        files = from_here(workspace.places.root, files)
+        files = from_here(workspace.locations.root, files)
         reply = send_brief(workspace, workspace.local_caller("cli"), task, files, agent_type, budget)
         print_reply(reply, as_json)
 
@@ -50,8 +50,8 @@ def _lint(text: str, files: list[str], agent_type: str, root: str | None, as_jso
     from context_mcp.features.briefs.snippets import Registry
 
     with opened(root) as workspace:
-        workspace.check()
-        files = from_here(workspace.places.root, files)
+        workspace.reload_config()
+        files = from_here(workspace.locations.root, files)
         registry = Registry(workspace, workspace.local_caller("cli"), agent_type, files)
         missing = registry.missing(text)
     if as_json:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from context_mcp.base.errors import ContextError, UsageError
-from context_mcp.base.paths import checkout_of
+from context_mcp.base.locations import checkout_of
 from context_mcp.base.plurals import counted
 from context_mcp.cli import check_formats
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
@@ -62,9 +62,9 @@ def check(
         raise UsageError("--write-baseline records the whole tree as it is. Run it without --fix, --diff or --staged.")
     try:
         with opened(root) as workspace:
-            places = workspace.places
-            accepted = baseline.Baseline() if accept else baseline.read_baseline(places.root)
-            names = staged_names(places.root, places.environ) if staged else None
+            locations = workspace.locations
+            accepted = baseline.Baseline() if accept else baseline.read_baseline(locations.root)
+            names = staged_names(locations.root, locations.environ) if staged else None
             policy = PolicyChecks(workspace, workspace.local_caller("cli"))
             look = partial(review, workspace.live(), workspace.counter(), accepted, names, policy)
             found, repairs = fixing.fix(look, prune=prune) if fix and not diff else (look(), None)
@@ -73,7 +73,7 @@ def check(
             if diff:
                 repairs = fixing.repair(found, prune=prune, save=False)
             if accept:
-                total = baseline.write_baseline(places.root, found.findings)
+                total = baseline.write_baseline(locations.root, found.findings)
                 _say(f"Wrote {counted(total, 'finding')} to {baseline.BASELINE}.", style)
                 doubts = [one for one in found.findings if one.severity == "note"]
                 found = found._replace(findings=doubts, silenced=found.silenced + total)
@@ -90,7 +90,7 @@ def check(
     else:
         if repairs:
             _say(f"Mended {_extent(repairs)}.", style)
-        _report(found, shown, style, _prefix(places.root), fixed=fix, pruned=prune)
+        _report(found, shown, style, _prefix(locations.root), fixed=fix, pruned=prune)
     if not warn_only and any(one.severity == "error" for one in shown):
         raise typer.Exit(1)
 

@@ -14,7 +14,7 @@ import typer
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import decode, inside, write_atomically
 from context_mcp.base.hidden_characters import without_hidden
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def exit_code(error: Exception) -> int:
 @contextmanager
 def opened(root: str | None) -> Iterator[Workspace]:
     bar = _IndexingBar()
-    workspace = Workspace(Places(root), progress=bar.advance)
+    workspace = Workspace(Locations(root), progress=bar.advance)
     try:
         yield workspace
     finally:

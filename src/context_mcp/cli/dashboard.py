@@ -28,5 +28,5 @@ def dashboard(
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     with opened(root) as workspace:
-        workspace.check()
+        workspace.reload_config()
         serve(workspace, port, announce)

@@ -10,7 +10,7 @@ from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
 from context_mcp.core.lookup import find_answer
 from context_mcp.routing import evaluation
-from context_mcp.routing.evaluation import ROUTES, Outcome
+from context_mcp.routing.evaluation import ROUTES, CaseResult
 from context_mcp.tree.parsing.prose import shorten
 
 
@@ -41,13 +41,13 @@ def evaluate(
         raise typer.Exit(1)
 
 
-def _described(outcome: Outcome) -> dict[str, object]:
+def _described(outcome: CaseResult) -> dict[str, object]:
     got = {"confident": outcome.confident, "experts": outcome.experts, "sections": outcome.sections}
     notes = {"misses": outcome.misses, "warnings": outcome.warnings}
     return {**asdict(outcome.case), "hit": outcome.hit, "got": got, **notes}
 
 
-def _print(outcome: Outcome) -> None:
+def _print(outcome: CaseResult) -> None:
     case = outcome.case
     doubt = " (not confident)" if (case.expert or case.section) and not outcome.confident else ""
     headline = f"{'hit ' if outcome.hit else 'miss'} {case.line:>3}  {shorten(' '.join(case.task.split()), 100)}{doubt}"

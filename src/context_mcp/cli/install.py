@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.cli.common import Json, Root, print_json, printable
 from context_mcp.features.install.targets import TARGETS, target_named
 
 if TYPE_CHECKING:
-    from context_mcp.features.install.installing import Result
+    from context_mcp.features.install.installing import InstallResult
 
 Client = Annotated[str, typer.Argument(metavar="CLIENT", help=f"One of {', '.join(TARGETS)}.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and write nothing.")]
@@ -35,7 +35,7 @@ def install(
     from context_mcp.features.install import installing
 
     target = target_named(client)
-    result = installing.install(Places(root), target, command=command, url=url, dry_run=dry_run)
+    result = installing.install(Locations(root), target, command=command, url=url, dry_run=dry_run)
     _print(target.name, result, () if dry_run else target.next_steps, dry_run=dry_run, as_json=as_json)
 
 
@@ -44,11 +44,11 @@ def uninstall(client: Client, dry_run: DryRun = False, root: Root = None, as_jso
     from context_mcp.features.install import installing
 
     target = target_named(client)
-    result = installing.uninstall(Places(root), target, dry_run=dry_run)
+    result = installing.uninstall(Locations(root), target, dry_run=dry_run)
     _print(target.name, result, (), dry_run=dry_run, as_json=as_json)
 
 
-def _print(client: str, result: "Result", next_steps: Sequence[str], *, dry_run: bool, as_json: bool) -> None:
+def _print(client: str, result: "InstallResult", next_steps: Sequence[str], *, dry_run: bool, as_json: bool) -> None:
     changed = [change for change in result.changes if change.action != "keep"]
     if as_json:
         print_json(

@@ -45,7 +45,7 @@ def add(
     if private and shared:
         raise UsageError("Pass --private or --shared, not both.")
     with opened(root) as workspace:
-        agent = workspace.places.agent if agent is None else agent
+        agent = workspace.locations.agent if agent is None else agent
         caller = Caller("cli", _principal(workspace, principal, scheduled), agent=agent)
         reach = shared if shared or private else None
         written = writing.remember(
@@ -170,7 +170,7 @@ def import_memories(
 
 
 def _principal(workspace: Workspace, name: str | None, scheduled: bool) -> str | None:
-    local = None if scheduled else workspace.places.principal
+    local = None if scheduled else workspace.locations.principal
     if name is None:
         return local
     if local is None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from context_mcp.base.files import storable
-from context_mcp.base.paths import CONFIG
+from context_mcp.base.locations import CONFIG
 from context_mcp.cli.common import Json, Root, from_here, opened, print_json
 from context_mcp.cli.read import Conversation, print_reply
 from context_mcp.core.delivery.reply import Reply
@@ -26,19 +26,19 @@ def nudge(
     as_json: Json = False,
 ) -> None:
     """Count one tool call, and print the next nudge if one is due."""
-    reply, result, started = Reply("", {"tokens": 0, "sections": []}), firing.Result(), time.perf_counter()
+    reply, result, started = Reply("", {"tokens": 0, "sections": []}), firing.NudgeResult(), time.perf_counter()
     with opened(root) as workspace:
-        workspace.check()
+        workspace.reload_config()
         caller = workspace.local_caller("cli", storable(conversation))
 
         def send(name: str, arguments: Mapping[str, Any], budget: int, compose: Compose) -> bool:
             nonlocal reply
             call = Call(name, arguments, caller, budget, started, footer=False, push="optional")
-            reply = workspace.exit.deliver(call, compose)
+            reply = workspace.sender.deliver(call, compose)
             return bool(reply.text) and reply.error is None
 
         if has_facets := bool(workspace.config.nudges.facets):
-            top = workspace.places.root
+            top = workspace.locations.root
             paths = [path for file in from_here(top, files or []) if (path := from_root(top, file))]
             result = firing.nudge(workspace, caller, firing.Activity([tool], paths), send)
     seconds_left = math.ceil(min(result.seconds_left, sys.maxsize))

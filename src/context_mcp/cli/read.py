@@ -20,7 +20,7 @@ from context_mcp.cli.common import (
 )
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.reports.tree import tree_report
-from context_mcp.repository import Reader
+from context_mcp.repository import ReadOperations
 
 Budget = Annotated[int | None, typer.Option(metavar="TOKENS", help="The most that the reply may cost.")]
 Conversation = Annotated[str, typer.Option(metavar="ID", help="Count against this conversation's window.")]
@@ -39,8 +39,8 @@ def route(
     """Find the experts and sections for a task."""
     task, files = task_and_files("route", words, files)
     with opened(root) as workspace:
-        reader = Reader(workspace, workspace.local_caller("cli", conversation))
-        files = from_here(workspace.places.root, files)
+        reader = ReadOperations(workspace, workspace.local_caller("cli", conversation))
+        files = from_here(workspace.locations.root, files)
         print_reply(reader.route(task, files, within, budget, explain=explain), as_json)
 
 
@@ -71,9 +71,9 @@ def page(
     _send(root, conversation, as_json, lambda reader: reader.page(section, budget, again))
 
 
-def _send(root: str | None, conversation: str, as_json: bool, ask: Callable[[Reader], Reply]) -> None:
+def _send(root: str | None, conversation: str, as_json: bool, ask: Callable[[ReadOperations], Reply]) -> None:
     with opened(root) as workspace:
-        print_reply(ask(Reader(workspace, workspace.local_caller("cli", conversation))), as_json)
+        print_reply(ask(ReadOperations(workspace, workspace.local_caller("cli", conversation))), as_json)
 
 
 def print_reply(reply: Reply, as_json: bool) -> None:

@@ -9,7 +9,7 @@ import typer
 from context_mcp.base.errors import ConfigError
 from context_mcp.cli.common import Json, Root, from_here, opened, printable
 from context_mcp.cli.read import Budget, Conversation, print_reply
-from context_mcp.repository import Writer
+from context_mcp.repository import ToolOperations
 
 
 def rules(
@@ -26,5 +26,7 @@ def rules(
         with suppress(ConfigError):  # The reply reports that.
             for reason in unreadable_rules(workspace.live().listing()):
                 print(printable(f"warning: a rule is left out: {reason}"), file=sys.stderr)
-        files = from_here(workspace.places.root, files)
-        print_reply(Writer(workspace, workspace.local_caller("cli", conversation)).rules(files, budget), as_json)
+        files = from_here(workspace.locations.root, files)
+        print_reply(
+            ToolOperations(workspace, workspace.local_caller("cli", conversation)).rules(files, budget), as_json
+        )

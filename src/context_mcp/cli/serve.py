@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from context_mcp.base.errors import UsageError
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.cli.common import Root
 from context_mcp.core.workspace import Workspace
 from context_mcp.server.options import HttpOptions
@@ -60,7 +60,7 @@ def serve(
         for name in context.params.keys() - {"root", "watch", "tools", "http"}:
             if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
                 raise UsageError(f"--{name.replace('_', '-')} needs --http.")
-        workspace = Workspace(Places(root), wait_seconds=_INDEX_WAIT_SECONDS)
+        workspace = Workspace(Locations(root), wait_seconds=_INDEX_WAIT_SECONDS)
         from context_mcp.server.transports import serve_stdio
 
         serve_stdio(workspace, watch=watch, toolsets=toolsets)
@@ -78,7 +78,7 @@ def serve(
         log_format,
     )
     _check(options)
-    workspace = Workspace(Places(root), wait_seconds=_INDEX_WAIT_SECONDS)
+    workspace = Workspace(Locations(root), wait_seconds=_INDEX_WAIT_SECONDS)
     from context_mcp.server.http import serve_http
 
     serve_http(workspace, options, watch=watch, toolsets=toolsets)

@@ -15,7 +15,7 @@ def status(root: Root = None, as_json: Json = False) -> None:
     """Show what is indexed, what was skipped and why, which clients are attached, and where state is kept."""
     with opened(root) as workspace:
         report = status_report(workspace)
-        report["notices"] += hook_notices(workspace.places)
+        report["notices"] += hook_notices(workspace.locations)
     if as_json:
         print_json(report)
         return

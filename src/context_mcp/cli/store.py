@@ -25,13 +25,13 @@ def status(root: Root = None, as_json: Json = False) -> None:
     from context_mcp.store.transfer import count_rows
 
     with opened(root) as workspace:
-        store, backlog, problem = workspace.store, workspace.exit.ledger.backlog, None
+        store, backlog, problem = workspace.store, workspace.sender.ledger.backlog, None
         try:
             tables = count_rows(store)
         except StoreError as error:
             tables, problem = {}, error
         spool = {"waiting": len(backlog.waiting()), "limit": store.spool_rows, "lost": backlog.lost}
-        notices = store_notices(workspace.places)
+        notices = store_notices(workspace.locations)
         if as_json:
             report = {"engine": store.engine, "path": store.name, "problem": problem and str(problem)}
             print_json({**report, "tables": tables, "spool": spool, "notices": notices})
@@ -56,7 +56,7 @@ def export(
     from context_mcp.store.transfer import export_lines
 
     with opened(root) as workspace:
-        ledger = workspace.exit.ledger
+        ledger = workspace.sender.ledger
         if ledger.backlog.waiting(1):
             with suppress(StoreError), ledger.writing(PATIENT_SECONDS):
                 pass
@@ -106,8 +106,8 @@ def adopt(
     from context_mcp.store.orphans import choose_orphan
 
     with opened(root) as workspace:
-        orphan = choose_orphan(workspace.places, store)
-        added = adopt_store(workspace.places, workspace.store, orphan)
+        orphan = choose_orphan(workspace.locations, store)
+        added = adopt_store(workspace.locations, workspace.store, orphan)
     if as_json:
         print_json({"store": orphan.folder, "root": orphan.root or None, "tables": added})
         return

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from context_mcp.base.errors import RefusedError
-from context_mcp.base.paths import CONFIG
+from context_mcp.base.locations import CONFIG
 from context_mcp.cli.common import Json, Root, opened
 from context_mcp.config.loading import why_trust, written_lifetimes
 from context_mcp.store.trust import approve, is_trusted

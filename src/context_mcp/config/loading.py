@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from context_mcp.base.errors import ConfigError, StoreError
-from context_mcp.base.files import decode, digest, inside, read_cache, stamp, write_cache
-from context_mcp.base.paths import CONFIG, FOLDER, Places
+from context_mcp.base.files import decode, digest, fingerprint, inside, read_cache, write_cache
+from context_mcp.base.locations import CONFIG, FOLDER, Locations
 from context_mcp.config.approval import approval_digest
 
 if TYPE_CHECKING:
@@ -35,10 +35,10 @@ _LIFETIMES = ("retention_days", "upkeep.event_days", "upkeep.ledger_days", "plan
 _FOREVER = 1e9  # Days or minutes. Finite, since reports print it as JSON.
 # Taken once: a server that outlives an upgrade must not cache its old schema's values under the new one's name.
 _HERE = os.path.dirname(__file__)
-_SCHEMA_STAMP = " ".join(stamp(f"{_HERE}/{name}") for name in ("schema.py", "loading.py", "tables.py"))
+_SCHEMA_STAMP = " ".join(fingerprint(f"{_HERE}/{name}") for name in ("schema.py", "loading.py", "tables.py"))
 
 
-class Loaded(NamedTuple):
+class LoadedConfig(NamedTuple):
     config: Config
     needs_trust: dict[str, Any]  # The keys, with their values as written, that apply only once trusted.
     trusted: bool
@@ -56,23 +56,23 @@ class _Values(dict[str, Any]):
             raise AttributeError(key) from None
 
 
-def load(places: Places, store: "Store | None" = None) -> Loaded:
+def load(locations: Locations, store: "Store | None" = None) -> LoadedConfig:
     """The configuration in force. Raises ConfigError if the file is invalid or cannot be read.
 
     Defaults stand in for whatever is not trusted, except that no lifetime is shortened by the wait.
     """
-    text = _read(places.root)
-    values, changed = _validated(text, places.cache)
-    defaults = _validated("", places.cache)[0] if text else values
-    asked = _needing_trust(values, defaults, places.root)
+    text = _read(locations.root)
+    values, changed = _validated(text, locations.cache)
+    defaults = _validated("", locations.cache)[0] if text else values
+    asked = _needing_trust(values, defaults, locations.root)
     if not asked:
-        return Loaded(cast(Config, values), asked, True, text)
+        return LoadedConfig(cast(Config, values), asked, True, text)
     from context_mcp.store.database import Store  # Most tool hooks get by without SQLite.
     from context_mcp.store.trust import approved_lifetimes, is_trusted
 
     trust_digest = approval_digest(asked, {key: _setting(changed, key) for key in asked})
-    loaded = Loaded(cast(Config, values), asked, True, text, trust_digest)
-    store, approved = store or Store(places.store), None
+    loaded = LoadedConfig(cast(Config, values), asked, True, text, trust_digest)
+    store, approved = store or Store(locations.store), None
     with suppress(StoreError):
         if is_trusted(store, trust_digest):
             return loaded
@@ -87,7 +87,7 @@ def load(places: Places, store: "Store | None" = None) -> Loaded:
     return loaded._replace(trusted=False)
 
 
-def written_lifetimes(loaded: Loaded) -> dict[str, float]:
+def written_lifetimes(loaded: LoadedConfig) -> dict[str, float]:
     """The lifetimes that approving this configuration would put in force, by key. Some defaults are left out."""
     asked = loaded.needs_trust
     return {
@@ -109,12 +109,12 @@ def why_trust(key: str) -> str:
     return _NEEDING_TRUST[key]
 
 
-def fallback(places: Places) -> Loaded:
+def fallback(locations: Locations) -> LoadedConfig:
     """What stands in while the file is invalid. It records no text and expires nothing, as the file may ask."""
-    values = _validated("record_text = false", places.cache)[0]
+    values = _validated("record_text = false", locations.cache)[0]
     for key in _LIFETIMES:
         _put(values, key, _FOREVER)
-    return Loaded(cast(Config, values), {}, True)
+    return LoadedConfig(cast(Config, values), {}, True)
 
 
 def _needing_trust(values: _Values, defaults: _Values, root: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from context_mcp.config.tables import (
     Action,
     Boot,
     Briefs,
+    ConfigTable,
     Lifecycle,
     Nudges,
     Plan,
@@ -16,14 +17,13 @@ from context_mcp.config.tables import (
     Rules,
     Snippets,
     Spend,
-    Table,
     Text,
     Tokens,
     Upkeep,
 )
 
 
-class Budget(Table):
+class Budget(ConfigTable):
     route: Tokens = 600
     """Default tokens for a `route` reply."""
     manifest: Tokens = 900
@@ -44,7 +44,7 @@ class Budget(Table):
     """Once a window is spent: shrink replies to 600 tokens, or refuse them."""
 
 
-class Limits(Table):
+class Limits(ConfigTable):
     document_bytes: Positive = 8_000_000
     """A larger file is skipped."""
     documents: Positive = 200_000
@@ -59,12 +59,12 @@ class Limits(Table):
     """How far a chain of `@imports` is followed."""
 
 
-class Hooks(Table):
+class Hooks(ConfigTable):
     pointers: bool = True
     """Whether a prompt is answered with pointers to the sections that cover it."""
 
 
-class Config(Table):
+class Config(ConfigTable):
     include: list[str] = []
     """Globs of further files to treat as documents. Those that git ignores are private."""
     exclude: list[str] = []

@@ -15,11 +15,11 @@ Positive = Annotated[int, Field(gt=0)]
 Text = Annotated[str, Field(pattern=r"\S")]
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
 
-class Action(Table):
+class Action(ConfigTable):
     on: Literal["start", "before_tool", "before_compaction", "turn_end"]
     """When it acts."""
     name: Annotated[str, Field(pattern=r"^[\w .-]{0,60}$")] = ""
@@ -89,7 +89,7 @@ class Action(Table):
         return self
 
 
-class Lifecycle(Table):
+class Lifecycle(ConfigTable):
     confine_edits: bool = False
     """Refuse edits outside the root, or outside the worktree that the agent is in."""
     editable: list[Text] = []
@@ -106,7 +106,7 @@ class Lifecycle(Table):
     """Tokens for what the actions of one event say."""
 
 
-class BootEntry(Table):
+class BootEntry(ConfigTable):
     section: Text
     """A file or a section, as `page` takes it. A private one starts with its whole path from the root."""
     agents: list[str] = []
@@ -127,7 +127,7 @@ class BootEntry(Table):
         return self
 
 
-class BootSource(Table):
+class BootSource(ConfigTable):
     name: Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
     """The heading of its output, and the way to page it: `boot:NAME`."""
     command: Text
@@ -144,7 +144,7 @@ class BootSource(Table):
 _BOOT_PARTS = "self-test usage devices problems routing tasks feedback failures summary facts events parts rules plan"
 
 
-class Boot(Table):
+class Boot(ConfigTable):
     entries: list[BootEntry] = []
     """The static part of the bundle, most important first."""
     sources: list[BootSource] = []
@@ -163,7 +163,7 @@ class Boot(Table):
         return sources
 
 
-class Snippet(Table):
+class Snippet(ConfigTable):
     name: Annotated[str, Field(pattern=r"^\S[^\r\n]{0,79}$")]
     """What a lint or a refusal calls it."""
     text: str = ""
@@ -194,14 +194,14 @@ def _named_apart(snippets: list[Snippet]) -> list[Snippet]:
 Snippets = Annotated[list[Snippet], AfterValidator(_named_apart)]
 
 
-class Briefs(Table):
+class Briefs(ConfigTable):
     on_missing: Literal["refuse", "append"] = "refuse"
     """What the hook does with a brief that lacks a snippet."""
     budget: Tokens = 2400
     """Default tokens for a brief that `brief` builds."""
 
 
-class Facet(Table):
+class Facet(ConfigTable):
     name: Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
     """Its name in `spend --nudges`."""
     section: Text
@@ -221,7 +221,7 @@ class Facet(Table):
         return text.strip()
 
 
-class Nudges(Table):
+class Nudges(ConfigTable):
     every_calls: Annotated[int, Field(ge=0)] = 25
     """Tool calls that must pass before each nudge in a conversation. 0 leaves it to the minutes."""
     every_minutes: Annotated[float, Field(ge=0)] = 10
@@ -243,7 +243,7 @@ class Nudges(Table):
 Amount = Annotated[float, Field(gt=0)]
 
 
-class Plan(Table):
+class Plan(ConfigTable):
     default_checks: list[Text] = []
     """Names from `checks`, for a step that has none of its own. The whole of `[plan]` needs `trust`."""
     check_timeout_seconds: Amount = 600
@@ -282,26 +282,26 @@ class Plan(Table):
     """How long one run may last."""
 
 
-class RuleIndex(Table):
+class RuleIndex(ConfigTable):
     section: str = ""
     """A file or section with a numbered list of standing rules, each citing the section that carries it in full."""
     max_tokens: Positive = 800
     """`check` fails if the list costs more."""
 
 
-class Rules(Table):
+class Rules(ConfigTable):
     push: bool = True
     """Whether hooks deliver the rules for the files that an agent reads and writes."""
     foreign_always: bool = False
     """Whether hooks also deliver another client's rules that match every file."""
 
 
-class Spend(Table):
+class Spend(ConfigTable):
     price: Annotated[float, Field(ge=0, le=1e9)] = 0
     """What a million tokens cost, in your currency. At zero, `spend` shows no cost."""
 
 
-class Upkeep(Table):
+class Upkeep(ConfigTable):
     hours: Annotated[float, Field(ge=0)] = 24
     """`upkeep` runs only when this long has passed since its last run."""
     conversations: Annotated[int, Field(ge=0)] = 5

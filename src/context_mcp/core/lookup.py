@@ -10,7 +10,7 @@ from context_mcp.core.delivery.arguments import NAME_CHARACTERS, check_arguments
 from context_mcp.core.workspace import Workspace
 from context_mcp.routing import locate
 from context_mcp.routing.answer import Answer, answer
-from context_mcp.routing.ranking import Request, rank
+from context_mcp.routing.ranking import RankingRequest, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
@@ -18,7 +18,7 @@ from context_mcp.tree.snapshot import Tree
 
 def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), within: str = "") -> Answer:
     """What `route` would answer. Hooks stay lexical, and push nothing private."""
-    workspace.check()
+    workspace.reload_config()
     check_arguments(workspace.config, caller, {"task": task, "files": files, "within": within})
     live = workspace.live_for(caller)
     paths = [path for file in files if (path := locate.from_root(live.root, file))]
@@ -29,7 +29,7 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
         scope = _scope(tree, within) if within.strip() else ""
         embedder = None if is_hook else workspace.embedder(live)
         similarity, pending = embedder.compare(tree, text) if embedder else (None, False)
-        ranking = rank(tree, Request(text, paths, scope, private, similarity), Weights())
+        ranking = rank(tree, RankingRequest(text, paths, scope, private, similarity), Weights())
         return answer(tree, ranking, embedding=pending)
 
     return live.read(read)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ConfigError
-from context_mcp.base.files import stamp, unchanged
-from context_mcp.base.paths import CONFIG, Places, root_for
-from context_mcp.config.loading import Loaded, fallback, load
-from context_mcp.core.delivery.sender import Exit
+from context_mcp.base.files import fingerprint, unchanged
+from context_mcp.base.locations import CONFIG, Locations, root_for
+from context_mcp.config.loading import LoadedConfig, fallback, load
+from context_mcp.core.delivery.sender import ReplySender
 from context_mcp.store.database import open_store
-from context_mcp.tokens.counter import Counter
+from context_mcp.tokens.counter import TokenCounter
 
 if TYPE_CHECKING:
     from context_mcp.config.schema import Config
@@ -29,15 +29,15 @@ class Workspace:
 
     def __init__(
         self,
-        places: Places,
+        locations: Locations,
         wait_seconds: float | None = None,
         progress: "Progress | None" = None,
         *,
         is_hook: bool = False,
     ) -> None:
-        self.places = places
+        self.locations = locations
         self._is_hook = is_hook  # One that neither loads the vocabulary, nor walks a tree that has not changed.
-        self.store = open_store(places)
+        self.store = open_store(locations)
         self._wait_seconds = wait_seconds
         self._progress = progress or (lambda _done, _total: None)
         self._lock = RLock()
@@ -45,54 +45,54 @@ class Workspace:
         self._vocabularies: dict[tuple[str, str], Vocabulary] = {}
         self._embedders: dict[tuple[str, str], Embedder] = {}
         self._stamp, self.loaded, self._problem = self._load()
-        self.exit = Exit(self.store, self.config, self.counter)
+        self.sender = ReplySender(self.store, self.config, self.counter)
 
     @property
     def config(self) -> "Config":
         return self.loaded.config
 
     def local_caller(self, surface: str, conversation: str = "") -> Caller:
-        return Caller(surface, self.places.principal, conversation, agent=self.places.agent)
+        return Caller(surface, self.locations.principal, conversation, agent=self.locations.agent)
 
-    def check(self) -> None:
+    def reload_config(self) -> None:
         """Take in any change to the configuration, and raise if it cannot be used."""
         with self._lock:
             known, loaded, problem = self._stamp, self.loaded, self._problem
         # Trust is given or withdrawn, and a folder becomes readable again, without the file changing.
-        if problem or loaded.needs_trust or not unchanged(os.path.join(self.places.root, CONFIG), known):
+        if problem or loaded.needs_trust or not unchanged(os.path.join(self.locations.root, CONFIG), known):
             known, loaded, problem = self._load()  # Outside the lock, since it may wait for the store.
             with self._lock:
                 self._stamp, self.loaded, self._problem = known, loaded, problem
-                self.exit.configure(self.config)
+                self.sender.configure(self.config)
         if problem is not None:
             raise ConfigError(str(problem))
 
-    def _load(self) -> tuple[str, Loaded, ConfigError | None]:
+    def _load(self) -> tuple[str, LoadedConfig, ConfigError | None]:
         """The file's stamp, the configuration in force, and why the file cannot be used, if it cannot."""
-        known = stamp(os.path.join(self.places.root, CONFIG))
+        known = fingerprint(os.path.join(self.locations.root, CONFIG))
         try:
-            return known, load(self.places, self.store), None
+            return known, load(self.locations, self.store), None
         except ConfigError as error:
-            return known, fallback(self.places), error
+            return known, fallback(self.locations), error
 
     @property
     def vocabulary(self) -> "Vocabulary":
         from context_mcp.tokens.vocabulary import Vocabulary
 
-        places, config = self.places, self.config
-        named = config.vocabulary and os.path.join(places.root, os.path.expanduser(config.vocabulary))
-        key = config.encoding, places.environ.get("CONTEXT_MCP_VOCABULARY") or named
+        locations, config = self.locations, self.config
+        named = config.vocabulary and os.path.join(locations.root, os.path.expanduser(config.vocabulary))
+        key = config.encoding, locations.environ.get("CONTEXT_MCP_VOCABULARY") or named
         with self._lock:
             if key not in self._vocabularies:
-                self._vocabularies[key] = Vocabulary(key[0], places.cache, file=key[1], offline=places.offline)
+                self._vocabularies[key] = Vocabulary(key[0], locations.cache, file=key[1], offline=locations.offline)
             return self._vocabularies[key]
 
-    def counter(self) -> Counter:
-        return Counter(None if self._is_hook else self.vocabulary.exact_count(), self.config.token_scale)
+    def counter(self) -> TokenCounter:
+        return TokenCounter(None if self._is_hook else self.vocabulary.exact_count(), self.config.token_scale)
 
     def root_of(self, caller: Caller) -> str:
         """The worktree that a caller works in. A remote one cannot choose."""
-        return root_for(self.places.root, "" if caller.remote else caller.workdir)
+        return root_for(self.locations.root, "" if caller.remote else caller.workdir)
 
     def live_for(self, caller: Caller) -> "LiveTree":
         return self.live("" if caller.remote else caller.workdir)
@@ -102,12 +102,12 @@ class Workspace:
         from context_mcp.tree.listing import Scope
         from context_mcp.tree.live import LiveTree
 
-        self.check()
-        root, scope = root_for(self.places.root, workdir), Scope.of(self.config, self.places.user)
+        self.reload_config()
+        root, scope = root_for(self.locations.root, workdir), Scope.of(self.config, self.locations.user)
         with self._lock:
             if root not in self._trees or self._trees[root].scope != scope:
                 self._trees = {one: tree for one, tree in self._trees.items() if os.path.isdir(one)}
-                folder = Places(root, self.places.environ).index
+                folder = Locations(root, self.locations.environ).index
                 self._trees[root] = LiveTree(root, scope, folder, self._wait_seconds, self._progress)
                 if self._is_hook:
                     self._trees[root].resume()
@@ -116,9 +116,9 @@ class Workspace:
     @property
     def semantic_model(self) -> str:
         """The name or folder of the embedding model; empty for none."""
-        if named := self.places.environ.get("CONTEXT_MCP_SEMANTIC"):
+        if named := self.locations.environ.get("CONTEXT_MCP_SEMANTIC"):
             return os.path.expanduser(named)
-        folder = os.path.join(self.places.root, os.path.expanduser(self.config.semantic))
+        folder = os.path.join(self.locations.root, os.path.expanduser(self.config.semantic))
         return folder if self.config.semantic and os.path.isdir(folder) else self.config.semantic
 
     def embedder(self, live: "LiveTree") -> "Embedder | None":
@@ -136,6 +136,6 @@ class Workspace:
                     key: one for key, one in self._embedders.items() if key[0] == model and key[1] in self._trees
                 }
                 is_serving = self._wait_seconds is not None
-                embedder = Embedder(model, self.places.cache, offline=self.places.offline, background=is_serving)
+                embedder = Embedder(model, self.locations.cache, offline=self.locations.offline, background=is_serving)
                 self._embedders[model, live.root] = embedder
             return self._embedders[model, live.root]

@@ -17,7 +17,7 @@ from context_mcp.base.errors import ContextError, NotFoundError, UsageError
 from context_mcp.base.files import digest
 from context_mcp.core.workspace import Workspace
 from context_mcp.dashboard import conversations, health, tree_page, try_route
-from context_mcp.dashboard.data import Query, Sources
+from context_mcp.dashboard.data import DashboardData, Query
 from context_mcp.dashboard.guard import Guard
 from context_mcp.dashboard.rendering import linker, templates
 
@@ -34,17 +34,17 @@ _HEADERS = {
 
 class _Page(NamedTuple):
     path: str
-    content: Callable[[Sources, Query], dict[str, Any]]
-    state: Callable[[Sources], object]  # Cheap, and different whenever the content may be.
+    content: Callable[[DashboardData, Query], dict[str, Any]]
+    state: Callable[[DashboardData], object]  # Cheap, and different whenever the content may be.
 
 
 _PAGES = {
-    "overview": _Page("/", conversations.overview, Sources.ledger_state),
-    "conversation": _Page("/conversation", conversations.conversation, Sources.ledger_state),
-    "call": _Page("/call", conversations.call, Sources.ledger_state),
+    "overview": _Page("/", conversations.overview, DashboardData.ledger_state),
+    "conversation": _Page("/conversation", conversations.conversation, DashboardData.ledger_state),
+    "call": _Page("/call", conversations.call, DashboardData.ledger_state),
     "tree": _Page("/tree", tree_page.tree, lambda sources: (sources.ledger_state(), sources.tree_state())),
-    "try": _Page("/try", try_route.try_task, Sources.tree_state),
-    "drift": _Page("/drift", health.drift, Sources.tree_state),
+    "try": _Page("/try", try_route.try_task, DashboardData.tree_state),
+    "drift": _Page("/drift", health.drift, DashboardData.tree_state),
     "plan": _Page("/plan", health.plan, health.plan_state),
     "nudges": _Page("/nudges", health.nudges, lambda sources: health.nudges(sources, {})),
     "upkeep": _Page("/upkeep", health.upkeep, lambda sources: health.upkeep(sources, {})),
@@ -74,13 +74,13 @@ def create_app(workspace: Workspace, guard: Guard) -> Starlette:
 
 class _Site:
     def __init__(self, workspace: Workspace) -> None:
-        self._sources, self._templates = Sources(workspace), templates()
+        self._sources, self._templates = DashboardData(workspace), templates()
 
     def endpoint(self, name: str) -> Callable[[Request], Response]:
         def show(request: Request) -> Response:
             mark = self._mark_of(name)  # Taken first, so that a change during the rendering is not missed.
             try:
-                self._sources.workspace.check()
+                self._sources.workspace.reload_config()
                 content = _PAGES[name].content(self._sources, request.query_params)
             except ContextError as error:
                 status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 503
@@ -100,13 +100,13 @@ class _Site:
     def _mark_of(self, name: str) -> str:
         workspace = self._sources.workspace
         try:
-            workspace.check()
+            workspace.reload_config()
             return digest(repr((workspace.loaded.text, _PAGES[name].state(self._sources))))
         except ContextError as error:
             return digest(repr(error))
 
     def _render(self, request: Request, template: str, status: int, /, **content: Any) -> Response:
         link = linker(request.scope["dashboard_root"])
-        project = os.path.basename(self._sources.workspace.places.root)
+        project = os.path.basename(self._sources.workspace.locations.root)
         html = self._templates.get_template(f"{template}.html").render(link=link, project=project, **content)
         return HTMLResponse(html.encode("utf-8", "replace"), status)

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import NotFoundError
-from context_mcp.dashboard.data import Query, Sources, whole_number
+from context_mcp.dashboard.data import DashboardData, Query, whole_number
 from context_mcp.store import timeline, usage
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ
@@ -26,8 +26,8 @@ class Segment(NamedTuple):
     tokens: int
 
 
-class Step(NamedTuple):
-    call: usage.Call
+class TimelineRow(NamedTuple):
+    call: usage.LedgerCall
     subject: str
     segment: Segment | None  # None for the agent's own read.
 
@@ -39,10 +39,10 @@ class Stretch(NamedTuple):
     used: timeline.Used
     total: int
     earlier: int  # Tokens used before the first of `steps`.
-    steps: list[Step]
+    steps: list[TimelineRow]
 
 
-def overview(sources: Sources, query: Query) -> dict[str, Any]:
+def overview(sources: DashboardData, query: Query) -> dict[str, Any]:
     before = whole_number(query, "before")
     with usage.reading(sources.workspace.store) as connection:
         totals = usage.totals(connection)
@@ -59,7 +59,7 @@ def overview(sources: Sources, query: Query) -> dict[str, Any]:
     }
 
 
-def conversation(sources: Sources, query: Query) -> dict[str, Any]:
+def conversation(sources: DashboardData, query: Query) -> dict[str, Any]:
     principal, name, before = query.get("principal", ""), query.get("name", ""), whole_number(query, "before")
     with usage.reading(sources.workspace.store) as connection:
         if (known := usage.conversation(connection, principal, name)) is None:
@@ -77,7 +77,7 @@ def conversation(sources: Sources, query: Query) -> dict[str, Any]:
     }
 
 
-def call(sources: Sources, query: Query) -> dict[str, Any]:
+def call(sources: DashboardData, query: Query) -> dict[str, Any]:
     with sources.workspace.store.transaction(write=False) as connection:
         found = usage.call(connection, whole_number(query, "id"))
     if found is None:
@@ -116,14 +116,14 @@ def _stacked(tones: Mapping[str, int]) -> Iterator[Segment]:
             start += tokens
 
 
-def _stretch(connection: Connection, calls: list[usage.Call]) -> Stretch:
+def _stretch(connection: Connection, calls: list[usage.LedgerCall]) -> Stretch:
     used = timeline.used_by(connection, calls[0])
     total = left = sum(used.tokens.values())
     steps = []
     for one in calls:
         left -= one.tokens * (one.surface != READ)
         segment = None if one.surface == READ else Segment(_tone(one.tool), left, one.tokens)
-        steps.append(Step(one, _subject(one), segment))
+        steps.append(TimelineRow(one, _subject(one), segment))
     return Stretch(calls[0].window, used, total, left, steps)
 
 
@@ -131,7 +131,7 @@ def _tone(tool: str) -> str:
     return _TONES.get(tool, "pushed" if tool in _PUSHED else "other")
 
 
-def _subject(one: usage.Call) -> str:
+def _subject(one: usage.LedgerCall) -> str:
     """What a call was about, in a line."""
     given = one.arguments or {}
     named = (given.get(name) for name in ("task", "section", "expert", "path"))

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from context_mcp.base.errors import UsageError
-from context_mcp.base.files import stamp
+from context_mcp.base.files import fingerprint
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.drift import baseline
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.unlisted import strict_indexes
 from context_mcp.features.drift.checks.unreachable import dark_documents
 from context_mcp.features.drift.finding import Finding
@@ -22,7 +22,7 @@ Query = Mapping[str, str]
 T = TypeVar("T")
 
 
-class Document(NamedTuple):
+class DocumentRow(NamedTuple):
     path: str
     tokens: int
     private: bool
@@ -37,7 +37,7 @@ def whole_number(query: Query, name: str) -> int:
     return int(text)
 
 
-class Sources:
+class DashboardData:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._lock = threading.Lock()
@@ -50,16 +50,16 @@ class Sources:
     def tree_state(self) -> object:
         workspace = self.workspace
         tree = workspace.live().refresh()
-        accepted = stamp(os.path.join(tree.root, baseline.BASELINE))
+        accepted = fingerprint(os.path.join(tree.root, baseline.BASELINE))
         names = hash(frozenset(tree.listing.files))  # A link can break by the loss of a file that is not indexed.
         return tree.view.generation, tree.indexing, names, accepted, workspace.loaded.text, workspace.counter().exact
 
-    def documents(self) -> list[Document]:
-        def measure() -> list[Document]:
-            survey = Survey(self.workspace.live().refresh(), self.workspace.counter())
-            dark = dark_documents(survey, strict_indexes(survey))
+    def documents(self) -> list[DocumentRow]:
+        def measure() -> list[DocumentRow]:
+            context = CheckContext(self.workspace.live().refresh(), self.workspace.counter())
+            dark = dark_documents(context, strict_indexes(context))
             return [
-                Document(one["path"], one["tokens"], one["private"], one["path"] in dark)
+                DocumentRow(one["path"], one["tokens"], one["private"], one["path"] in dark)
                 for one in tree_report(self.workspace)["documents"]
                 if not one["copy_of"]
             ]
@@ -72,7 +72,7 @@ class Sources:
         def check() -> tuple[list[Finding], int]:
             workspace = self.workspace
             policy = PolicyChecks(workspace, workspace.local_caller("cli"))
-            accepted = baseline.read_baseline(workspace.places.root)
+            accepted = baseline.read_baseline(workspace.locations.root)
             found = review(workspace.live(), workspace.counter(), accepted, None, policy)
             return found.findings, found.silenced
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from context_mcp.dashboard.data import Query, Sources, whole_number
+from context_mcp.dashboard.data import DashboardData, Query, whole_number
 from context_mcp.features.nudges.report import nudge_report
 from context_mcp.features.plans import views
 from context_mcp.features.plans.board import board_of
@@ -13,7 +13,7 @@ _SEVERITIES = ("error", "warning", "note")
 _FINDINGS_A_PAGE = 100
 
 
-def drift(sources: Sources, query: Query) -> dict[str, Any]:
+def drift(sources: DashboardData, query: Query) -> dict[str, Any]:
     (findings, silenced), skip = sources.drift(), whole_number(query, "skip")
     ordered = sorted(findings, key=lambda one: _SEVERITIES.index(one.severity))
     return {
@@ -25,20 +25,20 @@ def drift(sources: Sources, query: Query) -> dict[str, Any]:
     }
 
 
-def plan(sources: Sources, _query: Query) -> dict[str, Any]:
+def plan(sources: DashboardData, _query: Query) -> dict[str, Any]:
     with board_of(sources.workspace.store, write=False) as board:
         steps = views.plan_record(board, logs=True)["steps"]
     return {"steps": steps, "counts": Counter(step["status"] for step in steps)}
 
 
-def plan_state(sources: Sources) -> object:
+def plan_state(sources: DashboardData) -> object:
     with board_of(sources.workspace.store, write=False) as board:
         return list(board.steps.values())
 
 
-def nudges(sources: Sources, _query: Query) -> dict[str, Any]:
+def nudges(sources: DashboardData, _query: Query) -> dict[str, Any]:
     return {"report": nudge_report(sources.workspace)}
 
 
-def upkeep(sources: Sources, _query: Query) -> dict[str, Any]:
+def upkeep(sources: DashboardData, _query: Query) -> dict[str, Any]:
     return {"report": last_report(sources.workspace)}

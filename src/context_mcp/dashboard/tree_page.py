@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import NotFoundError
-from context_mcp.dashboard.data import Document, Query, Sources, whole_number
+from context_mcp.dashboard.data import DashboardData, DocumentRow, Query, whole_number
 from context_mcp.dashboard.treemap import Box, squarify
 from context_mcp.store import usage
 
@@ -23,7 +23,7 @@ class Node(NamedTuple):
 
     path: str
     name: str
-    documents: Sequence[Document]
+    documents: Sequence[DocumentRow]
     tokens: int
     reads: int
     unread: int
@@ -42,11 +42,11 @@ class Tile(NamedTuple):
 
 
 class _Atlas:
-    def __init__(self, documents: Sequence[Document], use: Mapping[str, usage.DocumentUse]) -> None:
+    def __init__(self, documents: Sequence[DocumentRow], use: Mapping[str, usage.DocumentUse]) -> None:
         self._reads = {one.path: use[one.path].sent + use[one.path].opened for one in documents if one.path in use}
         self._most = max(self._reads.values(), default=0)
 
-    def node(self, path: str, name: str, documents: Sequence[Document]) -> Node:
+    def node(self, path: str, name: str, documents: Sequence[DocumentRow]) -> Node:
         reads = [self._reads.get(one.path, 0) for one in documents]
         tokens, unreachable = sum(one.tokens for one in documents), sum(one.unreachable for one in documents)
         # A folder is as hot as its hottest document, which would otherwise be lost among the cold ones.
@@ -76,7 +76,7 @@ class _Atlas:
                 yield from self.tiles(entries, inner)
 
 
-def tree(sources: Sources, query: Query) -> dict[str, Any]:
+def tree(sources: DashboardData, query: Query) -> dict[str, Any]:
     path, skip, everything = query.get("path", "").strip("/"), whole_number(query, "skip"), sources.documents()
     if not everything:
         return {"node": None}

@@ -21,7 +21,7 @@ _LONGEST_BYTES = 600
 
 def job_file(workspace: Workspace, name: str, folder: str) -> str:
     """The stem of a job's files, which lie beside the store."""
-    jobs = os.path.join(workspace.places.repository, "jobs")
+    jobs = os.path.join(workspace.locations.state_dir, "jobs")
     os.makedirs(jobs, mode=0o700, exist_ok=True)
     return os.path.join(jobs, digest(ascii((name, folder)))[:24])
 
@@ -29,8 +29,8 @@ def job_file(workspace: Workspace, name: str, folder: str) -> str:
 class Job:
     def __init__(self, workspace: Workspace, name: str) -> None:
         self._workspace, self._name = workspace, name
-        self._title = f"`{name}` in {os.path.basename(workspace.places.root)}"
-        self.stem = job_file(workspace, name, workspace.places.root)
+        self._title = f"`{name}` in {os.path.basename(workspace.locations.root)}"
+        self.stem = job_file(workspace, name, workspace.locations.root)
 
     def doing(self, what: str) -> None:
         """Should the job be killed now, this is what it was at, such as "at step 3"."""
@@ -74,7 +74,7 @@ def job(workspace: Workspace, name: str) -> Iterator[Job]:
 
 def remember_killed(workspace: Workspace) -> None:
     """Costs one look at a folder, unless a job is running or has died."""
-    jobs = os.path.join(workspace.places.repository, "jobs")
+    jobs = os.path.join(workspace.locations.state_dir, "jobs")
     for name in os.listdir(jobs) if os.path.isdir(jobs) else ():
         if name.endswith(_NOTE):
             from filelock import FileLock

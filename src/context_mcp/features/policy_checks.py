@@ -10,14 +10,14 @@ from typing import Any
 from context_mcp.base.caller import Caller
 from context_mcp.base.clients import CLIENTS
 from context_mcp.base.errors import ContextError
-from context_mcp.base.paths import CONFIG
+from context_mcp.base.locations import CONFIG
 from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.briefs.snippets import snippet_text
 from context_mcp.features.drift.finding import Finding
-from context_mcp.features.rules.rule_index import Index, cited_span, read_index
+from context_mcp.features.rules.rule_index import RuleIndex, cited_span, read_index
 from context_mcp.routing.locate import locate, readings
-from context_mcp.tokens.counter import Counter
+from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
 
 Location = tuple[str | int, ...]
@@ -59,7 +59,7 @@ class PolicyChecks:
     def _is_not_ours(self, tree: Tree, section: str, entry: dict[str, Any]) -> bool:
         """Another person's boot entry, or a private one whose file this checkout lacks."""
         is_absent = entry.get("private") and not any(path in tree.files for path, _ in readings(section))
-        return bool(is_absent) or entry.get("principal", "") not in ("", self._workspace.places.user)
+        return bool(is_absent) or entry.get("principal", "") not in ("", self._workspace.locations.user)
 
     def _snippets(self) -> Iterator[Finding]:
         for at, snippet in enumerate(self._workspace.config.snippets):
@@ -77,13 +77,13 @@ class PolicyChecks:
                 fix = f"Shorten it to {_LONGEST_SNIPPET_BYTES:,} bytes."
                 yield Finding("oversized", "error", CONFIG, self._line(("snippets", at)), snippet.name, message, fix)
 
-    def _extent(self, index: Index) -> Iterator[Finding]:
+    def _extent(self, index: RuleIndex) -> Iterator[Finding]:
         config, path = self._workspace.config, index.document.path
         if not index.rules:
             line, message = self._line(("rule_index", "section")), "rule_index.section: it holds no numbered list."
             yield Finding("invalid", "error", CONFIG, line, path, message, "Write each rule as `1. Rule (citation)`.")
         # By the estimate, which is what fits the bundle, and is the same in a hook and on every machine.
-        count, cap = Counter(None, config.token_scale), config.rule_index.max_tokens
+        count, cap = TokenCounter(None, config.token_scale), config.rule_index.max_tokens
         if (tokens := count("".join(f"{line}\n" for line in index.lines()))) > cap:
             message = f"The rule index costs {count.show(tokens)} tokens, over its cap of {cap:,}."
             fix = "Shorten or remove rules, or raise rule_index.max_tokens."
@@ -121,7 +121,7 @@ def _nearest(tree: Tree, section: str, error: ContextError) -> str:
     return offered[1] if offered else ""
 
 
-def _duplicates(index: Index) -> Iterator[Finding]:
+def _duplicates(index: RuleIndex) -> Iterator[Finding]:
     path, lines = index.document.path, dict[int, int]()
     free = max((rule.number for rule in index.rules), default=0) + 1
     for rule in index.rules:
@@ -131,7 +131,7 @@ def _duplicates(index: Index) -> Iterator[Finding]:
             free += 1
 
 
-def _with_citations(tree: Tree, index: Index, findings: list[Finding]) -> list[Finding]:
+def _with_citations(tree: Tree, index: RuleIndex, findings: list[Finding]) -> list[Finding]:
     path, citations = index.document.path, index.citations()
     for rule in index.rules:
         if (citation := citations.get(rule)) is None:

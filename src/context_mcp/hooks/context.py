@@ -11,8 +11,8 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.clients import Client
 from context_mcp.base.errors import ConfigError, StoreError
 from context_mcp.base.files import inside
-from context_mcp.base.paths import FOLLOWING, Places, root_for
-from context_mcp.hooks.event import Event, Outcome
+from context_mcp.base.locations import FOLLOWING, Locations, root_for
+from context_mcp.hooks.event import Event, HookResponse
 
 if TYPE_CHECKING:
     from context_mcp.config.schema import Config
@@ -26,11 +26,11 @@ _INDEX_WAIT_SECONDS = 3.0
 _STORE_WAIT_SECONDS = 2.0
 
 
-class Occasion:
-    def __init__(self, event: Event, client: Client, places: Places, *, agent: str = "") -> None:
-        self.event, self.client, self.places = event, client, places
-        self.caller = Caller("hook", places.principal, event.conversation, event.cwd, client.name, agent=agent)
-        self.outcome = Outcome()
+class HookContext:
+    def __init__(self, event: Event, client: Client, locations: Locations, *, agent: str = "") -> None:
+        self.event, self.client, self.locations = event, client, locations
+        self.caller = Caller("hook", locations.principal, event.conversation, event.cwd, client.name, agent=agent)
+        self.outcome = HookResponse()
         self._started = time.perf_counter()
         self._bytes_left, self._tokens_left = client.hook_bytes, client.hook_tokens
 
@@ -39,8 +39,8 @@ class Occasion:
         """Raises while the configuration is invalid, so that hooks then do nothing."""
         from context_mcp.core.workspace import Workspace
 
-        workspace = Workspace(self.places, _INDEX_WAIT_SECONDS, is_hook=True)
-        workspace.check()
+        workspace = Workspace(self.locations, _INDEX_WAIT_SECONDS, is_hook=True)
+        workspace.reload_config()
         return workspace
 
     @cached_property
@@ -48,40 +48,40 @@ class Occasion:
         """Without the workspace's imports, since most events call for nothing. Raises while it is invalid."""
         from context_mcp.config.loading import load
 
-        return self.workspace.config if "workspace" in vars(self) else load(self.places).config
+        return self.workspace.config if "workspace" in vars(self) else load(self.locations).config
 
     @cached_property
     def root(self) -> str:
         """The worktree that the agent is in."""
-        return root_for(self.places.root, self.event.cwd)
+        return root_for(self.locations.root, self.event.cwd)
 
     @cached_property
     def store(self) -> "Store":
         """Whatever state the configuration is in: breaking it must not hide a compaction."""
         from context_mcp.store.database import open_store
 
-        if self.places.database_url:  # The workspace has a pool.
+        if self.locations.database_url:  # The workspace has a pool.
             with suppress(ConfigError):
                 return self.workspace.store
-        return open_store(self.places)
+        return open_store(self.locations)
 
     @cached_property
     def ledger(self) -> "Ledger":
         """Without the workspace's imports, where the store is this machine's alone."""
         from context_mcp.store.ledger import Ledger
 
-        if self.places.database_url:
-            return self.workspace.exit.ledger
+        if self.locations.database_url:
+            return self.workspace.sender.ledger
         return Ledger(self.store, self.config.retention_days)
 
     @cached_property
     def follows_steps(self) -> bool:
-        if self.places.database_url:  # The step may have started on another machine.
+        if self.locations.database_url:  # The step may have started on another machine.
             from context_mcp.store.contexts import needs_following
 
             with suppress(StoreError), self.store.transaction(write=False) as connection:
                 return needs_following(connection)
-        return os.path.exists(os.path.join(self.places.repository, FOLLOWING))
+        return os.path.exists(os.path.join(self.locations.state_dir, FOLLOWING))
 
     @property
     def carries_context(self) -> bool:
@@ -125,7 +125,7 @@ class Occasion:
         call = Call(
             tool, arguments, self.caller, budget, self._started, size, False, "binding" if binding else "optional"
         )
-        reply = self.workspace.exit.deliver(call, compose)
+        reply = self.workspace.sender.deliver(call, compose)
         if reply.error is not None and reply.text:
             raise reply.error
         self._bytes_left -= len(reply.text.encode("utf-8", "replace")) + bool(reply.text)

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from context_mcp.base.errors import ConfigError
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.error_log import log_fault
 
 # Each row: a function of the occasion, and the events it wants, as `kind` or `kind:action`. Order is priority.
@@ -40,21 +40,21 @@ _FOR_REMOTE = (
 )
 
 
-def answer(occasion: Occasion) -> None:
-    event = occasion.event
+def answer(hook: HookContext) -> None:
+    event = hook.event
     names = {event.kind, f"{event.kind}:{event.action}"}
     if event.may_concern_plan:
         names.add(f"{event.kind}:plan")
-    if event.kind != "before_tool" and occasion.follows_steps:
+    if event.kind != "before_tool" and hook.follows_steps:
         names.add("step")
     for handler, wanted in _HANDLERS:
-        if names.isdisjoint(wanted.split()) or (occasion.caller.remote and handler not in _FOR_REMOTE):
+        if names.isdisjoint(wanted.split()) or (hook.caller.remote and handler not in _FOR_REMOTE):
             continue
         module, _, function = handler.rpartition(".")
         try:
-            getattr(import_module(f"context_mcp.hooks.handlers.{module}"), function)(occasion)
+            getattr(import_module(f"context_mcp.hooks.handlers.{module}"), function)(hook)
         except ConfigError as error:
-            log_fault(error, occasion.places)
+            log_fault(error, hook.locations)
             return
         except BaseException as error:  # A library's panic is no Exception.
-            log_fault(error, occasion.places)
+            log_fault(error, hook.locations)

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest, write_atomically
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.hooks.event import ForeignEventError, UnknownEventError
 
 _LARGEST_LOG_BYTES = 200_000
@@ -20,7 +20,7 @@ _IGNORED = "ignored-events"
 _NOTICE_SECONDS = 7 * 24 * 3600
 
 
-def log_fault(error: BaseException, places: Places | None = None) -> None:
+def log_fault(error: BaseException, locations: Locations | None = None) -> None:
     """Write `error` to stderr and, given `places`, to the repository's hook log."""
     import traceback
 
@@ -30,12 +30,12 @@ def log_fault(error: BaseException, places: Places | None = None) -> None:
     message = redact(message[:_LONGEST_MESSAGE])
     with suppress(OSError, ValueError):
         print(f"context-mcp hook: {message.rstrip()}", file=sys.stderr, flush=True)
-    if places is not None:
+    if locations is not None:
         with suppress(OSError):
-            _append(os.path.join(places.repository, _LOG), f"{time.strftime('%F %T')} {message.rstrip()}\n")
+            _append(os.path.join(locations.state_dir, _LOG), f"{time.strftime('%F %T')} {message.rstrip()}\n")
 
 
-def record_ignored(error: ForeignEventError | UnknownEventError, client: str, places: Places) -> None:
+def record_ignored(error: ForeignEventError | UnknownEventError, client: str, locations: Locations) -> None:
     """Note that the hook installed for `client` ignored an event.
 
     Each client and cause has one small file, which the next such event replaces, so the record cannot grow.
@@ -50,17 +50,17 @@ def record_ignored(error: ForeignEventError | UnknownEventError, client: str, pl
         cause = "unknown"
         notice = f"The {client} hook ignored an event named {error.name[:60]!a}, which it does not know."
     with suppress(OSError):
-        os.makedirs(places.repository, mode=0o700, exist_ok=True)
-        write_atomically(os.path.join(places.repository, _IGNORED, digest(f"{client} {cause}")), notice.encode())
+        os.makedirs(locations.state_dir, mode=0o700, exist_ok=True)
+        write_atomically(os.path.join(locations.state_dir, _IGNORED, digest(f"{client} {cause}")), notice.encode())
 
 
-def hook_notices(places: Places) -> list[str]:
+def hook_notices(locations: Locations) -> list[str]:
     """Return sentences for `status` about the faults and the ignored events of the last seven days."""
     notices = []
-    log = os.path.join(places.repository, _LOG)
+    log = os.path.join(locations.state_dir, _LOG)
     if when := _recent_change(log):
         notices.append(f"A hook last logged a fault on {when}. See {log}.")
-    folder = os.path.join(places.repository, _IGNORED)
+    folder = os.path.join(locations.state_dir, _IGNORED)
     with suppress(OSError):
         for name in sorted(os.listdir(folder)):
             path = os.path.join(folder, name)

@@ -89,7 +89,7 @@ class Event(NamedTuple):
         return (self.action, self.tool) == ("ours", "step")
 
 
-class Outcome:
+class HookResponse:
     def __init__(self) -> None:
         self.context: list[str] = []  # Texts for the model.
         self.refusals: list[str] = []  # Why the tool may not run, or the turn may not end.

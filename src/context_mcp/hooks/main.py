@@ -12,8 +12,8 @@ from typing import NoReturn
 
 from context_mcp.base.clients import CLIENTS
 from context_mcp.base.errors import ContextError, UsageError
-from context_mcp.base.paths import Places, find_root
-from context_mcp.hooks.context import Occasion
+from context_mcp.base.locations import Locations, find_root
+from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.dispatch import answer
 from context_mcp.hooks.error_log import log_fault, record_ignored
 from context_mcp.hooks.event import ForeignEventError, UnknownEventError
@@ -35,8 +35,8 @@ def run(arguments: Sequence[str]) -> NoReturn:
         payload = _read_payload()
         _answer_event(options, payload)
     except (ForeignEventError, UnknownEventError) as ignored:
-        if places := _likely_places(options, payload):
-            record_ignored(ignored, options["--client"], places)
+        if locations := _likely_places(options, payload):
+            record_ignored(ignored, options["--client"], locations)
     except BaseException as error:
         log_fault(error, _likely_places(options, payload))
     finally:
@@ -49,32 +49,32 @@ def _answer_event(options: dict[str, str], payload: dict[str, object]) -> None:
     if (event := dialect.read(payload)) is None:
         return
     event = event.within_limits()
-    places = Places(options["--root"] or _root_above(event.cwd))
-    if places.flag("CONTEXT_MCP_ISOLATED"):
+    locations = Locations(options["--root"] or _root_above(event.cwd))
+    if locations.flag("CONTEXT_MCP_ISOLATED"):
         client = client._replace(entry_files=(), loads_rules_after=())
-    occasion = Occasion(event, client, places, agent=options["--agent"] or places.agent)
+    hook = HookContext(event, client, locations, agent=options["--agent"] or locations.agent)
 
     def reply() -> str:
-        written = dialect.write(event, payload, occasion.outcome)
-        return occasion.outcome.for_summariser if written is None else json.dumps(written) + "\n"
+        written = dialect.write(event, payload, hook.outcome)
+        return hook.outcome.for_summariser if written is None else json.dumps(written) + "\n"
 
     def give_up(seconds: float) -> None:
         time.sleep(seconds)
-        log_fault(UsageError(f"The {event.kind} event took over {seconds} s, so it was answered in part."), places)
-        _leave(reply, places)
+        log_fault(UsageError(f"The {event.kind} event took over {seconds} s, so it was answered in part."), locations)
+        _leave(reply, locations)
 
     if options["--url"]:
         from context_mcp.hooks import remote
 
         start_new_thread(give_up, (remote.seconds_for(event.kind),))
         try:
-            remote.answer(occasion, options["--url"])
+            remote.answer(hook, options["--url"])
         except ContextError as error:
-            log_fault(error, places)
+            log_fault(error, locations)
     else:
         start_new_thread(give_up, (_PROMPT_SECONDS if event.kind == "prompt" else _OTHER_SECONDS,))
-        answer(occasion)
-    _leave(reply, places)
+        answer(hook)
+    _leave(reply, locations)
 
 
 def _read_options(arguments: Sequence[str], options: dict[str, str]) -> None:
@@ -113,19 +113,19 @@ def _root_above(cwd: str) -> str:
     return find_root(start if os.path.isdir(start) else ".")
 
 
-def _likely_places(options: dict[str, str], payload: dict[str, object]) -> Places | None:
+def _likely_places(options: dict[str, str], payload: dict[str, object]) -> Locations | None:
     """Find the repository of an event that was not understood. Returns None if even the working directory is gone."""
     roots = payload.get("workspace_roots")  # Cursor's events may have no cwd.
     cwd = payload.get("cwd") or (roots[0] if isinstance(roots, list) and roots else "")
     try:
         if os.path.isdir(options["--root"]):
-            return Places(options["--root"])
-        return Places(_root_above(cwd if isinstance(cwd, str) else ""))
+            return Locations(options["--root"])
+        return Locations(_root_above(cwd if isinstance(cwd, str) else ""))
     except (ContextError, OSError):
         return None
 
 
-def _leave(reply: Callable[[], str] = str, places: Places | None = None) -> NoReturn:
+def _leave(reply: Callable[[], str] = str, locations: Locations | None = None) -> NoReturn:
     """Print the reply and exit at once: what was recorded is committed, and any indexing is safe to abandon."""
     _leaving.acquire()
     try:
@@ -133,6 +133,6 @@ def _leave(reply: Callable[[], str] = str, places: Places | None = None) -> NoRe
         sys.stdout.buffer.write(reply().encode("utf-8", "replace"))
         sys.stdout.flush()
     except Exception as error:
-        log_fault(error, places)
+        log_fault(error, locations)
     finally:
         os._exit(0)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from context_mcp.base.errors import RefusedError
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.handlers.tag_calls import stamp
 
 PROMPT_CHARACTERS = 4000
@@ -19,34 +19,34 @@ def seconds_for(kind: str) -> int:
     return _WAIT_SECONDS.get(kind, 2) + 1
 
 
-def answer(occasion: Occasion, url: str) -> None:
-    event = occasion.event
+def answer(hook: HookContext, url: str) -> None:
+    event = hook.event
     if (event.kind, event.action) == ("before_tool", "ours"):
-        stamp(occasion)
+        stamp(hook)
     if event.kind not in _WAIT_SECONDS:
         return
-    files = _files(occasion) if event.kind == "after_tool" else {}
-    if event.kind == "after_tool" and not any(files.values()) and occasion.client.reports_compaction:
+    files = _files(hook) if event.kind == "after_tool" else {}
+    if event.kind == "after_tool" and not any(files.values()) and hook.client.reports_compaction:
         return  # For other clients, this event may have to carry the bundle after a compaction.
     message = {
-        "client": occasion.client.name,
-        "isolated": occasion.places.flag("CONTEXT_MCP_ISOLATED"),
-        "agent": occasion.caller.agent,
+        "client": hook.client.name,
+        "isolated": hook.locations.flag("CONTEXT_MCP_ISOLATED"),
+        "agent": hook.caller.agent,
         **{name: getattr(event, name) for name in ("kind", "session", "subagent", "agent_type", "cause")},
         "prompt": event.text.strip()[:PROMPT_CHARACTERS] if event.kind == "prompt" else "",
         **files,
     }
-    occasion.outcome.context += _post(url, message, occasion.places.environ, _WAIT_SECONDS[event.kind])
+    hook.outcome.context += _post(url, message, hook.locations.environ, _WAIT_SECONDS[event.kind])
 
 
-def _files(occasion: Occasion) -> dict[str, Any]:
-    action = occasion.event.action
+def _files(hook: HookContext) -> dict[str, Any]:
+    action = hook.event.action
     if action == "write":
-        return {"edited": list(filter(None, map(occasion.path_of, occasion.event.files[:MOST_PATHS])))}
+        return {"edited": list(filter(None, map(hook.path_of, hook.event.files[:MOST_PATHS])))}
     if action in ("read", "shell"):
         from context_mcp.hooks.handlers.reads import documents_read
 
-        return {"read": documents_read(occasion)}
+        return {"read": documents_read(hook)}
     return {}
 
 

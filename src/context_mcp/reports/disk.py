@@ -3,15 +3,15 @@
 import os
 from contextlib import suppress
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 
-def disk_usage(places: Places) -> dict[str, int]:
+def disk_usage(locations: Locations) -> dict[str, int]:
     """Return the bytes used by this root's index, by this repository's state, and by all repositories together."""
     return {
-        "index_bytes": _size(places.index),
-        "state_bytes": _size(places.repository),
-        "total_bytes": _size(places.cache) + _size(places.state),
+        "index_bytes": _size(locations.index),
+        "state_bytes": _size(locations.state_dir),
+        "total_bytes": _size(locations.cache) + _size(locations.state),
     }
 
 

@@ -46,13 +46,13 @@ def payload(workspace: Workspace, call_id: int) -> dict[str, Any]:
         call = usage.call(connection, call_id)
     if call is None:
         raise ContextError(f"The ledger has no call {call_id}. `context-mcp spend` lists the calls with their ids.")
-    viewer, days = workspace.places.principal, workspace.config.retention_days
+    viewer, days = workspace.locations.principal, workspace.config.retention_days
     state = "withheld" if viewer is None and call.principal else _text_state(call, days)
     text = {"text": call.seen_by(viewer).text, "text_state": state, "note": _NOTES[state].format(days=days)}
     return described(call, viewer) | {"why": _why(call)} | text
 
 
-def _text_state(call: usage.Call, retention_days: float) -> str:
+def _text_state(call: usage.LedgerCall, retention_days: float) -> str:
     if call.text is not None:
         return "redacted" if REDACTED in call.text else "kept"
     if call.surface == READ:
@@ -62,7 +62,7 @@ def _text_state(call: usage.Call, retention_days: float) -> str:
     return "expired" if call.at < time.time() - retention_days * 86_400 else "not kept"
 
 
-def _why(call: usage.Call) -> str:
+def _why(call: usage.LedgerCall) -> str:
     if call.surface == "hook":
         return f"A hook sent it, because {_PUSHED[call.tool]}." if call.tool in _PUSHED else "A hook sent it."
     return _ASKED.get(call.surface, "It was asked for as {tool}.").format(tool=call.tool)

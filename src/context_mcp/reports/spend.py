@@ -17,8 +17,8 @@ _BATCH_CALLS = 2000
 
 def settle(workspace: Workspace) -> None:
     """Take in any rows that were spooled, and drop expired text."""
-    workspace.check()
-    with suppress(StoreError), workspace.exit.ledger.writing(wait_seconds=1):
+    workspace.reload_config()
+    with suppress(StoreError), workspace.sender.ledger.writing(wait_seconds=1):
         pass
 
 
@@ -26,7 +26,7 @@ class Spending:
     """The chosen rows as they stood when it was made. With a price per million tokens, figures carry a cost."""
 
     def __init__(self, workspace: Workspace, chosen: stored.Filter, price: float | None) -> None:
-        self._store, self._viewer, self.price = workspace.store, workspace.places.principal, price
+        self._store, self._viewer, self.price = workspace.store, workspace.locations.principal, price
         with self._store.transaction(write=False) as connection:
             self._chosen = chosen._replace(last_id=usage.latest_id(connection))
 
@@ -74,11 +74,11 @@ class Spending:
             new = self._chosen._replace(after_id=seen if seen <= latest else 0)
             return list(map(self._described, stored.arrivals(connection, new)))
 
-    def _described(self, call: usage.Call) -> dict[str, Any]:
+    def _described(self, call: usage.LedgerCall) -> dict[str, Any]:
         return priced(described(call, self._viewer), self.price)
 
 
-def described(call: usage.Call, viewer: str | None) -> dict[str, Any]:
+def described(call: usage.LedgerCall, viewer: str | None) -> dict[str, Any]:
     """A call as programs get it, without its text."""
     row = call.seen_by(viewer)._asdict()
     del row["text"]

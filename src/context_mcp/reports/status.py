@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from context_mcp.base.errors import StoreError
-from context_mcp.base.paths import CONFIG
+from context_mcp.base.locations import CONFIG
 from context_mcp.core.workspace import Workspace
 from context_mcp.reports.disk import disk_usage
 from context_mcp.store.recovery import store_notices
@@ -45,7 +45,7 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
     )
     from context_mcp.features.policy_checks import PolicyChecks
 
-    log = os.path.join(workspace.places.repository, "hooks.log")
+    log = os.path.join(workspace.locations.state_dir, "hooks.log")
     live, count, loaded = workspace.live(), workspace.counter(), workspace.loaded
     tree, vocabulary = live.refresh(), workspace.vocabulary
     policy = PolicyChecks(workspace, workspace.local_caller("cli"))
@@ -83,9 +83,9 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
         "semantic": _semantic(workspace, live, tree),
         "index": {"path": live.index.folder, "generation": tree.view.generation},
         "store": {"engine": workspace.store.engine, "path": workspace.store.name, "problem": store_problem},
-        "attached": attached_clients(workspace.places),
+        "attached": attached_clients(workspace.locations),
         "hooks_log": log if os.path.exists(log) else None,
         "ignored_boot_entries": ignored_boot_entries(workspace, tree),
-        "notices": [*store_notices(workspace.places), *tree_notices(tree)],
-        "disk": disk_usage(workspace.places),
+        "notices": [*store_notices(workspace.locations), *tree_notices(tree)],
+        "disk": disk_usage(workspace.locations),
     }

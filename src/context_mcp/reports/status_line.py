@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from context_mcp.base.files import decode, encodable
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.reports.figures import money, priced, tokens_of
 from context_mcp.store import spend as stored
@@ -20,9 +20,9 @@ _LONGEST_INPUT_BYTES = 1_000_000
 def window_use(root: str | None = None, conversation: str | None = None, price: float | None = None) -> dict[str, Any]:
     """The current window of this conversation, else of the one on stdin, else of the latest."""
     session, folder = (conversation, None) if conversation else _client_status()
-    workspace = Workspace(Places(root or folder))
-    workspace.check()
-    principal, config = workspace.places.principal or "", workspace.config
+    workspace = Workspace(Locations(root or folder))
+    workspace.reload_config()
+    principal, config = workspace.locations.principal or "", workspace.config
     with closing(workspace.store) as store, store.transaction(write=False, wait_seconds=1) as connection:
         name = encodable(session or stored.latest_conversation(connection, principal))
         window = Window(connection, principal, name)

@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.base.errors import ContextError
 from context_mcp.core.workspace import Workspace
-from context_mcp.tokens.counter import Counter
+from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.conventions import natural_order
 from context_mcp.tree.reading import read_text
 from context_mcp.tree.snapshot import Tree
@@ -27,7 +27,7 @@ def tree_report(workspace: Workspace) -> dict[str, Any]:
     return {"root": tree.root, "exact": count.exact, "tokens": total, "experts": experts, "documents": documents}
 
 
-def _document(tree: Tree, path: str, count: Counter) -> dict[str, Any]:
+def _document(tree: Tree, path: str, count: TokenCounter) -> dict[str, Any]:
     entry, owner, original = tree.files[path], tree.experts.owner(path), tree.copies.get(path)
     try:
         tokens = count(read_text(tree.root, path, tree.listing.scope.document_bytes))

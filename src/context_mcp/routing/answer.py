@@ -9,7 +9,7 @@ from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
 from context_mcp.routing.rank_experts import RankedExpert
 from context_mcp.routing.ranking import Ranking
-from context_mcp.tree.index.records import Entry
+from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.live import Stale
 from context_mcp.tree.parsing.document import section_id, without_heading
 from context_mcp.tree.reading import read_text
@@ -17,9 +17,9 @@ from context_mcp.tree.secret_values import mask_secrets, show_masks
 from context_mcp.tree.snapshot import Tree
 
 
-class Result(NamedTuple):
+class FoundSection(NamedTuple):
     id: str
-    entry: Entry
+    entry: IndexedFile
     trail: str
     lines: tuple[int, int]
     text: str
@@ -30,7 +30,7 @@ class Result(NamedTuple):
 
 
 class Answer(NamedTuple):
-    results: list[Result]
+    results: list[FoundSection]
     experts: list[tuple[RankedExpert, str, str]]  # Each with the argument that opens it, and its manifest's text.
     confident: bool
     overview: list[str]  # The top-level experts, where the task does not seem to be covered.
@@ -53,7 +53,7 @@ def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False) -> Answer:
     )
 
 
-def _current_text(tree: Tree, entry: Entry) -> str | None:
+def _current_text(tree: Tree, entry: IndexedFile) -> str | None:
     try:
         text = read_text(tree.root, entry.path, tree.listing.scope.document_bytes)
     except ContextError:
@@ -61,7 +61,7 @@ def _current_text(tree: Tree, entry: Entry) -> str | None:
     return text if digest(text) == entry.digest else None
 
 
-def _result(candidate: Candidate, document_text: str, ranking: Ranking) -> Result:
+def _result(candidate: Candidate, document_text: str, ranking: Ranking) -> FoundSection:
     entry, section = candidate.entry, candidate.section
     text = document_text[section.start : section.end]
     quotable = show_masks(mask_secrets(entry.path, document_text)[section.start : section.end])
@@ -71,7 +71,7 @@ def _result(candidate: Candidate, document_text: str, ranking: Ranking) -> Resul
         body = body.partition("\n---\n")[2]
     if section.about and entry.summary:
         body = f"{body}\n\n{entry.summary}"
-    return Result(
+    return FoundSection(
         section_id(entry.path, section.anchor),
         entry,
         section.trail or ("" if entry.is_data else entry.title),

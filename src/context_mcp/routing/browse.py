@@ -22,7 +22,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedManifest:
     place: Place
     document: Document | None
     items: list[Item]
@@ -81,8 +81,10 @@ def _entry_file(tree: Tree) -> str:
     return next((path for path in (*entries, *tree.guides("")) if not tree.files[path].private), "")
 
 
-def open_place(tree: Tree, argument: str, *, private: bool) -> Opened:
+def open_place(tree: Tree, argument: str, *, private: bool) -> OpenedManifest:
     place = find_place(tree, argument)
     routes = [] if place.scope else tree.experts.routes
     items = contents(tree, place.scope, place.manifest, private=private) if place.scope in tree.by_folder else []
-    return Opened(place, tree.document(place.manifest) if place.manifest else None, items, routes, tree.indexing)
+    return OpenedManifest(
+        place, tree.document(place.manifest) if place.manifest else None, items, routes, tree.indexing
+    )

@@ -27,5 +27,5 @@ _UNSPACED = regex(
 )
 
 
-def is_everyday(term: str) -> bool:
+def is_common_word(term: str) -> bool:
     return term in _ENGLISH or (term >= "\u3040" and _UNSPACED.search(term) is not None)

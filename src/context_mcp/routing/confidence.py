@@ -19,7 +19,7 @@ _LARGE_SECTIONS = 8000  # Past this, a tree already holds nearly every common wo
 def is_covered(tree: Tree, query: Query, candidates: Sequence[Candidate], triggers: Sequence[Trigger]) -> bool:
     if any(trigger.whole for trigger in triggers):
         return True
-    telling = {id(word): word for word in query.words if word.is_telling}
+    telling = {id(word): word for word in query.words if word.is_distinctive}
     best = candidates[:_CANDIDATES]
     if not telling or not best:
         # "Getting started" is made of everyday words, and is a heading all the same.

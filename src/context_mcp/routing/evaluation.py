@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from context_mcp.base.errors import ContextError, NotFoundError, RefusedError, UnreadableError, UsageError
 from context_mcp.base.files import encodable, inside
-from context_mcp.base.paths import FOLDER
+from context_mcp.base.locations import FOLDER
 from context_mcp.routing.answer import Answer
 from context_mcp.routing.browse import find_place
 from context_mcp.routing.locate import locate
@@ -37,7 +37,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResult:
     case: Case
     confident: bool
     experts: list[str]
@@ -100,7 +100,7 @@ def _case(number: int, line: str) -> Case:
     return Case(number, task, expert or None, section or None)
 
 
-def evaluate(live: LiveTree, cases: Sequence[Case], route: Callable[[str], Answer]) -> list[Outcome]:
+def evaluate(live: LiveTree, cases: Sequence[Case], route: Callable[[str], Answer]) -> list[CaseResult]:
     def expect(tree: Tree) -> list[_Expected]:
         declared = _declared_wordings(tree)
         return [_expected(tree, case, declared) for case in cases]
@@ -167,7 +167,7 @@ def _section(tree: Tree, name: str) -> tuple[str, str]:
     return path, "" if is_whole or not opening else section_id(path, opening[-1].anchor)
 
 
-def _judge(case: Case, expected: _Expected, answer: Answer) -> Outcome:
+def _judge(case: Case, expected: _Expected, answer: Answer) -> CaseResult:
     scopes = [ranked.expert.scope for ranked, _, _ in answer.experts]
     experts = [handle for _, handle, _ in answer.experts]
     sections = [result.id for result in answer.results]
@@ -181,4 +181,4 @@ def _judge(case: Case, expected: _Expected, answer: Answer) -> Outcome:
         misses.append(f"expected the section {case.section}. Got: {', '.join(sections) or 'no section'}")
     if not case.expert and not case.section and answer.confident:
         misses.append(f"expected no match. Got, confidently: {', '.join(experts[:1] + sections[:1])}")
-    return Outcome(case, answer.confident, experts, sections, misses, expected.warnings)
+    return CaseResult(case, answer.confident, experts, sections, misses, expected.warnings)

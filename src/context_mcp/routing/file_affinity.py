@@ -8,7 +8,7 @@ from context_mcp.tree.snapshot import Tree
 _MOST_FILES = 50
 
 
-class Touched:
+class FileAffinity:
     """`files` are paths from the root, and need not exist."""
 
     def __init__(self, tree: Tree, files: Sequence[str]) -> None:

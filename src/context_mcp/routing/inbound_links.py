@@ -29,14 +29,14 @@ class Trigger(NamedTuple):
 
 
 @dataclass
-class Pointers:
+class InboundLinks:
     """By target: a file or folder, and an anchor that may be empty."""
 
     links: dict[tuple[str, str], float] = field(default_factory=dict)
     triggers: dict[tuple[str, str], Trigger] = field(default_factory=dict)
 
 
-def follow_pointers(tree: Tree, query: Query) -> Pointers:
+def follow_links(tree: Tree, query: Query) -> InboundLinks:
     wording = set(query.wording)
     boosts = dict.fromkeys(sorted(wording) if len(wording) < 20 else (), 0.3) | query.boosts()
     rows = tree.view.catalog.pointers(tree.view.searcher.best("pointer", boosts, _CANDIDATES))
@@ -53,7 +53,7 @@ def follow_pointers(tree: Tree, query: Query) -> Pointers:
         is_declared = reference.routing and (reference.form == "trigger" or is_guide(source.path))
         if is_declared or (source.path, reference.line) in tree.experts.route_lines:
             matches[key] += _matching_phrases(tree, reference, source.path, source.language, query)
-    found = Pointers()
+    found = InboundLinks()
     for key, by_text in scores.items():
         ordered = sorted(by_text.values(), reverse=True)
         found.links[key] = ordered[0] + 0.25 * sum(ordered[1:3])

@@ -6,7 +6,7 @@ from context_mcp.routing.query import Query
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import stem_of
-from context_mcp.tree.index.records import Entry, SectionRecord
+from context_mcp.tree.index.records import IndexedFile, SectionRecord
 
 _PASSAGE_TERMS = 25
 _NEAR_TERMS = 4
@@ -15,7 +15,7 @@ _NEAR_TERMS = 4
 @dataclass(eq=False)
 class Candidate:
     id: int
-    entry: Entry
+    entry: IndexedFile
     section: SectionRecord
     matched: set[int] = field(default_factory=set)  # Places in the query's known words.
     signals: dict[str, float] = field(default_factory=dict)

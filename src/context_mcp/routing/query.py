@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from context_mcp.routing.common_words import is_everyday
+from context_mcp.routing.common_words import is_common_word
 from context_mcp.routing.spelling import nearest_term, root_term
 from context_mcp.routing.weights import Weights
 from context_mcp.tree import analyzer as terms
@@ -29,7 +29,7 @@ class Word:
     variant: bool = False  # Not in the task: a hint, or another way to write something that is.
 
     @property
-    def is_telling(self) -> bool:
+    def is_distinctive(self) -> bool:
         """Whether the task's own use of this word says something about its subject."""
         return not (self.everyday or self.variant or self.text.isdigit())
 
@@ -78,7 +78,7 @@ def read_task(tree: Tree, task: str, weights: Weights, hints: str = "") -> Query
     searcher, corrections = tree.view.searcher, _MOST_CORRECTIONS * weights.typos
     for key, word in words.items():
         word.sections = sum(map(searcher.frequency, word.terms))
-        word.everyday = is_everyday(key)
+        word.everyday = is_common_word(key)
         if not word.sections and corrections and word.weight == 1 and not word.everyday:
             corrections -= 1
             if (term := nearest_term(searcher, word.text, language)) and term not in words:

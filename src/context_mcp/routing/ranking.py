@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.routing.confidence import is_covered
 from context_mcp.routing.descriptions import match_descriptions
-from context_mcp.routing.file_affinity import Touched
-from context_mcp.routing.inbound_links import Pointers, Trigger, follow_pointers
+from context_mcp.routing.file_affinity import FileAffinity
+from context_mcp.routing.inbound_links import InboundLinks, Trigger, follow_links
 from context_mcp.routing.matching import Candidate, match, match_document, match_title
 from context_mcp.routing.query import Query, read_task
 from context_mcp.routing.rank_experts import Claims, RankedExpert, rank_experts
@@ -38,7 +38,7 @@ _ASKS_FOR = {
 }
 
 
-class Request(NamedTuple):
+class RankingRequest(NamedTuple):
     task: str
     files: Sequence[str] = ()
     within: str = ""  # A folder or a document.
@@ -55,16 +55,16 @@ class Ranking:
     confident: bool = False
 
 
-def rank(tree: Tree, request: Request, weights: Weights) -> Ranking:
+def rank(tree: Tree, request: RankingRequest, weights: Weights) -> Ranking:
     return _Ranker(tree, request, weights).run()
 
 
 class _Ranker:
-    def __init__(self, tree: Tree, request: Request, weights: Weights) -> None:
+    def __init__(self, tree: Tree, request: RankingRequest, weights: Weights) -> None:
         self._tree, self._request, self._weights = tree, request, weights
-        self._touched = Touched(tree, request.files)
+        self._touched = FileAffinity(tree, request.files)
         self._query = read_task(tree, request.task, weights, hints=self._touched.words)
-        self._pointers = follow_pointers(tree, self._query) if self._query.wording else Pointers()
+        self._pointers = follow_links(tree, self._query) if self._query.wording else InboundLinks()
         # A copy that lies within the scope stands for its original, which may not.
         inside = (path for path in sorted(tree.copies, reverse=True) if request.within and self._in_scope(path))
         self._stand_ins = {tree.copies[path].path: tree.files[path] for path in inside}

@@ -40,9 +40,9 @@ def create_server(
     cancellations: Cancellations | None = None,
 ) -> Server[None]:
     """Nothing here touches the tree: indexing starts in the background, once the server runs."""
-    instructions = tools.instructions(cached_overview(workspace.places.index))
+    instructions = tools.instructions(cached_overview(workspace.locations.index))
     served = tools.served([*toolsets, *workspace.config.tools])
-    agent = "" if remote else workspace.places.agent
+    agent = "" if remote else workspace.locations.agent
     caller = Caller(principal=principal, remote=remote, agent=agent)
     notifier = notifier or Notifier()
     handlers = Handlers(workspace, caller, daily_tokens, instructions, served, cancellations or Cancellations())

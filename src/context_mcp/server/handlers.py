@@ -16,7 +16,7 @@ from context_mcp.core.delivery.arguments import NAME_CHARACTERS
 from context_mcp.core.delivery.outside_reads import record_schemas
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.core.workspace import Workspace
-from context_mcp.repository import Writer
+from context_mcp.repository import ToolOperations
 from context_mcp.server import resources, tools
 from context_mcp.server.auth import as_bearer
 from context_mcp.server.cancellations import CallId, Cancellations
@@ -86,10 +86,10 @@ class Handlers:
         self.begin()
         given = params.arguments or {}
 
-        def call(reader: Writer) -> Reply:
+        def call(reader: ToolOperations) -> Reply:
             try:
                 if params.name not in tools.READ_TOOLS:
-                    self._workspace.exit.check_daily(self._caller(context, "tool", given))
+                    self._workspace.sender.check_daily(self._caller(context, "tool", given))
                 return tools.call(reader, self._tools, params.name, given)
             except (RefusedError, StoreError) as error:
                 return tools.refuse(reader, self._tools, params.name, given, error)
@@ -131,7 +131,7 @@ class Handlers:
         if params.name != _PROMPT.name or "task" not in given:
             raise MCPError(types.INVALID_PARAMS, f"The one prompt is {_PROMPT.name!r}, and it needs a task.")
 
-        def route(reader: Writer) -> Reply:
+        def route(reader: ToolOperations) -> Reply:
             return reader.route(given["task"], within=given.get("within", ""), budget=_PROMPT_TOKENS)
 
         reply = _succeeded(await self._reply(context, "prompt", given, route))
@@ -160,18 +160,18 @@ class Handlers:
         return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
 
     async def _reply(
-        self, context: Context, surface: str, given: Mapping[str, Any], ask: Callable[[Writer], Reply]
+        self, context: Context, surface: str, given: Mapping[str, Any], ask: Callable[[ToolOperations], Reply]
     ) -> Reply:
         """Run an operation in a thread. If the client gives up on it, its reply does not count as sent."""
         cancellation = Cancellation()
         caller = self._caller(context, surface, given)._replace(cancellation=cancellation)
-        writer = Writer(self._workspace, caller, {} if self._base.remote else self._taken)
+        writer = ToolOperations(self._workspace, caller, {} if self._base.remote else self._taken)
         call_id = CallId.of(caller.account, context.request_id)
         return await self._cancellations.run(lambda: ask(writer), cancellation, context.request, call_id, self._threads)
 
     def _record_schemas(self, caller: Caller, text: str) -> None:
         workspace = self._workspace
-        record_schemas(workspace.exit.ledger, workspace.config, caller, text, workspace.counter())
+        record_schemas(workspace.sender.ledger, workspace.config, caller, text, workspace.counter())
 
     def _caller(self, context: Context, surface: str, given: Mapping[str, Any]) -> Caller:
         client = context.session.client_params

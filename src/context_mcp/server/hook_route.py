@@ -11,7 +11,7 @@ from context_mcp.base.clients import client_named
 from context_mcp.base.errors import ContextError
 from context_mcp.core.delivery.outside_reads import record_read
 from context_mcp.core.workspace import Workspace
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.dispatch import answer
 from context_mcp.hooks.event import Event
 from context_mcp.hooks.remote import MOST_PATHS, PROMPT_CHARACTERS
@@ -44,7 +44,7 @@ class _Forwarded(BaseModel):
     read: dict[_Path, Annotated[int, Field(ge=0, lt=2**31)]] = Field({}, max_length=MOST_PATHS)  # With their tokens.
 
 
-class _RemoteOccasion(Occasion):
+class _RemoteOccasion(HookContext):
     def path_of(self, file: str) -> str:
         return file
 
@@ -71,7 +71,7 @@ class HookRoute:
 
     def _answer(self, given: _Forwarded, request: Request, cancellation: Cancellation) -> list[str]:
         workspace, client = self._workspace, client_named(given.client)
-        workspace.check()
+        workspace.reload_config()
         event = Event(
             given.kind,
             given.session[:150],
@@ -84,11 +84,11 @@ class HookRoute:
         )
         caller = Caller("hook", None, event.conversation, client=client.name, remote=True, agent=given.agent)
         caller = caller._replace(cancellation=cancellation)
-        occasion = _RemoteOccasion(
-            event, client._replace(entry_files=()) if given.isolated else client, workspace.places
+        hook = _RemoteOccasion(
+            event, client._replace(entry_files=()) if given.isolated else client, workspace.locations
         )
-        occasion.workspace, occasion.caller = workspace, as_bearer(caller, request.scope, self._daily_tokens)
+        hook.workspace, hook.caller = workspace, as_bearer(caller, request.scope, self._daily_tokens)
         for path, tokens in given.read.items():
-            record_read(workspace.exit.ledger, workspace.config, occasion.caller, path, tokens)
-        answer(occasion)
-        return occasion.outcome.context
+            record_read(workspace.sender.ledger, workspace.config, hook.caller, path, tokens)
+        answer(hook)
+        return hook.outcome.context

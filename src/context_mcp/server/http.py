@@ -154,9 +154,9 @@ def serve_http(workspace: Workspace, options: HttpOptions, *, watch: bool, tools
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, runner.handle_exit)
     host = f"[{options.host}]" if ":" in options.host else options.host
-    logs.configure(options.log_format, workspace.places.environ)
-    logs.announce(f"Serving {workspace.places.root} at http://{host}:{listener.getsockname()[1]}/mcp")
-    service.telemetry.start(workspace.places)
+    logs.configure(options.log_format, workspace.locations.environ)
+    logs.announce(f"Serving {workspace.locations.root} at http://{host}:{listener.getsockname()[1]}/mcp")
+    service.telemetry.start(workspace.locations)
     gc.freeze()
     runner.run([listener])
     service.telemetry.close()

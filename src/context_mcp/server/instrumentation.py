@@ -14,7 +14,7 @@ from context_mcp.server import tools
 from context_mcp.server.auth import credential_of
 from context_mcp.server.handlers import META_KEY
 from context_mcp.server.middleware import DASHBOARD, HEALTH_PATHS
-from context_mcp.server.telemetry import Call, Telemetry
+from context_mcp.server.telemetry import Telemetry, TracedCall
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class CallObserver:
         principal, parent = None, (ctx.meta or {}).get("traceparent")
         if ctx.request is not None:
             principal, parent = _principal(ctx.request.scope), parent or ctx.request.headers.get("traceparent")
-        self._telemetry.record(Call(method, tool, principal, tokens, seconds, outcome, str(parent or "")))
+        self._telemetry.record(TracedCall(method, tool, principal, tokens, seconds, outcome, str(parent or "")))
         _log("call", seconds, method=method, tool=tool, principal=principal, tokens=tokens, outcome=outcome)
 
 

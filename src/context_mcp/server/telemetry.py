@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 
 from context_mcp.base.errors import ConfigError
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.base.urls import is_loopback
 from context_mcp.version import __version__
 
@@ -25,7 +25,7 @@ _SECONDS_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 _TOKEN_BUCKETS = (50, 100, 250, 500, 1000, 2000, 4000, 8000, 16000, 32000)
 
 
-class Call(NamedTuple):
+class TracedCall(NamedTuple):
     """`method`, `tool` and `outcome` come from fixed lists, so they are safe as labels."""
 
     method: str
@@ -50,14 +50,14 @@ class Telemetry:
     """The providers are private to it. Global ones would also export the SDK's spans, which quote requests."""
 
     def __init__(self) -> None:
-        self._recorders: list[Callable[[Call], None]] = []
+        self._recorders: list[Callable[[TracedCall], None]] = []
         self._closers: list[Callable[[], object]] = []
 
-    def start(self, places: Places) -> None:
+    def start(self, locations: Locations) -> None:
         """A setting that cannot be used is no reason not to serve."""
         for signal, begin in (("TRACES", self._start_traces), ("METRICS", self._start_metrics)):
             try:
-                if _is_wanted(signal, places.environ, offline=places.offline):
+                if _is_wanted(signal, locations.environ, offline=locations.offline):
                     begin()
             except ImportError:
                 log.warning("No %s are exported. Install context-mcp with its `otel` extra.", signal.lower())
@@ -66,7 +66,7 @@ class Telemetry:
             except (ValueError, RuntimeError, OSError) as error:
                 log.warning("No %s are exported. Check the OTEL_ variables: %s", signal.lower(), error)
 
-    def record(self, call: Call) -> None:
+    def record(self, call: TracedCall) -> None:
         """It only queues: the exporters have threads of their own."""
         for recorder in self._recorders:
             recorder(call)
@@ -93,7 +93,7 @@ class Telemetry:
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         tracer, propagator = provider.get_tracer(_NAME, __version__), TraceContextTextMapPropagator()
 
-        def record(call: Call) -> None:
+        def record(call: TracedCall) -> None:
             now = time.time_ns()
             span = tracer.start_span(
                 f"{call.method} {call.tool}" if call.tool else call.method,
@@ -124,7 +124,7 @@ class Telemetry:
         seconds = histogram("mcp.server.operation.duration", "s", explicit_bucket_boundaries_advisory=_SECONDS_BUCKETS)
         tokens = histogram("context_mcp.reply.tokens", "{token}", explicit_bucket_boundaries_advisory=_TOKEN_BUCKETS)
 
-        def record(call: Call) -> None:
+        def record(call: TracedCall) -> None:
             seconds.record(call.seconds, call.labels)
             if call.tokens is not None:
                 tokens.record(call.tokens, call.labels)

@@ -7,7 +7,7 @@ from typing import Any
 
 from context_mcp.base.errors import ContextError, UsageError
 from context_mcp.core.delivery.reply import Reply
-from context_mcp.repository import Writer
+from context_mcp.repository import ToolOperations
 from context_mcp.store.memories import KINDS
 from context_mcp.tokens.counter import estimate
 
@@ -121,7 +121,7 @@ def input_schema(tool: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": tool["properties"], **({"required": required} if required else {})}
 
 
-def call(writer: Writer, tools: Tools, tool: str, given: Mapping[str, Any]) -> Reply:
+def call(writer: ToolOperations, tools: Tools, tool: str, given: Mapping[str, Any]) -> Reply:
     try:
         arguments = _checked(tools, tool, given)
     except UsageError as error:
@@ -130,7 +130,7 @@ def call(writer: Writer, tools: Tools, tool: str, given: Mapping[str, Any]) -> R
     return reply
 
 
-def refuse(writer: Writer, tools: Tools, tool: str, given: Mapping[str, Any], error: ContextError) -> Reply:
+def refuse(writer: ToolOperations, tools: Tools, tool: str, given: Mapping[str, Any], error: ContextError) -> Reply:
     """What was meant for an opt-in tool may be private, and stays out of the ledger even where that tool is off."""
     is_opt_in = any(tool in toolset for toolset in TOOLSETS.values())
     return writer.refuse(tool if tool in tools else "unknown", {} if is_opt_in else given, error)

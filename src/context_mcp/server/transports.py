@@ -20,7 +20,7 @@ from context_mcp.server.stdin import messages, take_stdin
 
 
 def serve_stdio(workspace: Workspace, *, watch: bool, toolsets: Sequence[str]) -> NoReturn:
-    server = create_server(workspace, principal=workspace.places.principal, watch=watch, toolsets=toolsets)
+    server = create_server(workspace, principal=workspace.locations.principal, watch=watch, toolsets=toolsets)
 
     async def run() -> None:
         async def refuse(error: types.JSONRPCError) -> None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from context_mcp.base.errors import ContextError
-from context_mcp.base.paths import FOLDER
+from context_mcp.base.locations import FOLDER
 from context_mcp.core.workspace import Workspace
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree

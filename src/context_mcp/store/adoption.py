@@ -8,7 +8,7 @@ from contextlib import closing
 
 from context_mcp.base.errors import StoreError
 from context_mcp.base.files import digest
-from context_mcp.base.paths import FOLLOWING, STORE, Places
+from context_mcp.base.locations import FOLLOWING, STORE, Locations
 from context_mcp.store import contexts, memories
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.origin import ORIGIN
@@ -21,7 +21,7 @@ _SNAPSHOTS = "snapshots"  # Holds a folder for each step, named by its id.
 _NOT_COPIED = (STORE, f"{STORE}-wal", f"{STORE}-shm", f"{STORE}.lock", ORIGIN, FOLLOWING)
 
 
-def adopt_store(places: Places, store: Store, orphan: Orphan) -> dict[str, int]:
+def adopt_store(locations: Locations, store: Store, orphan: Orphan) -> dict[str, int]:
     """Add all that `orphan` holds, except trust, to `store`, and remove it. Gives the rows added to each table.
 
     Nothing is removed until everything has been added, so after a failure the command can be run again.
@@ -29,9 +29,9 @@ def adopt_store(places: Places, store: Store, orphan: Orphan) -> dict[str, int]:
     with closing(Store(os.path.join(orphan.folder, STORE))) as old, old.transaction() as source:
         try:
             with store.transaction() as target:
-                merge = _Merge(source, target, orphan.root, places.main_root)
+                merge = _Merge(source, target, orphan.root, locations.main_root)
                 added = merge.run()
-                _copy_files(orphan.folder, places.repository, merge.step_id)
+                _copy_files(orphan.folder, locations.state_dir, merge.step_id)
                 contexts.set_following(store.path, contexts.needs_following(target))
         except StoreError as error:
             raise StoreError(f"{error} Nothing was adopted, and {orphan.folder} is as it was.") from error

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from context_mcp.base.paths import FOLLOWING
+from context_mcp.base.locations import FOLLOWING
 from context_mcp.store.database import Connection
 
 ANNOUNCED_SECONDS = 600  # A person may take a while to allow the command that a hook has seen.

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from context_mcp.base.errors import ConfigError, StoreError, logger
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.store.migrations import MIGRATIONS
 from context_mcp.store.origin import record_origin
 from context_mcp.store.recovery import CORRUPT
@@ -150,18 +150,18 @@ def _rename_store(path: str, new_path: str) -> None:
         raise
 
 
-def open_store(places: Places) -> Store:
+def open_store(locations: Locations) -> Store:
     """PostgreSQL if the environment names a database, and else the embedded store. Neither connects until used."""
-    if not places.database_url:
-        return Store(places.store, places.main_root)
-    rows = places.environ.get("CONTEXT_MCP_SPOOL_ROWS", "").strip() or str(_SPOOL_ROWS)
+    if not locations.database_url:
+        return Store(locations.store, locations.main_root)
+    rows = locations.environ.get("CONTEXT_MCP_SPOOL_ROWS", "").strip() or str(_SPOOL_ROWS)
     if not rows.isdecimal():
         raise ConfigError(f"CONTEXT_MCP_SPOOL_ROWS is {rows!r}. Set it to a whole number, such as {_SPOOL_ROWS}.")
     try:
         from context_mcp.store.postgres.engine import PostgresStore
     except ImportError:
         raise ConfigError("CONTEXT_MCP_DATABASE_URL needs the postgres extra: install context-mcp[postgres].") from None
-    return PostgresStore(places.store, places.database_url, int(rows))
+    return PostgresStore(locations.store, locations.database_url, int(rows))
 
 
 def _open(path: str, wait_seconds: float) -> Connection:

@@ -19,7 +19,7 @@ _EXPIRY_INTERVAL_SECONDS = 3600
 _DRAINED_ROWS = 100  # At a time, while every other replica waits.
 
 
-class Row(NamedTuple):
+class LedgerRow(NamedTuple):
     uid: str  # Made by the writer, so that a row offered twice is kept once.
     at: float
     principal: str
@@ -73,7 +73,7 @@ class Ledger:
             with suppress(OSError):
                 os.unlink(path)
 
-    def spool(self, row: Row, account: str = "") -> bool:
+    def spool(self, row: LedgerRow, account: str = "") -> bool:
         """Keep a row, and whose daily budget owes for it, until the store takes writes; False if that fails too."""
         return self.backlog.keep(row.uid, json.dumps({**row._asdict(), "account": account}).encode())
 
@@ -103,7 +103,7 @@ class Ledger:
             try:
                 fields = dict(json.loads(data))
                 account = fields.pop("account", "")
-                entry = Withdrawal(**fields["withdrawal"]) if "withdrawal" in fields else Row(**fields)
+                entry = Withdrawal(**fields["withdrawal"]) if "withdrawal" in fields else LedgerRow(**fields)
             except (ValueError, TypeError):  # Damaged for good.
                 continue
             if isinstance(entry, Withdrawal):
@@ -135,7 +135,7 @@ class Ledger:
             contexts.expire(connection, before, silent_since)
 
 
-def _record_late(connection: Connection, row: Row, account: str) -> None:
+def _record_late(connection: Connection, row: LedgerRow, account: str) -> None:
     if connection.execute("SELECT 1 FROM ledger WHERE uid = ?", (row.uid,)).fetchall():
         return
     window = windows.Window(connection, row.principal, row.conversation) if row.conversation else None
@@ -196,7 +196,7 @@ def drop_orphaned_tasks(connection: Connection) -> None:
     )
 
 
-def record(connection: Connection, row: Row) -> None:
+def record(connection: Connection, row: LedgerRow) -> None:
     """Add a new row. It asks for nothing back, so that it can travel to a server with the commit."""
     row = row._replace(conversation=windows.indexable(row.conversation))
     connection.execute(

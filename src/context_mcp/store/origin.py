@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from context_mcp.base.files import digest, write_atomically
-from context_mcp.base.paths import checkout_of, common_git_folder
+from context_mcp.base.locations import checkout_of, common_git_folder
 
 ORIGIN = "origin.json"
 _REFRESH_SECONDS = 3600

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import NotFoundError, RefusedError, UsageError
-from context_mcp.base.files import read_cache, stamp
-from context_mcp.base.paths import STORE, Places, folder_name, upward
+from context_mcp.base.files import fingerprint, read_cache
+from context_mcp.base.locations import STORE, Locations, folder_name, upward
 from context_mcp.store.origin import marks_of, read_origin
 from context_mcp.store.rollups import document_of
 
@@ -30,20 +30,20 @@ class Orphan(NamedTuple):
         return os.path.basename(self.folder)
 
 
-def orphans(places: Places) -> list[Orphan]:
+def orphans(locations: Locations) -> list[Orphan]:
     """Every other store in the state folder whose root is gone or unknown. None on PostgreSQL, where nothing moves."""
-    if places.database_url:
+    if locations.database_url:
         return []
     try:
-        names, marks = sorted(os.listdir(places.state)), set(marks_of(places.main_root))
+        names, marks = sorted(os.listdir(locations.state)), set(marks_of(locations.main_root))
     except OSError:
         return []
     found = []
-    for folder in (os.path.join(places.state, name) for name in names):
-        if folder == places.repository or not os.path.isfile(os.path.join(folder, STORE)):
+    for folder in (os.path.join(locations.state, name) for name in names):
+        if folder == locations.state_dir or not os.path.isfile(os.path.join(folder, STORE)):
             continue
         if (origin := read_origin(folder)) is None:
-            if orphan := _without_origin(places, folder):
+            if orphan := _without_origin(locations, folder):
                 found.append(orphan)
         elif _is_gone(origin.root):
             found.append(Orphan(folder, origin.root, not marks.isdisjoint(origin.marks) and _has_content(folder)))
@@ -64,13 +64,13 @@ def notice_of(orphan: Orphan) -> str:
     )
 
 
-def choose_orphan(places: Places, given: str) -> Orphan:
+def choose_orphan(locations: Locations, given: str) -> Orphan:
     """The store that `given` names, by its old root, folder or name. If empty, the one that was this repository's."""
-    if places.database_url:
+    if locations.database_url:
         raise RefusedError("A store on PostgreSQL stays in use wherever its repository is, so there is none to adopt.")
-    found = orphans(places)
+    found = orphans(locations)
     if given:
-        return _named(places, given, found)
+        return _named(locations, given, found)
     related = [orphan for orphan in found if orphan.is_related]
     if len(related) == 1 and related[0].root:
         return related[0]
@@ -81,35 +81,35 @@ def choose_orphan(places: Places, given: str) -> Orphan:
     raise RefusedError("\n".join([advice, *listed[:_MOST_LISTED]]))
 
 
-def _named(places: Places, given: str, found: list[Orphan]) -> Orphan:
+def _named(locations: Locations, given: str, found: list[Orphan]) -> Orphan:
     path = os.path.realpath(given)
     for orphan in found:
         if orphan.name == folder_name(path) and _is_gone(path):
             return orphan._replace(root=path)
         if given == orphan.name or path == os.path.realpath(orphan.folder):
             return orphan
-    if os.path.isdir(path) or os.path.isdir(os.path.join(places.state, given)):
+    if os.path.isdir(path) or os.path.isdir(os.path.join(locations.state, given)):
         raise RefusedError(
             f"{given} is not a store whose root is gone. To copy a store in use, see `context-mcp store export`."
         )
     raise UsageError(f"There is no store for {given}. Pass the repository's old path, or the name that `status` gives.")
 
 
-def _without_origin(places: Places, folder: str) -> Orphan | None:
+def _without_origin(locations: Locations, folder: str) -> Orphan | None:
     """Judge a store that has not been opened since stores began to record their root. None if it is not orphaned."""
     name = os.path.basename(folder)
-    walk = _last_walk(os.path.join(places.cache, "index", name))
-    root = next((path for path in _possible_roots(places, folder, walk) if folder_name(path) == name), "")
+    walk = _last_walk(os.path.join(locations.cache, "index", name))
+    root = next((path for path in _possible_roots(locations, folder, walk) if folder_name(path) == name), "")
     if root and not _is_gone(root):
         return None
-    if root and _is_same_tree(walk, root, places.main_root):
+    if root and _is_same_tree(walk, root, locations.main_root):
         return Orphan(folder, root, _has_content(folder))
     rows = _query(folder, "SELECT sections FROM ledger ORDER BY id DESC LIMIT 200")
     documents = {document_of(section) for sections in rows for section in json.loads(sections)}
     documents = {path for path in documents if not path.startswith(("memory:", "boot:"))}
-    present = sum(os.path.isfile(os.path.join(places.root, path)) for path in documents)
-    kept_name = _readable_part(name) == _readable_part(os.path.basename(places.repository))
-    kept_parent = os.path.dirname(root) == os.path.dirname(places.main_root)
+    present = sum(os.path.isfile(os.path.join(locations.root, path)) for path in documents)
+    kept_name = _readable_part(name) == _readable_part(os.path.basename(locations.state_dir))
+    kept_parent = os.path.dirname(root) == os.path.dirname(locations.main_root)
     is_hinted = kept_name or kept_parent or (bool(root) and present >= _TELLING_DOCUMENTS)
     return Orphan(folder, root, is_hinted and 2 * present >= len(documents) and _has_content(folder))
 
@@ -128,17 +128,17 @@ def _is_same_tree(walk: dict[str, Any], old_root: str, new_root: str) -> bool:
         inner = os.path.relpath(os.path.join(old_root, path), old_root)
         modified, is_settled, _ = str(known).partition(".")
         is_inside = not inner.startswith("..")
-        if is_settled and is_inside and stamp(os.path.join(new_root, inner)).startswith(f"{modified}."):
+        if is_settled and is_inside and fingerprint(os.path.join(new_root, inner)).startswith(f"{modified}."):
             return True
     return False
 
 
-def _possible_roots(places: Places, folder: str, walk: dict[str, Any]) -> Iterator[str]:
+def _possible_roots(locations: Locations, folder: str, walk: dict[str, Any]) -> Iterator[str]:
     """Guesses, which the digest in the folder's name can confirm."""
     name = os.path.basename(folder)
     if walk:
         yield walk["root"]
-    for parent in upward(places.main_root):
+    for parent in upward(locations.main_root):
         for separator in "-_. ":
             yield os.path.join(parent, _readable_part(name).replace("-", separator))
     for worktree in _query(folder, "SELECT worktree FROM steps UNION SELECT worktree FROM contexts LIMIT 100"):

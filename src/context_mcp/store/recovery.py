@@ -5,14 +5,14 @@ The bundle asks at the start of each conversation, so this module imports little
 
 import os
 
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 CORRUPT = ".corrupt-"  # Follows the store's file name, and precedes the time at which it was set aside.
 
 
-def set_aside_stores(places: Places) -> list[str]:
+def set_aside_stores(locations: Locations) -> list[str]:
     """The paths of this repository's stores that were set aside as corrupt, oldest first."""
-    folder, name = os.path.split(places.store)
+    folder, name = os.path.split(locations.store)
     try:
         entries = sorted(os.listdir(folder))
     except OSError:
@@ -24,7 +24,7 @@ def set_aside_stores(places: Places) -> list[str]:
     ]
 
 
-def store_notices(places: Places) -> list[str]:
+def store_notices(locations: Locations) -> list[str]:
     """What a person should know about this repository's stores, each with its remedy. For `status`."""
     from context_mcp.store.orphans import notice_of, orphans
 
@@ -32,6 +32,6 @@ def store_notices(places: Places) -> list[str]:
         f"A corrupt store was set aside as {path}, so its memories, plans, ledger, tokens and trust are not in use. "
         "Restore a backup with `context-mcp store import`, if you have one. "
         "This notice stays until you delete that file or move it out of its folder."
-        for path in set_aside_stores(places)
+        for path in set_aside_stores(locations)
     ]
-    return corrupt + [notice_of(orphan) for orphan in orphans(places) if orphan.is_related]
+    return corrupt + [notice_of(orphan) for orphan in orphans(locations) if orphan.is_related]

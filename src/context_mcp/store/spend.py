@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ, SCHEMAS
-from context_mcp.store.usage import CALL_COLUMNS, LARGEST_ID, Call, Totals, call_from, totals_of
+from context_mcp.store.usage import CALL_COLUMNS, LARGEST_ID, LedgerCall, Totals, call_from, totals_of
 
 _CALLS = f"SELECT {CALL_COLUMNS} FROM ledger LEFT JOIN payloads USING (id) WHERE surface <> '{SCHEMAS}' AND"
 
@@ -53,14 +53,14 @@ def served(connection: Connection, chosen: Filter, columns: Sequence[str]) -> It
     return connection.execute(query, (SCHEMAS, READ, *values))
 
 
-def last_calls(connection: Connection, chosen: Filter, count: int) -> list[Call]:
+def last_calls(connection: Connection, chosen: Filter, count: int) -> list[LedgerCall]:
     """Oldest first."""
     where, values = chosen.sql()
     query = f"{_CALLS} {where} ORDER BY at DESC, id DESC LIMIT ?"
     return list(map(call_from, connection.execute(query, (*values, min(count, LARGEST_ID)))))[::-1]
 
 
-def calls_after(connection: Connection, chosen: Filter, previous: Call | None, count: int) -> list[Call]:
+def calls_after(connection: Connection, chosen: Filter, previous: LedgerCall | None, count: int) -> list[LedgerCall]:
     """The next calls in order of time."""
     where, values = (chosen._replace(since=previous.at) if previous else chosen).sql()
     if previous:
@@ -68,7 +68,7 @@ def calls_after(connection: Connection, chosen: Filter, previous: Call | None, c
     return list(map(call_from, connection.execute(f"{_CALLS} {where} ORDER BY at, id LIMIT ?", (*values, count))))
 
 
-def arrivals(connection: Connection, chosen: Filter) -> list[Call]:
+def arrivals(connection: Connection, chosen: Filter) -> list[LedgerCall]:
     """In order of id, which is quick for a filter with `after_id`."""
     where, values = chosen.sql()
     return list(map(call_from, connection.execute(f"{_CALLS} {where} ORDER BY id", values)))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ, SCHEMAS
-from context_mcp.store.usage import Call
+from context_mcp.store.usage import LedgerCall
 
 _MOST_CALLS = 1000
 
@@ -15,7 +15,7 @@ class Used(NamedTuple):
     complete: bool  # False if earlier calls may have been left out.
 
 
-def used_by(connection: Connection, call: Call) -> Used:
+def used_by(connection: Connection, call: LedgerCall) -> Used:
     """Counting `call` itself, and not the schemas or the agent's own reads."""
     rows = connection.execute(
         """SELECT window_number, surface, tool, SUM(tokens), MIN(exact), COUNT(*) FROM

@@ -10,7 +10,7 @@ from context_mcp.store.ledger import READ, SCHEMAS
 _SITTING_SECONDS = 1800
 
 
-class Call(NamedTuple):
+class PastCall(NamedTuple):
     id: int
     at: float
     principal: str
@@ -55,7 +55,7 @@ def conversations_since(connection: Connection, since: float, enough: int) -> in
     return len(rows.fetchall())
 
 
-def latest_calls(connection: Connection, since: float, most: int) -> list[Call]:
+def latest_calls(connection: Connection, since: float, most: int) -> list[PastCall]:
     """Those that ask for a document or open one, oldest first."""
     rows = connection.execute(
         """SELECT id, at, principal, conversation, tool, outcome, sections, arguments
@@ -63,7 +63,7 @@ def latest_calls(connection: Connection, since: float, most: int) -> list[Call]:
            WHERE at > ? AND tool IN ('route', 'page', 'pointers', ?) ORDER BY at DESC, id DESC LIMIT ?""",
         (since, READ, most),
     ).fetchall()
-    return [Call._make((*row[:6], json.loads(row[6]), json.loads(row[7] or "{}"))) for row in reversed(rows)]
+    return [PastCall._make((*row[:6], json.loads(row[6]), json.loads(row[7] or "{}"))) for row in reversed(rows)]
 
 
 def memory_texts(connection: Connection) -> list[str]:

@@ -51,7 +51,7 @@ class Conversation(NamedTuple):
     windows: int
 
 
-class Call(NamedTuple):
+class LedgerCall(NamedTuple):
     id: int
     at: float
     principal: str
@@ -69,7 +69,7 @@ class Call(NamedTuple):
     arguments: dict[str, Any] | None  # None if never kept, expired or erased.
     text: str | None = None  # Only `call` fetches it. Where arguments are kept, None means private or a read.
 
-    def seen_by(self, viewer: str | None) -> "Call":
+    def seen_by(self, viewer: str | None) -> "LedgerCall":
         """A run without a principal gets only the figures of a principal's row."""
         return self._replace(arguments=None, text=None, sections=[]) if viewer is None and self.principal else self
 
@@ -127,7 +127,7 @@ def conversation(connection: Connection, principal: str, name: str) -> Conversat
 
 def calls_of(
     connection: Connection, principal: str, name: str, limit: int = 200, before: int | None = None
-) -> list[Call]:
+) -> list[LedgerCall]:
     """A conversation's calls and own reads, newest first. For the next page, `before` is the `id` of the last."""
     if (known := conversation(connection, principal, name)) is None:
         return []
@@ -145,7 +145,7 @@ def calls_of(
     return list(map(call_from, rows))
 
 
-def call(connection: Connection, call_id: int) -> Call | None:
+def call(connection: Connection, call_id: int) -> LedgerCall | None:
     query = f"SELECT {CALL_COLUMNS}, text FROM ledger LEFT JOIN payloads USING (id) WHERE id = ?"
     return next(map(call_from, connection.execute(query, (_bounded(call_id),)).fetchall()), None)
 
@@ -156,11 +156,11 @@ def document_use(connection: Connection) -> dict[str, DocumentUse]:
     return {row[0]: DocumentUse._make(row[1:]) for row in rows}
 
 
-def call_from(row: Sequence[Any]) -> Call:
+def call_from(row: Sequence[Any]) -> LedgerCall:
     """From `CALL_COLUMNS`, and perhaps the text."""
     cells = list(row)
     cells[8], cells[11], cells[14] = json.loads(row[8]), bool(row[11]), json.loads(row[14] or "null")
-    return Call(*cells)
+    return LedgerCall(*cells)
 
 
 def _bounded(call_id: int | None) -> int:

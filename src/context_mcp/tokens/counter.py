@@ -53,7 +53,7 @@ def estimate(text: str) -> int:
     return math.ceil(total)
 
 
-class Counter:
+class TokenCounter:
     """Counts text in one way for the length of one reply."""
 
     def __init__(self, exact_count: Callable[[str], int] | None = None, scale: float = 1.0) -> None:

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterable
 
-from context_mcp.base.files import inside, stamp
+from context_mcp.base.files import fingerprint, inside
 from context_mcp.base.hidden_characters import without_hidden
-from context_mcp.base.paths import FOLDER, checkout_of, git_folder
+from context_mcp.base.locations import FOLDER, checkout_of, git_folder
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree import conventions, globs, home, ignores
 from context_mcp.tree.ignores import IsIgnored
@@ -48,7 +48,7 @@ class _Walk:
 
     def _enter(self, folder: str, is_ignored: IsIgnored | None) -> None:
         listing, absolute = self._listing, f"{self._root}/{folder}"
-        listing.folders[folder] = stamp(absolute)  # Before reading, so that a change during the walk shows.
+        listing.folders[folder] = fingerprint(absolute)  # Before reading, so that a change during the walk shows.
         try:
             entries = list(os.scandir(absolute))
         except OSError as error:
@@ -84,7 +84,7 @@ class _Walk:
         listing, absolute = self._listing, self._absolute(folder)
         if ".gitignore" in names:
             own_file = os.path.join(absolute, ".gitignore")
-            listing.sources[own_file] = stamp(own_file)
+            listing.sources[own_file] = fingerprint(own_file)
             if notice := ignores.unreadable_notice(absolute, [own_file]):
                 listing.notices.append(notice)
                 return ignores.everything

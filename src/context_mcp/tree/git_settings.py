@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from context_mcp.base.files import stamp
-from context_mcp.base.paths import common_git_folder, git_folder
+from context_mcp.base.files import fingerprint
+from context_mcp.base.locations import common_git_folder, git_folder
 from context_mcp.base.patterns import regex
 
 _SYSTEM_FILES = ("/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig")
@@ -88,7 +88,7 @@ def _stamps_through_links(path: str) -> dict[str, str]:
     for _ in range(_MOST_LINKS):
         if path == os.devnull:  # A common way to say "none", and its times may change with every write.
             break
-        stamps[path] = stamp(path)
+        stamps[path] = fingerprint(path)
         try:
             path = os.path.join(os.path.dirname(path), os.readlink(path))
         except (OSError, ValueError):

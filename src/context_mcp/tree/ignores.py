@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from context_mcp.base.files import stamp
+from context_mcp.base.files import fingerprint
 from context_mcp.base.git import GitError, git, run_git
-from context_mcp.base.paths import git_folder, upward
+from context_mcp.base.locations import git_folder, upward
 from context_mcp.tree.conventions import NEVER_DOCUMENTS, folder_of
 from context_mcp.tree.git_settings import GitSettings, read_lines, read_settings
 
@@ -19,7 +19,7 @@ IsIgnored = Callable[[str], bool]
 _GIT_SECONDS = 10  # Half of what a call to the server may wait.
 
 
-class Rules(NamedTuple):
+class IgnoreRules(NamedTuple):
     """What is ignored beneath one folder."""
 
     is_ignored: IsIgnored  # Takes a path from the root.
@@ -32,15 +32,15 @@ def everything(_path: str) -> bool:
     return True
 
 
-def in_checkout(root: str, folder: str, checkout: str) -> Rules:
+def in_checkout(root: str, folder: str, checkout: str) -> IgnoreRules:
     """Return the rules beneath `folder`, which lies in the git checkout whose top is `checkout`."""
     absolute = os.path.normpath(os.path.join(root, folder))
     settings = read_settings(checkout)
     above = [os.path.join(parent, ".gitignore") for parent in _folders_up_to(absolute, checkout)[1:]]
     index = os.path.join(git_folder(checkout), "index")
-    sources = settings.stamps | {file: stamp(file) for file in (index, *above)}
+    sources = settings.stamps | {file: fingerprint(file) for file in (index, *above)}
     if notice := unreadable_notice(absolute, [settings.exclude_file, *above]):
-        return Rules(everything, sources, notice)
+        return IgnoreRules(everything, sources, notice)
     try:
         is_ignored, notice = _from_git(root, folder), ""
     except GitError as error:
@@ -56,7 +56,7 @@ def in_checkout(root: str, folder: str, checkout: str) -> Rules:
             f"The checkout {checkout} ignores all of {absolute}. It is served because it is the root, under its own "
             ".gitignore files and the global ignore file. If that is not meant, pass another --root."
         )
-    return Rules(is_ignored, sources, notice)
+    return IgnoreRules(is_ignored, sources, notice)
 
 
 def unreadable_notice(folder: str, files: Sequence[str]) -> str:

@@ -9,13 +9,13 @@ from contextlib import suppress
 from typing import TypeVar
 
 from context_mcp.base.errors import ContextError, logger
-from context_mcp.base.files import stamp, write_atomically
+from context_mcp.base.files import fingerprint, write_atomically
 from context_mcp.tree import data_files, last_walk
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.discovery import discover
-from context_mcp.tree.index.cache import STALL_SECONDS, Index, View, holds
+from context_mcp.tree.index.cache import STALL_SECONDS, Index, IndexView, holds
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError
-from context_mcp.tree.index.records import Progress, Wanted
+from context_mcp.tree.index.records import FileToIndex, Progress
 from context_mcp.tree.listing import Listing, Scope
 from context_mcp.tree.reclaim_schedule import reclaim_if_due
 from context_mcp.tree.snapshot import Tree
@@ -210,7 +210,7 @@ class LiveTree:
             listing, sweep = self.listing(), True
         self.latest = None  # If this stops half way, the next call starts afresh.
         documents = listing.documents if sweep else listing.documents.intersection(suspects)
-        wanted = [Wanted(path, self._stamp(path), False, path in listing.private) for path in documents]
+        wanted = [FileToIndex(path, self._stamp(path), False, path in listing.private) for path in documents]
         gone = [path for path in view.entries.keys() - listing.documents if not view.entries[path].listed]
         view = self._apply(view, wanted, gone, deadline)
         tree = before if before and before.listing is listing and before.view is view else Tree(listing, view)
@@ -221,7 +221,9 @@ class LiveTree:
         if tree is not before and not same_guides:
             self._listed = resumed.listed if resumed else data_files.find(listing, tree.all_guides())
         wanted = [
-            Wanted(path, now, True, private) for path, private in self._listed.items() if (now := self._stamp(path))
+            FileToIndex(path, now, True, private)
+            for path, private in self._listed.items()
+            if (now := self._stamp(path))
         ]
         kept = {want.path for want in wanted}
         gone = [path for path in view.entries.keys() - listing.documents if path not in kept]
@@ -233,7 +235,7 @@ class LiveTree:
         self.latest = tree
         return tree
 
-    def _can_rely_on_watcher(self, tree: Tree, view: View) -> bool:
+    def _can_rely_on_watcher(self, tree: Tree, view: IndexView) -> bool:
         watched, listing = self.watched, tree.listing
         if watched is None or view is not tree.view or listing is not self._listing:
             return False
@@ -247,8 +249,8 @@ class LiveTree:
             self._unwatched_checked = time.monotonic()
         return True
 
-    def _apply(self, view: View, wanted: Iterable[Wanted], gone: list[str], deadline: float) -> View:
-        changes: dict[str, Wanted | None] = dict.fromkeys(gone)
+    def _apply(self, view: IndexView, wanted: Iterable[FileToIndex], gone: list[str], deadline: float) -> IndexView:
+        changes: dict[str, FileToIndex | None] = dict.fromkeys(gone)
         changes.update((want.path, want) for want in wanted if not holds(view.entries, want))
         if deadline < math.inf and self._is_large(changes):
             raise _TooMuch
@@ -265,7 +267,7 @@ class LiveTree:
         return total > _INLINE_BYTES
 
     def _stamp(self, path: str) -> str:
-        return stamp(f"{self.root}/{path}")
+        return fingerprint(f"{self.root}/{path}")
 
     def _save_overview(self, tree: Tree) -> None:
         overview = tree.experts.overview()

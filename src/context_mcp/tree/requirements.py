@@ -23,34 +23,36 @@ _NAMES = {
 }
 
 
-class Device(NamedTuple):
+class Requirement(NamedTuple):
     kind: str  # command, variable or server; or word, where the manifest does not say.
     name: str  # Commands of which any one will do are joined by " or ".
 
 
-def required(front: FrontMatter) -> list[Device]:
+def required(front: FrontMatter) -> list[Requirement]:
     found = (device for key in front.values if key.partition(".")[0] == "requires" for device in _under(key, front))
     return list(dict.fromkeys(found))[:_MOST_DEVICES]
 
 
-def pack(devices: list[Device]) -> str:
+def pack(devices: list[Requirement]) -> str:
     """As the index keeps them."""
     return "\n".join(map(":".join, devices))
 
 
-def unpack(packed: str) -> list[Device]:
-    return [Device(*line.split(":", 1)) for line in packed.splitlines()]
+def unpack(packed: str) -> list[Requirement]:
+    return [Requirement(*line.split(":", 1)) for line in packed.splitlines()]
 
 
-def _under(key: str, front: FrontMatter) -> Iterator[Device]:
+def _under(key: str, front: FrontMatter) -> Iterator[Requirement]:
     label = _plain(key.partition(".")[2])
     items = [part.strip() for item in front.items(key) for part in item.split(",")]
     kinds = ((_KINDS.get(label, ""), item.removeprefix("name: ")) if label else _marked(item) for item in items)
     devices = [
-        Device(kind, name[1]) for kind, text in kinds if kind and (name := re.fullmatch(_NAMES[kind], text, re.ASCII))
+        Requirement(kind, name[1])
+        for kind, text in kinds
+        if kind and (name := re.fullmatch(_NAMES[kind], text, re.ASCII))
     ]
     if label == "anybins" and devices:
-        yield Device("command", " or ".join(device.name for device in devices[:8]))
+        yield Requirement("command", " or ".join(device.name for device in devices[:8]))
     else:
         yield from devices
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from context_mcp.tree import conventions, globs
 from context_mcp.tree.experts import Experts, find_experts
-from context_mcp.tree.index.cache import View
-from context_mcp.tree.index.records import Entry
+from context_mcp.tree.index.cache import IndexView
+from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.references import Reference
@@ -17,7 +17,7 @@ from context_mcp.tree.resolver import Resolver, Target, written
 
 
 class Tree:
-    def __init__(self, listing: Listing, view: View, *, indexing: bool = False) -> None:
+    def __init__(self, listing: Listing, view: IndexView, *, indexing: bool = False) -> None:
         self.listing = listing
         self.view = view
         self.root = listing.root
@@ -26,11 +26,11 @@ class Tree:
         self._targets: dict[str, list[tuple[Reference, Target]]] = {}
 
     @cached_property
-    def files(self) -> dict[str, Entry]:
+    def files(self) -> dict[str, IndexedFile]:
         """The documents and data files that can be served, copies included."""
         return {path: entry for path, entry in self.view.entries.items() if self._may_serve(entry)}
 
-    def _may_serve(self, entry: Entry) -> bool:
+    def _may_serve(self, entry: IndexedFile) -> bool:
         """The walk has the last word: an index that is behind may hold as public a file that is now ignored."""
         if entry.skipped:
             return False
@@ -39,18 +39,18 @@ class Tree:
         return entry.path in self.listing.documents and (entry.private or entry.path not in self.listing.private)
 
     @cached_property
-    def by_id(self) -> dict[int, Entry]:
+    def by_id(self) -> dict[int, IndexedFile]:
         """The files that hold sections."""
         return {entry.id: entry for entry in self.files.values() if entry.indexed}
 
     @cached_property
-    def copies(self) -> dict[str, Entry]:
+    def copies(self) -> dict[str, IndexedFile]:
         """Each copy's path, with the identical file that is indexed in its place."""
         spare = [entry for entry in self.files.values() if not entry.indexed]
         held = {one.digest: one for one in self.by_id.values() if not one.listed and not one.private} if spare else {}
         return {entry.path: held[entry.digest] for entry in spare if entry.digest in held}
 
-    def original(self, path: str) -> Entry | None:
+    def original(self, path: str) -> IndexedFile | None:
         return self.copies.get(path) or self.files.get(path)
 
     @cached_property

@@ -11,7 +11,7 @@ _SAMPLE_CHARACTERS = 100_000
 _SAMPLE_ROWS = 20
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     cells: list[str]
     first_line: int
     last_line: int  # A quoted cell may hold line breaks.
@@ -19,21 +19,21 @@ class Row(NamedTuple):
 
 class Table(NamedTuple):
     delimiter: str
-    header: Row
+    header: TableRow
 
 
 def is_table(path: str) -> bool:
     return path.lower().endswith((".csv", ".tsv"))
 
 
-def rows(text: str, delimiter: str) -> Iterator[Row]:
+def rows(text: str, delimiter: str) -> Iterator[TableRow]:
     """Yield the rows of `text` that are not blank. It stops at a cell that is over the csv module's limit."""
     reader = csv.reader((f"{line}\n" for line in text.split("\n")), delimiter=delimiter, skipinitialspace=True)
     first_line = 1
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
-                yield Row(cells, first_line, reader.line_num)
+                yield TableRow(cells, first_line, reader.line_num)
             first_line = reader.line_num + 1
     except csv.Error:
         return
@@ -57,7 +57,7 @@ def read_table(text: str) -> Table | None:
     return best
 
 
-def _header(sample: list[Row]) -> Row:
+def _header(sample: list[TableRow]) -> TableRow:
     """The first row that fills more than half of the columns. A title, or Excel's `sep=;`, may stand above it."""
     filled = [sum(bool(cell.strip()) for cell in row.cells) for row in sample]
     return next(row for row, count in zip(sample, filled, strict=True) if count * 2 > max(filled))

@@ -69,7 +69,7 @@ def add(
     from context_mcp.features.plans import new_steps
 
     with _acting(root, conversation) as (workspace, caller):
-        added = new_steps.add(workspace, caller, [new_steps.Proposal(title, requirement, check or ())], after)
+        added = new_steps.add(workspace, caller, [new_steps.NewStep(title, requirement, check or ())], after)
         if as_json:
             print_json(_records(workspace, added)[0])
         else:
@@ -110,8 +110,8 @@ def next_step(
     from context_mcp.features.plans import leases
 
     with _acting(root, conversation) as (workspace, caller):
-        workspace.check()
-        allowed = workspace.exit.budget(budget, workspace.config.briefs.budget)
+        workspace.reload_config()
+        allowed = workspace.sender.budget(budget, workspace.config.briefs.budget)
         leases.release_dead(workspace)
         with board_of(workspace.store, write=False) as board:
             held = views.held_by(workspace, board, caller)
@@ -138,7 +138,7 @@ def start(
     from context_mcp.features.plans import leases
 
     with _acting(root, conversation) as (workspace, caller):
-        allowed = workspace.exit.budget(budget, workspace.config.briefs.budget)
+        allowed = workspace.sender.budget(budget, workspace.config.briefs.budget)
         _print_brief(workspace, caller, leases.start(workspace, caller, step), allowed, as_json)
 
 
@@ -146,7 +146,7 @@ def _print_brief(workspace: Workspace, caller: Caller, step: Step, budget: int, 
     from context_mcp.features.plans.briefing import step_brief
 
     call = Call("step", {"id": step.id}, caller, budget, time.perf_counter(), footer=False, push="binding")
-    reply = workspace.exit.deliver(call, step_brief(workspace, caller, step))
+    reply = workspace.sender.deliver(call, step_brief(workspace, caller, step))
     if as_json:
         print_json({**_records(workspace, [step])[0], "text": reply.text, "tokens": reply.meta["tokens"]})
     else:
@@ -194,7 +194,7 @@ def split(
         parts, _ticked, skipped = checklist.read(read_input(file), file)
         _warn_of_skipped(file, skipped)
     else:
-        parts = [new_steps.Proposal(title) for title in titles or ()]
+        parts = [new_steps.NewStep(title) for title in titles or ()]
     if any(part.checks for part in parts):
         raise UsageError(f"Parts inherit the step's checks, and can name none. Remove the `Checks:` lines of {file}.")
     with _acting(root, conversation) as (workspace, caller):

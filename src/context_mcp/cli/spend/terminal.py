@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from context_mcp.base.paths import CONFIG
+from context_mcp.base.locations import CONFIG
 from context_mcp.cli.common import print_table, printable
 from context_mcp.reports.figures import money, tokens_of
 from context_mcp.tree.parsing.prose import shorten

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from context_mcp.base.clients import result_size
 from context_mcp.base.files import digest
-from context_mcp.tokens.counter import Counter
+from context_mcp.tokens.counter import TokenCounter
 
 _MOST_CHARACTERS_PER_TOKEN = 40  # Spares counting a text that plainly cannot fit.
 
@@ -37,10 +37,10 @@ class Draft(NamedTuple):
 NOTHING = Draft("", {})  # A push with nothing new to say.
 
 
-class Room(NamedTuple):
+class Allowance(NamedTuple):
     tokens: int
     size: Size
-    count: Counter
+    count: TokenCounter
     budget: int  # The whole reply's, of which the footer has taken some.
     was_sent: Callable[[str], bool]
 
@@ -56,11 +56,11 @@ class Room(NamedTuple):
     def most_characters(self) -> int:
         return max(0, min(self.size.bytes, self.tokens * _MOST_CHARACTERS_PER_TOKEN))
 
-    def without(self, text: str) -> "Room":
+    def without(self, text: str) -> "Allowance":
         size = Size(self.size.bytes - len(text.encode("utf-8", "replace")), self.size.lines - text.count("\n"))
         return self._replace(tokens=self.tokens - self.count(text), size=size)
 
-    def share(self, fraction: float) -> "Room":
+    def share(self, fraction: float) -> "Allowance":
         size = Size(int(self.size.bytes * fraction), int(self.size.lines * fraction))
         return self._replace(tokens=int(self.tokens * fraction), size=size)
 

@@ -11,7 +11,7 @@ from context_mcp.base.caller import Caller
 from context_mcp.store import daily_usage
 from context_mcp.store.database import Connection
 from context_mcp.store.windows import Window
-from context_mcp.tokens.counter import MINIMUM_TOKENS, Counter
+from context_mcp.tokens.counter import MINIMUM_TOKENS, TokenCounter
 
 if TYPE_CHECKING:
     from context_mcp.config.schema import Budget
@@ -62,7 +62,7 @@ _SPENT_TOKENS = 600
 _WARNING_SHARE = 0.8
 
 
-class Terms(NamedTuple):
+class ReplyLimits(NamedTuple):
     budget: int
     limit: int  # The conversation's.
     used: int | None  # None where the conversation is unknown.
@@ -70,13 +70,13 @@ class Terms(NamedTuple):
     refusal: str = ""
     served: int = 0  # To this account, by this process.
 
-    def widest_footer(self, count: Counter, trouble: str) -> str:
+    def widest_footer(self, count: TokenCounter, trouble: str) -> str:
         """The same whatever the running total, so that a repeated call has the same room and covers the same text."""
         if self.used is None:
             return self._footer(self.budget, count, trouble) + " 999,999"
         return self._replace(used=max(self.used, 999_999))._footer(self.budget, count, trouble)
 
-    def with_footer(self, body: str, count: Counter, trouble: str) -> tuple[str, int]:
+    def with_footer(self, body: str, count: TokenCounter, trouble: str) -> tuple[str, int]:
         """The footer states the count that it is part of. No token spans a line break and the bracket after it."""
         tokens = count(body)
         for _ in range(4):
@@ -86,7 +86,7 @@ class Terms(NamedTuple):
                 break
         return body + footer, tokens
 
-    def _footer(self, tokens: int, count: Counter, trouble: str) -> str:
+    def _footer(self, tokens: int, count: TokenCounter, trouble: str) -> str:
         if self.used is None:
             return f"[{count.show(tokens)} tokens; {count.show(self.served + tokens)} in all{trouble}]"
         used = self.used + tokens
@@ -94,17 +94,19 @@ class Terms(NamedTuple):
         return f"[{count.show(tokens)} tokens; {count.show(used)} of {self.limit:,} used{note}{trouble}]"
 
 
-def settle(allowed: "Budget", window: Window, budget: int, push: str) -> Terms:
+def limits_for(allowed: "Budget", window: Window, budget: int, push: str) -> ReplyLimits:
     limit, used = allowed.conversation, window.used
     if push == "binding":
-        return Terms(budget, limit, used)
+        return ReplyLimits(budget, limit, used)
     if push:
         budget = min(budget, allowed.pushed - window.pushed)
     if allowed.on_exhausted == "refuse":
         if limit - used < MINIMUM_TOKENS:
             refusal = f"Refused: this conversation's budget of {limit:,} tokens is spent."
-            return Terms(budget, limit, used, refusal=refusal)
+            return ReplyLimits(budget, limit, used, refusal=refusal)
         budget = min(budget, limit - used)
     elif used >= limit:
-        return Terms(min(budget, _SPENT_TOKENS), limit, used, f"; budget spent, so replies shrink to {_SPENT_TOKENS}")
-    return Terms(budget, limit, used)
+        return ReplyLimits(
+            min(budget, _SPENT_TOKENS), limit, used, f"; budget spent, so replies shrink to {_SPENT_TOKENS}"
+        )
+    return ReplyLimits(budget, limit, used)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from context_mcp.core.delivery.allowance import Room, sent_key
+from context_mcp.core.delivery.allowance import Allowance, sent_key
 from context_mcp.routing.locate import Span
 from context_mcp.tree.parsing.sections import Section
 
@@ -36,27 +36,27 @@ class Excerpt(NamedTuple):
         return self.text + "\n" * (not self.text.endswith("\n") and bool(self.text)) + self.trailer
 
 
-def excerpt(span: Span, room: Room, *, again: bool = False) -> Excerpt:
+def excerpt(span: Span, allowance: Allowance, *, again: bool = False) -> Excerpt:
     """No pieces means that there is no room for any text."""
     stop = span.pause or span.end
     if (
         stop == span.end
-        and stop - span.start <= room.most_characters
-        and room.fits(_source(span, span.start, stop) + "\n")
+        and stop - span.start <= allowance.most_characters
+        and allowance.fits(_source(span, span.start, stop) + "\n")
     ):
         pieces = list(_pieces(span, span.start, stop))
     else:
-        pieces = _filling(span, stop, room.without("\n" + _next_line(span.cursor(span.end))))
+        pieces = _filling(span, stop, allowance.without("\n" + _next_line(span.cursor(span.end))))
     end = pieces[-1].end if pieces else span.start
     next_value = span.cursor(end) if end < span.end else None
     keys = [sent_key(span.document.path, _source(span, piece.start, piece.end)) for piece in pieces]
-    sent = [not again and room.was_sent(key) for key in keys]
-    text, trailer = _with_reminders(span, pieces, sent, room), ""
+    sent = [not again and allowance.was_sent(key) for key in keys]
+    text, trailer = _with_reminders(span, pieces, sent, allowance), ""
     if next_value:
         trailer = _next_line(next_value)
         if not (pieces and all(sent)):
-            trailer = _outline(span, end, room.without(f"{text}\n{trailer}")) + trailer
-    sections = [_described(span, piece, room) for piece in pieces]
+            trailer = _outline(span, end, allowance.without(f"{text}\n{trailer}")) + trailer
+    sections = [_described(span, piece, allowance) for piece in pieces]
     return Excerpt(pieces, text, trailer, next_value, keys, sections, bool(pieces) and all(sent))
 
 
@@ -80,16 +80,20 @@ def _pieces(span: Span, start: int, end: int) -> Iterator[Piece]:
         yield Piece(position, section, max(start, section.start), min(end, section.end))
 
 
-def _filling(span: Span, stop: int, room: Room) -> list[Piece]:
+def _filling(span: Span, stop: int, allowance: Allowance) -> list[Piece]:
     """Whole sections while they fit. One that would fill most of a page by itself is cut instead of put off."""
-    if span.pause is None and span.document.outline.headings and room.tokens > 200:
-        room = room.share(1 - _OUTLINE_SHARE)
+    if span.pause is None and span.document.outline.headings and allowance.tokens > 200:
+        allowance = allowance.share(1 - _OUTLINE_SHARE)
     pieces: list[Piece] = []
-    left = room
+    left = allowance
     for piece in _pieces(span, span.start, stop):
         text = _source(span, piece.start, piece.end)
         if not left.fits(text):
-            if left.tokens * 2 > room.tokens and (not pieces or not room.fits(text)) and (kept := _cut(text, left)):
+            if (
+                left.tokens * 2 > allowance.tokens
+                and (not pieces or not allowance.fits(text))
+                and (kept := _cut(text, left))
+            ):
                 pieces.append(piece._replace(end=piece.start + kept))
             break
         pieces.append(piece)
@@ -106,14 +110,14 @@ def _only_introduces(span: Span, piece: Piece) -> bool:
     return any(one.level > section.level > 0 for one in following) and not document.body(section).strip()
 
 
-def _cut(text: str, room: Room) -> int:
+def _cut(text: str, allowance: Allowance) -> int:
     """How many characters to keep: up to a block, a line or a word where one ends in the latter half."""
-    most = room.most(min(len(text), room.most_characters), lambda at: text[:at])
+    most = allowance.most(min(len(text), allowance.most_characters), lambda at: text[:at])
     ends = (at + len(mark) for mark in ("\n\n", "\n", " ") if (at := text.rfind(mark, most // 2, most)) > 0)
     return next(ends, most)
 
 
-def _with_reminders(span: Span, pieces: list[Piece], sent: list[bool], room: Room) -> str:
+def _with_reminders(span: Span, pieces: list[Piece], sent: list[bool], allowance: Allowance) -> str:
     parts = []
     for was_sent, group in groupby(zip(sent, pieces, strict=True), key=lambda pair: pair[0]):
         run = [piece for _, piece in group]
@@ -122,24 +126,24 @@ def _with_reminders(span: Span, pieces: list[Piece], sent: list[bool], room: Roo
             lines = f"{lines_of(span, run[0])[0]}-{lines_of(span, run[-1])[1]}"
             name = span.document.path.removesuffix(":")  # `map:` brings its own.
             reminder = f'[Already sent, and unchanged. To resend: page("{name}:{lines}", again=true)]\n'
-            text = min(text, reminder, key=room.count)
+            text = min(text, reminder, key=allowance.count)
         parts.append(text)
     return "".join(parts)
 
 
-def _outline(span: Span, start: int, room: Room) -> str:
+def _outline(span: Span, start: int, allowance: Allowance) -> str:
     """The outermost of the sections left out, each with what paging it costs."""
     document = span.document
     rest = [one for one in _pieces(span, start, span.end) if one.start == one.section.start and one.section.part == 1]
     levels = sorted(piece.section.level for piece in rest)
-    if not levels or room.tokens < 20:
+    if not levels or allowance.tokens < 20:
         return ""
     deepest = max(levels[0], levels[12] - 1) if len(levels) > 12 else levels[-1]
     shown, lines = [piece for piece in rest if piece.section.level <= deepest], []
     outer = shown[0].section.level  # A subsection is indented, since its cost is part of its parent's.
     for piece in shown[:_MOST_OUTLINED]:
         family = document.family(piece.position)
-        cost = room.count.cost(_source(span, piece.start, family[-1].end))
+        cost = allowance.count.cost(_source(span, piece.start, family[-1].end))
         lines.append(f"{'  ' * (piece.section.level > outer)}- {document.id(piece.section)} ({cost})\n")
         outer = min(outer, piece.section.level)
 
@@ -147,7 +151,7 @@ def _outline(span: Span, start: int, room: Room) -> str:
         more = f"- and {len(shown) - count:,} more\n" if count < len(shown) else ""
         return f"Not shown:\n{''.join(lines[:count])}{more}"
 
-    count = room.most(len(lines), render)
+    count = allowance.most(len(lines), render)
     return render(count) if count else ""
 
 
@@ -155,7 +159,7 @@ def _next_line(cursor: str) -> str:
     return f'Next: page("{cursor}")\n'
 
 
-def _described(span: Span, piece: Piece, room: Room) -> dict[str, Any]:
+def _described(span: Span, piece: Piece, allowance: Allowance) -> dict[str, Any]:
     document = span.document
-    tokens = room.count(_source(span, piece.start, piece.end))
+    tokens = allowance.count(_source(span, piece.start, piece.end))
     return {"id": document.id(piece.section), "path": document.path, "lines": lines_of(span, piece), "tokens": tokens}

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import StoreError
 from context_mcp.base.redaction import redact
-from context_mcp.store.ledger import READ, SCHEMAS, Ledger, Row, new_uid, record
+from context_mcp.store.ledger import READ, SCHEMAS, Ledger, LedgerRow, new_uid, record
 from context_mcp.store.windows import Window
 
 if TYPE_CHECKING:
     from context_mcp.config.schema import Config
-    from context_mcp.tokens.counter import Counter
+    from context_mcp.tokens.counter import TokenCounter
 
 _STORE_WAIT_SECONDS = 0.05
 
@@ -28,20 +28,20 @@ def record_read(ledger: Ledger, config: "Config", caller: Caller, path: str, tok
     _write(ledger, _row(caller, READ, tokens, sections=[path], arguments=arguments), [read_key(path)])
 
 
-def record_schemas(ledger: Ledger, config: "Config", caller: Caller, text: str, count: "Counter") -> None:
+def record_schemas(ledger: Ledger, config: "Config", caller: Caller, text: str, count: "TokenCounter") -> None:
     """What the protocol sends unasked."""
     tokens = count(text)
     row = _row(caller, SCHEMAS, tokens, budget=tokens, exact=count.exact)
     _write(ledger, row._replace(arguments={}, text=redact(text)) if config.record_text else row)
 
 
-def _row(caller: Caller, surface: str, tokens: int, **fields: Any) -> Row:
+def _row(caller: Caller, surface: str, tokens: int, **fields: Any) -> LedgerRow:
     who = caller.principal or "", caller.conversation
-    row = Row(new_uid(), time.time(), *who, 0, surface, surface, "", [], tokens, 0, False, 0.0, "ok", None, None)
+    row = LedgerRow(new_uid(), time.time(), *who, 0, surface, surface, "", [], tokens, 0, False, 0.0, "ok", None, None)
     return row._replace(**fields)
 
 
-def _write(ledger: Ledger, row: Row, keys: Sequence[str] = ()) -> None:
+def _write(ledger: Ledger, row: LedgerRow, keys: Sequence[str] = ()) -> None:
     try:
         with ledger.writing(_STORE_WAIT_SECONDS, row.principal) as connection:
             if row.conversation:

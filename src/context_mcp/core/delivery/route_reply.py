@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from context_mcp.core.delivery.allowance import Draft, Room, sent_key
-from context_mcp.routing.answer import Answer, Result
+from context_mcp.core.delivery.allowance import Allowance, Draft, sent_key
+from context_mcp.routing.answer import Answer, FoundSection
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.ranking import MOST_EXPERTS, MOST_SECTIONS
 from context_mcp.tree.parsing.prose import shorten
@@ -20,15 +20,15 @@ class _Shape(NamedTuple):
 
 
 def route_reply(
-    answer: Answer, room: Room, *, with_text: bool, explain: bool = False, remembered: bool = False
+    answer: Answer, allowance: Allowance, *, with_text: bool, explain: bool = False, remembered: bool = False
 ) -> Draft:
     """`with_text` spends what is left of the room on the best sections. `remembered` is whether a memory matched."""
     for shape in _shapes():
-        text = _listing(answer, shape, room, explain, remembered)
-        if room.fits(text):
+        text = _listing(answer, shape, allowance, explain, remembered)
+        if allowance.fits(text):
             break
     else:
-        text = room.clip(text.rstrip("\n"))
+        text = allowance.clip(text.rstrip("\n"))
     results = answer.results[: shape.sections]
     keys: list[str] = []
     for result in results if with_text and answer.confident else ():
@@ -36,13 +36,15 @@ def route_reply(
             sent_key(result.entry.path, result.text),
             f"\n{result.entry.path}:{result.lines[0]}-{result.lines[1]}",
         )
-        block = f"{header} was already sent.\n" if room.was_sent(key) else f"{header}\n{result.quotable.rstrip()}\n"
-        if not result.entry.private and room.fits(text + block):
+        block = (
+            f"{header} was already sent.\n" if allowance.was_sent(key) else f"{header}\n{result.quotable.rstrip()}\n"
+        )
+        if not result.entry.private and allowance.fits(text + block):
             text += block
             if result.quotable == result.text:
                 keys.append(key)
     experts = [{"name": one.expert.name, "path": one.expert.path} for one, _, _ in answer.experts[: shape.experts]]
-    sections = [describe(result, room, explain) for result in results]
+    sections = [describe(result, allowance, explain) for result in results]
     meta = {"confident": answer.confident, "indexing": answer.indexing, "experts": experts, "sections": sections}
     meta["embedding"] = answer.embedding
     private = any(result.entry.private for result in results)
@@ -51,17 +53,17 @@ def route_reply(
     )
 
 
-def pointer_line(result: Result, room: Room) -> str:
+def pointer_line(result: FoundSection, allowance: Allowance) -> str:
     """A section in one line: its id, what paging it costs, and its headings."""
-    return f"- {result.id} ({room.count.cost(result.text)}) {shorten(result.trail, 70)}".rstrip()
+    return f"- {result.id} ({allowance.count.cost(result.text)}) {shorten(result.trail, 70)}".rstrip()
 
 
-def describe(result: Result, room: Room, explain: bool = False) -> dict[str, Any]:
+def describe(result: FoundSection, allowance: Allowance, explain: bool = False) -> dict[str, Any]:
     described = {
         "id": result.id,
         "path": result.entry.path,
         "lines": list(result.lines),
-        "tokens": room.count(result.text),
+        "tokens": allowance.count(result.text),
     }
     return described | {"signals": _shares(result)} if explain else described
 
@@ -73,7 +75,7 @@ def _shapes() -> Iterator[_Shape]:
     yield from (_Shape(1, 2, 0), _Shape(1, 1, 0), _Shape(0, 1, 0), _Shape(0, 1, 0, False), _Shape(0, 0, 0, False))
 
 
-def _listing(answer: Answer, shape: _Shape, room: Room, explain: bool, remembered: bool) -> str:
+def _listing(answer: Answer, shape: _Shape, allowance: Allowance, explain: bool, remembered: bool) -> str:
     lines = ["Still indexing: results may be incomplete."] if answer.indexing else []
     experts, results = answer.experts[: shape.experts], answer.results[: shape.sections]
     if not answer.confident:
@@ -84,11 +86,11 @@ def _listing(answer: Answer, shape: _Shape, room: Room, explain: bool, remembere
         lines += ["Weak matches:"] if results or experts else []
     for ranked, handle, manifest in experts:
         name = ranked.expert.name if handle == ranked.expert.name else f"{ranked.expert.name} at {handle}"
-        cost = f" ({room.count.cost(manifest)} tokens)" if manifest else ""
+        cost = f" ({allowance.count.cost(manifest)} tokens)" if manifest else ""
         why = _route(ranked.trigger) or (" - owns your files" if ranked.owns_files else "")
         lines.append(f"Expert: {name}{cost}{why if shape.evidence else ''}")
     for number, result in enumerate(results, 1):
-        line = f"{number}. {result.id} ({room.count.cost(result.text)})"
+        line = f"{number}. {result.id} ({allowance.count.cost(result.text)})"
         if number > shape.evidence:
             lines.append(line)
             continue
@@ -100,7 +102,7 @@ def _listing(answer: Answer, shape: _Shape, room: Room, explain: bool, remembere
         if explain:
             lines.append("   " + ", ".join(f"{name} {share:.0%}" for name, share in _shares(result).items()))
     if left_out := len(answer.experts) + len(answer.results) - len(experts) - len(results):
-        lines.append(f"{left_out} more with budget={max(600, room.budget * 2)}.")
+        lines.append(f"{left_out} more with budget={max(600, allowance.budget * 2)}.")
     elif experts and results:
         lines.append(f'Read one with page(section), or browse with open_manifest("{experts[0][1]}").')
     else:
@@ -118,7 +120,7 @@ def _route(trigger: Trigger | None) -> str:
     return f' - route "{shorten(", ".join(trigger.phrases), 60)}" in {trigger.source}' if trigger else ""
 
 
-def _shares(result: Result) -> dict[str, float]:
+def _shares(result: FoundSection) -> dict[str, float]:
     """Each signal's share of what the section earned. A demotion's is negative."""
     earned = sum(value for value in result.signals.values() if value > 0) or 1.0
     ordered = sorted(result.signals.items(), key=lambda item: -item[1])

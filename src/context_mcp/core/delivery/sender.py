@@ -13,14 +13,14 @@ from context_mcp.base.files import encodable
 from context_mcp.base.hidden_characters import without_hidden
 from context_mcp.base.redaction import redact
 from context_mcp.core.delivery import budgets
-from context_mcp.core.delivery.allowance import NOTHING, Draft, Room, Size, size_for
+from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, Size, size_for
 from context_mcp.core.delivery.arguments import over_limit
-from context_mcp.core.delivery.budgets import Terms, settle
+from context_mcp.core.delivery.budgets import ReplyLimits, limits_for
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.store import ledger
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.windows import Window
-from context_mcp.tokens.counter import MINIMUM_TOKENS, Counter
+from context_mcp.tokens.counter import MINIMUM_TOKENS, TokenCounter
 
 if TYPE_CHECKING:
     from context_mcp.config.schema import Config
@@ -33,7 +33,7 @@ _OVERSIZE = "[over the limit]"
 # These give documents exactly as written, so their own lines are built from titles and names that are already clean.
 _VERBATIM_TOOLS = ("route", "open_manifest", "page")
 
-Compose = Callable[[Room], Draft]
+Compose = Callable[[Allowance], Draft]
 
 
 class Call(NamedTuple):
@@ -51,7 +51,7 @@ class Call(NamedTuple):
 
 class _Sent(NamedTuple):
     reply: Reply
-    row: ledger.Row | None  # None for a push that came to nothing.
+    row: ledger.LedgerRow | None  # None for a push that came to nothing.
     keys: Sequence[str]  # What the window has been sent with it.
     account: str  # Whose daily budget pays for it, if any.
 
@@ -60,8 +60,8 @@ class _Sent(NamedTuple):
         return self.reply.meta["tokens"] if self.account else 0
 
 
-class Exit:
-    def __init__(self, store: Store, config: "Config", counter: Callable[[], Counter]) -> None:
+class ReplySender:
+    def __init__(self, store: Store, config: "Config", counter: Callable[[], TokenCounter]) -> None:
         self.config = config
         self.counter = counter
         self.ledger = ledger.Ledger(store, config.retention_days)
@@ -102,7 +102,7 @@ class Exit:
                 cancellation.undo.append(lambda: self._withdraw(caller, undo, tokens, cancellation.is_refunded))
         return sent.reply
 
-    def _send(self, call: Call, compose: Compose, count: Counter) -> _Sent:
+    def _send(self, call: Call, compose: Compose, count: TokenCounter) -> _Sent:
         caller, sent, used = call.caller, None, 0
         wait_seconds = _TROUBLED_WAIT_SECONDS if self._troubled else _STORE_WAIT_SECONDS
         try:
@@ -135,7 +135,7 @@ class Exit:
         return sent
 
     def _prepare(
-        self, call: Call, compose: Compose, count: Counter, window: Window | None, used_today: int, trouble: str
+        self, call: Call, compose: Compose, count: TokenCounter, window: Window | None, used_today: int, trouble: str
     ) -> _Sent:
         """The reply, and what to record for it. Nothing is written."""
         caller, cancellation = call.caller, call.caller.cancellation
@@ -170,44 +170,46 @@ class Exit:
                 if refusal := budgets.terms(caller, budgets.used(connection, caller), 0)[1]:
                     raise RefusedError(refusal)
 
-    def _terms(self, call: Call, window: Window | None) -> Terms:
+    def _terms(self, call: Call, window: Window | None) -> ReplyLimits:
         if window is not None and not call.refusal:
-            return settle(self.config.budget, window, call.budget, call.push)
+            return limits_for(self.config.budget, window, call.budget, call.push)
         limit, served = self.config.budget.conversation, self._served_tokens.get(call.caller.account, 0)
-        return Terms(call.budget, limit, window.used if window else None, refusal=call.refusal, served=served)
+        return ReplyLimits(call.budget, limit, window.used if window else None, refusal=call.refusal, served=served)
 
     def _render(
-        self, call: Call, compose: Compose, count: Counter, window: Window | None, trouble: str
+        self, call: Call, compose: Compose, count: TokenCounter, window: Window | None, trouble: str
     ) -> tuple[Reply, Draft]:
         terms, size = self._terms(call, window), call.size or size_for(call.caller.client)
-        room = Room(terms.budget, size, count, terms.budget, window.has if window else _never)
+        allowance = Allowance(terms.budget, size, count, terms.budget, window.has if window else _never)
         if call.footer:
-            room = room.without(terms.widest_footer(count, trouble))
+            allowance = allowance.without(terms.widest_footer(count, trouble))
         error: ContextError | None = RefusedError(terms.refusal) if terms.refusal else None
         while True:
             try:
-                if call.push and (error or room.tokens <= 0):
+                if call.push and (error or allowance.tokens <= 0):
                     draft = NOTHING
                 else:
-                    draft = compose(room) if error is None else _failure(error, room)
+                    draft = compose(allowance) if error is None else _failure(error, allowance)
             except ContextError as failure:
                 is_withheld = call.caller.remote and isinstance(failure, StoreError)  # It names the database.
                 error = StoreError("The store is unavailable. Try again shortly.") if is_withheld else failure
                 continue
             text = draft.text if call.tool in _VERBATIM_TOOLS and error is None else without_hidden(draft.text)
             text, tokens = terms.with_footer(text, count, trouble) if call.footer else (text, count(text))
-            if tokens <= terms.budget or room.tokens <= 0:
+            if tokens <= terms.budget or allowance.tokens <= 0:
                 break
-            room = room._replace(tokens=room.tokens - (tokens - terms.budget))  # Joined texts can count higher.
+            allowance = allowance._replace(
+                tokens=allowance.tokens - (tokens - terms.budget)
+            )  # Joined texts can count higher.
         return Reply(text, {**_meta(tokens, terms.budget, count), **draft.meta}, error), draft
 
-    def _row(self, call: Call, reply: Reply, draft: Draft, window: Window | None) -> ledger.Row:
+    def _row(self, call: Call, reply: Reply, draft: Draft, window: Window | None) -> ledger.LedgerRow:
         caller, meta, keeps_text = call.caller, reply.meta, self.config.record_text
         given = [pair for pair in call.arguments.items() if pair[1] is not False and pair[1] not in (None, "", [], ())]
         given = given[:_MOST_ARGUMENTS]
         if reply.error is not None or draft.outcome == ledger.CANCELLED:
             given = [(name, _OVERSIZE if over_limit(self.config, name, value) else value) for name, value in given]
-        return ledger.Row(
+        return ledger.LedgerRow(
             ledger.new_uid(),
             time.time(),
             caller.principal or "",
@@ -229,13 +231,13 @@ class Exit:
 
 
 def failing(error: ContextError) -> Compose:
-    def compose(_room: Room) -> Draft:
+    def compose(_allowance: Allowance) -> Draft:
         raise error
 
     return compose
 
 
-def _meta(tokens: int, budget: int, count: Counter) -> dict[str, Any]:
+def _meta(tokens: int, budget: int, count: TokenCounter) -> dict[str, Any]:
     """What every reply tells programs, before its draft adds to it."""
     meta = {"tokens": tokens, "budget": budget, "exact": count.exact, "indexing": False, "next": None}
     return {**meta, "experts": [], "sections": []}
@@ -245,10 +247,10 @@ def _window_of(connection: Connection, caller: Caller) -> Window | None:
     return Window(connection, caller.principal or "", caller.conversation) if caller.conversation else None
 
 
-def _failure(error: ContextError, room: Room) -> Draft:
+def _failure(error: ContextError, allowance: Allowance) -> Draft:
     message = encodable(str(error))
     outcome = "refused" if isinstance(error, RefusedError) else "error"
-    return Draft(room.clip(message), {}, outcome=outcome)
+    return Draft(allowance.clip(message), {}, outcome=outcome)
 
 
 def _kept(value: object) -> object:

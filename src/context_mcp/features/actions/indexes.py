@@ -10,7 +10,7 @@ from context_mcp.features.actions.turns import turn_of
 from context_mcp.tree import conventions
 
 if TYPE_CHECKING:
-    from context_mcp.features.drift.check_context import Survey
+    from context_mcp.features.drift.check_context import CheckContext
 
 
 def stale_indexes(run: Run) -> list[Note]:
@@ -19,11 +19,12 @@ def stale_indexes(run: Run) -> list[Note]:
     before = _documents_before(run, live.root, now)
     if before is None or before == now:
         return []
-    from context_mcp.features.drift.check_context import Survey
+    from context_mcp.features.drift.check_context import CheckContext
 
     count = run.workspace.counter()
     lines = live.read(
-        lambda tree: [] if tree.indexing else list(_advice(Survey(tree, count), now - before, before - now)), sweep=True
+        lambda tree: [] if tree.indexing else list(_advice(CheckContext(tree, count), now - before, before - now)),
+        sweep=True,
     )
     text = "\n".join(["Documents came or went in this turn, and their index does not show it.", *lines])
     return [Note("index_reminder", text, "run `context-mcp check`")] if lines else []
@@ -40,34 +41,34 @@ def _documents_before(run: Run, root: str, now: set[str]) -> set[str] | None:
     return set(kept[1:]) if kept and kept[0] == root else None
 
 
-def _advice(survey: "Survey", came: set[str], went: set[str]) -> Iterator[str]:
+def _advice(context: "CheckContext", came: set[str], went: set[str]) -> Iterator[str]:
     from context_mcp.features.drift.checks.missing import find_missing
     from context_mcp.features.drift.checks.unlisted import find_unlisted
     from context_mcp.features.drift.finding import AddEntry, Relink, RemoveEntry
     from context_mcp.features.drift.fix.entries import add_entries
     from context_mcp.features.drift.silencing import without_silenced
 
-    missing = [one for one in find_missing(survey) if one.target in went and one.severity != "note"] if went else []
+    missing = [one for one in find_missing(context) if one.target in went and one.severity != "note"] if went else []
     relinked = set()
-    for one in without_silenced(survey, missing):
+    for one in without_silenced(context, missing):
         if not (conventions.is_guide(one.path) or conventions.is_router(one.path)):
             continue
         if isinstance(one.repair, Relink):
             yield f"In {one.path}, line {one.line}, change {one.repair.old} to {one.repair.new}"
-            old = next(reference for reference, _ in survey.links(one.path) if reference.target == one.repair.old)
-            if target := survey.tree.resolve(one.path, old._replace(target=one.repair.new)):
+            old = next(reference for reference, _ in context.links(one.path) if reference.target == one.repair.old)
+            if target := context.tree.resolve(one.path, old._replace(target=one.repair.new)):
                 relinked.add((one.path, target.path))
         else:
             verb = "remove" if isinstance(one.repair, RemoveEntry) else f"take {one.target} out of"
-            line = survey.text(one.path).split("\n")[one.line - 1]
+            line = context.text(one.path).split("\n")[one.line - 1]
             yield f"In {one.path}, {verb} line {one.line}:\n{line[:300]}"
-    unlisted = [one for one in find_unlisted(survey) if one.target in came] if came else []
+    unlisted = [one for one in find_unlisted(context) if one.target in came] if came else []
     wanted: dict[str, dict[str, frozenset[int]]] = {}
-    for one in without_silenced(survey, unlisted):
+    for one in without_silenced(context, unlisted):
         if isinstance(one.repair, AddEntry) and (one.path, one.target) not in relinked:
             wanted.setdefault(one.path, {})[one.target] = one.repair.like
     for index, entries in wanted.items():
-        insertions, added = add_entries(survey, index, entries, lambda _text: True)
+        insertions, added = add_entries(context, index, entries, lambda _text: True)
         for number, lines in sorted(insertions.items()):
             yield f"In {index}, add after line {number}:\n" + "\n".join(lines).strip("\n")
         yield from (f"In {index}, add an entry for {path}." for path in sorted(entries.keys() - added))

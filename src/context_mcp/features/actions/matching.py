@@ -17,7 +17,7 @@ _PATTERN_SECONDS = 0.5
 _SEARCH = "import json, re, sys; sys.exit(not re.search(*json.load(sys.stdin)))"
 
 
-class Moment(NamedTuple):
+class ActionEvent(NamedTuple):
     on: str
     root: str  # The worktree that the agent is in.
     tool: str = ""
@@ -42,7 +42,7 @@ def named(config: "Config") -> "list[tuple[str, Action]]":
     return [(action.name or f"action {number}", action) for number, action in enumerate(config.actions, 1)]
 
 
-def due(config: "Config", moment: Moment, faults: list[str]) -> "list[tuple[str, Action]]":
+def due(config: "Config", moment: ActionEvent, faults: list[str]) -> "list[tuple[str, Action]]":
     found = []
     for name, action in named(config):
         try:
@@ -52,7 +52,7 @@ def due(config: "Config", moment: Moment, faults: list[str]) -> "list[tuple[str,
     return found
 
 
-def trespasses(config: "Config", moment: Moment, main_root: str) -> list[str]:
+def edits_outside_root(config: "Config", moment: ActionEvent, main_root: str) -> list[str]:
     """The files that `confine_edits` keeps this tool from writing."""
     if not (config.lifecycle.confine_edits and moment.on == "before_tool" and moment.kind == "write"):
         return []
@@ -64,7 +64,7 @@ def trespasses(config: "Config", moment: Moment, main_root: str) -> list[str]:
     return [file for file in moment.files if inside(moment.root, file) is None and not is_allowed(file)]
 
 
-def _applies(action: "Action", moment: Moment) -> bool:
+def _applies(action: "Action", moment: ActionEvent) -> bool:
     if action.on != moment.on:
         return False
     if moment.on != "before_tool":
@@ -76,7 +76,7 @@ def _applies(action: "Action", moment: Moment) -> bool:
     return not action.pattern or (bool(moment.command) and _is_found(action.pattern, moment.command))
 
 
-def _governs(globs: list[str], moment: Moment) -> bool:
+def _governs(globs: list[str], moment: ActionEvent) -> bool:
     prefix = os.path.join(moment.root, "")
     spelt = [one[len(prefix) :] for one in map(os.path.normpath, moment.files) if one.startswith(prefix)]
     paths = {*moment.paths, *(path.replace(os.sep, "/") for path in spelt)}

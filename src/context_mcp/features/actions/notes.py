@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from context_mcp.core.delivery.allowance import NOTHING, Draft, Room, sent_key
+from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
 from context_mcp.core.delivery.sender import Compose
 
 
@@ -29,8 +29,8 @@ class Note(NamedTuple):
 def saying(notes: Sequence[Note]) -> Compose:
     """The longest are shortened first, so that one cannot crowd out the others."""
 
-    def compose(room: Room) -> Draft:
-        new = [note for note in notes if not (note.once and room.was_sent(note.key))]
+    def compose(allowance: Allowance) -> Draft:
+        new = [note for note in notes if not (note.once and allowance.was_sent(note.key))]
         if not new:
             return NOTHING
 
@@ -38,11 +38,11 @@ def saying(notes: Sequence[Note]) -> Compose:
             more = f"[{len(new) - count} more: raise lifecycle.budget]\n" if count < len(new) else ""
             return "".join(note.shown(characters) for note in new[:count]) + more
 
-        shown = new[: room.most(len(new), lambda count: text(count, 40))]
+        shown = new[: allowance.most(len(new), lambda count: text(count, 40))]
         if not shown:
-            return NOTHING if new[0].once else Draft(room.clip(new[0].text), {}, private=new[0].private)
-        longest = min(max(len(note.text) for note in shown), room.most_characters)
-        characters = max(40, room.most(longest, lambda characters: text(len(shown), characters)))
+            return NOTHING if new[0].once else Draft(allowance.clip(new[0].text), {}, private=new[0].private)
+        longest = min(max(len(note.text) for note in shown), allowance.most_characters)
+        characters = max(40, allowance.most(longest, lambda characters: text(len(shown), characters)))
         sections = [{"id": note.section, "path": note.section.partition("#")[0]} for note in shown if note.section]
         keys, private = [note.key for note in shown if note.once], any(note.private for note in shown)
         return Draft(text(len(shown), characters), {"sections": sections}, keys, private)

@@ -9,7 +9,7 @@ from context_mcp.base.errors import ContextError
 from context_mcp.base.files import inside
 from context_mcp.base.redaction import redact
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.actions.matching import Moment, due, trespasses
+from context_mcp.features.actions.matching import ActionEvent, due, edits_outside_root
 from context_mcp.features.actions.notes import Note
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _LONGEST_VARIABLE = 30_000
 class Run:
     """The actions of one event."""
 
-    def __init__(self, workspace: Workspace, caller: Caller, moment: Moment) -> None:
+    def __init__(self, workspace: Workspace, caller: Caller, moment: ActionEvent) -> None:
         self.workspace, self.caller, self.moment = workspace, caller, moment
         self.faults: list[str] = []
         self._deadline = time.monotonic() + _ALL_COMMANDS_SECONDS
@@ -31,7 +31,7 @@ class Run:
 
     def blocks(self) -> list[Note]:
         root, notes = self.moment.root, []
-        if outside := trespasses(self.workspace.config, self.moment, self.workspace.places.root):
+        if outside := edits_outside_root(self.workspace.config, self.moment, self.workspace.locations.root):
             files = ", ".join(os.path.realpath(file.replace("\0", "")) for file in outside)
             notes.append(Note("confine_edits", f"Edits are confined to {root}. Outside it: {files}", "see the call"))
         return notes + self._notes(block=True)
@@ -98,4 +98,4 @@ class Run:
             "CONTEXT_MCP_AGENT": self.caller.agent,
         }
         fitted = {name: value.replace("\0", "")[:_LONGEST_VARIABLE] for name, value in facts.items()}
-        return self.workspace.places.environ | fitted
+        return self.workspace.locations.environ | fitted

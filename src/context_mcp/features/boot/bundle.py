@@ -6,7 +6,7 @@ from functools import partial
 from context_mcp.base.caller import Caller
 from context_mcp.base.clients import client_named
 from context_mcp.base.errors import ContextError, NotFoundError
-from context_mcp.core.delivery.allowance import Draft, Room, size_for
+from context_mcp.core.delivery.allowance import Allowance, Draft, size_for
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.commands import source_parts, sources_for, untrusted_sources
@@ -20,7 +20,7 @@ from context_mcp.features.boot.preloaded import loaded_by
 from context_mcp.features.boot.routing_table import routing_table, usage
 from context_mcp.features.boot.self_test import devices, self_test
 from context_mcp.features.boot.standing_rules import rule_parts
-from context_mcp.tokens.counter import Counter
+from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
 
 _HOOK_TREE_SECONDS = 12  # A start hook that waits much longer for the tree is ended with no bundle at all.
@@ -34,10 +34,10 @@ def bundle(workspace: Workspace, caller: Caller, part: str = "", *, lean: bool =
     if not lean:
         parts += source_parts(workspace, caller, sources_for(workspace, caller))
 
-    def compose(room: Room) -> Draft:
-        common = _common_room(workspace, caller, room)
+    def compose(allowance: Allowance) -> Draft:
+        common = _common_room(workspace, caller, allowance)
         # The estimate leans high, so only an odd text is fitted twice.
-        while (draft := fit(parts, common)).text and not room.fits(draft.text):
+        while (draft := fit(parts, common)).text and not allowance.fits(draft.text):
             common = common._replace(tokens=common.tokens * 9 // 10)
         return draft._replace(keys=["boot", *draft.keys]) if draft.text else draft
 
@@ -74,14 +74,14 @@ def _problems(lines: list[str]) -> Part:
     return Part("problems", bullets("Problems", lines), 0.15)
 
 
-def _common_room(workspace: Workspace, caller: Caller, room: Room) -> Room:
+def _common_room(workspace: Workspace, caller: Caller, allowance: Allowance) -> Allowance:
     """What every surface can count and carry: a hook has no vocabulary, and a client cuts its text."""
     config, client = workspace.config, client_named(caller.client)
-    room = room._replace(count=Counter(None, config.token_scale))
-    if room.budget > config.budget.boot:
-        return room
-    size = room.size._replace(bytes=min(room.size.bytes, client.hook_bytes, size_for(client.name).bytes))
-    return room._replace(tokens=min(room.tokens, client.hook_tokens), size=size)
+    allowance = allowance._replace(count=TokenCounter(None, config.token_scale))
+    if allowance.budget > config.budget.boot:
+        return allowance
+    size = allowance.size._replace(bytes=min(allowance.size.bytes, client.hook_bytes, size_for(client.name).bytes))
+    return allowance._replace(tokens=min(allowance.tokens, client.hook_tokens), size=size)
 
 
 def _page(workspace: Workspace, caller: Caller, parts: list[Part], asked: str) -> Compose:
@@ -95,9 +95,9 @@ def _page(workspace: Workspace, caller: Caller, parts: list[Part], asked: str) -
     if part is None:
         raise NotFoundError(f"The boot bundle has no part named {name[:80]!r}. Pass one of: {', '.join(names)}")
 
-    def compose(room: Room) -> Draft:
+    def compose(allowance: Allowance) -> Draft:
         notice = f"{part.notice}\n" if part.notice else ""
-        draft = part.body.page(room.without(notice), name, first)
+        draft = part.body.page(allowance.without(notice), name, first)
         return draft._replace(text=notice + draft.text)
 
     return compose

@@ -15,7 +15,7 @@ _MOST_AT_ONCE = 16
 
 
 def sources_for(workspace: Workspace, caller: Caller) -> "list[BootSource]":
-    is_user = caller.principal == workspace.places.user
+    is_user = caller.principal == workspace.locations.user
     sources = [] if caller.remote else workspace.config.boot.sources
     return [
         one
@@ -39,7 +39,7 @@ def source_parts(workspace: Workspace, caller: Caller, sources: "list[BootSource
     from context_mcp.base.processes import run_command
 
     root = workspace.root_of(caller)
-    environ = workspace.places.environ | {
+    environ = workspace.locations.environ | {
         "CONTEXT_MCP_AGENT": caller.agent,
         "CONTEXT_MCP_SCHEDULED": "1" * (caller.principal is None),
     }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError
 from context_mcp.base.files import inside
-from context_mcp.core.delivery.allowance import Draft, Room
+from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.excerpt import excerpt
 from context_mcp.core.delivery.page_reply import page_reply
 from context_mcp.core.lookup import find_span
@@ -32,24 +32,24 @@ class _Section(NamedTuple):
     name: str
     span: Span
 
-    def draw(self, room: Room) -> Drawn:
+    def draw(self, allowance: Allowance) -> Drawn:
         heading = f"From {self.name}{' (private)' * self.span.private}:\n"
-        room = room.without(heading)
-        found = excerpt(self.span, room, again=True) if room.tokens > 0 else None
-        if found is None or not found.pieces or (found.next and room.tokens < _LEAST_TOKENS):
+        allowance = allowance.without(heading)
+        found = excerpt(self.span, allowance, again=True) if allowance.tokens > 0 else None
+        if found is None or not found.pieces or (found.next and allowance.tokens < _LEAST_TOKENS):
             return DROPPED
         draft = Draft(heading + found.rendered, {"sections": found.sections}, found.keys, self.span.private)
         return Drawn(draft, found.next is None)
 
-    def page(self, room: Room, name: str, first: int) -> Draft:
-        return page_reply(self.span, room, again=True)
+    def page(self, allowance: Allowance, name: str, first: int) -> Draft:
+        return page_reply(self.span, allowance, again=True)
 
 
 def static_parts(
     workspace: Workspace, caller: Caller, loaded: Collection[str], *, lean: bool
 ) -> tuple[list[Part], list[str]]:
     """This caller's entries, and a line for each that cannot be served."""
-    live, user = workspace.live_for(caller), workspace.places.user
+    live, user = workspace.live_for(caller), workspace.locations.user
     sections: list[_Section] = []
     problems = []
     entries = workspace.config.boot.entries
@@ -78,7 +78,7 @@ def ignored_boot_entries(workspace: Workspace, tree: Tree) -> list[str]:
     """
     paths = set()
     for entry in workspace.config.boot.entries:
-        if entry.principal in ("", workspace.places.user):
+        if entry.principal in ("", workspace.locations.user):
             with suppress(ContextError):  # The bundle and `check` report an entry that names nothing.
                 paths.add(locate(tree, entry.section.strip()).document.path)
     return sorted(path for path in paths if not tree.listing.ignored.isdisjoint((path, *folders_above(path))))

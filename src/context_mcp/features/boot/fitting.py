@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from context_mcp.core.delivery.allowance import Draft, Room
+from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.features.boot.parts import DROPPED, Drawn, Part
 
 INDEX = "parts"  # The page that lists them.
 _ACCOUNT_SHARE = 0.4
 
 
-def fit(parts: Sequence[Part], room: Room) -> Draft:
+def fit(parts: Sequence[Part], allowance: Allowance) -> Draft:
     """The account of what was left out depends on what fits beside it, so its room grows until it is enough."""
     reserved = ""
     while True:
-        drawn = _draw_all(parts, room.without(reserved))
-        account = _account(parts, drawn, room.share(_ACCOUNT_SHARE))
+        drawn = _draw_all(parts, allowance.without(reserved))
+        account = _account(parts, drawn, allowance.share(_ACCOUNT_SHARE))
         text = _joined(parts, drawn) + account
-        if room.fits(text) or not any(one.draft.text for one in drawn):
+        if allowance.fits(text) or not any(one.draft.text for one in drawn):
             break
         reserved = account if len(account) > len(reserved) else f"{reserved} and more"
     drafts = [one.draft for one in drawn]
@@ -26,10 +26,10 @@ def fit(parts: Sequence[Part], room: Room) -> Draft:
         "shortened": [part.name for part, one in zip(parts, drawn, strict=True) if one.draft.text and not one.whole],
     }
     keys = [key for draft in drafts for key in draft.keys]
-    return Draft(text if room.fits(text) else "", meta, keys, any(draft.private for draft in drafts))
+    return Draft(text if allowance.fits(text) else "", meta, keys, any(draft.private for draft in drafts))
 
 
-def _draw_all(parts: Sequence[Part], room: Room) -> list[Drawn]:
+def _draw_all(parts: Sequence[Part], allowance: Allowance) -> list[Drawn]:
     """Each takes up to its share, so that a long part cannot crowd out the rest. Then each takes what is left."""
     drawn = [DROPPED] * len(parts)
     for is_capped in (True, False):
@@ -37,24 +37,24 @@ def _draw_all(parts: Sequence[Part], room: Room) -> list[Drawn]:
             if drawn[at].whole:
                 continue
             others = _joined(parts, [*drawn[:at], DROPPED, *drawn[at + 1 :]])
-            left = room.without(others + ("" if part.notice in others else f"{part.notice}\n"))
-            found = part.body.draw(_least(left, room.share(part.share)) if is_capped else left)
+            left = allowance.without(others + ("" if part.notice in others else f"{part.notice}\n"))
+            found = part.body.draw(_least(left, allowance.share(part.share)) if is_capped else left)
             if found == DROPPED and is_capped:  # Its smallest form is over its share, yet it keeps its rank.
-                found = _smallest(part, left, room.share(part.share).tokens)
+                found = _smallest(part, left, allowance.share(part.share).tokens)
             if found.whole or len(found.draft.text) > len(drawn[at].draft.text):
                 drawn[at] = found
     return drawn
 
 
-def _smallest(part: Part, room: Room, tokens: int) -> Drawn:
+def _smallest(part: Part, allowance: Allowance, tokens: int) -> Drawn:
     found = DROPPED
-    while found == DROPPED and tokens < room.tokens:
-        tokens = min(tokens * 3 // 2 + 10, room.tokens)
-        found = part.body.draw(room._replace(tokens=tokens))
+    while found == DROPPED and tokens < allowance.tokens:
+        tokens = min(tokens * 3 // 2 + 10, allowance.tokens)
+        found = part.body.draw(allowance._replace(tokens=tokens))
     return found
 
 
-def _least(one: Room, other: Room) -> Room:
+def _least(one: Allowance, other: Allowance) -> Allowance:
     size = one.size._replace(bytes=min(one.size.bytes, other.size.bytes))
     return one._replace(tokens=min(one.tokens, other.tokens), size=size)
 
@@ -68,7 +68,7 @@ def _joined(parts: Sequence[Part], drawn: Sequence[Drawn]) -> str:
     return "".join(texts)
 
 
-def _account(parts: Sequence[Part], drawn: Sequence[Drawn], room: Room) -> str:
+def _account(parts: Sequence[Part], drawn: Sequence[Drawn], allowance: Allowance) -> str:
     short = [(part, bool(one.draft.text)) for part, one in zip(parts, drawn, strict=True) if not one.whole]
 
     def render(count: int) -> str:
@@ -80,4 +80,4 @@ def _account(parts: Sequence[Part], drawn: Sequence[Drawn], room: Room) -> str:
             return f'{text}{len(short) - count} more dropped or shortened: page("boot:{INDEX}").\n'
         return f"{text}Get any with page.\n"
 
-    return render(room.most(len(short), render)) if short else ""
+    return render(allowance.most(len(short), render)) if short else ""

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
-from context_mcp.core.delivery.allowance import Draft, Room, Size
+from context_mcp.core.delivery.allowance import Allowance, Draft, Size
 from context_mcp.core.delivery.excerpt import Excerpt, excerpt, lines_of
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.requirements.check import missing_for
-from context_mcp.routing.browse import Opened
+from context_mcp.routing.browse import OpenedManifest
 from context_mcp.routing.locate import Span, select
 from context_mcp.tree.conventions import folder_of
 from context_mcp.tree.parsing.document import Document
@@ -31,38 +31,38 @@ class _Need(NamedTuple):
     span: Span
 
 
-def with_needs(workspace: Workspace, caller: Caller, opened: Opened, manifest: Compose) -> Compose:
+def with_needs(workspace: Workspace, caller: Caller, opened: OpenedManifest, manifest: Compose) -> Compose:
     document = opened.document
     if document is None or not (_named(document) or required(document.front)):
         return manifest
     tree, (needs, faults) = workspace.live_for(caller).read(lambda tree: (tree, _gather(tree, document, caller)))
     warnings = missing_for(workspace, caller, tree, document.path) + faults
 
-    def compose(room: Room) -> Draft:
-        notes = _fitted(warnings, room.share(_NOTES_SHARE), "warnings")
-        room = room.without(notes)
-        pointers = {need.id: _pointer(need, room) for need in needs}
-        reserved = _fitted(list(pointers.values()), room.share(_NOTES_SHARE), "needs")
-        draft = manifest(_for_manifest(document, needs, room.without(reserved)))
+    def compose(allowance: Allowance) -> Draft:
+        notes = _fitted(warnings, allowance.share(_NOTES_SHARE), "warnings")
+        allowance = allowance.without(notes)
+        pointers = {need.id: _pointer(need, allowance) for need in needs}
+        reserved = _fitted(list(pointers.values()), allowance.share(_NOTES_SHARE), "needs")
+        draft = manifest(_for_manifest(document, needs, allowance.without(reserved)))
         draft = draft._replace(text=draft.text + notes)
-        room = room.without(draft.text.removesuffix(notes))
+        allowance = allowance.without(draft.text.removesuffix(notes))
         for need in needs:
             others = [line for one, line in pointers.items() if one != need.id]
-            left = room.without(min("".join(f"{line}\n" for line in others), reserved, key=len))
+            left = allowance.without(min("".join(f"{line}\n" for line in others), reserved, key=len))
             if (found := _whole(need, left, draft)) is None:
                 continue
             if found.repeated:
                 pointers[need.id] = f"Needs {need.id}: already sent."
             elif left.fits(block := _block(need, found)):
                 del pointers[need.id]
-                room = room.without(block)
+                allowance = allowance.without(block)
                 draft = draft._replace(
                     text=draft.text + block,
                     meta=draft.meta | {"sections": [*draft.meta.get("sections", ()), *found.sections]},
                     keys=[*draft.keys, *found.keys],
                     private=draft.private or need.span.private,
                 )
-        return draft._replace(text=draft.text + _fitted(list(pointers.values()), room, "needs"))
+        return draft._replace(text=draft.text + _fitted(list(pointers.values()), allowance, "needs"))
 
     return compose
 
@@ -120,19 +120,19 @@ def _resolve(tree: Tree, source: str, name: str) -> tuple[str, str]:
     raise NotFoundError("no document or expert of that name is served.")
 
 
-def _for_manifest(document: Document, needs: list[_Need], room: Room) -> Room:
+def _for_manifest(document: Document, needs: list[_Need], allowance: Allowance) -> Allowance:
     """Needs take room from a long listing, never from the manifest's text, which is sure of half of what it gets."""
-    cost = sum(room.count(text) for need in needs if room.fits(text := f"{need.id}\n{_text(need)}"))
-    least = max(room.tokens // 3, 2 * room.count(document.text[: room.most_characters]) + _HEADER_TOKENS)
-    return room._replace(tokens=min(room.tokens, max(least, room.tokens - cost - _HEADER_TOKENS)))
+    cost = sum(allowance.count(text) for need in needs if allowance.fits(text := f"{need.id}\n{_text(need)}"))
+    least = max(allowance.tokens // 3, 2 * allowance.count(document.text[: allowance.most_characters]) + _HEADER_TOKENS)
+    return allowance._replace(tokens=min(allowance.tokens, max(least, allowance.tokens - cost - _HEADER_TOKENS)))
 
 
-def _whole(need: _Need, room: Room, draft: Draft) -> Excerpt | None:
+def _whole(need: _Need, allowance: Allowance, draft: Draft) -> Excerpt | None:
     """All of a need, less what the window or this reply holds already. None if no reply could have held it."""
     if need.span.end - need.span.start > _LONGEST_CHARACTERS:
         return None
-    ample = room._replace(tokens=sys.maxsize, size=Size(sys.maxsize, sys.maxsize))
-    return excerpt(need.span, ample._replace(was_sent=lambda key: key in draft.keys or room.was_sent(key)))
+    ample = allowance._replace(tokens=sys.maxsize, size=Size(sys.maxsize, sys.maxsize))
+    return excerpt(need.span, ample._replace(was_sent=lambda key: key in draft.keys or allowance.was_sent(key)))
 
 
 def _block(need: _Need, found: Excerpt) -> str:
@@ -140,17 +140,17 @@ def _block(need: _Need, found: Excerpt) -> str:
     return f"\nNeeds {need.id}, lines {lines}:\n{found.rendered}"
 
 
-def _pointer(need: _Need, room: Room) -> str:
-    return f'Needs, not shown: page("{need.id}") ({room.count.cost(_text(need))})'
+def _pointer(need: _Need, allowance: Allowance) -> str:
+    return f'Needs, not shown: page("{need.id}") ({allowance.count.cost(_text(need))})'
 
 
 def _text(need: _Need) -> str:
     return need.span.document.text[need.span.start : need.span.end]
 
 
-def _fitted(lines: list[str], room: Room, what: str) -> str:
+def _fitted(lines: list[str], allowance: Allowance, what: str) -> str:
     def render(count: int) -> str:
         more = [f"{len(lines) - count} more {what}: raise budget."] * (count < len(lines))
         return "".join(f"{line}\n" for line in (*lines[:count], *more))
 
-    return render(room.most(len(lines), render))
+    return render(allowance.most(len(lines), render))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from context_mcp.core.delivery.allowance import Draft, Room
+from context_mcp.core.delivery.allowance import Allowance, Draft
 
 
 class Drawn(NamedTuple):
@@ -16,10 +16,10 @@ EMPTY = Drawn(Draft("", {}), True)
 
 
 class Body(Protocol):
-    def draw(self, room: Room) -> Drawn:
+    def draw(self, allowance: Allowance) -> Drawn:
         """As much as fits, for the bundle."""
 
-    def page(self, room: Room, name: str, first: int) -> Draft:
+    def page(self, allowance: Allowance, name: str, first: int) -> Draft:
         """The part by itself from its `first` item, with the way to any rest."""
 
 
@@ -43,21 +43,21 @@ class Lines(NamedTuple):
     lines: Sequence[Line]
     most: int = 200  # In the bundle, however much room there is.
 
-    def draw(self, room: Room) -> Drawn:
+    def draw(self, allowance: Allowance) -> Drawn:
         if not self.lines:
             return EMPTY
         lines = self.lines[: self.most]
-        count = room.most(len(lines), lambda count: self._text(lines[:count], len(self.lines)))
+        count = allowance.most(len(lines), lambda count: self._text(lines[:count], len(self.lines)))
         if not count:
             return DROPPED
         shown = lines[:count]
         draft = Draft(self._text(shown, len(self.lines)), {}, private=any(line.private for line in shown))
         return Drawn(draft, count == len(self.lines))
 
-    def page(self, room: Room, name: str, first: int) -> Draft:
+    def page(self, allowance: Allowance, name: str, first: int) -> Draft:
         rest = self.lines[first:]
         if not rest:
-            return Draft(room.clip(f"boot:{name} has nothing{' more' * bool(self.lines)}."), {})
+            return Draft(allowance.clip(f"boot:{name} has nothing{' more' * bool(self.lines)}."), {})
 
         def following(count: int) -> str | None:
             return f"boot:{name}~{first + count + 1}" if count < len(rest) else None
@@ -68,8 +68,8 @@ class Lines(NamedTuple):
         def render(count: int) -> str:
             return self._text(rest[:count], len(self.lines)) + trailer(count)
 
-        count = room.most(min(len(rest), room.tokens), render)
-        text = render(count) if count else room.without(trailer(1)).clip(rest[0].text) + trailer(1)
+        count = allowance.most(min(len(rest), allowance.tokens), render)
+        text = render(count) if count else allowance.without(trailer(1)).clip(rest[0].text) + trailer(1)
         count = max(count, 1)
         return Draft(text, {"next": following(count)}, private=any(line.private for line in rest[:count]))
 

@@ -14,7 +14,7 @@ from context_mcp.features.boot.requirements.check import missing_devices
 from context_mcp.features.drift import cached_counts
 from context_mcp.features.drift.baseline import Baseline, read_baseline
 from context_mcp.store.recovery import set_aside_stores
-from context_mcp.tokens.counter import Counter
+from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
 
 # Past any of these, looking for drift would hold up the start of a conversation.
@@ -39,7 +39,7 @@ def self_test(workspace: Workspace, caller: Caller, tree: Tree | None) -> Part:
 
 def _set_aside(workspace: Workspace, caller: Caller) -> list[Line]:
     """A line about the stores that were set aside as corrupt, if there are any. A remote caller gets no path."""
-    stores = set_aside_stores(workspace.places)
+    stores = set_aside_stores(workspace.locations)
     if not stores:
         return []
     where = "on the server" if caller.remote else f"as {stores[-1]}"
@@ -93,6 +93,6 @@ def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> ca
         if time.thread_time() > limit:
             raise OutOfTimeError("The drift check took too long.")
 
-    live, count = workspace.live_for(caller), Counter(None, workspace.config.token_scale)
+    live, count = workspace.live_for(caller), TokenCounter(None, workspace.config.token_scale)
     checked = review(live, count, baseline, None, PolicyChecks(workspace, caller), hurry)
     return cached_counts.remember(live.index.folder, checked, baseline, workspace.loaded.text)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError, UsageError
 from context_mcp.base.files import encodable
-from context_mcp.core.delivery.allowance import NOTHING, Draft, Room
+from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.core.delivery.route_reply import describe, pointer_line
 from context_mcp.core.delivery.sender import Call, Compose, failing
@@ -17,7 +17,7 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.features.briefs.snippets import Registry, Required, joined
 from context_mcp.features.rules.governing import rules_for
 from context_mcp.features.rules.reply import rules_reply
-from context_mcp.routing.answer import Result
+from context_mcp.routing.answer import FoundSection
 from context_mcp.routing.locate import from_root
 
 _POINTERS_SHARE = 0.25  # Of what the task and the snippets leave.
@@ -29,15 +29,15 @@ _NO_POINTERS = "\nPointers left out for room: route(task) gives them.\n"
 def send_brief(
     workspace: Workspace, caller: Caller, task: str, files: Sequence[str], agent_type: str, budget: int | None
 ) -> Reply:
-    started, allowed = time.perf_counter(), workspace.exit.budget(None, workspace.config.briefs.budget)
+    started, allowed = time.perf_counter(), workspace.sender.budget(None, workspace.config.briefs.budget)
     try:
-        allowed = workspace.exit.budget(budget, allowed)
+        allowed = workspace.sender.budget(budget, allowed)
         compose = brief(workspace, caller, task, files, agent_type)
     except ContextError as error:
         compose = failing(error)
     arguments = {"task": task, "files": files, "agent_type": agent_type, "budget": budget}
     # Without a footer, since the text is handed on as it is.
-    return workspace.exit.deliver(Call("brief", arguments, caller, allowed, started, footer=False), compose)
+    return workspace.sender.deliver(Call("brief", arguments, caller, allowed, started, footer=False), compose)
 
 
 def brief(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), agent_type: str = "") -> Compose:
@@ -62,60 +62,60 @@ def brief(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] 
 
 class _Brief(NamedTuple):
     head: str
-    rules: Callable[[Room], Draft] | None
-    results: list[Result]
+    rules: Callable[[Allowance], Draft] | None
+    results: list[FoundSection]
     registry: Registry
     most_tokens: int
 
-    def compose(self, room: Room) -> Draft:
-        room = room._replace(was_sent=lambda _key: False)
+    def compose(self, allowance: Allowance) -> Draft:
+        allowance = allowance._replace(was_sent=lambda _key: False)
         needed = self.registry.completing(self._least)
-        if not room.fits(least := self._least(needed)):
-            raise self._too_small(least, room)
-        snippets, text, rules, shown = needed, least, NOTHING, list[Result]()
-        spare = room.without(self.head + joined(needed)).tokens
+        if not allowance.fits(least := self._least(needed)):
+            raise self._too_small(least, allowance)
+        snippets, text, rules, shown = needed, least, NOTHING, list[FoundSection]()
+        spare = allowance.without(self.head + joined(needed)).tokens
         # Rules and pointers may call for further snippets, and then give way to them.
         while spare > 0:
-            some_rules, some = self._extras(room.without(self.head + joined(needed))._replace(tokens=spare))
-            render = partial(self._text, room, some_rules.text, some)
+            some_rules, some = self._extras(allowance.without(self.head + joined(needed))._replace(tokens=spare))
+            render = partial(self._text, allowance, some_rules.text, some)
             carried = self.registry.completing(render)
-            if room.fits(whole := render(carried)):
+            if allowance.fits(whole := render(carried)):
                 snippets, text, rules, shown = carried, whole, some_rules, some
                 break
-            spare -= max(room.count(whole) - room.tokens, spare // 8, 5)
+            spare -= max(allowance.count(whole) - allowance.tokens, spare // 8, 5)
         if self.registry.problems:
             raise NotFoundError(f"{' '.join(self.registry.problems)} `context-mcp check` gives the line to mend.")
-        sections = [*rules.meta.get("sections", ()), *(describe(result, room) for result in shown)]
+        sections = [*rules.meta.get("sections", ()), *(describe(result, allowance) for result in shown)]
         return Draft(text, {**rules.meta, "sections": sections, "snippets": [one.name for one in snippets]})
 
-    def _extras(self, room: Room) -> tuple[Draft, list[Result]]:
-        def most(within: Room) -> list[Result]:
-            return self.results[: within.most(len(self.results), lambda n: self._pointers(room, self.results[:n]))]
+    def _extras(self, allowance: Allowance) -> tuple[Draft, list[FoundSection]]:
+        def most(within: Allowance) -> list[FoundSection]:
+            return self.results[: within.most(len(self.results), lambda n: self._pointers(allowance, self.results[:n]))]
 
         rules = NOTHING
-        left = room.without(self._pointers(room, most(room.share(_POINTERS_SHARE))) + "\n")
+        left = allowance.without(self._pointers(allowance, most(allowance.share(_POINTERS_SHARE))) + "\n")
         if self.rules and left.tokens >= _LEAST_RULES_TOKENS:
             rules = self.rules(left)
-        return rules, most(room.without(f"\n{rules.text or _NO_RULES * bool(self.rules)}"))
+        return rules, most(allowance.without(f"\n{rules.text or _NO_RULES * bool(self.rules)}"))
 
     def _least(self, snippets: list[Required]) -> str:
         return self.head + _NO_RULES * bool(self.rules) + joined(snippets) + _NO_POINTERS * bool(self.results)
 
-    def _text(self, room: Room, rules: str, shown: list[Result], snippets: list[Required]) -> str:
+    def _text(self, allowance: Allowance, rules: str, shown: list[FoundSection], snippets: list[Required]) -> str:
         governing = f"\n{rules.rstrip()}\n" if rules else _NO_RULES * bool(self.rules)
-        return self.head + governing + joined(snippets) + self._pointers(room, shown)
+        return self.head + governing + joined(snippets) + self._pointers(allowance, shown)
 
-    def _pointers(self, room: Room, shown: list[Result]) -> str:
+    def _pointers(self, allowance: Allowance, shown: list[FoundSection]) -> str:
         if not shown:
             return _NO_POINTERS * bool(self.results)
-        lines = (pointer_line(one, room) for one in shown)
+        lines = (pointer_line(one, allowance) for one in shown)
         more = [f"{left} more: route(task)."] if (left := len(self.results) - len(shown)) else []
         return "\n".join(["\nThese sections bear on the task. page(section) reads one.", *lines, *more]) + "\n"
 
-    def _too_small(self, least: str, room: Room) -> UsageError:
-        tokens = room.count(least) + room.budget - room.tokens
-        if tokens <= room.budget:
-            return UsageError(f"The task and its snippets are over {room.size.bytes:,} bytes. Shorten the task.")
+    def _too_small(self, least: str, allowance: Allowance) -> UsageError:
+        tokens = allowance.count(least) + allowance.budget - allowance.tokens
+        if tokens <= allowance.budget:
+            return UsageError(f"The task and its snippets are over {allowance.size.bytes:,} bytes. Shorten the task.")
         remedy = "Raise budget.call_max too, or" if tokens > self.most_tokens else "Raise the budget, or"
         return UsageError(
             f"The task and its snippets are never cut, so the minimum is {tokens} tokens. {remedy} shorten the task."

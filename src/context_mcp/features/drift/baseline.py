@@ -6,7 +6,7 @@ from collections import Counter
 
 from context_mcp.base.errors import NotFoundError, RefusedError, UnreadableError, UsageError
 from context_mcp.base.files import inside
-from context_mcp.base.paths import FOLDER
+from context_mcp.base.locations import FOLDER
 from context_mcp.features.drift.finding import Finding
 from context_mcp.tree.reading import read_text
 from context_mcp.tree.rewriting import rewrite

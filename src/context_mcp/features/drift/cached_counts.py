@@ -5,9 +5,9 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from context_mcp.base.files import UNSETTLED, digest, read_cache, stamp, write_atomically, write_cache
+from context_mcp.base.files import TOO_RECENT, digest, fingerprint, read_cache, write_atomically, write_cache
 from context_mcp.base.git import git
-from context_mcp.base.paths import checkout_of
+from context_mcp.base.locations import checkout_of
 from context_mcp.features.drift.baseline import Baseline
 from context_mcp.tree.snapshot import Tree
 from context_mcp.version import __version__
@@ -26,11 +26,11 @@ class Tally(NamedTuple):
 
 def remember(folder: str, review: "Review", baseline: Baseline, config_text: str) -> Tally:
     """`review` must be of the whole tree."""
-    tree, severities = review.survey.tree, [finding.severity for finding in review.findings]
+    tree, severities = review.context.tree, [finding.severity for finding in review.findings]
     found = Tally(severities.count("error"), severities.count("warning"))
     # Such as a site's navigation: files that the checks read, and the index does not hold.
-    others = {path: stamp(f"{tree.root}/{path}") for path in review.survey.read - tree.files.keys()}
-    if not tree.indexing and UNSETTLED not in others.values():
+    others = {path: fingerprint(f"{tree.root}/{path}") for path in review.context.read - tree.files.keys()}
+    if not tree.indexing and TOO_RECENT not in others.values():
         with suppress(OSError):
             kept = {"state": _state(tree, baseline, config_text), "others": others, "tally": found}
             write_atomically(os.path.join(folder, _FILE), json.dumps(kept).encode())
@@ -58,7 +58,7 @@ def end_attempt(folder: str) -> None:
 def recall(folder: str, tree: Tree, baseline: Baseline, config_text: str) -> Tally | None:
     with suppress(OSError, ValueError, TypeError, KeyError), open(os.path.join(folder, _FILE), "rb") as file:
         kept = json.load(file)
-        is_same = all(stamp(f"{tree.root}/{path}") == known for path, known in dict(kept["others"]).items())
+        is_same = all(fingerprint(f"{tree.root}/{path}") == known for path, known in dict(kept["others"]).items())
         if is_same and kept["state"] == _state(tree, baseline, config_text):
             return Tally(*map(int, kept["tally"]))
     return None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from context_mcp.base.errors import ContextError
-from context_mcp.tokens.counter import Counter
+from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree import conventions
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.references import Reference, references
@@ -18,10 +18,10 @@ NOT_UTF8 = "not UTF-8"  # How the index begins the `problem` of a file in anothe
 Link = tuple[Reference, Target | None]
 
 
-class Survey:
+class CheckContext:
     """`hurry` is for a caller that wants only counts, and soon. It is called often, and raises to end the checks."""
 
-    def __init__(self, tree: Tree, count: Counter, hurry: Callable[[], None] | None = None) -> None:
+    def __init__(self, tree: Tree, count: TokenCounter, hurry: Callable[[], None] | None = None) -> None:
         self.suggests = hurry is None  # Whether findings should offer similar names, which are slow to find.
         self.check_time = hurry or (lambda: None)
         self.tree = tree

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from context_mcp.features.drift.all_checks import find_drift
 from context_mcp.features.drift.baseline import Baseline, without_accepted
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.finding import Finding
 from context_mcp.features.drift.silencing import without_silenced
 from context_mcp.features.drift.staged import is_touched
-from context_mcp.tokens.counter import Counter
+from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
 
@@ -18,14 +18,14 @@ Further = Callable[[Tree, list[Finding]], list[Finding]]
 
 
 class Review(NamedTuple):
-    survey: Survey
+    context: CheckContext
     findings: list[Finding]
     silenced: int
 
 
 def review(
     live: LiveTree,
-    count: Counter,
+    count: TokenCounter,
     baseline: Baseline,
     staged: set[str] | None,
     further: Further,
@@ -34,9 +34,9 @@ def review(
     """Run every check on the tree as it is now. For `hurry`, see `Survey`."""
 
     def read(tree: Tree) -> Review:
-        survey = Survey(tree, count, hurry)
-        found = [one for one in further(tree, find_drift(survey)) if staged is None or is_touched(one, staged)]
-        kept = without_accepted(baseline, without_silenced(survey, found))
-        return Review(survey, kept, len(found) - len(kept))
+        context = CheckContext(tree, count, hurry)
+        found = [one for one in further(tree, find_drift(context)) if staged is None or is_touched(one, staged)]
+        kept = without_accepted(baseline, without_silenced(context, found))
+        return Review(context, kept, len(found) - len(kept))
 
     return live.read(read, sweep=True)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.finding import Finding
 
 _WORDS = r"[ \t]*context-mcp:[ \t]*ignore(?P<reach>-next-line|-file)?(?!-?\w)(?P<kinds>(?:[ \t,]+[a-z]+)*+)"
@@ -20,22 +20,22 @@ class _Silence(NamedTuple):
     kinds: list[str]  # Empty for all.
 
 
-def without_silenced(survey: Survey, findings: list[Finding]) -> list[Finding]:
+def without_silenced(context: CheckContext, findings: list[Finding]) -> list[Finding]:
     # A draft can excuse its own absence, though the file to mend is the index.
-    places = {
+    locations = {
         one: [(one.path, one.line), *([(one.target, None)] if one.kind in _ABOUT_THE_TARGET else [])]
         for one in findings
     }
-    paths = {path for pairs in places.values() for path, _ in pairs}
+    paths = {path for pairs in locations.values() for path, _ in pairs}
     silenced: dict[tuple[str, int | None], set[str]] = defaultdict(set)  # The kinds at each place; "" for all.
     for path in paths:
-        for silence in _silences(survey, path):
+        for silence in _silences(context, path):
             silenced[path, silence.line].update(silence.kinds or [""])
 
     def is_silenced(kind: str, path: str, line: int | None) -> bool:
         return any(not silenced[path, where].isdisjoint((kind, "")) for where in (line, None))
 
-    return [one for one, pairs in places.items() if not any(is_silenced(one.kind, *pair) for pair in pairs)]
+    return [one for one, pairs in locations.items() if not any(is_silenced(one.kind, *pair) for pair in pairs)]
 
 
 def is_silencing_line(line: str) -> bool:
@@ -43,11 +43,11 @@ def is_silencing_line(line: str) -> bool:
     return bool(_MARKDOWN.fullmatch(line.lstrip(" \t>").rstrip()) or _RST.match(line))
 
 
-def _silences(survey: Survey, path: str) -> Iterator[_Silence]:
-    if path not in survey.tree.files or "context-mcp:" not in survey.text(path):
+def _silences(context: CheckContext, path: str) -> Iterator[_Silence]:
+    if path not in context.tree.files or "context-mcp:" not in context.text(path):
         return
-    lines = survey.text(path).split("\n")
-    document = survey.document(path)
+    lines = context.text(path).split("\n")
+    document = context.document(path)
     code = [block for block in document.outline.verbatim if block.language != "comment"]
     in_code = {number for block in code for number in range(block.first_line, block.last_line + 1)}
     front_lines = document.text.count("\n", 0, document.front.end)

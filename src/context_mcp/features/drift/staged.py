@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.git import git
-from context_mcp.base.paths import checkout_of, git_folder
+from context_mcp.base.locations import checkout_of, git_folder
 from context_mcp.features.drift.finding import Finding
 from context_mcp.tree.conventions import folders_above
 

@@ -8,7 +8,7 @@ from context_mcp.tree.editing import TextFile
 Action = Literal["create", "update", "keep"]
 
 
-class Change(NamedTuple):
+class InitChange(NamedTuple):
     path: str
     action: Action
     about: str
@@ -16,13 +16,13 @@ class Change(NamedTuple):
     apply: Callable[[], None] = lambda: None
 
 
-def edited(file: TextFile, about: str) -> Change:
+def edited(file: TextFile, about: str) -> InitChange:
     if not file.changed:
-        return Change(file.path, "keep", about)
-    return Change(file.path, "update" if file.exists else "create", about, file.diff(), file.save)
+        return InitChange(file.path, "keep", about)
+    return InitChange(file.path, "update" if file.exists else "create", about, file.diff(), file.save)
 
 
-def created(root: str, path: str, lines: list[str], about: str) -> Change:
+def created(root: str, path: str, lines: list[str], about: str) -> InitChange:
     """A file that is people's own once it exists."""
     file = TextFile.open(root, path)
     if not file.exists:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from context_mcp.base.errors import RefusedError
 from context_mcp.base.files import inside, write_atomically
 from context_mcp.base.git import git, worktrees
-from context_mcp.features.init.change import Change, edited, put
+from context_mcp.features.init.change import InitChange, edited, put
 from context_mcp.features.init.markers import between
 from context_mcp.tree.editing import TextFile
 
@@ -25,7 +25,7 @@ _READS_OWN_NAME = re.compile(r"basename\W{1,6}(?:0|PROGRAM_NAME|sys\.argv\[0\]|_
 _BY_HAND = f"Add this line to your pre-commit hook yourself: context-mcp {_ARGUMENTS} || true"
 
 
-def git_hook(root: str) -> list[Change]:
+def git_hook(root: str) -> list[InitChange]:
     top, common, hooks = (
         _ask(root, *question) for question in (["--show-toplevel"], ["--git-common-dir"], ["--git-path", "hooks"])
     )
@@ -53,7 +53,7 @@ def _shown(root: str, path: str) -> str:
     return path.removeprefix(os.path.join(root, "")).replace(os.sep, "/")
 
 
-def _launcher(common: str) -> Change:
+def _launcher(common: str) -> InitChange:
     """A hook's PATH often lacks this program, and a hook may be committed. So the git folder keeps its location."""
     python = shlex.quote(sys.executable.replace(os.sep, "/"))
     lines = [
@@ -67,7 +67,7 @@ def _launcher(common: str) -> Change:
     return _executable(common, edited(file, "how the hook finds context-mcp on this machine"))
 
 
-def _hook(hooks: str, root: str, ours: list[str], *, is_husky: bool) -> list[Change]:
+def _hook(hooks: str, root: str, ours: list[str], *, is_husky: bool) -> list[InitChange]:
     path, check = os.path.join(hooks, _HOOK), _check(root)
     if os.path.islink(path):  # What it leads to may serve other hooks, or other repositories.
         known = next(((one, real) for one in ours if (real := inside(one, path)) is not None), None)
@@ -105,7 +105,7 @@ def _check(root: str) -> list[str]:
     ]
 
 
-def _wrapped(hooks: str, check: list[str], existing: list[str]) -> list[Change]:
+def _wrapped(hooks: str, check: list[str], existing: list[str]) -> list[InitChange]:
     """Move aside a hook that shell lines cannot be added to, and end by running it."""
     path, kept = os.path.join(hooks, _HOOK), os.path.join(hooks, _KEPT)
     if any(map(_READS_OWN_NAME.search, existing)):
@@ -125,12 +125,12 @@ def _wrapped(hooks: str, check: list[str], existing: list[str]) -> list[Change]:
             raise
 
     return [
-        Change(_KEPT, "create", "the hook that was there, which still decides"),
-        Change(_HOOK, "update", _ABOUT, preview.diff(), swap),
+        InitChange(_KEPT, "create", "the hook that was there, which still decides"),
+        InitChange(_HOOK, "update", _ABOUT, preview.diff(), swap),
     ]
 
 
-def _executable(folder: str, change: Change) -> Change:
+def _executable(folder: str, change: InitChange) -> InitChange:
     if change.action == "keep":
         return change
     return change._replace(apply=partial(_save_executable, change.apply, os.path.join(folder, change.path)))

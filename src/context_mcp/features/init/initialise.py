@@ -4,9 +4,9 @@ from functools import partial
 from typing import NamedTuple
 
 from context_mcp.base.errors import RefusedError
-from context_mcp.base.paths import CONFIG
+from context_mcp.base.locations import CONFIG
 from context_mcp.features.init.block import render_block
-from context_mcp.features.init.change import Change, created, edited, put
+from context_mcp.features.init.change import InitChange, created, edited, put
 from context_mcp.features.init.configuration import commented_configuration
 from context_mcp.features.init.entry_file import EntryFile
 from context_mcp.features.init.git_hook import git_hook
@@ -18,12 +18,12 @@ from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
 
 
-class Outcome(NamedTuple):
-    changes: list[Change]
+class InitResult(NamedTuple):
+    changes: list[InitChange]
     notes: list[str]
 
 
-def initialise(live: LiveTree, *, dry_run: bool = False, expert: str | None = None, hook: bool = False) -> Outcome:
+def initialise(live: LiveTree, *, dry_run: bool = False, expert: str | None = None, hook: bool = False) -> InitResult:
     # Whatever can be refused is asked before the first write.
     tree = live.refresh()
     entry = EntryFile(tree)
@@ -32,9 +32,9 @@ def initialise(live: LiveTree, *, dry_run: bool = False, expert: str | None = No
     configuration = created(live.root, CONFIG, commented_configuration(), "the configuration")
     new, scaffolded = (None, []) if expert is None else scaffold(tree, expert)
     hooked = git_hook(live.root) if hook else []
-    changes: list[Change] = []
+    changes: list[InitChange] = []
 
-    def make(*planned: Change) -> None:
+    def make(*planned: InitChange) -> None:
         changes.extend(planned)
         for change in () if dry_run else planned:
             try:
@@ -50,16 +50,16 @@ def initialise(live: LiveTree, *, dry_run: bool = False, expert: str | None = No
     make(live.read(_map, sweep=True))
     if dry_run and changes[-1].action == "keep" and any(one.action != "keep" for one in changes):
         notes.append(f"{MAP_PATH} is current now, and would be refreshed after the other changes.")
-    return Outcome(changes, notes)
+    return InitResult(changes, notes)
 
 
-def _block(tree: Tree, pending: Expert | None) -> Change:
+def _block(tree: Tree, pending: Expert | None) -> InitChange:
     entry = EntryFile(tree)
     entry.put_block(render_block(entry, pending))
     return edited(entry.file, "the marked block")
 
 
-def _map(tree: Tree) -> Change:
+def _map(tree: Tree) -> InitChange:
     file = _map_file(tree.root)
     put(file, range(1, len(file.lines) + 1), render_map(tree).removesuffix("\n").split("\n"))
     return edited(file, "the project map")

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import yaml
 
 from context_mcp.base.errors import RefusedError, UsageError
-from context_mcp.features.init.change import Change, created
+from context_mcp.features.init.change import InitChange, created
 from context_mcp.tree.conventions import folder_of, is_guide, is_manifest, name_of, natural_order
 from context_mcp.tree.experts import Expert
 from context_mcp.tree.snapshot import Tree
@@ -17,7 +17,7 @@ from context_mcp.tree.snapshot import Tree
 _NAME = re.compile(r"[^\W_](?:[\w.-]{0,62}\w)?")
 
 
-def scaffold(tree: Tree, name: str) -> tuple[Expert, list[Change]]:
+def scaffold(tree: Tree, name: str) -> tuple[Expert, list[InitChange]]:
     """Only adds what is missing, so it can also complete an expert."""
     if not _NAME.fullmatch(name):
         raise UsageError(

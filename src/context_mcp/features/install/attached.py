@@ -3,27 +3,27 @@
 from typing import Any
 
 from context_mcp.base.errors import ContextError
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.base.redaction import redact
 from context_mcp.base.urls import TOKEN_VARIABLE
 from context_mcp.features.install import entries
 from context_mcp.features.install.installing import Files
 from context_mcp.features.install.launcher import resolves
-from context_mcp.features.install.targets import TARGETS, Target
+from context_mcp.features.install.targets import TARGETS, InstallTarget
 
 
-def attached_clients(places: Places) -> list[dict[str, Any]]:
+def attached_clients(locations: Locations) -> list[dict[str, Any]]:
     """The clients that have our server or a hook of ours, or whose settings cannot be read."""
-    reports = (_report(places, target) for target in TARGETS.values())
+    reports = (_report(locations, target) for target in TARGETS.values())
     return [report for report in reports if report["server"] or report["hooks"] or report["problem"]]
 
 
-def _report(places: Places, target: Target) -> dict[str, Any]:
+def _report(locations: Locations, target: InstallTarget) -> dict[str, Any]:
     has_server, url, problem = False, None, None
     hooks: list[entries.Hook] = []
     launchers: list[list[str]] = []
     try:
-        files = Files(places.root, target)
+        files = Files(locations.root, target)
         has_server = bool(entries.server_entry(files.server, target))
         url = entries.server_url(entries.server_entry(files.server, target))
         hooks = entries.our_hooks(files.hooks, target, files.hook_mark)
@@ -31,12 +31,12 @@ def _report(places: Places, target: Target) -> dict[str, Any]:
     except ContextError as error:
         problem = str(error).partition(" No file was changed.")[0]
     events = list(dict.fromkeys(hook.path[1] for hook in hooks))
-    broken = [words for words in launchers if not resolves(places, words[0])]
+    broken = [words for words in launchers if not resolves(locations, words[0])]
     return {
         "client": target.name,
         "server": has_server,
         "url": url and redact(url),
-        "has_token": bool(places.environ.get(TOKEN_VARIABLE)) if url else None,
+        "has_token": bool(locations.environ.get(TOKEN_VARIABLE)) if url else None,
         "hooks": events,
         "missing_hooks": [event for event in target.events if event not in events],
         "command": next(iter(broken or launchers), None),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from context_mcp.base.jsonc import Path
 from context_mcp.features.install.launcher import join, split
 from context_mcp.features.install.settings import Settings
-from context_mcp.features.install.targets import SERVER, Target
+from context_mcp.features.install.targets import SERVER, InstallTarget
 
 _OUR_PROGRAM = re.compile(r"(?:.*[/\\])?context[-_]mcp(?:\.exe|[@=\[].*)?")
 _ASSIGNMENTS = re.compile(r"""\s*(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])*\s+)*""")
@@ -26,7 +26,7 @@ class Hook(NamedTuple):
     options: list[str]
 
 
-def server_name(settings: Settings, target: Target) -> str:
+def server_name(settings: Settings, target: InstallTarget) -> str:
     """Our own name, unless the user has renamed the entry."""
     servers = settings.get((target.servers_key,), dict)
     renamed = (name for name, entry in servers.items() if _serves(entry, settings.root))
@@ -44,7 +44,7 @@ def _serves(entry: Any, root: str) -> bool:
     return os.path.normpath(folder) == os.path.normpath(root)
 
 
-def server_entry(settings: Settings, target: Target) -> dict[str, Any]:
+def server_entry(settings: Settings, target: InstallTarget) -> dict[str, Any]:
     return settings.get((target.servers_key, server_name(settings, target)), dict)
 
 
@@ -58,7 +58,7 @@ def hook_mark(entry: dict[str, Any]) -> list[str]:
     return ["hook", "--url", url] if (url := server_url(entry)) else server_launcher(entry)
 
 
-def add_server(settings: Settings, target: Target, launcher: list[str], options: list[str]) -> None:
+def add_server(settings: Settings, target: InstallTarget, launcher: list[str], options: list[str]) -> None:
     path, present = (target.servers_key, server_name(settings, target)), server_entry(settings, target)
     kept = _users_options(_words([], present), "serve")
     wanted = {"command": launcher[0], "args": [*launcher[1:], "serve", *options, *kept]}
@@ -73,7 +73,7 @@ def server_url(entry: dict[str, Any]) -> str | None:
     return next((entry[key] for key in ("httpUrl", "url") if isinstance(entry.get(key), str)), None)
 
 
-def add_remote_server(settings: Settings, target: Target, url: str) -> None:
+def add_remote_server(settings: Settings, target: InstallTarget, url: str) -> None:
     path, present = (target.servers_key, server_name(settings, target)), server_entry(settings, target)
     wanted = {target.url_key: url, **target.remote_keys}
     if "headers" in wanted:
@@ -84,12 +84,12 @@ def add_remote_server(settings: Settings, target: Target, url: str) -> None:
         settings.delete((*path, key))
 
 
-def remove_server(settings: Settings, target: Target) -> None:
+def remove_server(settings: Settings, target: InstallTarget) -> None:
     if (name := server_name(settings, target)) in settings.get((target.servers_key,), dict):
         settings.delete((target.servers_key, name))
 
 
-def our_hooks(settings: Settings, target: Target, known: list[str]) -> list[Hook]:
+def our_hooks(settings: Settings, target: InstallTarget, known: list[str]) -> list[Hook]:
     """`known` marks our hooks even when `--command` gave them another name: see `hook_mark`."""
     found = []
     for path, entry in _hook_entries(settings, target):
@@ -103,7 +103,9 @@ def our_hooks(settings: Settings, target: Target, known: list[str]) -> list[Hook
     return found
 
 
-def add_hooks(settings: Settings, target: Target, known: list[str], launcher: list[str], options: list[str]) -> None:
+def add_hooks(
+    settings: Settings, target: InstallTarget, known: list[str], launcher: list[str], options: list[str]
+) -> None:
     words = [*launcher, "hook", *options]
     for key, value in target.hooks_file_keys.items():
         if key not in settings.get((), dict):
@@ -121,23 +123,23 @@ def add_hooks(settings: Settings, target: Target, known: list[str], launcher: li
             settings.append(("hooks", event), {"hooks": [entry]} if target.grouped else entry)
 
 
-def allow_tools(settings: Settings, target: Target, server: str) -> None:
+def allow_tools(settings: Settings, target: InstallTarget, server: str) -> None:
     for rule in _rules(target, server):
         if rule not in settings.get(_ALLOW, list):
             settings.append(_ALLOW, rule)
 
 
-def disallow_tools(settings: Settings, target: Target, server: str) -> None:
+def disallow_tools(settings: Settings, target: InstallTarget, server: str) -> None:
     for rule in (*_rules(target, server), *_rules(target, SERVER)):
         while rule in (allowed := settings.get(_ALLOW, list)):
             settings.delete((*_ALLOW, allowed.index(rule)))
 
 
-def _rules(target: Target, server: str) -> list[str]:
+def _rules(target: InstallTarget, server: str) -> list[str]:
     return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__{tool}" for tool in target.allowed]
 
 
-def remove_hooks(settings: Settings, target: Target, known: list[str]) -> None:
+def remove_hooks(settings: Settings, target: InstallTarget, known: list[str]) -> None:
     hooks = our_hooks(settings, target, known)
     for hook in reversed(hooks):
         is_alone = target.grouped and len(settings.get(hook.path[:-1], list)) == 1
@@ -147,15 +149,15 @@ def remove_hooks(settings: Settings, target: Target, known: list[str]) -> None:
             settings.delete((key,))
 
 
-def _hook_entries(settings: Settings, target: Target) -> Iterator[tuple[Path, dict[str, Any]]]:
-    places: list[tuple[Path, Any]] = []
+def _hook_entries(settings: Settings, target: InstallTarget) -> Iterator[tuple[Path, dict[str, Any]]]:
+    locations: list[tuple[Path, Any]] = []
     for event, listed in settings.get(("hooks",), dict).items():
         for at, item in enumerate(listed if isinstance(listed, list) else ()):
             if not target.grouped:
-                places.append((("hooks", event, at), item))
+                locations.append((("hooks", event, at), item))
             elif isinstance(item, dict) and isinstance(item.get("hooks"), list):
-                places += [(("hooks", event, at, "hooks", inner), one) for inner, one in enumerate(item["hooks"])]
-    return ((path, one) for path, one in places if isinstance(one, dict) and isinstance(one.get("command"), str))
+                locations += [(("hooks", event, at, "hooks", inner), one) for inner, one in enumerate(item["hooks"])]
+    return ((path, one) for path, one in locations if isinstance(one, dict) and isinstance(one.get("command"), str))
 
 
 def _words(start: list[Any], entry: dict[str, Any]) -> list[str]:

@@ -5,22 +5,22 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from context_mcp.base.errors import RefusedError
-from context_mcp.base.paths import Places, find_root, upward
+from context_mcp.base.locations import Locations, find_root, upward
 from context_mcp.base.urls import TOKEN_VARIABLE, server_url
 from context_mcp.features.install import entries, receipts
 from context_mcp.features.install.launcher import choose_launcher
 from context_mcp.features.install.settings import Settings
-from context_mcp.features.install.targets import Target
+from context_mcp.features.install.targets import InstallTarget
 
 
-class Change(NamedTuple):
+class SettingsChange(NamedTuple):
     path: str
     action: str  # create, update, remove or keep
     diff: str
 
 
-class Result(NamedTuple):
-    changes: list[Change]
+class InstallResult(NamedTuple):
+    changes: list[SettingsChange]
     command: list[str]
     notes: list[str]
 
@@ -28,7 +28,7 @@ class Result(NamedTuple):
 class Files:
     """A client's two files, which may be one."""
 
-    def __init__(self, root: str, target: Target) -> None:
+    def __init__(self, root: str, target: InstallTarget) -> None:
         self.target = target
         self.all = [Settings(root, path) for path in dict.fromkeys((target.server_file, target.hooks_file))]
         self.server, self.hooks = self.all[0], self.all[-1]
@@ -56,19 +56,24 @@ class Files:
 
 
 def install(
-    places: Places, target: Target, *, command: str | None = None, url: str | None = None, dry_run: bool = False
-) -> Result:
-    files, (launcher, notes) = Files(places.root, target), choose_launcher(places, command)
+    locations: Locations,
+    target: InstallTarget,
+    *,
+    command: str | None = None,
+    url: str | None = None,
+    dry_run: bool = False,
+) -> InstallResult:
+    files, (launcher, notes) = Files(locations.root, target), choose_launcher(locations, command)
     was_foreign = [one.text == text for one, text in zip(files.all, files.texts_once_stripped(), strict=True)]
     # A folder inside a larger repository would be taken for that repository.
-    root = [] if find_root(places.root) == places.root else ["--root", places.root]
+    root = [] if find_root(locations.root) == locations.root else ["--root", locations.root]
     server_root = ["--root", target.root_variable] if target.root_variable else root
     client = [] if target.name == "claude" else ["--client", target.name]
     known, remote = files.hook_mark, []
     if url is None:
         entries.add_server(files.server, target, launcher, server_root)
     else:
-        remote = ["--url", server_url(url, places.environ).geturl()]
+        remote = ["--url", server_url(url, locations.environ).geturl()]
         entries.add_remote_server(files.server, target, remote[1])
         notes.append(f"Start the client with your token in {TOKEN_VARIABLE}. It is written to no file.")
     entries.add_hooks(files.hooks, target, known, launcher, [*remote, *client, *root])
@@ -79,40 +84,40 @@ def install(
             f"{' and '.join(one.path for one in files.all)}, install again with a --command that everyone has"
             f"{', from a root with .git or .context-mcp' if root else ', such as context-mcp'}."
         )
-    changes = _apply(places.root, files.all, removed=[], dry_run=dry_run)
+    changes = _apply(locations.root, files.all, removed=[], dry_run=dry_run)
     for one, is_first, stripped in zip(files.all, was_foreign, files.texts_once_stripped(), strict=True):
         if is_first and not dry_run:
-            receipts.drop_receipt(places, one.path)
+            receipts.drop_receipt(locations, one.path)
             if one.file.exists:
-                receipts.keep_receipt(places, one.path, one.opened, stripped)
-    return Result(changes, launcher, notes)
+                receipts.keep_receipt(locations, one.path, one.opened, stripped)
+    return InstallResult(changes, launcher, notes)
 
 
-def uninstall(places: Places, target: Target, *, dry_run: bool = False) -> Result:
-    files = Files(places.root, target)
+def uninstall(locations: Locations, target: InstallTarget, *, dry_run: bool = False) -> InstallResult:
+    files = Files(locations.root, target)
     held, launcher = [one.text for one in files.all], files.launcher
     files.strip()
     removed = []
     for one, text in zip(files.all, held, strict=True):
         if one.text == text:
             one.text = one.opened
-        elif (original := receipts.restored(places, one.path, one.text)) is not None:
+        elif (original := receipts.restored(locations, one.path, one.text)) is not None:
             one.text = original
         elif one.holds_nothing and not one.is_linked:  # Removing it would cut the link.
             one.text = ""
             removed.append(one)
-    changes = _apply(places.root, files.all, removed, dry_run=dry_run)
+    changes = _apply(locations.root, files.all, removed, dry_run=dry_run)
     for one in () if dry_run else files.all:
-        receipts.drop_receipt(places, one.path)
-    return Result(changes, launcher, [])
+        receipts.drop_receipt(locations, one.path)
+    return InstallResult(changes, launcher, [])
 
 
-def _apply(root: str, files: list[Settings], removed: list[Settings], *, dry_run: bool) -> list[Change]:
+def _apply(root: str, files: list[Settings], removed: list[Settings], *, dry_run: bool) -> list[SettingsChange]:
     changes = []
     for one in files:
         file = one.edited_file()
         action = "remove" if one in removed else "keep" if not file.changed else "update" if file.exists else "create"
-        changes.append(Change(one.path, action, file.diff()))
+        changes.append(SettingsChange(one.path, action, file.diff()))
         if action != "keep":
             _require_writable(root, file.path)
     for one in () if dry_run else files:

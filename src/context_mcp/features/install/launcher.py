@@ -9,7 +9,7 @@ import sysconfig
 from typing import NamedTuple
 
 from context_mcp.base.errors import UsageError
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 
 _NAME = "context-mcp"
 _INSTALL_FOR_GOOD = f"Install {_NAME} with `uv tool install` or `pipx install`, and run this again."
@@ -20,14 +20,14 @@ class Launcher(NamedTuple):
     notes: list[str]
 
 
-def choose_launcher(places: Places, given: str | None) -> Launcher:
+def choose_launcher(locations: Locations, given: str | None) -> Launcher:
     if given is not None:
-        return _given(places, given)
+        return _given(locations, given)
     script = shutil.which(_NAME, path=sysconfig.get_path("scripts")) or shutil.which(
         _NAME, path=sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
     )
     script = script if script and _runs_here(script) else None
-    found = shutil.which(_NAME, path=_lasting_path(places))
+    found = shutil.which(_NAME, path=_lasting_path(locations))
     if script and found and os.path.samefile(script, found):
         return Launcher([_NAME], [])
     # Without -P, a file in the repository could stand in for one of our imports.
@@ -42,21 +42,21 @@ def _runs_here(script: str) -> bool:
     return sys.prefix == sys.base_prefix or os.path.dirname(script) == sysconfig.get_path("scripts")
 
 
-def _given(places: Places, command: str) -> Launcher:
+def _given(locations: Locations, command: str) -> Launcher:
     words = [command] if os.path.isfile(command) else split(command)
     if not words or not words[0]:
         raise UsageError(f'--command needs a command with its quotes closed, such as "uvx {_NAME}".')
     words[0] = os.path.expanduser(words[0])
-    if not resolves(places, words[0]):
+    if not resolves(locations, words[0]):
         return Launcher(words, [f"{words[0]} was not found here. The client must be able to find it."])
     if os.path.dirname(words[0]) and not os.path.isabs(words[0]):
         return Launcher(words, [f"{words[0]} is relative, so it works only while the client is in the root."])
     return Launcher(words, [])
 
 
-def _lasting_path(places: Places) -> str:
+def _lasting_path(locations: Locations) -> str:
     """PATH without the environments that are on it only while activated, or while `uvx` runs."""
-    folders = places.environ.get("PATH", "").split(os.pathsep)
+    folders = locations.environ.get("PATH", "").split(os.pathsep)
     return os.pathsep.join(folder for folder in folders if os.path.isabs(folder) and not _is_environment(folder))
 
 
@@ -64,9 +64,9 @@ def _is_environment(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, os.pardir, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
-def resolves(places: Places, program: str) -> bool:
-    located = os.path.join(places.root, program) if os.path.dirname(program) else program
-    return "\0" not in program and shutil.which(located, path=places.environ.get("PATH", "")) is not None
+def resolves(locations: Locations, program: str) -> bool:
+    located = os.path.join(locations.root, program) if os.path.dirname(program) else program
+    return "\0" not in program and shutil.which(located, path=locations.environ.get("PATH", "")) is not None
 
 
 def join(words: list[str]) -> str:

@@ -14,7 +14,7 @@ def _bearer(variable: str) -> dict[str, Any]:
     return {"headers": {"Authorization": f"Bearer {variable}"}}
 
 
-class Target(NamedTuple):
+class InstallTarget(NamedTuple):
     name: str
     server_file: str
     hooks_file: str
@@ -34,7 +34,7 @@ class Target(NamedTuple):
 TARGETS = {
     target.name: target
     for target in (
-        Target(
+        InstallTarget(
             "claude",
             ".mcp.json",
             ".claude/settings.json",
@@ -47,7 +47,7 @@ TARGETS = {
             allowed=("route", "open_manifest", "page"),
             remote_keys={"type": "http", **_bearer("${CONTEXT_MCP_TOKEN}")},
         ),
-        Target(
+        InstallTarget(
             "codex",
             ".codex/config.toml",
             ".codex/hooks.json",
@@ -59,7 +59,7 @@ TARGETS = {
             servers_key="mcp_servers",
             remote_keys={"bearer_token_env_var": "CONTEXT_MCP_TOKEN"},
         ),
-        Target(
+        InstallTarget(
             "cursor",
             ".cursor/mcp.json",
             ".cursor/hooks.json",
@@ -72,7 +72,7 @@ TARGETS = {
             hooks_file_keys={"version": 1},
             remote_keys=_bearer("${env:CONTEXT_MCP_TOKEN}"),
         ),
-        Target(
+        InstallTarget(
             "gemini",
             ".gemini/settings.json",
             ".gemini/settings.json",
@@ -81,7 +81,7 @@ TARGETS = {
             url_key="httpUrl",
             remote_keys=_bearer("${CONTEXT_MCP_TOKEN}"),
         ),
-        Target(
+        InstallTarget(
             "vscode",
             ".vscode/mcp.json",
             f".github/hooks/{SERVER}.json",
@@ -97,7 +97,7 @@ TARGETS = {
 }
 
 
-def target_named(name: str) -> Target:
+def target_named(name: str) -> InstallTarget:
     if name.lower() not in TARGETS:
         raise UsageError(f"There is no client {name!r}. The clients are {', '.join(TARGETS)}.")
     return TARGETS[name.lower()]

@@ -22,7 +22,7 @@ class Forgotten(NamedTuple):
 
 def forget(workspace: Workspace, principal: str | None, ids: Sequence[str]) -> Forgotten:
     """Our own copies carry `memory:ID`. Those that came in as a task or a prompt are known by their opening."""
-    with workspace.exit.ledger.writing(PATIENT_SECONDS) as connection:  # Takes in the spooled rows first.
+    with workspace.sender.ledger.writing(PATIENT_SECONDS) as connection:  # Takes in the spooled rows first.
         found = {memory.id: memory for memory in (named(connection, principal, one) for one in ids)}
         signs = [f"memory:{one}" for one in found]
         for memory in found.values():

@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from functools import cache, lru_cache
 
 from context_mcp.base.files import encodable
-from context_mcp.routing.common_words import is_everyday
+from context_mcp.routing.common_words import is_common_word
 from context_mcp.store.memories import Memory
 from context_mcp.tree.analyzer import analyse, language_of
 
@@ -24,7 +24,7 @@ def best_matches(candidates: Sequence[Memory], task: str) -> list[Memory]:
         language, terms = _terms_of(memory.text)
         wanted, total = asked(language)
         common = terms & wanted
-        if all(map(is_everyday, common)):
+        if all(map(is_common_word, common)):
             continue
         weight = _weight(common)
         # Half of what was asked; or several telling words, which are a fair part of the task or of the memory.
@@ -41,4 +41,4 @@ def _terms_of(text: str) -> tuple[str, frozenset[str]]:
 
 
 def _weight(terms: Set[str]) -> float:
-    return sum(_EVERYDAY_WEIGHT if is_everyday(term) else 1 for term in terms)
+    return sum(_EVERYDAY_WEIGHT if is_common_word(term) else 1 for term in terms)

@@ -10,7 +10,7 @@ from typing import Any
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import NotFoundError, StoreError
 from context_mcp.base.patterns import regex
-from context_mcp.core.delivery.allowance import Draft, Room
+from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
 from context_mcp.store import memories
@@ -58,18 +58,18 @@ def find_memories(workspace: Workspace, caller: Caller, task: str) -> list[Memor
     return best_matches(candidates, task)
 
 
-def with_memories(found: Sequence[Memory], room: Room, routes: Compose) -> Draft:
+def with_memories(found: Sequence[Memory], allowance: Allowance, routes: Compose) -> Draft:
     """A `route` reply that opens with the memories that were found."""
     if not found:
-        return routes(room)
-    share = room.share(_ROUTE_SHARE)
+        return routes(allowance)
+    share = allowance.share(_ROUTE_SHARE)
     shapes = [(most, characters) for most in range(_MOST_SHOWN, 0, -1) for characters in _ROUTE_CHARACTERS]
     for most, characters in shapes:
-        if share.fits(text := _listing(found, most, characters, room)):
+        if share.fits(text := _listing(found, most, characters, allowance)):
             break
     else:
-        most, text = 1, f'Remembered: page("memory:{found[0].id}"){_more(len(found) - 1, room)}\n'
-    shown, draft = found[:most], routes(room.without(text))
+        most, text = 1, f'Remembered: page("memory:{found[0].id}"){_more(len(found) - 1, allowance)}\n'
+    shown, draft = found[:most], routes(allowance.without(text))
     return draft._replace(
         text=text + draft.text,
         meta={**draft.meta, "memories": [_described(memory) for memory in shown]},
@@ -78,16 +78,16 @@ def with_memories(found: Sequence[Memory], room: Room, routes: Compose) -> Draft
     )
 
 
-def _listing(found: Sequence[Memory], most: int, characters: int, room: Room) -> str:
+def _listing(found: Sequence[Memory], most: int, characters: int, allowance: Allowance) -> str:
     lines = [f"Remembered ({DATA_NOTICE}):"]
     for memory in found[:most]:
         rest = "… page it for the rest" if len(memory.text) > characters else ""
         lines.append(f"- memory:{memory.id} ({memory.kind}, {day_of(memory)}) {quoted(memory.text[:characters])}{rest}")
-    return "\n".join(lines) + _more(len(found) - most, room, "\n") + "\n"
+    return "\n".join(lines) + _more(len(found) - most, allowance, "\n") + "\n"
 
 
-def _more(number: int, room: Room, before: str = "; ") -> str:
-    remedy = "a narrower task" if room.budget >= 600 else "a larger budget"
+def _more(number: int, allowance: Allowance, before: str = "; ") -> str:
+    remedy = "a narrower task" if allowance.budget >= 600 else "a larger budget"
     return f"{before}{number} more with {remedy}." if number > 0 else ""
 
 
@@ -113,8 +113,8 @@ def memory_page(workspace: Workspace, caller: Caller, name: str) -> Compose:
         following = next_after(length)
         return f"{header}{quoted(rest[:length])}\n" + (f'Next: page("{following}")\n' if following else "")
 
-    def compose(room: Room) -> Draft:
-        length = max(1, room.most(len(rest), text))
+    def compose(allowance: Allowance) -> Draft:
+        length = max(1, allowance.most(len(rest), text))
         if length < len(rest):
             length = rest.rfind(" ", length // 2, length) + 1 or length
         meta = {"next": next_after(length), "memories": [_described(memory)]}

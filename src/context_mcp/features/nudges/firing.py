@@ -28,13 +28,13 @@ class Activity(NamedTuple):
     files: Sequence[str]  # From the root.
 
 
-class Result(NamedTuple):
+class NudgeResult(NamedTuple):
     facet: str = ""  # The one that fired, if any.
     calls_left: int = 0
     seconds_left: float = 0
 
 
-def nudge(workspace: "Workspace", caller: Caller, activity: Activity, send: Send) -> Result:
+def nudge(workspace: "Workspace", caller: Caller, activity: Activity, send: Send) -> NudgeResult:
     """Count one call, and send the next facet in turn if the interval has passed."""
     settings, owner = workspace.config.nudges, (caller.principal or "", caller.conversation)
     untried = list(settings.facets)
@@ -52,21 +52,21 @@ def nudge(workspace: "Workspace", caller: Caller, activity: Activity, send: Send
                 return waiting
             facet = _next_in_turn(Window(connection, *owner), untried, activity, now)
             if facet is None:
-                return Result()
+                return NudgeResult()
             uid = stored.claim(connection, owner, facet.name, now)
         from context_mcp.features.nudges.pointer import point_at
 
         if policy := point_at(workspace, caller, facet, send):
             with workspace.store.transaction() as connection:
                 stored.confirm(connection, uid, *policy)
-            return Result(facet.name, settings.every_calls, settings.every_minutes * 60)
+            return NudgeResult(facet.name, settings.every_calls, settings.every_minutes * 60)
         untried.remove(facet)
         failed = uid, beat, facet
 
 
-def _waiting(settings: "Nudges", beat: stored.Beat, now: float) -> Result:
+def _waiting(settings: "Nudges", beat: stored.Beat, now: float) -> NudgeResult:
     seconds = settings.every_minutes * 60 - abs(now - beat.since)  # A clock can be set back.
-    return Result("", max(0, settings.every_calls - beat.calls), max(0, seconds))
+    return NudgeResult("", max(0, settings.every_calls - beat.calls), max(0, seconds))
 
 
 def _next_in_turn(window: Window, facets: Sequence["Facet"], activity: Activity, now: float) -> "Facet | None":

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError
-from context_mcp.core.delivery.allowance import NOTHING, Draft, Room, sent_key
+from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
 from context_mcp.core.delivery.outside_reads import read_key
 from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
@@ -27,13 +27,13 @@ def point_at(workspace: Workspace, caller: Caller, facet: "Facet", send: "Send")
     keys = [sent_key(path, document.text[max(one.start, span.start) : min(one.end, span.end)]) for one in sections]
     name = facet.section.strip()
 
-    def compose(room: Room) -> Draft:
-        if room.was_sent(read_key(path)) or all(map(room.was_sent, keys)):
+    def compose(allowance: Allowance) -> Draft:
+        if allowance.was_sent(read_key(path)) or all(map(allowance.was_sent, keys)):
             return NOTHING
-        cost = room.count.cost(document.text[span.start : span.end])
+        cost = allowance.count.cost(document.text[span.start : span.end])
         cue = facet.text + "." * facet.text[-1].isalnum()
         text = f"context-mcp: {cue} The policy is {name} ({cost}); page(section) reads it.\n"
-        return Draft(text, {"sections": [{"id": name, "path": path}]}) if room.fits(text) else NOTHING
+        return Draft(text, {"sections": [{"id": name, "path": path}]}) if allowance.fits(text) else NOTHING
 
     if not send("nudge", {"facet": facet.name}, _NUDGE_TOKENS, compose):
         return None

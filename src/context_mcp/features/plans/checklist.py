@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.hidden_characters import one_line
-from context_mcp.features.plans.new_steps import Proposal
+from context_mcp.features.plans.new_steps import NewStep
 from context_mcp.features.plans.views import check_names
 from context_mcp.store.steps import Step
 
@@ -25,7 +25,7 @@ _NOTE = re.compile(r"<!-- step \d+[^<>]*-->$")
 
 
 class Checklist(NamedTuple):
-    proposals: list[Proposal]
+    proposals: list[NewStep]
     ticked: int
     skipped: list[int]  # The numbers of the lines that look like items, and are part of no step.
 
@@ -102,14 +102,14 @@ def _with_checks_lines(text: str) -> Iterator[tuple[str, re.Match[str] | None]]:
         yield line, None if fence else _CHECKS.fullmatch(line)
 
 
-def _proposal(title: str, body: Sequence[str]) -> Proposal:
+def _proposal(title: str, body: Sequence[str]) -> NewStep:
     lines, checks = [], []
     for line, named in _with_checks_lines(textwrap.dedent("\n".join(body))):
         if named and not named[1]:
             checks += [name for part in named[2].split(",") if (name := one_line(part).strip("`"))]
         else:
             lines.append(line.replace("\\:", ":", 1) if named else line)
-    return Proposal(_NOTE.sub("", title.strip()), "\n".join(lines), checks)
+    return NewStep(_NOTE.sub("", title.strip()), "\n".join(lines), checks)
 
 
 def write(steps: Sequence[Step]) -> str:

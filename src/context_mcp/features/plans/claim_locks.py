@@ -50,7 +50,7 @@ def take_abandoned(workspace: Workspace) -> set[tuple[int, int]]:
 
 
 def _folder(workspace: Workspace) -> str:
-    return os.path.join(workspace.places.repository, "claims")
+    return os.path.join(workspace.locations.state_dir, "claims")
 
 
 def _remove(path: str) -> None:

@@ -61,7 +61,7 @@ def _prepared(workspace: Workspace, caller: Caller, holder: str) -> Iterator[Sna
     """Release dead holders' steps, and give a snapshot of the caller's worktree."""
     if caller.remote:
         raise RefusedError("A step is verified where its files are, so a remote caller cannot take or claim one.")
-    workspace.check()
+    workspace.reload_config()
     release_dead(workspace)
     with snapshot(workspace, workspace.root_of(caller)) as base:
         if holder:  # Only a run shows diffs.

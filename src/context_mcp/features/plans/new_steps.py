@@ -16,13 +16,13 @@ from context_mcp.store.steps import Step
 _LONGEST_TITLE, _LONGEST_REQUIREMENT, _MOST_PARTS = 300, 8000, 30
 
 
-class Proposal(NamedTuple):
+class NewStep(NamedTuple):
     title: str
     requirement: str = ""
     checks: Sequence[str] = ()
 
 
-def add(workspace: Workspace, caller: Caller, proposals: Sequence[Proposal], after: int | str = "") -> list[Step]:
+def add(workspace: Workspace, caller: Caller, proposals: Sequence[NewStep], after: int | str = "") -> list[Step]:
     """All of them or none. With `after` they wait for that step, and stand behind it."""
     _refuse_anonymous(caller)
     new = [_checked(workspace, one) for one in proposals]
@@ -37,7 +37,7 @@ def add(workspace: Workspace, caller: Caller, proposals: Sequence[Proposal], aft
         ]
 
 
-def split(workspace: Workspace, caller: Caller, name: int | str, parts: Sequence[Proposal]) -> list[Step]:
+def split(workspace: Workspace, caller: Caller, name: int | str, parts: Sequence[NewStep]) -> list[Step]:
     """The parts inherit the step's checks. Naming a sizing step splits the step that it is about."""
     _refuse_anonymous(caller)
     if not 2 <= len(parts) <= _MOST_PARTS:
@@ -76,8 +76,8 @@ def _refuse_anonymous(caller: Caller) -> None:
         raise RefusedError("A remote caller without a principal cannot change the plan.")
 
 
-def _checked(workspace: Workspace, proposal: Proposal) -> Step:
-    workspace.check()
+def _checked(workspace: Workspace, proposal: NewStep) -> Step:
+    workspace.reload_config()
     title, requirement = " ".join(storable(proposal.title).split()), storable(proposal.requirement).strip()
     if not title or len(title) > _LONGEST_TITLE:
         raise UsageError(f"A step needs a title of 1 to {_LONGEST_TITLE} characters. Put detail in its requirement.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from context_mcp.base.errors import RefusedError
-from context_mcp.base.paths import CONFIG
+from context_mcp.base.locations import CONFIG
 from context_mcp.core.workspace import Workspace
 from context_mcp.store.steps import Step
 

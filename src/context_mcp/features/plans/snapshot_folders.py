@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from context_mcp.base.git import git
-from context_mcp.base.paths import checkout_of, common_git_folder
+from context_mcp.base.locations import checkout_of, common_git_folder
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.jobs import job_file
 from context_mcp.store import steps
@@ -24,7 +24,7 @@ _SCRATCH_SECONDS = 3600  # One that is older was left by a killed process.
 
 
 def step_folder(workspace: Workspace, step_id: int) -> str:
-    return os.path.join(workspace.places.repository, _FOLDER, str(step_id))
+    return os.path.join(workspace.locations.state_dir, _FOLDER, str(step_id))
 
 
 def run_marker(workspace: Workspace, worktree: str) -> str:
@@ -34,7 +34,7 @@ def run_marker(workspace: Workspace, worktree: str) -> str:
 
 @contextmanager
 def scratch_folder(workspace: Workspace) -> Iterator[str]:
-    parent = os.path.join(workspace.places.repository, _FOLDER)
+    parent = os.path.join(workspace.locations.state_dir, _FOLDER)
     os.makedirs(parent, mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=parent, ignore_cleanup_errors=True) as folder:
         yield folder
@@ -42,8 +42,8 @@ def scratch_folder(workspace: Workspace) -> Iterator[str]:
 
 def reclaim(workspace: Workspace) -> None:
     """Delete every snapshot that no step needs any more. It opens the store only if there are snapshots."""
-    parent = os.path.join(workspace.places.repository, _FOLDER)
-    earlier = os.path.join(workspace.places.repository, _EARLIER_FOLDER)
+    parent = os.path.join(workspace.locations.state_dir, _FOLDER)
+    earlier = os.path.join(workspace.locations.state_dir, _EARLIER_FOLDER)
     names = os.listdir(parent) if os.path.isdir(parent) else []  # Before the steps are read, as one may be starting.
     if not names and not os.path.isdir(earlier):
         return

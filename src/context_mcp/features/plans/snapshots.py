@@ -14,7 +14,7 @@ from hashlib import file_digest, sha256
 
 from context_mcp.base.files import encodable
 from context_mcp.base.git import git
-from context_mcp.base.paths import checkout_of, common_git_folder, git_folder
+from context_mcp.base.locations import checkout_of, common_git_folder, git_folder
 from context_mcp.base.redaction import is_secret_file, redact
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.plans.snapshot_folders import scratch_folder, step_folder

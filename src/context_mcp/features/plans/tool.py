@@ -15,7 +15,7 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.features.plans import leases, new_steps, verifier, views
 from context_mcp.features.plans.board import board_of
 from context_mcp.features.plans.briefing import step_brief, verdict_reply
-from context_mcp.features.plans.new_steps import Proposal
+from context_mcp.features.plans.new_steps import NewStep
 from context_mcp.store.steps import Step
 
 _TAKES = {
@@ -27,7 +27,7 @@ _TAKES = {
 _taking = threading.Lock()  # Calls that arrive together must not take a step each.
 
 
-class Request(NamedTuple):
+class StepRequest(NamedTuple):
     action: str
     id: int = 0
     title: str = ""
@@ -38,20 +38,20 @@ class Request(NamedTuple):
     summary: str = ""
 
 
-def send_step(workspace: Workspace, caller: Caller, request: Request, taken: dict[int, int]) -> Reply:
+def send_step(workspace: Workspace, caller: Caller, request: StepRequest, taken: dict[int, int]) -> Reply:
     """`taken` has the attempt of each step that this client took while no hook named its conversation."""
-    budget = workspace.exit.budget(None, workspace.config.briefs.budget)
+    budget = workspace.sender.budget(None, workspace.config.briefs.budget)
     call = Call("step", {"action": request.action, "id": request.id or None}, caller, budget, time.perf_counter())
     try:
         check_arguments(workspace.config, caller, request._asdict())
         compose = _act(workspace, caller, request, taken)
     except ContextError as error:
-        return workspace.exit.deliver(call, failing(error))
+        return workspace.sender.deliver(call, failing(error))
     # Binding, since a spent window must not report as refused what has happened.
-    return workspace.exit.deliver(call._replace(push="binding"), compose)
+    return workspace.sender.deliver(call._replace(push="binding"), compose)
 
 
-def _act(workspace: Workspace, caller: Caller, request: Request, taken: dict[int, int]) -> Compose:
+def _act(workspace: Workspace, caller: Caller, request: StepRequest, taken: dict[int, int]) -> Compose:
     if (takes := _TAKES.get(request.action)) is None:
         raise UsageError(f"action must be one of {', '.join(_TAKES)}. Only the verifier changes a status.")
     if extra := [name for name, value in request._asdict().items() if value and name not in ("action", *takes)]:
@@ -59,13 +59,13 @@ def _act(workspace: Workspace, caller: Caller, request: Request, taken: dict[int
     if request.action == "next":
         return _next(workspace, caller, taken)
     if request.action == "add":
-        proposal = Proposal(request.title, request.requirement, request.checks)
+        proposal = NewStep(request.title, request.requirement, request.checks)
         return _added(new_steps.add(workspace, caller, [proposal], request.after or ""))
     if not request.id:
         raise UsageError(f'{request.action} needs the id of a step. step(action="next") gives yours.')
     if request.action == "split":
         lines = (part.strip().partition("\n") for part in request.parts)
-        parts = [Proposal(title, requirement) for title, _, requirement in lines]
+        parts = [NewStep(title, requirement) for title, _, requirement in lines]
         return _added(new_steps.split(workspace, caller, request.id, parts))
     return verdict_reply(verifier.claim(workspace, caller, request.id, request.summary))
 
@@ -84,10 +84,10 @@ def _next(workspace: Workspace, caller: Caller, taken: dict[int, int]) -> Compos
         return step_brief(workspace, caller, step)
     with board_of(workspace.store, write=False) as board:
         reason = views.why_none_is_ready(board)
-    return lambda room: Draft(room.clip(reason), {"step": None}, outcome="no match")
+    return lambda allowance: Draft(allowance.clip(reason), {"step": None}, outcome="no match")
 
 
 def _added(steps: Sequence[Step]) -> Compose:
     ids = [step.id for step in steps]
     text = f'Added step{"s" * (len(ids) > 1)} {", ".join(map(str, ids))}. step(action="next") takes the next.'
-    return lambda room: Draft(room.clip(text), {"steps": ids})
+    return lambda allowance: Draft(allowance.clip(text), {"steps": ids})

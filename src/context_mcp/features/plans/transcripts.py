@@ -10,12 +10,12 @@ _USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_token
 _SHUFFLE_SECONDS = 600  # Lines are not quite in order of time.
 
 
-class Span(NamedTuple):
+class TranscriptSpan(NamedTuple):
     peak_tokens: int
     overflows: list[str]
 
 
-def read_span(path: str, since: float, until: float) -> Span:
+def read_span(path: str, since: float, until: float) -> TranscriptSpan:
     """A line without a time counts, since a doubt must not pass a step."""
     peak, overflows = 0, set()
     for entry in _entries_from_end(path):
@@ -28,7 +28,7 @@ def read_span(path: str, since: float, until: float) -> Span:
                 overflows.add("compaction")
             elif entry.get("isApiErrorMessage") and _says_too_long(entry):
                 overflows.add("prompt too long")
-    return Span(peak, sorted(overflows))
+    return TranscriptSpan(peak, sorted(overflows))
 
 
 def current_tokens(path: str) -> int:

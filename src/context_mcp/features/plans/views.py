@@ -60,7 +60,7 @@ def held_by(workspace: Workspace, board: Board, caller: Caller) -> list[Step]:
         return []
     active = [step for step in board.in_order() if step.status == "active"]
     bound = contexts.bound_steps(board.connection, caller.conversation)
-    named = workspace.places.environ.get("CONTEXT_MCP_STEP")
+    named = workspace.locations.environ.get("CONTEXT_MCP_STEP")
     return [step for step in active if step.id in bound] or [step for step in active if str(step.id) == named]
 
 

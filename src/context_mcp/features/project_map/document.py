@@ -7,10 +7,10 @@ from typing import Literal
 
 from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
 from context_mcp.base.files import inside
-from context_mcp.base.paths import FOLDER
+from context_mcp.base.locations import FOLDER
 from context_mcp.base.redaction import redact
 from context_mcp.features.project_map.facts import facts
-from context_mcp.features.project_map.project_files import Sources
+from context_mcp.features.project_map.project_files import ProjectFiles
 from context_mcp.features.project_map.rendering import render
 from context_mcp.routing.locate import Span, select
 from context_mcp.tree.listing import Listing
@@ -33,7 +33,7 @@ def render_map(tree: Tree) -> str:
 
 def map_of(listing: Listing) -> str:
     """It needs only the walk, so it is whole even while the index is being built."""
-    return redact(render(list(facts(Sources(listing)))))
+    return redact(render(list(facts(ProjectFiles(listing)))))
 
 
 def map_span(listing: Listing, selector: str) -> Span:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from context_mcp.features.project_map.project_files import Sources, quotable, table
+from context_mcp.features.project_map.project_files import ProjectFiles, quotable, table
 from context_mcp.tree.conventions import folder_of, name_of, natural_order
 
 _SUFFIXES = {
@@ -80,7 +80,7 @@ class Package(NamedTuple):
     source: str
 
 
-class Workspace(NamedTuple):
+class PackageWorkspace(NamedTuple):
     ecosystem: str
     tool: str
     source: str
@@ -91,7 +91,7 @@ def language_of(path: str) -> str:
     return _LANGUAGES.get(suffix, "") if stem else ""
 
 
-def languages(sources: Sources) -> list[str]:
+def languages(sources: ProjectFiles) -> list[str]:
     """Commonest first, without the strays."""
     counts = Counter(filter(None, map(language_of, sources.paths)))
     least = counts.total() * _LEAST_SHARE
@@ -103,7 +103,7 @@ def is_aside(folder: str) -> bool:
     return _ASIDE.search(folder) is not None
 
 
-def packages(sources: Sources) -> list[Package]:
+def packages(sources: ProjectFiles) -> list[Package]:
     """One for each folder and ecosystem: the root's first, and examples last."""
     found: dict[tuple[str, str], Package] = {}
     named = [path for path in sources.paths if name_of(path) in _PROJECT_FILES]
@@ -120,15 +120,15 @@ def _prominence(package: Package) -> tuple[bool, bool, int, list[str]]:
     return is_aside(folder), not is_main, package.source.count("/"), [*natural_order(folder), folder]
 
 
-def workspaces(sources: Sources) -> list[Workspace]:
+def workspaces(sources: ProjectFiles) -> list[PackageWorkspace]:
     return [
-        Workspace(ecosystem, tool, name)
+        PackageWorkspace(ecosystem, tool, name)
         for ecosystem, tool, name, sign in _WORKSPACES
         if name in sources.present and re.search(sign, sources.text(name), re.M)
     ]
 
 
-def identity(sources: Sources) -> tuple[str, str]:
+def identity(sources: ProjectFiles) -> tuple[str, str]:
     """The declared name and description. The folder's name is never used: each clone has its own."""
     python, cargo = sources.toml("pyproject.toml"), sources.toml("Cargo.toml")
     declared = [

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from context_mcp.features.project_map.ecosystems import Package, is_aside, language_of
-from context_mcp.features.project_map.project_files import Sources
+from context_mcp.features.project_map.project_files import ProjectFiles
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, name_of
 
@@ -30,7 +30,7 @@ _MOST_MEMBERS = 8
 _MEMBER_BYTES = 90
 
 
-def layout(sources: Sources, packages: list[Package]) -> dict[str, list[str]]:
+def layout(sources: ProjectFiles, packages: list[Package]) -> dict[str, list[str]]:
     """Each kind of place, with its entries in order of weight."""
     code: dict[str, list[str]] = defaultdict(list)
     tests: list[str] = []
@@ -98,7 +98,7 @@ def _roughly(count: int) -> str:
     return f"{count // unit * unit:,}+" if count >= 10 else str(count)
 
 
-def _docs(sources: Sources, code_folders: set[str]) -> dict[str, int]:
+def _docs(sources: ProjectFiles, code_folders: set[str]) -> dict[str, int]:
     folders = (
         _outermost(_DOCS, path) if _top(path) in code_folders and not _DOCS.fullmatch(_top(path)) else _top(path)
         for path in sources.documents
@@ -114,18 +114,18 @@ def _is_incidental(path: str, code_folders: set[str]) -> bool:
     return top in code_folders and not _DOCS.fullmatch(top) and (is_aside(top) or bool(_outermost(_TESTS, path)))
 
 
-def _decisions(sources: Sources) -> list[str]:
-    places = []
+def _decisions(sources: ProjectFiles) -> list[str]:
+    locations = []
     for path in sources.documents:
         if folder := _outermost(_DECISIONS, path):
-            places.append(f"{folder}/")
+            locations.append(f"{folder}/")
         elif (mark := _DECISION_FILE.search(name_of(path))) and not path.startswith("."):
             is_series = mark[0][:3].lower() in ("adr", "rfc")
-            places.append(posixpath.join(folder_of(path), f"{mark[0]}*") if is_series else path)
-    return _by_weight(places)
+            locations.append(posixpath.join(folder_of(path), f"{mark[0]}*") if is_series else path)
+    return _by_weight(locations)
 
 
-def _guides(sources: Sources) -> list[str]:
+def _guides(sources: ProjectFiles) -> list[str]:
     nested = [path for path in sources.documents if "/" in path]
     manifests = [path for path in nested if conventions.is_manifest(path)]
     rules = [found[0] for path in nested if (found := re.match(r"\.\w+/(?:rules|instructions|steering)/", path))]

@@ -2,7 +2,7 @@
 
 import re
 
-from context_mcp.features.project_map.project_files import Sources, quotable
+from context_mcp.features.project_map.project_files import ProjectFiles, quotable
 from context_mcp.tree.conventions import ENTRY_FILES, folder_of, is_boilerplate, name_of, stem_of
 from context_mcp.tree.parsing.document import parse_cached
 from context_mcp.tree.parsing.prose import plain, shorten
@@ -16,7 +16,7 @@ _PREVIEW_CHARACTERS = 120
 _SHORTEST_SUMMARY_BYTES = 10
 
 
-def key_documents(sources: Sources) -> list[str]:
+def key_documents(sources: ProjectFiles) -> list[str]:
     def rank(path: str) -> tuple[int, int, str]:
         stem = stem_of(path).lower()
         if stem == "readme" and "/" in path:
@@ -28,7 +28,7 @@ def key_documents(sources: Sources) -> list[str]:
     return sorted((path for path in key if not _TRANSLATION.match(path)), key=rank)
 
 
-def preview(sources: Sources, path: str) -> str:
+def preview(sources: ProjectFiles, path: str) -> str:
     document = parse_cached(path, _GENERATED.sub("", sources.text(path)), sources.front_matter_bytes)
     first = next((section for section in document.sections if section.level), None)
     is_titled = document.front.text("title") or (first and first.level == 1)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from context_mcp.base.errors import ContextError
-from context_mcp.base.paths import FOLDER
+from context_mcp.base.locations import FOLDER
 from context_mcp.base.redaction import is_secret_file, redact
 from context_mcp.tree import conventions
 from context_mcp.tree.listing import ANOTHERS, Listing
@@ -20,7 +20,7 @@ _NOISE = re.compile(
 _ABSOLUTE = re.compile(r"(?<![\w.:/*@})\]-])/[\w.-]+/|~/|\b[A-Za-z]:[\\/](?!/)|file:/|:/(?!/)")
 
 
-class Sources:
+class ProjectFiles:
     """Only what a fresh clone has too: nothing ignored, no empty folder, no submodule's content."""
 
     def __init__(self, listing: Listing) -> None:

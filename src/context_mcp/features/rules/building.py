@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from context_mcp.base.errors import ContextError
-from context_mcp.base.files import digest, stamp, unchanged
-from context_mcp.features.rules.catalog import Catalog, Row
+from context_mcp.base.files import digest, fingerprint, unchanged
+from context_mcp.features.rules.catalog import Row, RuleCatalog
 from context_mcp.features.rules.entry import Glob, Record, weight_of
 from context_mcp.features.rules.freshness import Stamps, may_declare_globs, names_in, unpacked
 from context_mcp.tokens.counter import estimate
@@ -26,14 +26,14 @@ _WILD = re.compile(r"\{.*\}|\[.*\]|[*?]")
 _COPY_LIKENESS = 0.8
 
 
-def build(listing: Listing, before: Catalog | None) -> Catalog:
+def build(listing: Listing, before: RuleCatalog | None) -> RuleCatalog:
     """What has not changed since `before` is not read again."""
     root = listing.root
     old_files, old_folders = map(unpacked, before.everything) if before else ({}, {})
     kept = {record["place"]: record for row in (before.rows if before else ()) for record in [marshal.loads(row[2])]}
-    files: Stamps = {path: (stamp(f"{root}/{path}"), "") for path in listing.documents}
+    files: Stamps = {path: (fingerprint(f"{root}/{path}"), "") for path in listing.documents}
     records: list[Record] = []
-    for place, path in sorted(_places(listing)):
+    for place, path in sorted(_locations(listing)):
         is_same = path in old_files and unchanged(f"{root}/{path}", old_files[path][0])
         if is_same and kept.get(place, {}).get("path") == path:
             record: Record | None = kept[place]
@@ -50,12 +50,14 @@ def build(listing: Listing, before: Catalog | None) -> Catalog:
         old = old_folders.get(folder, ("", ""))
         names = old[1] if old[1] and old[0] == known else names_in(f"{root}/{folder}")
         folders[folder] = known, names if unchanged(f"{root}/{folder}", known) else ""
-    return Catalog.of(list(map(_row, records)), dict(listing.sources), files, folders)
+    return RuleCatalog.of(list(map(_row, records)), dict(listing.sources), files, folders)
 
 
 def unreadable_rules(listing: Listing) -> list[str]:
     """Why each file that lies where rules do cannot be read. What it would govern is unknown."""
-    paths = {path for place, path in _places(listing) if _is_rule_by_place(place) and not conventions.is_fixture(place)}
+    paths = {
+        path for place, path in _locations(listing) if _is_rule_by_place(place) and not conventions.is_fixture(place)
+    }
     reasons = []
     for path in sorted(paths):
         try:
@@ -65,7 +67,7 @@ def unreadable_rules(listing: Listing) -> list[str]:
     return reasons
 
 
-def _places(listing: Listing) -> Iterator[tuple[str, str]]:
+def _locations(listing: Listing) -> Iterator[tuple[str, str]]:
     """Each document, and each link by which a client would take one for a rule."""
     yield from ((path, path) for path in listing.documents)
     for link, real in listing.links.items():

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from context_mcp.base.caller import Caller
 from context_mcp.base.files import digest, read_cache, unchanged, write_cache
 from context_mcp.base.git import settings_environment
-from context_mcp.base.paths import Places
+from context_mcp.base.locations import Locations
 from context_mcp.features.rules.freshness import Stamps, packed, picked, same_rules, unpacked
 from context_mcp.tree.conventions import folders_above, is_document
 from context_mcp.version import __version__
@@ -29,7 +29,7 @@ _SWEEP_SECONDS = 30
 _CLIENT_FOLDERS = frozenset((".claude", ".cursor", ".windsurf", ".github", ".kiro", ".clinerules"))
 
 
-class Catalog:
+class RuleCatalog:
     def __init__(
         self,
         rows: list[Row],
@@ -45,7 +45,7 @@ class Catalog:
         self.swept = swept
 
     @classmethod
-    def of(cls, rows: list[Row], sources: dict[str, str], files: Stamps, folders: Stamps) -> "Catalog":
+    def of(cls, rows: list[Row], sources: dict[str, str], files: Stamps, folders: Stamps) -> "RuleCatalog":
         everything = packed(files), packed(folders)
         if len(files) + len(folders) > _SMALL_TREE:
             # A nested manifest is looked at when a file beneath it is touched.
@@ -56,15 +56,20 @@ class Catalog:
 
 
 def current_rows(
-    places: Places, config: "Config", caller: Caller, root: str, files: Sequence[str], shared: "Callable[[], Workspace]"
+    locations: Locations,
+    config: "Config",
+    caller: Caller,
+    root: str,
+    files: Sequence[str],
+    shared: "Callable[[], Workspace]",
 ) -> list[Row]:
     """True to the disk. Only a hook on a large tree may be late to see a distant document gain `paths`.
 
     `shared` is called only if the rules have changed, so that most hooks are spared the workspace's imports.
     """
-    path = os.path.join(places.index if root == places.root else Places(root, places.environ).index, _FILE)
+    path = os.path.join(locations.index if root == locations.root else Locations(root, locations.environ).index, _FILE)
     private = [(one.section, one.private, one.principal) for one in config.boot.entries]
-    scope = config.include, config.exclude, config.limits, private, places.user
+    scope = config.include, config.exclude, config.limits, private, locations.user
     terms = repr((__version__, _FORMAT, scope, digest(ascii(settings_environment()))))
     catalog = _load(path, terms)
     if catalog and all(unchanged(source, known) for source, known in catalog.sources.items()):
@@ -73,13 +78,13 @@ def current_rows(
             return catalog.rows
         documents, folders = map(unpacked, catalog.everything)
         if same_rules(root, documents, folders):
-            return _save(path, terms, Catalog.of(catalog.rows, catalog.sources, documents, folders))
+            return _save(path, terms, RuleCatalog.of(catalog.rows, catalog.sources, documents, folders))
     from context_mcp.features.rules.building import build
 
     return _save(path, terms, build(shared().live_for(caller).listing(), catalog))
 
 
-def _around(catalog: Catalog, files: Sequence[str]) -> tuple[Stamps, Stamps]:
+def _around(catalog: RuleCatalog, files: Sequence[str]) -> tuple[Stamps, Stamps]:
     """The touched documents, the folders above the files, and the manifests in those."""
     above = {folder for file in files for folder in folders_above(file)}
     names = ("AGENTS.md", "CLAUDE.md", "agents.md", "claude.md", "Agents.md", "Claude.md", ".claude/CLAUDE.md")
@@ -100,14 +105,14 @@ def _is_for_rules(folder: str) -> bool:
     return parts[at] == ".clinerules" or parts[at + 1 : at + 2] in ([], ["rules"], ["instructions"], ["steering"])
 
 
-def _load(path: str, terms: str) -> Catalog | None:
+def _load(path: str, terms: str) -> RuleCatalog | None:
     with suppress(EOFError, ValueError, TypeError):
         its_terms, fields = marshal.loads(read_cache(path) or b"")
         if its_terms == terms:
-            return Catalog(**fields)
+            return RuleCatalog(**fields)
     return None
 
 
-def _save(path: str, terms: str, catalog: Catalog) -> list[Row]:
+def _save(path: str, terms: str, catalog: RuleCatalog) -> list[Row]:
     write_cache(path, marshal.dumps((terms, vars(catalog))))
     return catalog.rows

@@ -11,7 +11,7 @@ Glob = tuple[str, str, str, int]
 Part = tuple[str, int, int, int, int, int]
 
 
-class Entry:
+class CachedRule:
     path: str  # The real file.
     place: str  # Where it was found, which differs for a link or an import.
     client: str  # Whose folder holds it; or, for a nested manifest, its name in lower case.
@@ -48,7 +48,7 @@ class Entry:
 class Match:
     """A rule, one file that it governs, and why. The greater the weight, the more specific; 0 is for every file."""
 
-    def __init__(self, rule: Entry, file: str, reason: str, weight: int) -> None:
+    def __init__(self, rule: CachedRule, file: str, reason: str, weight: int) -> None:
         self.rule, self.file, self.reason, self.weight = rule, file, reason, weight
 
 

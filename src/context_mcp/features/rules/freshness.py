@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from context_mcp.base.files import decode, digest, stamp, unchanged
+from context_mcp.base.files import decode, digest, fingerprint, unchanged
 from context_mcp.tree.conventions import is_document
 
 # For a document: its stamp, and a mark if it is or may be a rule. For a folder: its stamp, and `names_in` it.
@@ -60,13 +60,13 @@ def same_rules(root: str, files: Stamps, folders: Stamps) -> bool:
     """Whether nothing that matters has changed. Harmless changes are taken into the stamps."""
     for path, (known, is_rule) in files.items():
         if not unchanged(f"{root}/{path}", known):
-            now = stamp(f"{root}/{path}")
+            now = fingerprint(f"{root}/{path}")
             if is_rule or may_declare_globs(root, path):
                 return False
             files[path] = now, ""
     for folder, (known, names) in folders.items():
         if not unchanged(f"{root}/{folder}", known):
-            now = stamp(f"{root}/{folder}")
+            now = fingerprint(f"{root}/{folder}")
             if names != names_in(f"{root}/{folder}"):
                 return False
             folders[folder] = now, names

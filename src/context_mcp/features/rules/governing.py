@@ -7,7 +7,7 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.files import encodable, inside
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.rules.catalog import Row, current_rows
-from context_mcp.features.rules.entry import Entry, Match
+from context_mcp.features.rules.entry import CachedRule, Match
 
 __all__ = ["Match", "matches_in", "rules_for", "without_copies"]
 
@@ -16,11 +16,11 @@ def rules_for(workspace: Workspace, caller: Caller, files: Sequence[str]) -> lis
     """Most specific first. Files are absolute or from the root, and need not exist; nothing governs one outside it."""
     if not files:
         return []
-    workspace.check()
+    workspace.reload_config()
     root = workspace.root_of(caller)
     paths = list(dict.fromkeys(path for file in files if (path := _from_root(root, file))))
     private = caller.sees_private_files and caller.surface != "hook"
-    rows = current_rows(workspace.places, workspace.config, caller, root, paths, lambda: workspace)
+    rows = current_rows(workspace.locations, workspace.config, caller, root, paths, lambda: workspace)
     return without_copies(matches_in(rows, paths, private=private))
 
 
@@ -29,7 +29,7 @@ def matches_in(rows: list[Row], paths: list[str], *, private: bool) -> list[Matc
     matches = []
     for base, literals, packed in rows:
         likely = [path for path in paths for literal in literals if literal in path and path.startswith(base)]
-        if not likely or ((rule := Entry(packed)).private and not private):
+        if not likely or ((rule := CachedRule(packed)).private and not private):
             continue
         if found := [match for path in dict.fromkeys(likely) if (match := rule.match(path))]:
             matches.append(max(found, key=lambda match: match.weight))

@@ -29,7 +29,7 @@ class StandingRule(NamedTuple):
     last_line: int
 
 
-class Index(NamedTuple):
+class RuleIndex(NamedTuple):
     document: Document
     rules: list[StandingRule]
 
@@ -45,10 +45,10 @@ class Index(NamedTuple):
         return [_without_link(rule.text, citations.get(rule)) for rule in self.rules]
 
 
-def read_index(live: LiveTree, section: str) -> Index:
+def read_index(live: LiveTree, section: str) -> RuleIndex:
     """Never from a private file, since every bundle carries it."""
     span = find_span(live, section, private=False)
-    return Index(span.document, _rules(span))
+    return RuleIndex(span.document, _rules(span))
 
 
 def cited_span(tree: Tree, source: str, citation: Reference) -> Span:
@@ -72,8 +72,8 @@ def rule_span(workspace: Workspace, caller: Caller, asked: str) -> Span:
         raise NotFoundError(f'There is no rule {asked[:40]!r}. The rules are: {_runs(index)}. See page("boot:rules").')
     path, citations = index.document.path, index.citations()
     if len(matching) > 1:
-        places = ", ".join(f"{path}:{rule.first_line}" for rule in matching)
-        raise NotFoundError(f"More than one rule is numbered {number}. Pass one of: {places}")
+        locations = ", ".join(f"{path}:{rule.first_line}" for rule in matching)
+        raise NotFoundError(f"More than one rule is numbered {number}. Pass one of: {locations}")
     (rule,) = matching
     if rule not in citations:  # The line is all that there is of it.
         return select(index.document, f":{rule.first_line}-{rule.last_line}", False)
@@ -129,7 +129,7 @@ def _likelihood(reference: Reference) -> tuple[bool, bool, bool]:
     return is_document(path) or "." not in path.rpartition("/")[2], bool(anchor), reference.form in _LINKS
 
 
-def _runs(index: Index) -> str:
+def _runs(index: RuleIndex) -> str:
     """Such as `1-4, 7`."""
     numbers = {rule.number for rule in index.rules}
     firsts, lasts = (sorted(one for one in numbers if one + step not in numbers) for step in (-1, 1))

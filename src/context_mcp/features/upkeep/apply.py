@@ -25,7 +25,7 @@ class Busy(RefusedError):
 @contextmanager
 def locked(workspace: Workspace) -> Iterator[None]:
     """The system lets go of it when its holder dies, so it is never stale."""
-    lock = FileLock(f"{job_file(workspace, 'upkeep report', workspace.places.root)}.lock")
+    lock = FileLock(f"{job_file(workspace, 'upkeep report', workspace.locations.root)}.lock")
     try:
         held = lock.acquire(workspace.config.upkeep.lock_wait_seconds)
     except Timeout:
@@ -47,7 +47,7 @@ def acting_on(workspace: Workspace, rank: int, *states: str) -> Iterator[tuple[D
 
 def apply(workspace: Workspace, rank: int) -> Data:
     with locked(workspace), acting_on(workspace, rank, "open", "delegated") as (proposal, work):
-        write_files(workspace.places.root, work["files"])
+        write_files(workspace.locations.root, work["files"])
         merge(workspace, work["merges"])
         proposal["state"] = "applied"
     return proposal

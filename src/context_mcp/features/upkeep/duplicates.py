@@ -21,7 +21,7 @@ _DECISIVE = re.compile(r"\d+|\b(?:not|no|never|without|before|after)\b|n['’]t\
 
 def propose_merges(workspace: Workspace, trial: Trial) -> Proposal | None:
     with workspace.store.transaction(write=False) as connection:
-        known = [one for one in memories.every(connection, workspace.places.user) if one.status == "open"]
+        known = [one for one in memories.every(connection, workspace.locations.user) if one.status == "open"]
     if len(known) > _MOST_COMPARED:
         trial.left_out.append(f"Only the latest {_MOST_COMPARED:,} memories were compared.")
 
@@ -37,7 +37,7 @@ def propose_merges(workspace: Workspace, trial: Trial) -> Proposal | None:
 def merge(workspace: Workspace, pairs: Sequence[Sequence[str]]) -> None:
     with workspace.store.transaction() as connection:
         for pair in pairs:
-            duplicate, kept = (memories.find(connection, workspace.places.user, one) for one in pair)
+            duplicate, kept = (memories.find(connection, workspace.locations.user, one) for one in pair)
             if not (duplicate and kept and duplicate.status == kept.status == "open"):
                 raise RefusedError(
                     f"memory:{pair[0]} or memory:{pair[1]} is no longer open, so nothing was merged. "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from context_mcp.base.plurals import counted
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
 from context_mcp.features.drift.fix.fixing import repair
 from context_mcp.features.drift.review import Review
@@ -50,7 +50,7 @@ def propose_mending(trial: Trial, found: Review, look: Callable[[], Review]) -> 
 def propose_pruning(trial: Trial, found: Review, look: Callable[[], Review], spared: set[str]) -> Proposal | None:
     """Lines in `spared` are changed by another proposal, which must still fit afterwards."""
     scratch = trial.scratch
-    bloated = (one for one in _bloated(found.survey) if one.old not in spared)
+    bloated = (one for one in _bloated(found.context) if one.old not in spared)
     fixes: list[Finding | _Cut] = [*_wanted(trial, found, (RemoveEntry,))]
     fixes += (one for one in bloated if not trial.is_dismissed(_key(one)))
     must_pass = trial.passing if fixes else []
@@ -107,13 +107,13 @@ def _evidence(fix: Finding | _Cut) -> str:
     return f"{fix.path}:{fix.line}: {fix.message}" + f" {fix.fix}" * isinstance(fix.repair, Relink)
 
 
-def _bloated(survey: Survey) -> Iterator[_Cut]:
+def _bloated(context: CheckContext) -> Iterator[_Cut]:
     """An entry should point, and not tell: its first sentence stays. Triggers and other links are never cut."""
-    for path in filter(is_guide, survey.paths):
-        if survey.tree.files[path].standing:
+    for path in filter(is_guide, context.paths):
+        if context.tree.files[path].standing:
             continue
-        lines, seen = survey.text(path).split("\n"), set()
-        for one, target in survey.links(path):
+        lines, seen = context.text(path).split("\n"), set()
+        for one, target in context.links(path):
             if not target or one.routing or one.entry not in ("item", "row") or one.line in seen:
                 continue
             seen.add(one.line)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from context_mcp.routing.locate import readings
-from context_mcp.store.upkeep import Call
+from context_mcp.store.upkeep import PastCall
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.snapshot import Tree
 
@@ -24,11 +24,11 @@ class Miss(NamedTuple):
 
 @dataclass
 class _Search:
-    route: Call
+    route: PastCall
     opened: list[str] = field(default_factory=list)
 
 
-def find_misses(tree: Tree, calls: Sequence[Call]) -> list[Miss]:
+def find_misses(tree: Tree, calls: Sequence[PastCall]) -> list[Miss]:
     searches: list[_Search] = []
     latest: dict[tuple[str, str], _Search] = {}
     for call in calls:
@@ -45,17 +45,17 @@ def find_misses(tree: Tree, calls: Sequence[Call]) -> list[Miss]:
     return [miss for search in searches for miss in _misses(tree, search)]
 
 
-def task_of(call: Call) -> str:
+def task_of(call: PastCall) -> str:
     task = call.arguments.get("task")
     return task if isinstance(task, str) else ""
 
 
-def conversation_of(call: Call) -> str:
+def conversation_of(call: PastCall) -> str:
     """Where none is named, calls that are near in time share one."""
     return ascii((call.principal, call.conversation or call.at // _CONVERSATION_SECONDS))
 
 
-def _search_before(call: Call, latest: dict[tuple[str, str], _Search]) -> _Search | None:
+def _search_before(call: PastCall, latest: dict[tuple[str, str], _Search]) -> _Search | None:
     """An agent may route on the command line, where no conversation is known, and read in a conversation."""
     if call.conversation:
         own = [latest.get((call.principal, name)) for name in (call.conversation, "")]

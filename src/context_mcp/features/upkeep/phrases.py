@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from context_mcp.base.redaction import redact
-from context_mcp.routing.common_words import is_everyday
+from context_mcp.routing.common_words import is_common_word
 from context_mcp.tree import analyzer
 
 _MOST_WORDS, _MOST_CHARACTERS = 3, 600
@@ -115,4 +115,4 @@ def _term(word: str) -> str:
 
 
 def _is_telling(word: str) -> bool:
-    return bool(_term(word)) and not is_everyday(_term(word))
+    return bool(_term(word)) and not is_common_word(_term(word))

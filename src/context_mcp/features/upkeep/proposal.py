@@ -19,7 +19,7 @@ _MOST_EVIDENCE = 8
 _LONGEST_LINE = 300
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     before: bytes | None  # None for a new file.
     after: bytes
@@ -44,7 +44,7 @@ class Proposal:
     title: str
     evidence: list[str]
     keys: list[str]  # One or more for each fix, so that a dismissed one is known in any later bundle.
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FileChange] = field(default_factory=list)
     merges: list[tuple[str, str]] = field(default_factory=list)  # A duplicate memory, and the one that stays.
 
     @property

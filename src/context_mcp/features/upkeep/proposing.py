@@ -42,13 +42,13 @@ class Proposed(NamedTuple):
 
 
 def propose(workspace: Workspace, deadline: float) -> Proposed:
-    root, count = workspace.places.root, workspace.counter()
+    root, count = workspace.locations.root, workspace.counter()
     baseline, policy = read_baseline(root), PolicyChecks(workspace, workspace.local_caller("cli"))
     found = review(workspace.live(), count, baseline, None, policy)
-    tree, settings = found.survey.tree, workspace.config.upkeep
+    tree, settings = found.context.tree, workspace.config.upkeep
     map_text = render_map(tree)
     map_state = map_status(root, map_text)
-    with workspace.exit.ledger.writing(5) as connection:  # Takes in the spooled rows, and drops expired text.
+    with workspace.sender.ledger.writing(5) as connection:  # Takes in the spooled rows, and drops expired text.
         dismissed = upkeep.dismissed(connection)
     with usage.reading(workspace.store) as connection:
         since = time.time() - workspace.config.retention_days * 86_400
@@ -104,7 +104,7 @@ def _changed_lines(proposals: list[Proposal]) -> Iterator[str]:
 
 def _routing_tests(workspace: Workspace) -> tuple[list[Case], str]:
     """The tests, or else why they cannot be read."""
-    root, limit = workspace.places.root, workspace.config.limits.document_bytes
+    root, limit = workspace.locations.root, workspace.config.limits.document_bytes
     try:
         is_empty = not os.path.lexists(os.path.join(root, ROUTES)) or not read_text(root, ROUTES, limit).strip()
         return [] if is_empty else read_cases(root, limit), ""
@@ -112,10 +112,10 @@ def _routing_tests(workspace: Workspace) -> tuple[list[Case], str]:
         return [], str(error).partition(" Write one test")[0]
 
 
-def _phrasebook(workspace: Workspace, trial: Trial, calls: Sequence[upkeep.Call]) -> Phrasebook:
+def _phrasebook(workspace: Workspace, trial: Trial, calls: Sequence[upkeep.PastCall]) -> Phrasebook:
     tree = trial.tree
     with workspace.store.transaction(write=False) as connection:
-        private = [*upkeep.memory_texts(connection), workspace.places.user, *{one.principal for one in calls}]
+        private = [*upkeep.memory_texts(connection), workspace.locations.user, *{one.principal for one in calls}]
     for path in (path for path, entry in tree.files.items() if entry.private):
         with suppress(ContextError):
             private.append(read_text(tree.root, path, tree.listing.scope.document_bytes))

@@ -76,4 +76,4 @@ def as_text(report: Data) -> Iterator[str]:
 
 
 def _name(workspace: Workspace) -> str:
-    return digest(ascii(workspace.places.root))
+    return digest(ascii(workspace.locations.root))

@@ -15,21 +15,21 @@ from context_mcp.features.upkeep.reports import Data, keep, last_report, new_rep
 from context_mcp.store import upkeep
 
 
-class Outcome(NamedTuple):
+class UpkeepResult(NamedTuple):
     report: Data | None
     skipped: str = ""  # Why there is no report.
     problem: str = ""  # Why no branch was left.
 
 
-def run(workspace: Workspace, *, force: bool) -> Outcome:
+def run(workspace: Workspace, *, force: bool) -> UpkeepResult:
     try:
         with locked(workspace), job(workspace, "upkeep") as running:
-            workspace.check()
+            workspace.reload_config()
             if not force and (reason := _not_due(workspace)):
-                return Outcome(None, f"{reason} --force runs it anyway.")
+                return UpkeepResult(None, f"{reason} --force runs it anyway.")
             return _work(workspace, running)
     except Busy as error:
-        return Outcome(None, str(error))
+        return UpkeepResult(None, str(error))
 
 
 def _not_due(workspace: Workspace) -> str:
@@ -45,7 +45,7 @@ def _not_due(workspace: Workspace) -> str:
     return ""
 
 
-def _work(workspace: Workspace, running: Job) -> Outcome:
+def _work(workspace: Workspace, running: Job) -> UpkeepResult:
     settings, started = workspace.config.upkeep, time.time()
     deadline = time.monotonic() + 60 * settings.max_minutes
     running.doing("while it prepared its report")
@@ -65,4 +65,4 @@ def _work(workspace: Workspace, running: Job) -> Outcome:
         except ContextError as error:
             problem = str(error)
             running.failed(problem)
-    return Outcome(last_report(workspace), problem=problem)
+    return UpkeepResult(last_report(workspace), problem=problem)

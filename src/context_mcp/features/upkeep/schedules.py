@@ -7,7 +7,7 @@ import shlex
 import shutil
 
 from context_mcp.base.errors import UsageError
-from context_mcp.base.paths import Places, checkout_of
+from context_mcp.base.locations import Locations, checkout_of
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.install.launcher import choose_launcher
 
@@ -84,26 +84,26 @@ jobs:
 
 def schedule(workspace: Workspace, kind: str) -> tuple[str, list[str]]:
     """Its text, and any warnings."""
-    places = workspace.places
+    locations = workspace.locations
     if kind == "github":
-        folder = os.path.relpath(places.root, checkout_of(places.root) or places.root).replace(os.sep, "/")
+        folder = os.path.relpath(locations.root, checkout_of(locations.root) or locations.root).replace(os.sep, "/")
         return _GITHUB.replace("<root>", json.dumps(folder, ensure_ascii=False)), []
-    launcher = choose_launcher(places, None)
-    program = shutil.which(launcher.words[0], path=places.environ.get("PATH")) or launcher.words[0]
-    variables = _variables(places, with_path=workspace.config.upkeep.delegate)
-    words = ["/usr/bin/env", *variables, program, *launcher.words[1:], "upkeep", "--root", places.root]
+    launcher = choose_launcher(locations, None)
+    program = shutil.which(launcher.words[0], path=locations.environ.get("PATH")) or launcher.words[0]
+    variables = _variables(locations, with_path=workspace.config.upkeep.delegate)
+    words = ["/usr/bin/env", *variables, program, *launcher.words[1:], "upkeep", "--root", locations.root]
     if odd := next((word for word in words if not word.isprintable() or "\\%" in word), None):
         raise UsageError(f"A schedule cannot spell {odd!a}. Give the folder a plainer name.")
-    warnings = [*launcher.notes, _NO_DATABASE] if places.database_url else launcher.notes
+    warnings = [*launcher.notes, _NO_DATABASE] if locations.database_url else launcher.notes
     if kind == "cron":
         return _CRON.format(command=shlex.join(words).replace("%", "\\%")), warnings
-    name = f"context-mcp-upkeep-{os.path.basename(places.index)}"
+    name = f"context-mcp-upkeep-{os.path.basename(locations.index)}"
     return _SYSTEMD.format(name=name, command=" ".join(map(_for_systemd, words))), warnings
 
 
-def _variables(places: Places, *, with_path: bool) -> list[str]:
+def _variables(locations: Locations, *, with_path: bool) -> list[str]:
     """An agent needs the PATH too."""
-    environ = places.environ
+    environ = locations.environ
     folders = [f"{name}={os.path.abspath(os.path.expanduser(environ[name]))}" for name in _FOLDERS if environ.get(name)]
     settings = [f"{name}={environ[name]}" for name in (*_SETTINGS, *["PATH"] * with_path) if environ.get(name)]
     return ["CONTEXT_MCP_SCHEDULED=1", *folders, *settings]

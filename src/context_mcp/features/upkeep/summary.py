@@ -9,7 +9,7 @@ from context_mcp.features.upkeep.misses import NO_MATCH, Miss, task_of
 from context_mcp.features.upkeep.phrases import Phrasebook
 from context_mcp.features.upkeep.run_context import Trial
 from context_mcp.routing.evaluation import ROUTES
-from context_mcp.store.upkeep import Call
+from context_mcp.store.upkeep import PastCall
 from context_mcp.store.usage import DocumentUse
 from context_mcp.tree.conventions import is_guide, is_rule
 
@@ -36,7 +36,7 @@ def orientation(trial: Trial, found: Review, map_state: str) -> Iterator[str]:
     yield f"Project map: {map_state}."
 
 
-def searches(calls: Sequence[Call], misses: Sequence[Miss], book: Phrasebook) -> Iterator[str]:
+def searches(calls: Sequence[PastCall], misses: Sequence[Miss], book: Phrasebook) -> Iterator[str]:
     """A task is named by a safe phrase and its row, since a report may be passed around."""
     routes = [one for one in calls if one.tool == "route"]
     empty = [one for one in routes if one.outcome == NO_MATCH]
@@ -49,7 +49,7 @@ def searches(calls: Sequence[Call], misses: Sequence[Miss], book: Phrasebook) ->
 
 
 def uses(found: Review, use: dict[str, DocumentUse]) -> Iterator[str]:
-    paths = found.survey.paths
+    paths = found.context.paths
     often = ((use[path], path) for path in paths if path in use and use[path].sent >= _OFTEN)
     large = sorted(
         (pair for pair in often if pair[0].tokens >= _LARGE_TOKENS * pair[0].sent), key=lambda p: -p[0].tokens
@@ -59,7 +59,7 @@ def uses(found: Review, use: dict[str, DocumentUse]) -> Iterator[str]:
     # Clients load entry files and rules by themselves, which no ledger sees.
     watched = [path for path in paths if not (is_guide(path) or is_rule(path) or path.startswith(".context-mcp/"))]
     unused = [path for path in watched if path not in use or not (use[path].sent or use[path].opened)]
-    unused.sort(key=lambda path: -found.survey.tree.files[path].length)
+    unused.sort(key=lambda path: -found.context.tree.files[path].length)
     share = f"{len(unused):,} of {counted(len(watched), 'document')}, entry files and rules aside"
     yield f"Never used: {share}." + f" {_some(unused)}." * bool(unused)
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from context_mcp.base.files import inside
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.project_map.document import MAP_PATH
-from context_mcp.features.upkeep.proposal import Change
+from context_mcp.features.upkeep.proposal import FileChange
 from context_mcp.routing.answer import Answer, answer
 from context_mcp.routing.evaluation import ROUTES, Case, evaluate
-from context_mcp.routing.ranking import Request, rank
+from context_mcp.routing.ranking import RankingRequest, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.editing import TextFile
 from context_mcp.tree.live import LiveTree
@@ -61,9 +61,11 @@ class Scratch:
         self.touch(file.path)
         return file
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FileChange]:
         pairs = ((path, before, self._read(path)) for path, before in sorted(self._touched.items()))
-        return [Change(path, before, after) for path, before, after in pairs if after is not None and after != before]
+        return [
+            FileChange(path, before, after) for path, before, after in pairs if after is not None and after != before
+        ]
 
     def saved(self) -> Saved:
         return {path: self._read(path) for path in self._touched}
@@ -80,7 +82,7 @@ class Scratch:
         def read(tree: Tree) -> Answer:
             embedder = self._workspace.embedder(self.live)
             similarity = embedder.compare(tree, task)[0] if embedder else None
-            return answer(tree, rank(tree, Request(task, [], "", False, similarity), Weights()))
+            return answer(tree, rank(tree, RankingRequest(task, [], "", False, similarity), Weights()))
 
         return self.live.read(read)
 
@@ -99,7 +101,9 @@ class Scratch:
 
 @contextmanager
 def scratch_copy(workspace: Workspace, tree: Tree, deadline: float) -> Iterator[Scratch]:
-    folder = f"{workspace.places.index}.upkeep"  # Always the same, so that the next run clears what a killed one left.
+    folder = (
+        f"{workspace.locations.index}.upkeep"  # Always the same, so that the next run clears what a killed one left.
+    )
     shutil.rmtree(folder, ignore_errors=True)
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)

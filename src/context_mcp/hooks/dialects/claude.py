@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.base.files import encodable
 from context_mcp.hooks.dialects.senders import other_sender
-from context_mcp.hooks.event import OUR_TOOLS, Event, ForeignEventError, Outcome, kind_of, short_path
+from context_mcp.hooks.event import OUR_TOOLS, Event, ForeignEventError, HookResponse, kind_of, short_path
 
 KINDS = {
     "SessionStart": "start",
@@ -83,7 +83,7 @@ def is_our_server(name: str, cwd: str) -> bool:
         return True
     import json
 
-    from context_mcp.base.paths import upward
+    from context_mcp.base.locations import upward
 
     for folder in upward(short_path(cwd)) if cwd else ():
         try:
@@ -94,7 +94,7 @@ def is_our_server(name: str, cwd: str) -> bool:
     return False
 
 
-def write(event: Event, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+def write(event: Event, payload: dict[str, Any], outcome: HookResponse) -> dict[str, Any] | None:
     if outcome.refusals and event.kind == "turn_end":
         return {"decision": "block", "reason": "\n".join(outcome.refusals)}
     answer: dict[str, Any] = {}

@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.hooks.dialects import claude
 from context_mcp.hooks.dialects.tools import actions, our_tool, with_tool
-from context_mcp.hooks.event import READ_TOOLS, Event, Outcome, kind_of
+from context_mcp.hooks.event import READ_TOOLS, Event, HookResponse, kind_of
 
 _ACTIONS = actions(write="apply_patch", shell="Bash shell shell_command exec_command", dispatch="spawn_agent Agent")
 
@@ -17,7 +17,7 @@ def read(payload: dict[str, Any]) -> Event | None:
     return with_tool(event, payload, _ACTIONS, our_tool(claude.text_at(payload, "tool_name"), "mcp__{server}__{tool}"))
 
 
-def write(event: Event, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+def write(event: Event, payload: dict[str, Any], outcome: HookResponse) -> dict[str, Any] | None:
     answer = claude.write(event, payload, outcome)
     specific = claude.table_at(answer or {}, "hookSpecificOutput")
     if "updatedInput" not in specific:

@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.hooks.dialects.claude import text_at
 from context_mcp.hooks.dialects.tools import actions, arguments_of, our_tool, with_tool
-from context_mcp.hooks.event import READ_TOOLS, Event, Outcome, kind_of
+from context_mcp.hooks.event import READ_TOOLS, Event, HookResponse, kind_of
 
 _KINDS = {
     "sessionStart": "start",
@@ -60,7 +60,7 @@ def _likely_tool(payload: dict[str, Any]) -> str:
     return name.removeprefix("MCP:") if fits else ""
 
 
-def write(event: Event, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+def write(event: Event, payload: dict[str, Any], outcome: HookResponse) -> dict[str, Any] | None:
     reason = "\n".join(outcome.refusals)
     if reason and event.kind == "turn_end":
         return {"followup_message": reason}

@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.hooks.dialects.claude import event_of, table_at, text_at
 from context_mcp.hooks.dialects.tools import actions, our_tool, with_tool
-from context_mcp.hooks.event import Event, Outcome, kind_of
+from context_mcp.hooks.event import Event, HookResponse, kind_of
 
 _KINDS = {
     "SessionStart": "start",
@@ -37,7 +37,7 @@ def read(payload: dict[str, Any]) -> Event | None:
     return event._replace(output=text_at(table_at(payload, "tool_response"), "llmContent") or None)
 
 
-def write(event: Event, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+def write(event: Event, payload: dict[str, Any], outcome: HookResponse) -> dict[str, Any] | None:
     if outcome.refusals:
         return {"decision": "deny", "reason": "\n".join(outcome.refusals)}
     answer: dict[str, Any] = {} if outcome.arguments is None else {"tool_input": outcome.arguments}

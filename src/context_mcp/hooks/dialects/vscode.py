@@ -5,7 +5,7 @@ from typing import Any
 from context_mcp.hooks.dialects import claude
 from context_mcp.hooks.dialects.claude import text_at
 from context_mcp.hooks.dialects.tools import actions, our_tool, with_tool
-from context_mcp.hooks.event import Event, Outcome, kind_of
+from context_mcp.hooks.event import Event, HookResponse, kind_of
 
 _ACTIONS = actions(
     read="read_file readFile",
@@ -25,7 +25,7 @@ def read(payload: dict[str, Any]) -> Event | None:
     return with_tool(event, payload, _ACTIONS, our_tool(text_at(payload, "tool_name"), "mcp_{server}_{tool}"))
 
 
-def write(event: Event, payload: dict[str, Any], outcome: Outcome) -> dict[str, Any] | None:
+def write(event: Event, payload: dict[str, Any], outcome: HookResponse) -> dict[str, Any] | None:
     payload = _respelt(payload)
     answer = claude.write(event, payload, outcome)
     if answer and "decision" in answer and payload["hook_event_name"] == "Stop":  # SubagentStop's stays on top.

@@ -3,136 +3,136 @@
 import os
 from typing import TYPE_CHECKING
 
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 
 if TYPE_CHECKING:
-    from context_mcp.features.actions.matching import Moment
+    from context_mcp.features.actions.matching import ActionEvent
     from context_mcp.features.actions.notes import Note
     from context_mcp.features.actions.running import Run
 
 
-def act(occasion: Occasion) -> None:
+def act(hook: HookContext) -> None:
     """At a start, before a tool, or before a compaction."""
-    config, event = occasion.config, occasion.event
+    config, event = hook.config, hook.event
     is_guarded = config.lifecycle.confine_edits and event.action == "write"
     if not is_guarded and all(action.on != event.kind for action in config.actions):
         return
-    from context_mcp.features.actions.matching import due, trespasses
+    from context_mcp.features.actions.matching import due, edits_outside_root
 
-    moment = _moment(occasion)
+    moment = _moment(hook)
     faults: list[str] = []
-    if not (due(config, moment, faults) or trespasses(config, moment, occasion.places.root)):
-        _log(occasion, faults)
+    if not (due(config, moment, faults) or edits_outside_root(config, moment, hook.locations.root)):
+        _log(hook, faults)
         return
     from context_mcp.features.actions.running import Run
 
-    run = Run(occasion.workspace, occasion.caller, moment)
+    run = Run(hook.workspace, hook.caller, moment)
     blocks = run.blocks()
-    _answer(occasion, run, blocks, [] if blocks else run.additions())
+    _answer(hook, run, blocks, [] if blocks else run.additions())
 
 
-def end_turn(occasion: Occasion) -> None:
-    if not occasion.event.session:
+def end_turn(hook: HookContext) -> None:
+    if not hook.event.session:
         return
     taken_back = []
-    if occasion.follows_steps and not _moment(occasion).busy:
+    if hook.follows_steps and not _moment(hook).busy:
         from context_mcp.hooks.handlers import plans
 
-        taken_back = plans.taken_back(occasion)
-    if taken_back or _follows_turns(occasion):
+        taken_back = plans.taken_back(hook)
+    if taken_back or _follows_turns(hook):
         from context_mcp.features.actions import ending
         from context_mcp.features.actions.running import Run
 
-        run = Run(occasion.workspace, occasion.caller, _moment(occasion))
-        _answer(occasion, run, *ending.end_turn(run, taken_back))
+        run = Run(hook.workspace, hook.caller, _moment(hook))
+        _answer(hook, run, *ending.end_turn(run, taken_back))
 
 
-def begin_turn(occasion: Occasion) -> None:
-    event = occasion.event
+def begin_turn(hook: HookContext) -> None:
+    event = hook.event
     goes_on = event.cause == "compact" or event.text.lstrip().startswith("<task-notification>")
-    if event.session and not event.subagent and not goes_on and (occasion.follows_steps or _follows_turns(occasion)):
+    if event.session and not event.subagent and not goes_on and (hook.follows_steps or _follows_turns(hook)):
         from context_mcp.features.actions.turns import begin
 
-        begin(occasion.workspace, occasion.caller)
+        begin(hook.workspace, hook.caller)
 
 
-def note_work(occasion: Occasion) -> None:
+def note_work(hook: HookContext) -> None:
     """A subagent's edits and checks are part of its parent's turn."""
-    config, event = occasion.config, occasion.event
+    config, event = hook.config, hook.event
     if not (event.session and (config.lifecycle.finish_work or config.lifecycle.hand_off)):
         return
     from context_mcp.features.actions import turns
 
-    caller = occasion.caller._replace(conversation=event.session)
-    if event.action == "write" and (paths := _moment(occasion).paths):
-        turns.note_edits(occasion.workspace, caller, paths)
+    caller = hook.caller._replace(conversation=event.session)
+    if event.action == "write" and (paths := _moment(hook).paths):
+        turns.note_edits(hook.workspace, caller, paths)
     elif event.action == "shell" and turns.runs_check(config.checks, event.text):
-        turns.note_check(occasion.workspace, caller)
+        turns.note_check(hook.workspace, caller)
 
 
-def keep_summary(occasion: Occasion) -> None:
-    if occasion.config.lifecycle.hand_off and not occasion.event.subagent:
+def keep_summary(hook: HookContext) -> None:
+    if hook.config.lifecycle.hand_off and not hook.event.subagent:
         from context_mcp.features.actions import hand_off
 
-        hand_off.keep_summary(occasion.workspace, occasion.caller, occasion.event.text)
+        hand_off.keep_summary(hook.workspace, hook.caller, hook.event.text)
 
 
-def say_waiting(occasion: Occasion) -> None:
-    event = occasion.event
-    if event.kind == "after_tool" and "before_tool" in occasion.client.context_events:  # Nothing waits for it.
+def say_waiting(hook: HookContext) -> None:
+    event = hook.event
+    if event.kind == "after_tool" and "before_tool" in hook.client.context_events:  # Nothing waits for it.
         return
-    may_wait = (not one.block and one.on not in occasion.client.context_events for one in occasion.config.actions)
-    if event.session and occasion.carries_context and any(may_wait):
+    may_wait = (not one.block and one.on not in hook.client.context_events for one in hook.config.actions)
+    if event.session and hook.carries_context and any(may_wait):
         from context_mcp.features.actions.turns import take_waiting
 
-        _add(occasion, take_waiting(occasion.workspace, occasion.caller))
+        _add(hook, take_waiting(hook.workspace, hook.caller))
 
 
-def _follows_turns(occasion: Occasion) -> bool:
-    lifecycle = occasion.config.lifecycle
+def _follows_turns(hook: HookContext) -> bool:
+    lifecycle = hook.config.lifecycle
     is_built_in = lifecycle.finish_work or lifecycle.hand_off or lifecycle.index_reminder
-    return is_built_in or any(action.on == "turn_end" for action in occasion.config.actions)
+    return is_built_in or any(action.on == "turn_end" for action in hook.config.actions)
 
 
-def _moment(occasion: Occasion) -> "Moment":
-    from context_mcp.features.actions.matching import Moment
+def _moment(hook: HookContext) -> "ActionEvent":
+    from context_mcp.features.actions.matching import ActionEvent
 
-    event, is_subagent = occasion.event, bool(occasion.event.subagent)
-    files = [os.path.join(event.cwd or occasion.root, os.path.expanduser(file)) for file in event.files]
+    event, is_subagent = hook.event, bool(hook.event.subagent)
+    files = [os.path.join(event.cwd or hook.root, os.path.expanduser(file)) for file in event.files]
     busy = event.busy and not is_subagent  # What runs in the background is the parent's, and may be this subagent.
     facts = event.tool, event.action, files, event.text, is_subagent, event.continued, busy
-    return Moment(event.kind, occasion.root, *facts)
+    return ActionEvent(event.kind, hook.root, *facts)
 
 
-def _answer(occasion: Occasion, run: "Run", blocks: "list[Note]", additions: "list[Note]") -> None:
+def _answer(hook: HookContext, run: "Run", blocks: "list[Note]", additions: "list[Note]") -> None:
     from context_mcp.features.actions.notes import saying
 
-    _log(occasion, run.faults)
+    _log(hook, run.faults)
     if blocks:
-        occasion.refuse("actions", {"event": occasion.event.kind}, occasion.config.lifecycle.budget, saying(blocks))
-    _add(occasion, additions)
+        hook.refuse("actions", {"event": hook.event.kind}, hook.config.lifecycle.budget, saying(blocks))
+    _add(hook, additions)
 
 
-def _add(occasion: Occasion, notes: "list[Note]") -> None:
+def _add(hook: HookContext, notes: "list[Note]") -> None:
     if not notes:
         return
     from context_mcp.features.actions.notes import saying
 
-    arguments, budget = {"event": occasion.event.kind}, occasion.config.lifecycle.budget
-    if occasion.carries_context:
-        occasion.push("actions", arguments, budget, saying(notes))
-    elif occasion.event.kind == "before_compaction" and occasion.client.name == "claude":
+    arguments, budget = {"event": hook.event.kind}, hook.config.lifecycle.budget
+    if hook.carries_context:
+        hook.push("actions", arguments, budget, saying(notes))
+    elif hook.event.kind == "before_compaction" and hook.client.name == "claude":
         # By now the window's allowance may be spent, and this text is not for the window.
-        occasion.outcome.for_summariser += occasion.deliver("actions", arguments, budget, saying(notes), binding=True)
-    elif occasion.event.session:
+        hook.outcome.for_summariser += hook.deliver("actions", arguments, budget, saying(notes), binding=True)
+    elif hook.event.session:
         from context_mcp.features.actions.turns import put_off
 
-        put_off(occasion.workspace, occasion.caller, notes)
+        put_off(hook.workspace, hook.caller, notes)
 
 
-def _log(occasion: Occasion, faults: list[str]) -> None:
+def _log(hook: HookContext, faults: list[str]) -> None:
     from context_mcp.base.errors import ContextError
     from context_mcp.hooks.error_log import log_fault
 
     for fault in dict.fromkeys(faults):
-        log_fault(ContextError(fault), occasion.places)
+        log_fault(ContextError(fault), hook.locations)

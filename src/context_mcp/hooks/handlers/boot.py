@@ -1,35 +1,35 @@
 """Give each window its boot bundle."""
 
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 
 
-def send_bundle(occasion: Occasion) -> None:
-    event = occasion.event
+def send_bundle(hook: HookContext) -> None:
+    event = hook.event
     if event.cause == "resume":  # The client has kept what was sent before.
         return
     if event.subagent and not event.cause:
-        with occasion.window(write=False) as window:
+        with hook.window(write=False) as window:
             if window.has("boot"):  # A subagent that is being continued.
                 return
-    _send(occasion)
+    _send(hook)
 
 
-def send_bundle_late(occasion: Occasion) -> None:
+def send_bundle_late(hook: HookContext) -> None:
     """Some clients have no event after a compaction, so the first that can carry text stands in."""
-    if occasion.client.reports_compaction or not occasion.carries_context or not occasion.event.session:
+    if hook.client.reports_compaction or not hook.carries_context or not hook.event.session:
         return
-    with occasion.window(write=False) as window:
+    with hook.window(write=False) as window:
         is_due = window.number > 1 and not window.has("boot")
     if is_due:
-        _send(occasion)
+        _send(hook)
 
 
-def _send(occasion: Occasion) -> None:
+def _send(hook: HookContext) -> None:
     from context_mcp.features.boot.bundle import bundle
     from context_mcp.hooks.handlers.compaction import offer_checkpoint
 
-    event, lean = occasion.event, bool(occasion.event.subagent)
-    caller = occasion.caller._replace(agent=event.agent_type) if lean else occasion.caller
+    event, lean = hook.event, bool(hook.event.subagent)
+    caller = hook.caller._replace(agent=event.agent_type) if lean else hook.caller
     arguments = {"cause": event.cause, "agent": caller.agent}
-    occasion.push("boot", arguments, occasion.config.budget.boot, bundle(occasion.workspace, caller, lean=lean))
-    offer_checkpoint(occasion)
+    hook.push("boot", arguments, hook.config.budget.boot, bundle(hook.workspace, caller, lean=lean))
+    offer_checkpoint(hook)

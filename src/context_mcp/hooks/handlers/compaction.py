@@ -1,7 +1,7 @@
 """Start a new window when the model loses its context, and remind it of what it had in hand."""
 
-from context_mcp.core.delivery.allowance import NOTHING, Draft, Room
-from context_mcp.hooks.context import Occasion
+from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
+from context_mcp.hooks.context import HookContext
 from context_mcp.store import ledger
 from context_mcp.store.windows import Window
 
@@ -10,13 +10,13 @@ _CHECKPOINT_TOKENS = 250
 _MOST_KEPT = 12
 
 
-def start_window(occasion: Occasion) -> None:
-    event = occasion.event
+def start_window(hook: HookContext) -> None:
+    event = hook.event
     # A compaction that is only announced may yet be blocked, so that counts only where nothing follows it.
-    is_early = event.kind == "before_compaction" and occasion.client.reports_compaction
+    is_early = event.kind == "before_compaction" and hook.client.reports_compaction
     if not event.session or is_early or (event.kind == "start" and event.cause in ("resume", "")):
         return
-    with occasion.window() as window:
+    with hook.window() as window:
         if event.kind == "start" and event.cause != "compact":
             if window.used:  # Some clients keep the id when they clear.
                 window.restart({})
@@ -28,10 +28,10 @@ def start_window(occasion: Occasion) -> None:
         window.add(0, [f"compacted:{event.kind}"])
 
 
-def note_edits(occasion: Occasion) -> None:
-    paths = [path for file in occasion.event.files if (path := occasion.path_of(file))]
-    if paths and occasion.event.session:
-        with occasion.window() as window:
+def note_edits(hook: HookContext) -> None:
+    paths = [path for file in hook.event.files if (path := hook.path_of(file))]
+    if paths and hook.event.session:
+        with hook.window() as window:
             window.add(0, [EDITED + path for path in paths])
 
 
@@ -46,8 +46,8 @@ def _checkpoint(window: Window) -> dict[str, list[str]]:
     }
 
 
-def offer_checkpoint(occasion: Occasion) -> None:
-    with occasion.window(write=False) as window:
+def offer_checkpoint(hook: HookContext) -> None:
+    with hook.window(write=False) as window:
         kept = window.checkpoint()
     if not any(kept.values()):
         return
@@ -60,9 +60,9 @@ def offer_checkpoint(occasion: Occasion) -> None:
             lines += [f"{title}: {', '.join(items[:most])}{more}"] if items else []
         return "\n".join(lines) + "\n"
 
-    def compose(room: Room) -> Draft:
-        most = room.most(_MOST_KEPT, text)
+    def compose(allowance: Allowance) -> Draft:
+        most = allowance.most(_MOST_KEPT, text)
         sections = [{"id": one, "path": one.partition("#")[0]} for one in kept["sections"][:most]]
         return Draft(text(most), {"sections": sections}) if most else NOTHING
 
-    occasion.push("checkpoint", {}, _CHECKPOINT_TOKENS, compose)
+    hook.push("checkpoint", {}, _CHECKPOINT_TOKENS, compose)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from context_mcp.base.errors import ContextError
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.event import Event
 from context_mcp.hooks.shell import our_runs
 from context_mcp.store import contexts
@@ -22,74 +22,74 @@ _LONGEST_SUMMARY = 8000
 _LARGEST_WINDOW = 2**31
 
 
-def guard(occasion: Occasion) -> None:
-    for arguments in our_runs(occasion.event.text):
+def guard(hook: HookContext) -> None:
+    for arguments in our_runs(hook.event.text):
         words = [word for word in arguments if not word.startswith("-")]
         if command := next((" ".join(one) for one in _FOR_A_PERSON if words[: len(one)] == one), ""):
-            _deny(occasion, f"`context-mcp {command}` is a person's decision. Ask the user to run it in a terminal.")
+            _deny(hook, f"`context-mcp {command}` is a person's decision. Ask the user to run it in a terminal.")
             return
 
 
-def _deny(occasion: Occasion, reason: str) -> None:
+def _deny(hook: HookContext, reason: str) -> None:
     """Whatever state the configuration and the store are in."""
     from context_mcp.core.delivery.allowance import Draft
 
     text, is_said = f"context-mcp: {reason}", False
     try:
-        is_said = occasion.refuse("plan", {}, _BUDGET_TOKENS, lambda room: Draft(room.clip(text), {}))
+        is_said = hook.refuse("plan", {}, _BUDGET_TOKENS, lambda allowance: Draft(allowance.clip(text), {}))
     except ContextError:
         pass
     finally:
-        occasion.outcome.refusals += [] if is_said else [text]
+        hook.outcome.refusals += [] if is_said else [text]
 
 
-def follow(occasion: Occasion) -> None:
-    event = occasion.event
+def follow(hook: HookContext) -> None:
+    event = hook.event
     if event.kind == "start":
-        _tidy(occasion)
+        _tidy(hook)
     wishes = _wishes(event)
-    is_wanted = wishes or event.tool == "step" or occasion.follows_steps
-    if not event.session or occasion.outcome.refusals or not is_wanted:
+    is_wanted = wishes or event.tool == "step" or hook.follows_steps
+    if not event.session or hook.outcome.refusals or not is_wanted:
         return
     from context_mcp.features.plans import attribution
 
-    store, now, conversation = occasion.store, time.time(), event.conversation
+    store, now, conversation = hook.store, time.time(), event.conversation
     window_tokens = event.window_tokens if 0 < event.window_tokens < _LARGEST_WINDOW else 0
     with store.transaction() as connection:
-        contexts.see(connection, contexts.Context(conversation, occasion.root, _transcript(event), window_tokens, now))
-        if _is_compaction(occasion):
-            overflow = contexts.Overflow(now, conversation, occasion.root, "compaction", _summary(occasion))
+        contexts.see(connection, contexts.Context(conversation, hook.root, _transcript(event), window_tokens, now))
+        if _is_compaction(hook):
+            overflow = contexts.Overflow(now, conversation, hook.root, "compaction", _summary(hook))
             contexts.add_overflow(connection, overflow)
         refusal = ""
         if event.kind == "before_tool":
             refusal = attribution.announce(connection, conversation, wishes)
         elif event.kind in ("after_tool", "prompt", "turn_end", "end"):
-            attribution.confirm(connection, conversation, occasion.root, wishes, event.printed)
+            attribution.confirm(connection, conversation, hook.root, wishes, event.printed)
         elif event.kind == "start" and not event.subagent:
-            attribution.adopt(connection, conversation, occasion.places.environ.get("CONTEXT_MCP_STEP", ""))
+            attribution.adopt(connection, conversation, hook.locations.environ.get("CONTEXT_MCP_STEP", ""))
         contexts.set_following(store.path, contexts.needs_following(connection))
         held, context = attribution.held_by(connection, conversation), contexts.find(connection, conversation)
     if refusal:
-        _deny(occasion, refusal)
+        _deny(hook, refusal)
     elif event.kind == "end":
         from context_mcp.core.workspace import Workspace
         from context_mcp.features.plans.turn_end import end_conversation
 
-        end_conversation(Workspace(occasion.places, is_hook=True), conversation)
+        end_conversation(Workspace(hook.locations, is_hook=True), conversation)
     elif context and event.kind in ("after_tool", "prompt"):
         for step in held:
             limit = step.terms["window_share"] * (context.window_tokens or step.terms["window_tokens"])
-            _warn(occasion, step.id, context.transcript, limit)
+            _warn(hook, step.id, context.transcript, limit)
 
 
-def _tidy(occasion: Occasion) -> None:
+def _tidy(hook: HookContext) -> None:
     """Clear up after the plan, even if nobody runs one of its commands again."""
-    folders = (os.path.join(occasion.places.repository, name) for name in ("snapshots", "objects", "claims"))
+    folders = (os.path.join(hook.locations.state_dir, name) for name in ("snapshots", "objects", "claims"))
     if any(os.path.isdir(folder) and os.listdir(folder) for folder in folders):
         from context_mcp.features.plans.leases import tidy
 
         with suppress(ContextError):  # The bundle reports trouble with the store or the configuration.
-            tidy(occasion.workspace)
+            tidy(hook.workspace)
 
 
 def _wishes(event: Event) -> list[tuple[str, int]]:
@@ -112,31 +112,31 @@ def _transcript(event: Event) -> str:
     return path
 
 
-def _is_compaction(occasion: Occasion) -> bool:
+def _is_compaction(hook: HookContext) -> bool:
     """One that is only announced may yet be blocked, so that counts only where nothing follows it."""
-    event = occasion.event
+    event = hook.event
     if event.kind == "before_compaction":
-        return not occasion.client.reports_compaction
+        return not hook.client.reports_compaction
     return event.kind == "after_compaction" or (event.kind, event.cause) == ("start", "compact")
 
 
-def _summary(occasion: Occasion) -> str:
+def _summary(hook: HookContext) -> str:
     from context_mcp.base.redaction import redact
 
     try:
-        text = occasion.event.text if occasion.config.record_text else ""
+        text = hook.event.text if hook.config.record_text else ""
     except ContextError:
         return ""
     text = text.partition("<summary>")[2].partition("</summary>")[0] or text  # Its reasoning comes first.
     return redact(text[: 2 * _LONGEST_SUMMARY]).replace("\0", "").strip()[:_LONGEST_SUMMARY]
 
 
-def _warn(occasion: Occasion, step: int, transcript: str, limit: float) -> None:
+def _warn(hook: HookContext, step: int, transcript: str, limit: float) -> None:
     from context_mcp.features.plans.transcripts import current_tokens
 
     if (tokens := current_tokens(transcript)) < _WARNING_SHARE * limit:
         return
-    from context_mcp.core.delivery.allowance import NOTHING, Draft, Room
+    from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
 
     key = f"window-warning:{step}"
     text = (
@@ -145,19 +145,19 @@ def _warn(occasion: Occasion, step: int, transcript: str, limit: float) -> None:
         f"`context-mcp plan split {step} TITLE TITLE…`.\n"
     )
 
-    def compose(room: Room) -> Draft:
-        return NOTHING if room.was_sent(key) else Draft(room.clip(text), {}, [key])
+    def compose(allowance: Allowance) -> Draft:
+        return NOTHING if allowance.was_sent(key) else Draft(allowance.clip(text), {}, [key])
 
-    occasion.push("plan", {"step": step}, _BUDGET_TOKENS, compose, binding=True)
+    hook.push("plan", {"step": step}, _BUDGET_TOKENS, compose, binding=True)
 
 
-def taken_back(occasion: Occasion) -> "list[Note]":
+def taken_back(hook: HookContext) -> "list[Note]":
     """At a turn's end: what the agent was told is done, and is not."""
     from context_mcp.features.actions.notes import Note
     from context_mcp.features.plans.turn_end import end_turn
 
     notes = []
-    for step, _, evidence in end_turn(occasion.workspace, occasion.event.conversation):
+    for step, _, evidence in end_turn(hook.workspace, hook.event.conversation):
         causes = ", ".join(evidence["window"]["causes"])
         sequel = "It awaits a person." if step.status == "waiting" else "`context-mcp plan next` gives what follows."
         text = f"Step {step.id} is not done after all: the context overflowed during it ({causes}). {sequel}"

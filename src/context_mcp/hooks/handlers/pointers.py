@@ -1,37 +1,37 @@
 """Answer a prompt with the few sections that cover it. Agents often never call `route` by themselves."""
 
-from context_mcp.core.delivery.allowance import NOTHING, Draft, Room, sent_key
+from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
 from context_mcp.core.delivery.outside_reads import read_key
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 
 _MOST_POINTERS = 3
 _POINTER_TOKENS = 200
 _TASK_CHARACTERS = 4000
 
 
-def point(occasion: Occasion) -> None:
-    task = occasion.event.text.strip()[:_TASK_CHARACTERS]
+def point(hook: HookContext) -> None:
+    task = hook.event.text.strip()[:_TASK_CHARACTERS]
     is_from_person = task and not task.startswith("<task-notification>")
-    if not (is_from_person and occasion.carries_context and occasion.config.hooks.pointers):
+    if not (is_from_person and hook.carries_context and hook.config.hooks.pointers):
         return
     from context_mcp.core.delivery.route_reply import describe, pointer_line
     from context_mcp.core.lookup import find_answer
 
-    found = find_answer(occasion.workspace, occasion.caller, task)
+    found = find_answer(hook.workspace, hook.caller, task)
     if not found.confident or found.indexing:
         return
 
-    def compose(room: Room) -> Draft:
+    def compose(allowance: Allowance) -> Draft:
         text, shown = "context-mcp: these sections bear on this request. page(section) reads one.\n", []
         for result in found.results[:_MOST_POINTERS]:
             path = result.entry.path
-            line = pointer_line(result, room) + "\n"
+            line = pointer_line(result, allowance) + "\n"
             known = (f"pointer:{result.id}", sent_key(path, result.text), read_key(path))
-            if not any(map(room.was_sent, known)) and room.fits(text + line):
+            if not any(map(allowance.was_sent, known)) and allowance.fits(text + line):
                 text += line
                 shown.append(result)
-        meta = {"sections": [describe(result, room) for result in shown]}
+        meta = {"sections": [describe(result, allowance) for result in shown]}
         expert = found.experts[0][0].expert.name if found.experts else ""
         return Draft(text, meta, [f"pointer:{result.id}" for result in shown], expert=expert) if shown else NOTHING
 
-    occasion.push("pointers", {"task": task}, _POINTER_TOKENS, compose)
+    hook.push("pointers", {"task": task}, _POINTER_TOKENS, compose)

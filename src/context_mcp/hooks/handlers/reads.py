@@ -3,29 +3,29 @@
 import os
 import re
 
-from context_mcp.hooks.context import Occasion
+from context_mcp.hooks.context import HookContext
 from context_mcp.tree import conventions
 
 _BYTES_PER_TOKEN = 4  # Rough, in any script, and quick: this hook follows every read.
 _MOST_FILES = 20
 
 
-def record_reads(occasion: Occasion) -> None:
-    if documents := documents_read(occasion):
+def record_reads(hook: HookContext) -> None:
+    if documents := documents_read(hook):
         from context_mcp.core.delivery.outside_reads import record_read
 
         for path, tokens in documents.items():
-            record_read(occasion.ledger, occasion.config, occasion.caller, path, tokens)
+            record_read(hook.ledger, hook.config, hook.caller, path, tokens)
 
 
-def documents_read(occasion: Occasion) -> dict[str, int]:
+def documents_read(hook: HookContext) -> dict[str, int]:
     """Each with its tokens, roughly."""
-    event, found = occasion.event, {}
+    event, found = hook.event, {}
     files = files_shown_by(event.text) if event.action == "shell" else event.files
     for file in files[:_MOST_FILES]:
-        path = occasion.path_of(file)
+        path = hook.path_of(file)
         if path and conventions.is_document(path) and conventions.NEVER_DOCUMENTS.isdisjoint(path.split("/")):
-            absolute = os.path.join(occasion.root, path)
+            absolute = os.path.join(hook.root, path)
             if os.path.isfile(absolute):
                 shown = event.output if len(files) == 1 else None
                 size = os.path.getsize(absolute) if shown is None else len(shown.encode("utf-8", "replace"))

@@ -13,7 +13,7 @@ from context_mcp.routing.semantic.model import Model, Vector
 from context_mcp.routing.semantic.vectors import VectorCache
 from context_mcp.tree.conventions import stem_of
 from context_mcp.tree.index.catalog import file_of, first_id
-from context_mcp.tree.index.records import Entry
+from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.index.vector_file import today
 from context_mcp.tree.parsing.document import without_heading
 from context_mcp.tree.parsing.prose import plain
@@ -131,11 +131,11 @@ class Embedder:
         self._finished = tree if self._background else None
 
 
-def _embedded(tree: Tree) -> list[Entry]:
+def _embedded(tree: Tree) -> list[IndexedFile]:
     return [entry for entry in tree.by_id.values() if entry.sections and not entry.private and not entry.is_data]
 
 
-def _texts(tree: Tree, entry: Entry) -> list[str]:
+def _texts(tree: Tree, entry: IndexedFile) -> list[str]:
     """What the model reads for each section; nothing if the file has changed, since another tree will follow."""
     try:
         text = read_text(tree.root, entry.path, tree.listing.scope.document_bytes)

@@ -13,7 +13,7 @@ T = TypeVar("T")
 _SILENT_SECONDS = 2
 
 
-class Link(psycopg.Connection[Row]):
+class WatchedConnection(psycopg.Connection[Row]):
     """A query may take any time, for as long as the database still greets a new connection."""
 
     _parameters: dict[str, Any]

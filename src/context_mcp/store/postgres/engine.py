@@ -19,7 +19,7 @@ from context_mcp.base.errors import ConfigError, StoreError
 from context_mcp.base.files import storable
 from context_mcp.store.database import PATIENT_SECONDS, Connection, Store, T
 from context_mcp.store.migrations import MIGRATIONS
-from context_mcp.store.postgres.connection import Link
+from context_mcp.store.postgres.connection import WatchedConnection
 from context_mcp.store.postgres.sql import Numbers, Row, Session, definition
 
 POOL_SIZE = 10
@@ -51,8 +51,8 @@ class PostgresStore(Store):
         user, port = f"{given['user']}@" if "user" in given else "", f":{given['port']}" if "port" in given else ""
         self.name = f"postgresql://{user}{given.get('host', '')}{port}/{given.get('dbname', '')}"
         self.local, self.spool_rows = Store(path), spool_rows
-        self._idle: list[Link] = []
-        self._places = threading.Semaphore(POOL_SIZE)
+        self._idle: list[WatchedConnection] = []
+        self._locations = threading.Semaphore(POOL_SIZE)
         self._outage = ""  # Why the database cannot be reached, while a thread keeps trying.
         with suppress(OSError):
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
@@ -69,7 +69,7 @@ class PostgresStore(Store):
             session.execute("COMMIT")
 
     def look_up(self, read: Callable[[Connection], T], wait_seconds: float = PATIENT_SECONDS) -> T:
-        def ask(link: Link) -> T:
+        def ask(link: WatchedConnection) -> T:
             session = Session(link)
             session.execute(_time_limit(wait_seconds))  # Statements that travel together are one transaction.
             return read(cast(Connection, session))
@@ -98,10 +98,12 @@ class PostgresStore(Store):
         self.local.close()
 
     @contextmanager
-    def _linked(self, wait_seconds: float, first: Callable[[Link], T]) -> Iterator[tuple[Link, T]]:
+    def _linked(
+        self, wait_seconds: float, first: Callable[[WatchedConnection], T]
+    ) -> Iterator[tuple[WatchedConnection, T]]:
         """A connection of the pool on which `first` has succeeded, and what that gave."""
         self.is_closed, link = False, None
-        if not self._places.acquire(timeout=max(wait_seconds, 1)):
+        if not self._locations.acquire(timeout=max(wait_seconds, 1)):
             raise self._unusable(f"all {POOL_SIZE} of this process's connections are busy")
         try:
             link, result = self._begin(first)
@@ -111,9 +113,9 @@ class PostgresStore(Store):
         finally:
             if link is not None:
                 self._put_back(link)
-            self._places.release()
+            self._locations.release()
 
-    def _begin(self, first: Callable[[Link], T]) -> tuple[Link, T]:
+    def _begin(self, first: Callable[[WatchedConnection], T]) -> tuple[WatchedConnection, T]:
         while True:
             if outage := self._outage:
                 raise self._unusable(outage)
@@ -129,7 +131,7 @@ class PostgresStore(Store):
                 if not is_stale:
                     raise
 
-    def _put_back(self, link: Link) -> None:
+    def _put_back(self, link: WatchedConnection) -> None:
         with suppress(psycopg.Error):
             link.rollback()  # Sends nothing after a commit.
         if link.closed or self.is_closed:
@@ -143,7 +145,7 @@ class PostgresStore(Store):
             while True:
                 self._idle.pop().close()
 
-    def _open(self) -> Link:
+    def _open(self) -> WatchedConnection:
         try:
             link = self._link()
         except psycopg.OperationalError as error:
@@ -160,8 +162,8 @@ class PostgresStore(Store):
             raise
         return link
 
-    def _link(self) -> Link:
-        return Link.to(self._parameters)
+    def _link(self) -> WatchedConnection:
+        return WatchedConnection.to(self._parameters)
 
     def _await_return(self) -> None:
         while not self.is_closed:
@@ -174,7 +176,7 @@ class PostgresStore(Store):
         with self._lock:
             self._outage = ""
 
-    def _migrate(self, link: Link) -> None:
+    def _migrate(self, link: WatchedConnection) -> None:
         if self._version(link) == len(MIGRATIONS):
             return
         if (encoding := link.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
@@ -186,7 +188,7 @@ class PostgresStore(Store):
                 link.execute(definition(statement))
         link.execute(f"DELETE FROM store_format; INSERT INTO store_format VALUES ({len(MIGRATIONS)}); COMMIT")
 
-    def _version(self, link: Link) -> int:
+    def _version(self, link: WatchedConnection) -> int:
         if link.execute("SELECT to_regclass('store_format')").fetchall() == [(None,)]:
             return 0
         version: int = link.execute("SELECT COALESCE(MAX(version), 0) FROM store_format").fetchall()[0][0]

@@ -40,11 +40,11 @@ class Session:
 
     def __init__(self, connection: psycopg.Connection[Row]) -> None:
         self._cursor = psycopg.ClientCursor(connection)
-        self._queue: list[tuple[str, Result]] = []
+        self._queue: list[tuple[str, QueryResult]] = []
 
-    def execute(self, query: str, values: Sequence[object] = ()) -> "Result":
+    def execute(self, query: str, values: Sequence[object] = ()) -> "QueryResult":
         template, may_wait = _translated(query)
-        result = Result(self)
+        result = QueryResult(self)
         self._queue.append((self._cursor.mogrify(template, [_bound(value) for value in values]), result))
         if not may_wait or len(self._queue) >= _MOST_QUEUED:
             self.flush()
@@ -65,7 +65,7 @@ class Session:
             self._cursor.nextset()
 
 
-class Result:
+class QueryResult:
     """As much of SQLite's cursor as the store uses."""
 
     def __init__(self, session: Session) -> None:
@@ -79,7 +79,7 @@ class Result:
             self._session.flush()
         return self.count or 0
 
-    def __iter__(self) -> "Result":
+    def __iter__(self) -> "QueryResult":
         return self
 
     def __next__(self) -> Row:

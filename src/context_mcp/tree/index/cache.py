@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.base.errors import logger
-from context_mcp.base.files import UNSETTLED, digest, write_atomically
+from context_mcp.base.files import TOO_RECENT, digest, write_atomically
 from context_mcp.tree.index.catalog import Catalog
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError, reports_damage
 from context_mcp.tree.index.mapped import MappedFiles
-from context_mcp.tree.index.records import Entry, Progress, Wanted
+from context_mcp.tree.index.records import FileToIndex, IndexedFile, Progress
 from context_mcp.tree.index.search import Engine, Searcher
 from context_mcp.tree.listing import Scope
 from context_mcp.version import __version__
@@ -26,11 +26,11 @@ ROOT_FILE = "root"  # Names the root, so that the index can be reclaimed when th
 STALL_SECONDS = 18.0  # A process at work on the index commits more often than this.
 
 
-class View(NamedTuple):
+class IndexView(NamedTuple):
     """The index as of one commit."""
 
     generation: int
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, IndexedFile]
     catalog: Catalog
     searcher: Searcher
     mark: str
@@ -48,11 +48,11 @@ class Index:
         self._format = f"{__version__} {FORMAT} {scope.document_bytes} {scope.front_matter_bytes}"
         self._guard = threading.Lock()
         self._opened: tuple[int, Catalog, Engine] | None = None
-        self._view: View | None = None
+        self._view: IndexView | None = None
         self._mapped = MappedFiles()
         self._is_scratch = False
 
-    def peek(self) -> View | None:
+    def peek(self) -> IndexView | None:
         """The latest commit, without waiting for a writer; None if there is no usable index."""
         with self._guard:
             try:
@@ -62,14 +62,16 @@ class Index:
                 self._opened = self._view = None
                 return None
 
-    def view(self, deadline: float = math.inf) -> View:
+    def view(self, deadline: float = math.inf) -> IndexView:
         known, view = self._view, self.peek()
         if view is not None and (view is known or view.searcher.has_mark(view.mark)):
             return view
         with self._locked(deadline):
             return self._sound_view()
 
-    def update(self, wanted: Mapping[str, Wanted | None], progress: Progress, deadline: float = math.inf) -> View:
+    def update(
+        self, wanted: Mapping[str, FileToIndex | None], progress: Progress, deadline: float = math.inf
+    ) -> IndexView:
         """Make the index hold these files as they are now, and not those that map to None."""
         with self._locked(deadline):
             entries = self._sound_view().entries  # Another process may have done the work while we waited.
@@ -96,7 +98,7 @@ class Index:
         with self._locked(deadline):
             self._create()
 
-    def _sound_view(self) -> View:
+    def _sound_view(self) -> IndexView:
         view = self.peek()
         if view is not None and not view.searcher.has_mark(view.mark):
             with self._guard:
@@ -109,7 +111,7 @@ class Index:
         return view
 
     @reports_damage
-    def _load(self) -> View:
+    def _load(self) -> IndexView:
         if self._mapped.pad_truncated():
             raise IndexCorruptError("a file of the index was cut short")
         inode = os.stat(self._path("catalog.sqlite3")).st_ino
@@ -127,7 +129,7 @@ class Index:
             entries.update((entry.path, entry) for entry in catalog.entries(known.generation if known else -1))
             if len(entries) != catalog.file_count():
                 entries = {path: entries[path] for path in catalog.paths() & entries.keys()}
-            known = self._view = View(meta["generation"], entries, catalog, engine.searcher(), meta["mark"])
+            known = self._view = IndexView(meta["generation"], entries, catalog, engine.searcher(), meta["mark"])
             self._mapped.note(self.folder)
         return known
 
@@ -188,7 +190,7 @@ class Index:
         return os.path.join(self.folder, name)
 
 
-def _reusable_digest(known: Entry | None, wanted: Wanted) -> str:
+def _reusable_digest(known: IndexedFile | None, wanted: FileToIndex) -> str:
     """The digest at which the file need not be parsed again; empty if it must be in any case."""
     # Converting a file's encoding can end its problem and leave its text the same.
     if known is None or known.problem or known.listed != wanted.listed or known.private != wanted.private:
@@ -196,7 +198,7 @@ def _reusable_digest(known: Entry | None, wanted: Wanted) -> str:
     return known.digest
 
 
-def holds(entries: Mapping[str, Entry], wanted: Wanted) -> bool:
+def holds(entries: Mapping[str, IndexedFile], wanted: FileToIndex) -> bool:
     """Whether the index is certain to have this file as it is."""
     entry = entries.get(wanted.path)
-    return entry is not None and entry[:4] == wanted and wanted.stamp != UNSETTLED
+    return entry is not None and entry[:4] == wanted and wanted.stamp != TOO_RECENT

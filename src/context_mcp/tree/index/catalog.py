@@ -11,12 +11,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from context_mcp.tree.index.errors import reports_damage
-from context_mcp.tree.index.records import Entry, Record, SectionRecord
+from context_mcp.tree.index.records import IndexedFile, Record, SectionRecord
 from context_mcp.tree.parsing.references import Reference
 
 POSITION_BITS = 23
 
-_ENTRY = ", ".join(Entry._fields)
+_ENTRY = ", ".join(IndexedFile._fields)
 _SCHEMA = f"""
     CREATE TABLE meta (key TEXT PRIMARY KEY, value);
     CREATE TABLE files ({_ENTRY.replace(" id,", " id INTEGER PRIMARY KEY AUTOINCREMENT,")}, generation);
@@ -64,8 +64,10 @@ class Catalog:
     def meta(self) -> dict[str, Any]:
         return dict(self._run("SELECT key, value FROM meta"))
 
-    def entries(self, after_generation: int) -> list[Entry]:
-        return list(map(Entry._make, self._run(f"SELECT {_ENTRY} FROM files WHERE generation > ?", after_generation)))
+    def entries(self, after_generation: int) -> list[IndexedFile]:
+        return list(
+            map(IndexedFile._make, self._run(f"SELECT {_ENTRY} FROM files WHERE generation > ?", after_generation))
+        )
 
     def file_count(self) -> int:
         return int(self._run("SELECT COUNT(*) FROM files")[0][0])
@@ -73,18 +75,18 @@ class Catalog:
     def paths(self) -> set[str]:
         return {path for (path,) in self._run("SELECT path FROM files")}
 
-    def entry(self, path: str) -> Entry | None:
-        return next(map(Entry._make, self._run(f"SELECT {_ENTRY} FROM files WHERE path = ?", path)), None)
+    def entry(self, path: str) -> IndexedFile | None:
+        return next(map(IndexedFile._make, self._run(f"SELECT {_ENTRY} FROM files WHERE path = ?", path)), None)
 
-    def copies(self, digest: str) -> list[Entry]:
+    def copies(self, digest: str) -> list[IndexedFile]:
         """The public documents with this content."""
         rows = self._run(f"SELECT {_ENTRY} FROM files WHERE digest = ? AND NOT listed AND NOT private", digest)
-        return list(map(Entry._make, rows))
+        return list(map(IndexedFile._make, rows))
 
-    def indexed_copy(self, digest: str) -> Entry | None:
+    def indexed_copy(self, digest: str) -> IndexedFile | None:
         """The one of those that holds the sections for all of them."""
         query = f"SELECT {_ENTRY} FROM files WHERE digest = ? AND indexed = 1 AND NOT listed AND NOT private"
-        return next(map(Entry._make, self._run(query, digest)), None)
+        return next(map(IndexedFile._make, self._run(query, digest)), None)
 
     def sections(self, ids: Iterable[int]) -> dict[int, SectionRecord]:
         rows = self._run(f"SELECT * FROM sections WHERE id {_IN}", json.dumps(list(ids)))
@@ -149,7 +151,7 @@ class Catalog:
             self._insert("labels", file_id, list(record.labels.items()))
         return file_id
 
-    def restamp(self, entry: Entry, generation: int) -> None:
+    def restamp(self, entry: IndexedFile, generation: int) -> None:
         self._run("UPDATE files SET stamp = ?, generation = ? WHERE path = ?", entry.stamp, generation, entry.path)
 
     def make_copy(self, file_id: int, generation: int) -> None:

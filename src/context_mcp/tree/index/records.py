@@ -10,7 +10,7 @@ from context_mcp.base.files import decode, digest
 from context_mcp.base.patterns import regex
 from context_mcp.tree import conventions, data_files, requirements
 from context_mcp.tree.analyzer import analyse, language_of
-from context_mcp.tree.demotion import standing_of
+from context_mcp.tree.demotion import demotion_reason
 from context_mcp.tree.listing import Scope
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.prose import shorten
@@ -28,7 +28,7 @@ _MARKUP_ONLY = regex(r"^\.\. .*|<!--.*?-->|^(?:import|export) .*", re.M)
 Progress = Callable[[int, int], None]  # Told how many files are done, and of how many.
 
 
-class Wanted(NamedTuple):
+class FileToIndex(NamedTuple):
     """A file that the index should hold, as it was when last looked at."""
 
     path: str
@@ -37,7 +37,7 @@ class Wanted(NamedTuple):
     private: bool
 
 
-class Entry(NamedTuple):
+class IndexedFile(NamedTuple):
     path: str
     stamp: str
     listed: bool
@@ -76,21 +76,21 @@ class SectionRecord(NamedTuple):
 
 
 class Record(NamedTuple):
-    entry: Entry
+    entry: IndexedFile
     sections: list[SectionRecord]
     pointers: list[tuple[Any, ...]]  # A reference's fields, then the terms that describe its target.
     labels: dict[str, str]  # reST labels, and the anchors that they name.
 
 
-def prepare(root: str, scope: Scope, wanted: Wanted, known_digest: str = "") -> Record:
+def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = "") -> Record:
     """Everything to index for a file; only its digest, if that is the known one."""
     try:
         data = read_bytes(root, wanted.path, scope.document_bytes)
     except ContextError as error:
         reason = str(error).removeprefix(wanted.path).removeprefix(" is").strip(" .")
-        return Record(Entry(*wanted, skipped=reason), [], [], {})
+        return Record(IndexedFile(*wanted, skipped=reason), [], [], {})
     text, miscoded = decode(data), encoding_problem(data)
-    entry = Entry(*wanted, digest=digest(text))
+    entry = IndexedFile(*wanted, digest=digest(text))
     if entry.digest == known_digest and not miscoded:
         return Record(entry, [], [], {})
     document = parse(wanted.path, text, scope.front_matter_bytes)
@@ -101,7 +101,7 @@ def prepare(root: str, scope: Scope, wanted: Wanted, known_digest: str = "") -> 
         name=shorten(document.front.text("name"), 80),
         title=shorten(document.title, 100),
         summary=shorten(document.summary, 200),
-        standing=standing_of(document),
+        standing=demotion_reason(document),
         language=language,
         requires=requirements.pack(requirements.required(document.front)),
         sections=len(sections),

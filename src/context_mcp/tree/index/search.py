@@ -54,11 +54,11 @@ class Engine:
         return Searcher(self._index.searcher())
 
     @reports_damage
-    def writer(self) -> "Writer":
-        return Writer(self._index.writer(_HEAP_BYTES, 1))
+    def writer(self) -> "SearchWriter":
+        return SearchWriter(self._index.writer(_HEAP_BYTES, 1))
 
 
-class Writer:
+class SearchWriter:
     def __init__(self, writer: tantivy.IndexWriter) -> None:
         self._writer = writer
 

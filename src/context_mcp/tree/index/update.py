@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from context_mcp.tree.conventions import copy_rank
 from context_mcp.tree.index.catalog import Catalog
-from context_mcp.tree.index.records import Entry, Progress, Record, Wanted, prepare
-from context_mcp.tree.index.search import Engine, Writer
+from context_mcp.tree.index.records import FileToIndex, IndexedFile, Progress, Record, prepare
+from context_mcp.tree.index.search import Engine, SearchWriter
 from context_mcp.tree.index.workers import prepare_all
 from context_mcp.tree.listing import Scope
 
@@ -22,10 +22,10 @@ class Update:
         meta = catalog.meta()
         self._generation: int = meta["generation"] + 1
         self._mark: str = meta["mark"]
-        self._writer: Writer | None = None
+        self._writer: SearchWriter | None = None
         self._vacated: set[str] = set()  # Digests that lost the file which held their sections.
 
-    def run(self, changed: Sequence[tuple[Wanted, str]], gone: Iterable[str], progress: Progress) -> None:
+    def run(self, changed: Sequence[tuple[FileToIndex, str]], gone: Iterable[str], progress: Progress) -> None:
         """`changed` pairs each file with the digest that the index has for it."""
         try:
             self._catalog.begin()
@@ -63,7 +63,7 @@ class Update:
         if indexed:
             self._search().add(file_id, record)
 
-    def _remove(self, entry: Entry | None) -> None:
+    def _remove(self, entry: IndexedFile | None) -> None:
         if entry is not None:
             self._catalog.remove(entry.id)
             if entry.indexed:
@@ -75,7 +75,7 @@ class Update:
             digest = self._vacated.pop()
             heir = min(self._catalog.copies(digest), key=lambda copy: copy_rank(copy.path), default=None)
             if heir is not None and not heir.indexed:
-                self._put(prepare(self._root, self._scope, Wanted(*heir[:4])))
+                self._put(prepare(self._root, self._scope, FileToIndex(*heir[:4])))
                 self._vacated.add(digest)  # The heir may have changed as well.
         if self._writer is not None:
             old_mark, self._mark = self._mark, os.urandom(8).hex()
@@ -83,7 +83,7 @@ class Update:
         self._catalog.commit(generation=self._generation, mark=self._mark)
         self._generation += 1
 
-    def _search(self) -> Writer:
+    def _search(self) -> SearchWriter:
         if self._writer is None:
             self._writer = self._engine.writer()
         return self._writer

@@ -15,12 +15,12 @@ from dataclasses import astuple
 from itertools import cycle
 from typing import IO, Any
 
-from context_mcp.tree.index.records import Entry, Record, SectionRecord, Wanted, prepare
+from context_mcp.tree.index.records import FileToIndex, IndexedFile, Record, SectionRecord, prepare
 from context_mcp.tree.listing import Scope
 
 log = logging.getLogger(__name__)
 
-Job = tuple[Wanted, str]  # A file, and the digest that the index has for it.
+Job = tuple[FileToIndex, str]  # A file, and the digest that the index has for it.
 
 _FILES_PER_WORKER = 250
 _MOST_WORKERS = 6
@@ -60,7 +60,7 @@ def _from_workers(root: str, scope: Scope, jobs: Sequence[Job], workers: int) ->
             outputs.append(process.stdout)
         for _, output in zip(jobs, cycle(outputs)):
             entry, sections, pointers, labels = _receive(output)
-            yield Record(Entry._make(entry), list(map(SectionRecord._make, sections)), pointers, labels)
+            yield Record(IndexedFile._make(entry), list(map(SectionRecord._make, sections)), pointers, labels)
 
 
 def _send(stream: IO[bytes], value: Any) -> None:
@@ -78,7 +78,7 @@ def _work() -> None:
     root, limits, jobs = _receive(sys.stdin.buffer)
     scope = Scope(*limits)
     for wanted, known_digest in jobs:
-        entry, sections, pointers, labels = prepare(root, scope, Wanted(*wanted), known_digest)
+        entry, sections, pointers, labels = prepare(root, scope, FileToIndex(*wanted), known_digest)
         _send(sys.stdout.buffer, (tuple(entry), list(map(tuple, sections)), pointers, labels))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from context_mcp.base.caller import Caller
 from context_mcp.core.workspace import Workspace
 from context_mcp.tree import conventions
-from context_mcp.tree.requirements import Device, unpack
+from context_mcp.tree.requirements import Requirement, unpack
 from context_mcp.tree.snapshot import Tree
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _MOST_NAMED = 3
 _MOST_UNCHECKED = 6
 _SHELL_WORDS = ("source", "cd", "export", "shell", "none", "null", "nothing", "network", "internet")
 
-Wanted = dict[Device, list[str]]  # Each device, and who requires it.
+Wanted = dict[Requirement, list[str]]  # Each device, and who requires it.
 
 
 def missing_devices(workspace: Workspace, caller: Caller, tree: Tree) -> list[str]:
@@ -59,7 +59,7 @@ def _wanted(tree: Tree, manifests: dict[str, str]) -> Wanted:
     return wanted
 
 
-def _is_in_tree(tree: Tree, folder: str, device: Device) -> bool:
+def _is_in_tree(tree: Tree, folder: str, device: Requirement) -> bool:
     """A bare word may name another skill or a document, and a command may be one of the repository's scripts."""
     kind, name = device
     if kind == "word" and (name in _SHELL_WORDS or tree.experts.named(name) or conventions.is_document(name)):
@@ -107,7 +107,7 @@ def _check(workspace: Workspace, caller: Caller, tree: Tree, wanted: Wanted) -> 
             unread = declared.unreadable if declared else []
             unchecked[f"{unread[0]} cannot be read" if unread else "not declared in this project"].append(name)
         else:
-            problem = _absence(kind, name, tree.root, workspace.places.environ)
+            problem = _absence(kind, name, tree.root, workspace.locations.environ)
         if problem:
             lines.append(f"Missing: {problem}{f' (for {_some(users, _MOST_NAMED)})' * bool(users)}.")
     return lines + [

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import defaultdict
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.navigation import site_files
 from context_mcp.features.drift.finding import Finding, Relink, Severity
 from context_mcp.tree.parsing.document import Document
@@ -42,13 +42,13 @@ class _Known:
 
 
 class Anchors:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, context: CheckContext) -> None:
+        self._context = context
         self._known: dict[str, _Known] = {}
-        self._has_site = bool(site_files(survey.tree))
+        self._has_site = bool(site_files(context.tree))
 
     def check(self, source: str, reference: Reference, target: Target) -> Finding | None:
-        entry = self._survey.tree.original(target.path)
+        entry = self._context.tree.original(target.path)
         is_markdown = target.path.lower().endswith((".md", ".mdx", ".markdown", ".mdc"))
         if (
             entry is None
@@ -61,17 +61,17 @@ class Anchors:
         wanted = target.anchor.removeprefix("user-content-").lower()
         if reference.form == "wikilink" and not wanted.startswith("^"):
             wanted = slug(wanted.rpartition("#")[2])
-        if target.path not in self._known and self._survey.tree.view.catalog.section_id(entry.id, wanted):
+        if target.path not in self._known and self._context.tree.view.catalog.section_id(entry.id, wanted):
             return None
         if target.path not in self._known:
-            self._known[target.path] = _Known(self._survey.document(target.path))
+            self._known[target.path] = _Known(self._context.document(target.path))
         known = self._known[target.path]
         if wanted in known.anchors:
             return None
         alike = known.by_letters.get(_letters(wanted), [])
         if alike and (self._has_site or reference.form == "wikilink"):
             return None  # Site generators punctuate anchors in their own ways.
-        near = alike or (known.similar(wanted) if self._survey.suggests else [])
+        near = alike or (known.similar(wanted) if self._context.suggests else [])
         severity: Severity = "error" if reference.form == "link" else "warning"
         if not known.anchors or (self._has_site and known.has_includes):
             severity = "note"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.wording import line_of
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions, globs, rules
@@ -16,11 +16,12 @@ _WILD = re.compile(r"\{.*\}|\[.*\]|[*?/]")
 _UNREADABLE = re.compile(r"[@+!?*]\(|^\.\./|^~")  # Extended patterns, and places outside the root.
 
 
-def find_dead_globs(survey: Survey) -> Iterator[Finding]:
-    listing = survey.tree.listing
-    paths = (path for path in survey.paths if rules.is_rule_file(path) and not conventions.is_archived(path))
+def find_dead_globs(context: CheckContext) -> Iterator[Finding]:
+    listing = context.tree.listing
+    paths = (path for path in context.paths if rules.is_rule_file(path) and not conventions.is_archived(path))
     read = (
-        rules.read_rule(path, front_matter.parse(survey.text(path), listing.scope.front_matter_bytes)) for path in paths
+        rules.read_rule(path, front_matter.parse(context.text(path), listing.scope.front_matter_bytes))
+        for path in paths
     )
     scoped = [rule for rule in read if rule.globs]
     files = sorted({*listing.files, *listing.links, *listing.ignored, *listing.left_out}) if scoped else []
@@ -29,7 +30,7 @@ def find_dead_globs(survey: Survey) -> Iterator[Finding]:
         rule: [
             glob
             for glob in filter(_is_checkable, rule.globs)
-            if not any(first_match(one) or _is_out_of_sight(survey, one) for one in rules.from_root(rule, glob))
+            if not any(first_match(one) or _is_out_of_sight(context, one) for one in rules.from_root(rule, glob))
         ]
         for rule in scoped
     }
@@ -51,7 +52,7 @@ def find_dead_globs(survey: Survey) -> Iterator[Finding]:
             others = ", and nor does any other of this rule's" if rule in idle and len(dead[rule]) > 1 else ""
             like = moved[glob] and f"Correct it: it would match {moved[glob]} if it began in the right folder."
             fix = like or "Correct the glob, or remove it if its files are gone."
-            line = line_of(survey.text(rule.path), rf"^(?!description:).*{re.escape(glob)}")
+            line = line_of(context.text(rule.path), rf"^(?!description:).*{re.escape(glob)}")
             yield Finding(
                 "invalid", severity, rule.path, line, rule.path, f"The glob {glob} matches no file{others}.", fix
             )
@@ -68,9 +69,9 @@ def _first_match(glob: str, files: Iterable[str]) -> str:
     return next(filter(globs.matcher([glob]), (path for path in files if literal in path)), "")
 
 
-def _is_out_of_sight(survey: Survey, glob: str) -> bool:
+def _is_out_of_sight(context: CheckContext, glob: str) -> bool:
     """Whether the glob is for files that the walk does not see, or that exist only once they are built."""
-    listing = survey.tree.listing
+    listing = context.tree.listing
     example = re.sub(r"\*+", "x", globs.normalise(glob).replace("**/", ""))
     folders = conventions.folders_above(example)[:-1]
     if any(one in listing.ignored or one in listing.left_out or one in listing.links for one in folders):
@@ -79,13 +80,13 @@ def _is_out_of_sight(survey: Survey, glob: str) -> bool:
         conventions.is_output_folder(one) or conventions.name_of(one) in conventions.NEVER_DOCUMENTS for one in folders
     ):
         return True
-    if _is_submodule(survey, folders):
+    if _is_submodule(context, folders):
         return True
-    lines = survey.text(".gitignore").split("\n") if ".gitignore" in listing.files else []
+    lines = context.text(".gitignore").split("\n") if ".gitignore" in listing.files else []
     return globs.matcher(line.strip() for line in lines if line.strip() and line[0] not in "#!")(example)
 
 
-def _is_submodule(survey: Survey, folders: list[str]) -> bool:
+def _is_submodule(context: CheckContext, folders: list[str]) -> bool:
     """It may not be checked out."""
-    declared = survey.text(".gitmodules") if ".gitmodules" in survey.tree.listing.files else ""
+    declared = context.text(".gitmodules") if ".gitmodules" in context.tree.listing.files else ""
     return not set(re.findall(r"^[ \t]*path\s*=\s*(.*\S)", declared, re.M)).isdisjoint(folders)

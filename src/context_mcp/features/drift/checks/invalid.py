@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from context_mcp.features.drift.check_context import NOT_UTF8, Survey
+from context_mcp.features.drift.check_context import NOT_UTF8, CheckContext
 from context_mcp.features.drift.checks.dead_globs import find_dead_globs
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions, rules
@@ -17,33 +17,33 @@ _TEMPLATED = re.compile(r"\{\{|\{%|<%")
 _CLAUDE_PROMPT = re.compile(r"(?:^|/)(?:agents|commands)/")
 
 
-def find_invalid(survey: Survey) -> Iterator[Finding]:
-    for path, entry in survey.tree.files.items():
+def find_invalid(context: CheckContext) -> Iterator[Finding]:
+    for path, entry in context.tree.files.items():
         if entry.problem.startswith(NOT_UTF8) and not entry.private:
             message = f"{path} is not UTF-8 or UTF-16, so its text may be served garbled."
             fix = (
                 "Save it as UTF-8, or convert it with `iconv -f ENCODING -t UTF-8`, naming the encoding that it is in."
             )
             yield Finding("invalid", "warning", path, 1, path, message, fix)
-    for path in survey.paths:
-        if survey.tree.files[path].problem:
-            yield from _unparsed(survey, path)
+    for path in context.paths:
+        if context.tree.files[path].problem:
+            yield from _unparsed(context, path)
         if (
             _is_read_by_clients(path)
-            and _OPENS.match(text := survey.text(path))
+            and _OPENS.match(text := context.text(path))
             and not front_matter.parse(text, 0).end
         ):
             message = "The front matter is never closed, so it is read as text."
             yield Finding("invalid", "warning", path, 1, path, message, "End it with a line of three dashes.")
-    yield from find_dead_globs(survey)
+    yield from find_dead_globs(context)
 
 
 def _is_read_by_clients(path: str) -> bool:
     return conventions.name_of(path).lower() in conventions.PACKAGED_MANIFESTS or rules.is_rule_file(path)
 
 
-def _unparsed(survey: Survey, path: str) -> Iterator[Finding]:
-    text, limit = survey.text(path), survey.tree.listing.scope.front_matter_bytes
+def _unparsed(context: CheckContext, path: str) -> Iterator[Finding]:
+    text, limit = context.text(path), context.tree.listing.scope.front_matter_bytes
     front = front_matter.parse(text, limit)
     block = text[: front.end]
     reads_by_line = path.lower().endswith(".mdc") or rules.place_of(path)[0] in ("cursor", "windsurf")

@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from urllib.parse import quote
 
 from context_mcp.base.redaction import is_secret_file
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks import severity as doubt
 from context_mcp.features.drift.checks.anchors import Anchors
 from context_mcp.features.drift.checks.moves import Move, Moves
@@ -24,59 +24,59 @@ _FOLLOWED = ("link", "image", "wikilink", "import", "document")
 _MENTIONED = ("code", "plain", "tree", "diagram")
 
 
-def find_missing(survey: Survey) -> Iterator[Finding]:
+def find_missing(context: CheckContext) -> Iterator[Finding]:
     anchors, moves, has_site = (
-        Anchors(survey),
-        Moves(survey.tree, suggests=survey.suggests),
-        bool(site_files(survey.tree)),
+        Anchors(context),
+        Moves(context.tree, suggests=context.suggests),
+        bool(site_files(context.tree)),
     )
     findings = []
-    for source in survey.paths:
-        reader = _Reader(survey, source, moves, has_site)
+    for source in context.paths:
+        reader = _Reader(context, source, moves, has_site)
         # History is allowed to name what is gone, and a copy's links were written for its original.
-        is_past = survey.tree.files[source].standing or source in survey.tree.copies
-        for reference, target in survey.links(source):
-            survey.check_time()
+        is_past = context.tree.files[source].standing or source in context.tree.copies
+        for reference, target in context.links(source):
+            context.check_time()
             finding = reader.check(reference, target)
             if finding is None and target and target.anchor and reference.form in ("link", "wikilink", "code", "plain"):
                 finding = anchors.check(source, reference, target)
             if finding is not None:
                 findings.append(replace(finding, severity="note") if is_past else finding)
-    ignored_in = cache(partial(_ignore_rules, survey))
+    ignored_in = cache(partial(_ignore_rules, context))
 
     def would_be_ignored(path: str) -> bool:
         """Such a file is made by a build, or kept by each person."""
         return any(ignored_in(folder)(path[len(folder) :].lstrip("/")) for folder in folders_above(path))
 
-    return (one for one in findings if one.target in survey.tree.files or not would_be_ignored(one.target))
+    return (one for one in findings if one.target in context.tree.files or not would_be_ignored(one.target))
 
 
-def _ignore_rules(survey: Survey, folder: str) -> Callable[[str], bool]:
+def _ignore_rules(context: CheckContext, folder: str) -> Callable[[str], bool]:
     """A test of whether a folder's own `.gitignore` covers a path from that folder."""
     rules = f"{folder}/.gitignore".lstrip("/")
-    lines = map(str.strip, survey.text(rules).split("\n")) if rules in survey.tree.listing.files else iter(())
+    lines = map(str.strip, context.text(rules).split("\n")) if rules in context.tree.listing.files else iter(())
     return globs.matcher(line for line in lines if line and line[0] != "#")
 
 
 class _Reader:
     """Judges one document's references."""
 
-    def __init__(self, survey: Survey, source: str, moves: Moves, has_site: bool) -> None:
-        self._survey, self._source, self._moves, self._has_site = survey, source, moves, has_site
-        self._tree = survey.tree
+    def __init__(self, context: CheckContext, source: str, moves: Moves, has_site: bool) -> None:
+        self._context, self._source, self._moves, self._has_site = context, source, moves, has_site
+        self._tree = context.tree
 
     @cached_property
     def _company(self) -> doubt.Company:
-        return doubt.Company(self._survey.links(self._source))
+        return doubt.Company(self._context.links(self._source))
 
     @cached_property
     def _lines(self) -> list[str]:
-        return self._survey.text(self._source).split("\n")
+        return self._context.text(self._source).split("\n")
 
     @cached_property
     def _targets_by_line(self) -> dict[int, set[str]]:
         targets = defaultdict(set)
-        for reference, _ in self._survey.links(self._source):
+        for reference, _ in self._context.links(self._source):
             targets[reference.line].add(reference.target)
         return targets
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.wording import blocks, line_of, overlap, words
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions, rules
@@ -26,14 +26,14 @@ def project_of(path: str) -> str:
     return path[: found.start()] if found else ""
 
 
-def find_shared_names(survey: Survey) -> Iterator[Finding]:
-    files = survey.tree.files
+def find_shared_names(context: CheckContext) -> Iterator[Finding]:
+    files = context.tree.files
     by_name: dict[str, list[str]] = defaultdict(list)
-    for path in sorted({expert.manifest for expert in survey.tree.experts if expert.manifest}, key=copy_rank):
+    for path in sorted({expert.manifest for expert in context.tree.experts if expert.manifest}, key=copy_rank):
         if files[path].name and not files[path].standing:
             by_name[files[path].name.casefold()].append(path)
     pairs = (pair for paths in by_name.values() for pair in _each_with_first(paths))
-    rivals = [pair for pair in pairs if not _are_variants(*pair) or _likeness(survey, *pair) < _COPY]
+    rivals = [pair for pair in pairs if not _are_variants(*pair) or _likeness(context, *pair) < _COPY]
     # Where many skills have a version of their own for each client, that is on purpose.
     by_design = sum(_are_variants(*pair) for pair in rivals) > _MOST_BY_ACCIDENT
     for path, other in rivals:
@@ -45,7 +45,7 @@ def find_shared_names(survey: Survey) -> Iterator[Finding]:
         if name_of(folder_of(path)) == name != name_of(folder_of(other)):
             path, other = other, path  # The name belongs to the one whose folder has it.
         message = f'The name "{name}" is also declared by {other}.'
-        line = line_of(survey.text(path), r"^name\s*[:=]")
+        line = line_of(context.text(path), r"^name\s*[:=]")
         yield Finding("conflict", severity, path, line, other, message, "Rename one of the two, or merge them.")
 
 
@@ -62,10 +62,10 @@ def _are_variants(path: str, other: str) -> bool:
     return _copy_key(path) is not None and _copy_key(path) == _copy_key(other)
 
 
-def find_diverged_copies(survey: Survey) -> Iterator[Finding]:
-    files = survey.tree.files
+def find_diverged_copies(context: CheckContext) -> Iterator[Finding]:
+    files = context.tree.files
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for path in survey.paths:
+    for path in context.paths:
         if (key := _copy_key(path)) and files[path].standing in ("", "generated"):
             groups[key].append(path)
     pairs: Counter[tuple[str, str]] = Counter()
@@ -74,7 +74,7 @@ def find_diverged_copies(survey: Survey) -> Iterator[Finding]:
         for path, original in _each_with_first(sorted(paths, key=copy_rank)):
             if _shelf(path) != _shelf(original):
                 pairs[_shelf(path), _shelf(original)] += 1
-                if files[path].digest != files[original].digest and (found := _divergence(survey, path, original)):
+                if files[path].digest != files[original].digest and (found := _divergence(context, path, original)):
                     differing.append((path, original, *found))
     diverged = Counter((_shelf(path), _shelf(original)) for path, original, _, _ in differing)
     for path, original, line, is_plain in differing:
@@ -104,20 +104,20 @@ def _shelf(path: str) -> str:
     return rules.place_of(path)[0] or path
 
 
-def _body(survey: Survey, path: str) -> str:
+def _body(context: CheckContext, path: str) -> str:
     """With blank lines for the front matter, whose dialect is each client's own."""
-    text = survey.text(path)
+    text = context.text(path)
     end = front_matter.parse(text, 0).end  # With no room for values, it finds the end and parses nothing.
     return "\n" * text.count("\n", 0, end) + text[end:]
 
 
-def _likeness(survey: Survey, path: str, other: str) -> float:
-    return overlap(words(_body(survey, path)), words(_body(survey, other))).likeness
+def _likeness(context: CheckContext, path: str, other: str) -> float:
+    return overlap(words(_body(context, path)), words(_body(context, other))).likeness
 
 
-def _divergence(survey: Survey, path: str, original: str) -> tuple[int, bool] | None:
+def _divergence(context: CheckContext, path: str, original: str) -> tuple[int, bool] | None:
     """The line where a copy departs from its original, and whether that is plainly an oversight."""
-    ours, theirs = _body(survey, path), _body(survey, original)
+    ours, theirs = _body(context, path), _body(context, original)
     our_words, their_words = words(ours), words(theirs)
     if our_words == their_words or (likeness := overlap(our_words, their_words).likeness) < _COPY:
         return None
@@ -126,7 +126,7 @@ def _divergence(survey: Survey, path: str, original: str) -> tuple[int, bool] | 
         return None
     projects = {project_of(path), project_of(original)}
     is_kept_in_step = len(projects) == 1 or ("" in projects and likeness >= _CLOSE_COPY)
-    is_generated = survey.tree.files[path].standing or survey.tree.files[original].standing
+    is_generated = context.tree.files[path].standing or context.tree.files[original].standing
     is_entry = _ENTRY.fullmatch(path) is not None
     return (added[0] if added else 1), (is_entry or is_kept_in_step) and not is_generated
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.tree.conventions import DOCUMENT_SUFFIXES, folder_of, is_fixture, is_within
 from context_mcp.tree.resolver import join
 from context_mcp.tree.snapshot import Tree
@@ -25,10 +25,13 @@ def site_files(tree: Tree) -> list[str]:
     return sorted(path for path in others if _SITE_FILE.search(path) and not is_fixture(path))
 
 
-def navigated(survey: Survey) -> Iterator[str]:
-    tree = survey.tree
+def navigated(context: CheckContext) -> Iterator[str]:
+    tree = context.tree
     for path in site_files(tree):
-        home, text = folder_of(path).removesuffix(".vitepress").removesuffix(".vuepress").rstrip("/"), survey.text(path)
+        home, text = (
+            folder_of(path).removesuffix(".vitepress").removesuffix(".vuepress").rstrip("/"),
+            context.text(path),
+        )
         named = re.search(r"^docs_dir:\s*[\"']?([^\s\"']+)", text, re.M)
         folders = [
             one for name in ([named[1]] if named else _CONTENT_FOLDERS) if (one := join(home, name)) in tree.by_folder
@@ -38,7 +41,7 @@ def navigated(survey: Survey) -> Iterator[str]:
         if path.endswith(("conf.py", "book.toml")):  # Their navigation is in the documents.
             continue
         if _AUTOMATIC.search(text) or not _LISTS_PAGES.search(text):
-            yield from (one for one in survey.paths if any(is_within(one, folder) for folder in folders or [home]))
+            yield from (one for one in context.paths if any(is_within(one, folder) for folder in folders or [home]))
             continue
         for name in {match["name"] for match in _NAME.finditer(text) if match["ending"] is not None}:
             stems = (join(folder, name) for folder in (home, *folders))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.versions import Version, blob_at, committed_versions, is_blob, read_blobs
 from context_mcp.features.drift.checks.wording import blocks, overlap, words
 from context_mcp.features.drift.finding import Finding, Severity
@@ -32,12 +32,12 @@ class _Described(NamedTuple):
     entry: str  # The whole item or row, as `_gist` gives it.
 
 
-def find_outdated(survey: Survey) -> Iterator[Finding]:
-    root = survey.tree.root
+def find_outdated(context: CheckContext) -> Iterator[Finding]:
+    root = context.tree.root
     versions = committed_versions(root)
     if not versions:
         return
-    suspects = {index: found for index in _indexes(survey) if (found := _suspects(survey, index, versions))}
+    suspects = {index: found for index in _indexes(context) if (found := _suspects(context, index, versions))}
     recent = {index: versions[index][:_MOST_INDEX_VERSIONS] for index in suspects}
     texts = read_blobs(root, (version.blob for found in recent.values() for version in found))
     described_as: dict[_Described, str] = {}
@@ -48,31 +48,31 @@ def find_outdated(survey: Survey) -> Iterator[Finding]:
         for one in newest.values():
             if one.entry in ages:
                 blob = blob_at(versions[one.target.path], ages[one.entry])
-                if not is_blob(survey.text(one.target.path), blob):
+                if not is_blob(context.text(one.target.path), blob):
                     described_as[one] = blob
     texts = read_blobs(root, described_as.values())
     for one, blob in described_as.items():
-        if blob in texts and (finding := _judge(survey, one, texts[blob])):
+        if blob in texts and (finding := _judge(context, one, texts[blob])):
             yield finding
 
 
-def _indexes(survey: Survey) -> list[str]:
-    tree = survey.tree
+def _indexes(context: CheckContext) -> list[str]:
+    tree = context.tree
     leading = {route.source for route in tree.experts.routes} | {expert.manifest for expert in tree.experts}
-    guides = (path for path in survey.paths if path in leading or conventions.is_guide(path))
+    guides = (path for path in context.paths if path in leading or conventions.is_guide(path))
     return [path for path in guides if not tree.files[path].standing]
 
 
-def _suspects(survey: Survey, index: str, versions: dict[str, list[Version]]) -> list[_Described]:
+def _suspects(context: CheckContext, index: str, versions: dict[str, list[Version]]) -> list[_Described]:
     """The entries that describe a document which has ever changed."""
     changed = [
         (reference, target)
-        for reference, target in (survey.links(index) if index in versions else ())
+        for reference, target in (context.links(index) if index in versions else ())
         if reference.entry and (reference.about or reference.label) and target and target.path != index
-        if target.path in versions and target.path in survey.tree.files and not survey.tree.files[target.path].private
-        if len(known := versions[target.path]) > 1 or not is_blob(survey.text(target.path), known[0].blob)
+        if target.path in versions and target.path in context.tree.files and not context.tree.files[target.path].private
+        if len(known := versions[target.path]) > 1 or not is_blob(context.text(target.path), known[0].blob)
     ]
-    by_line = {line: text for lines, text in blocks(survey.text(index)) for line in lines} if changed else {}
+    by_line = {line: text for lines, text in blocks(context.text(index)) for line in lines} if changed else {}
     return [
         _Described(index, reference, target, _gist(text))
         for reference, target in changed
@@ -106,11 +106,11 @@ def _ages(entries: set[str], versions: list[Version], texts: dict[str, str]) -> 
     return ages
 
 
-def _judge(survey: Survey, described: _Described, earlier: str) -> Finding | None:
+def _judge(context: CheckContext, described: _Described, earlier: str) -> Finding | None:
     reference, (path, anchor, _) = described.reference, described.target
-    if not anchor and _keeps_most_lines(earlier, survey.text(path)):
+    if not anchor and _keeps_most_lines(earlier, context.text(path)):
         return None
-    then, now = parse(path, earlier, survey.tree.listing.scope.front_matter_bytes), survey.document(path)
+    then, now = parse(path, earlier, context.tree.listing.scope.front_matter_bytes), context.document(path)
     before, after = _wording(then, anchor), _wording(now, anchor)
     common = overlap(before, after)
     changed = 1 - common.likeness
@@ -118,7 +118,7 @@ def _judge(survey: Survey, described: _Described, earlier: str) -> Finding | Non
         return None
     lost = 1 - common.shared / len(before)
     promised = _stems(words(f"{reference.label} {reference.about}")) & _stems(before)
-    if _LIVING.fullmatch(conventions.stem_of(path).lower()) or survey.tree.files[path].standing:
+    if _LIVING.fullmatch(conventions.stem_of(path).lower()) or context.tree.files[path].standing:
         is_plain = False
     elif len(promised - _stems(after)) * 2 > len(promised):  # The file has dropped the entry's own words.
         is_plain = True

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from context_mcp.base.clients import CLIENTS
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions, rules
 from context_mcp.tree.conventions import folder_of, folders_above, name_of
@@ -27,30 +27,30 @@ _ENTRY_FILES = {
 _MOVE_OUT = "Move the detail into documents of its own, and leave a line that points to each."
 
 
-def find_oversized(survey: Survey) -> Iterator[Finding]:
-    declared = [_rule(survey, path) for path in survey.paths if conventions.is_rule(path)]
-    found = (*_cut_by_codex(survey), *_cut_by_windsurf(survey, declared), *_always_loaded(survey, declared))
+def find_oversized(context: CheckContext) -> Iterator[Finding]:
+    declared = [_rule(context, path) for path in context.paths if conventions.is_rule(path)]
+    found = (*_cut_by_codex(context), *_cut_by_windsurf(context, declared), *_always_loaded(context, declared))
     by_path: dict[str, Finding] = {}
-    for finding in (*found, *_dumps(survey)):  # One for each file is enough, since the remedy is the same.
+    for finding in (*found, *_dumps(context)):  # One for each file is enough, since the remedy is the same.
         by_path.setdefault(finding.path, finding)
     yield from by_path.values()
 
 
-def _rule(survey: Survey, path: str) -> rules.Rule:
-    return rules.read_rule(path, front_matter.parse(survey.text(path), survey.tree.listing.scope.front_matter_bytes))
+def _rule(context: CheckContext, path: str) -> rules.Rule:
+    return rules.read_rule(path, front_matter.parse(context.text(path), context.tree.listing.scope.front_matter_bytes))
 
 
 def _finding(path: str, message: str, fix: str = _MOVE_OUT, severity: Severity = "warning") -> Finding:
     return Finding("oversized", severity, path, 1, path, message, fix)
 
 
-def _cut_by_codex(survey: Survey) -> Iterator[Finding]:
+def _cut_by_codex(context: CheckContext) -> Iterator[Finding]:
     """Codex joins each AGENTS.md from the root down to the working folder, and drops whatever is past its limit."""
-    listing, checked = survey.tree.listing, set(survey.paths)
-    named = (path for path in (*survey.paths, *listing.links) if name_of(path) == "AGENTS.md")
+    listing, checked = context.tree.listing, set(context.paths)
+    named = (path for path in (*context.paths, *listing.links) if name_of(path) == "AGENTS.md")
     by_folder = {folder_of(path): listing.real(path) for path in named if listing.real(path) in checked}
-    sizes = {folder: len(survey.text(path).encode("utf-8", "replace")) for folder, path in by_folder.items()}
-    settings = survey.text(".codex/config.toml") if ".codex/config.toml" in listing.files else ""
+    sizes = {folder: len(context.text(path).encode("utf-8", "replace")) for folder, path in by_folder.items()}
+    settings = context.text(".codex/config.toml") if ".codex/config.toml" in listing.files else ""
     raised = re.search(r"^project_doc_max_bytes\s*=\s*(\d[\d_]{0,12})", settings, re.M)
     limit = int(raised[1].replace("_", "")) if raised else _CODEX_BYTES
     for folder, path in by_folder.items():
@@ -61,15 +61,15 @@ def _cut_by_codex(survey: Survey) -> Iterator[Finding]:
             yield _finding(path, f"{size} Codex loads the first {limit:,} (project_doc_max_bytes) and drops the rest.")
 
 
-def _cut_by_windsurf(survey: Survey, declared: list[rules.Rule]) -> Iterator[Finding]:
+def _cut_by_windsurf(context: CheckContext, declared: list[rules.Rule]) -> Iterator[Finding]:
     for rule in declared:
-        if rule.client == "windsurf" and (size := len(survey.text(rule.path))) > _WINDSURF_CHARACTERS:
+        if rule.client == "windsurf" and (size := len(context.text(rule.path))) > _WINDSURF_CHARACTERS:
             message = f"This rule is {size:,} characters. Windsurf's limit for one is {_WINDSURF_CHARACTERS:,}."
             yield _finding(rule.path, message, "Split it into several rules.")
 
 
-def _always_loaded(survey: Survey, declared: list[rules.Rule]) -> Iterator[Finding]:
-    listing, checked = survey.tree.listing, set(survey.paths)
+def _always_loaded(context: CheckContext, declared: list[rules.Rule]) -> Iterator[Finding]:
+    listing, checked = context.tree.listing, set(context.paths)
     loaded: dict[str, list[str]] = defaultdict(list)
     for client, names in _ENTRY_FILES.items():
         loaded[client] += (real for name in names if (real := listing.real(name)) in checked)
@@ -79,7 +79,7 @@ def _always_loaded(survey: Survey, declared: list[rules.Rule]) -> Iterator[Findi
         if rule.client and not rule.base and (rule.always or is_everywhere):
             loaded[rule.client].append(rule.path)
     for client, paths in loaded.items():
-        sizes = {path: len(survey.text(path)) for path in _with_imports(survey, paths, client)}
+        sizes = {path: len(context.text(path)) for path in _with_imports(context, paths, client)}
         if (total := sum(sizes.values())) <= _CLAUDE_CHARACTERS:
             continue
         largest = sorted(sizes, key=lambda path: (-sizes[path], path))
@@ -97,24 +97,24 @@ def _always_loaded(survey: Survey, declared: list[rules.Rule]) -> Iterator[Findi
         yield Finding("oversized", "warning", path, 1, largest[0], message, fix)
 
 
-def _with_imports(survey: Survey, paths: list[str], client: str) -> list[str]:
-    tree, found = survey.tree, dict.fromkeys(paths)
+def _with_imports(context: CheckContext, paths: list[str], client: str) -> list[str]:
+    tree, found = context.tree, dict.fromkeys(paths)
     for _ in range(tree.listing.scope.import_depth if client in CLIENTS and CLIENTS[client].expands_imports else 0):
-        links = (link for path in paths if path in tree.listing.documents for link in survey.links(path))
+        links = (link for path in paths if path in tree.listing.documents for link in context.links(path))
         imported = {target.path for one, target in links if one.form == "import" and target and target.exact}
         paths = sorted(path for path in imported - found.keys() if path in tree.files and not tree.files[path].private)
         found.update(dict.fromkeys(paths))
     return list(found)
 
 
-def _dumps(survey: Survey) -> Iterator[Finding]:
-    tree = survey.tree
-    for path in survey.paths:
+def _dumps(context: CheckContext) -> Iterator[Finding]:
+    tree = context.tree
+    for path in context.paths:
         entry = tree.files[path]
-        limits = _content_limits(survey, path) if entry.indexed and not entry.standing else None
-        if limits is None or len(text := survey.text(path)) <= limits[0]:
+        limits = _content_limits(context, path) if entry.indexed and not entry.standing else None
+        if limits is None or len(text := context.text(path)) <= limits[0]:
             continue
-        pointing = {one.line for one, _ in survey.links(path) if one.entry}
+        pointing = {one.line for one, _ in context.links(path) if one.entry}
         lines = enumerate(text.split("\n"), 1)
         content = len(text) - sum(min(len(line) + 1, _LONGEST_POINTER) for number, line in lines if number in pointing)
         if content > limits[0]:
@@ -126,7 +126,7 @@ def _dumps(survey: Survey) -> Iterator[Finding]:
             yield _finding(path, message, severity=severity)
 
 
-def _content_limits(survey: Survey, path: str) -> tuple[int, int] | None:
+def _content_limits(context: CheckContext, path: str) -> tuple[int, int] | None:
     """None for a file that may be as long as it likes, such as a README, a site's page or an essay on routing."""
     if not conventions.is_guide(path):
         return None
@@ -140,7 +140,7 @@ def _content_limits(survey: Survey, path: str) -> tuple[int, int] | None:
     if name.startswith("readme"):
         return None
     if conventions.is_index(path):
-        beside = survey.tree.by_folder[folder_of(path)]
+        beside = context.tree.by_folder[folder_of(path)]
         return _ROUTER_CONTENT if any(name_of(one).lower() == "expert.md" for one in beside) else None
-    routes = sum(route.source == path for route in survey.tree.experts.routes)
+    routes = sum(route.source == path for route in context.tree.experts.routes)
     return _ROUTER_CONTENT if routes >= (2 if stem.isupper() else 5) else None

@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.wording import blocks
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions
@@ -37,47 +37,47 @@ class _Retired(NamedTuple):
     successor: str
 
 
-def find_links_to_superseded(survey: Survey) -> Iterator[Finding]:
-    files = survey.tree.files
-    marked = (path for path in survey.paths if files[path].standing == "superseded")
-    retired = {path: found for path in marked if (found := _retirement(survey, path))}
-    for source in survey.paths if retired else ():
+def find_links_to_superseded(context: CheckContext) -> Iterator[Finding]:
+    files = context.tree.files
+    marked = (path for path in context.paths if files[path].standing == "superseded")
+    retired = {path: found for path in marked if (found := _retirement(context, path))}
+    for source in context.paths if retired else ():
         if not files[source].standing:
-            links = [(one, target.path) for one, target in survey.links(source) if target]
+            links = [(one, target.path) for one, target in context.links(source) if target]
             if any(path in retired for _, path in links):
-                yield from _in_document(survey, source, links, retired)
+                yield from _in_document(context, source, links, retired)
 
 
-def _retirement(survey: Survey, path: str) -> _Retired | None:
+def _retirement(context: CheckContext, path: str) -> _Retired | None:
     """None for a proposal that was only rejected, and for a template's empty `superseded_by`."""
-    opening = survey.text(path)[: survey.document(path).front.end + _OPENING]
+    opening = context.text(path)[: context.document(path).front.end + _OPENING]
     status = _STATUS.search(opening)
     if status is None:
         return None
     said = " ".join(_REPLACEMENT.findall(opening))
-    linked = (target.path for one, target in survey.links(path) if target and one.target in said)
-    siblings = (one for one in survey.tree.by_folder[folder_of(path)] if said and conventions.stem_of(one) in said)
+    linked = (target.path for one, target in context.links(path) if target and one.target in said)
+    siblings = (one for one in context.tree.by_folder[folder_of(path)] if said and conventions.stem_of(one) in said)
     successor = next((one for one in chain(linked, siblings) if one != path), "")
     return _Retired((status[1] or status[2]).lower(), successor)
 
 
 def _in_document(
-    survey: Survey, source: str, links: list[tuple[Reference, str]], retired: dict[str, _Retired]
+    context: CheckContext, source: str, links: list[tuple[Reference, str]], retired: dict[str, _Retired]
 ) -> Iterator[Finding]:
-    context: dict[int, tuple[range, str]] = {}
+    around: dict[int, tuple[range, str]] = {}
     heading = ""
-    for lines, text in blocks(survey.text(source)):
+    for lines, text in blocks(context.text(source)):
         heading = text if text.startswith("##") else heading
-        context.update(dict.fromkeys(lines, (lines, f"{heading}\n{text}")))
+        around.update(dict.fromkeys(lines, (lines, f"{heading}\n{text}")))
     listed = {path for one, path in links if one.entry and not one.routing}
-    keeps_most_of = cache(partial(_lists_most_decisions, survey, listed))
+    keeps_most_of = cache(partial(_lists_most_decisions, context, listed))
     linked_in: dict[range, set[str]] = defaultdict(set)  # By block.
     for one, path in links:
-        if one.line in context:
-            linked_in[context[one.line][0]].add(path)
+        if one.line in around:
+            linked_in[around[one.line][0]].add(path)
     for reference, path in {(one.line, path): (one, path) for one, path in links if path in retired}.values():
         status, successor = retired[path]
-        lines, text = context.get(reference.line, (range(0), ""))
+        lines, text = around.get(reference.line, (range(0), ""))
         is_beside_successor = successor in linked_in[lines]
         if source == successor or is_beside_successor or _ACKNOWLEDGED.search(text.replace(reference.target, "")):
             continue
@@ -95,6 +95,6 @@ def _in_document(
         yield Finding("conflict", severity, source, reference.line, path, message, fix)
 
 
-def _lists_most_decisions(survey: Survey, listed: set[str], folder: str) -> bool:
-    decisions = {one for one in survey.tree.by_folder[folder] if not conventions.is_guide(one)}
+def _lists_most_decisions(context: CheckContext, listed: set[str], folder: str) -> bool:
+    decisions = {one for one in context.tree.by_folder[folder] if not conventions.is_guide(one)}
     return len(listed & decisions) > max(1, len(decisions) / 2)

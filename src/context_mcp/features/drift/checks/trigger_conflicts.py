@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.name_conflicts import project_of
 from context_mcp.features.drift.checks.wording import line_of
 from context_mcp.features.drift.finding import Finding, Severity
@@ -37,20 +37,20 @@ class _Claim(NamedTuple):
     heading: str = ""  # What a row stands under, where that may narrow it.
 
 
-def find_shared_triggers(survey: Survey) -> Iterator[Finding]:
+def find_shared_triggers(context: CheckContext) -> Iterator[Finding]:
     by_phrase: dict[str, list[_Claim]] = defaultdict(list)
-    for claim in (*_rows(survey), *_declarations(survey)):
+    for claim in (*_rows(context), *_declarations(context)):
         by_phrase[_key(claim.phrase)].append(claim)
     for phrase, claims in by_phrase.items():
         if phrase and 1 < len(claims) <= _MOST_COMPARED:
-            yield from _compare(survey, claims)
+            yield from _compare(context, claims)
 
 
 def _key(phrase: str) -> str:
     return " ".join(re.findall(r"\w[\w+#]*", phrase.casefold()))
 
 
-def _compare(survey: Survey, claims: list[_Claim]) -> Iterator[Finding]:
+def _compare(context: CheckContext, claims: list[_Claim]) -> Iterator[Finding]:
     is_category = len({claim.targets for claim in claims}) > _MOST_RIVALS
     reported: set[tuple[str, ...]] = set()
     for at, claim in enumerate(claims):
@@ -58,15 +58,15 @@ def _compare(survey: Survey, claims: list[_Claim]) -> Iterator[Finding]:
         rivals = [
             other
             for other in claims[:at]
-            if not any(_agree(survey, third, claim) and _agree(survey, third, other) for third in claims)
+            if not any(_agree(context, third, claim) and _agree(context, third, other) for third in claims)
         ]
         if not rivals or claim.targets in reported:
             continue
         reported.add(claim.targets)
         rival = max(rivals, key=lambda other: _compete(claim, other))
-        is_settled = is_category or _hands_over(survey, claim, rival) or _hands_over(survey, rival, claim)
+        is_settled = is_category or _hands_over(context, claim, rival) or _hands_over(context, rival, claim)
         severity: Severity = "warning" if _compete(claim, rival) and not is_settled else "note"
-        line, other_line = _line(survey, claim), _line(survey, rival)
+        line, other_line = _line(context, claim), _line(context, rival)
         message = (
             f'"{claim.phrase}" leads to {claim.targets[0]} here, '
             f"and to {rival.targets[0]} at {rival.source}:{other_line}."
@@ -76,28 +76,28 @@ def _compare(survey: Survey, claims: list[_Claim]) -> Iterator[Finding]:
         yield Finding("conflict", severity, claim.source, line, target, message, fix)
 
 
-def _line(survey: Survey, claim: _Claim) -> int:
+def _line(context: CheckContext, claim: _Claim) -> int:
     if claim.is_row:
         return claim.line
-    text = survey.text(claim.source)
+    text = context.text(claim.source)
     key_line = line_of(text, _DECLARES.pattern)
     return (
         key_line - 1 + line_of(text.split("\n", key_line - 1)[-1], rf"{re.escape(claim.phrase)}[\"']?\s*(?:[,;|\]]|$)")
     )
 
 
-def _agree(survey: Survey, one: _Claim, other: _Claim) -> bool:
+def _agree(context: CheckContext, one: _Claim, other: _Claim) -> bool:
     if one.source in other.targets or other.source in one.targets:
         return True
-    return any(_is_same_place(survey, ours, theirs) for ours in one.targets for theirs in other.targets)
+    return any(_is_same_place(context, ours, theirs) for ours in one.targets for theirs in other.targets)
 
 
-def _is_same_place(survey: Survey, one: str, other: str) -> bool:
+def _is_same_place(context: CheckContext, one: str, other: str) -> bool:
     """Whether they are copies or namesakes, or one is an expert and the other a part of it."""
     ours, theirs = (folder_of(path) or path if conventions.is_guide(path) else path for path in (one, other))
     if is_within(ours, theirs) or is_within(theirs, ours):
         return True
-    first, second = survey.tree.files.get(one), survey.tree.files.get(other)
+    first, second = context.tree.files.get(one), context.tree.files.get(other)
     if first and second and (first.digest == second.digest or (first.name and first.name == second.name)):
         return True
     return name_of(one).lower() == "skill.md" and name_of(ours) == name_of(theirs)
@@ -114,27 +114,27 @@ def _compete(one: _Claim, other: _Claim) -> bool:
     return project_of(one.targets[0]) == project_of(other.targets[0])
 
 
-def _hands_over(survey: Survey, one: _Claim, other: _Claim) -> bool:
+def _hands_over(context: CheckContext, one: _Claim, other: _Claim) -> bool:
     """Whether one skill names the other, as a general one does when it passes work on."""
-    name = "" if one.is_row or other.is_row else survey.tree.files[other.source].name
+    name = "" if one.is_row or other.is_row else context.tree.files[other.source].name
     if not name:
         return False
     spelling = re.escape(name) if "-" in name else rf"(?<=[`/]){re.escape(name)}"  # Else it is just a word.
-    return re.search(rf"(?<![\w-]){spelling}(?![\w-])", survey.text(one.source)) is not None
+    return re.search(rf"(?<![\w-]){spelling}(?![\w-])", context.text(one.source)) is not None
 
 
-def _declarations(survey: Survey) -> Iterator[_Claim]:
-    tree = survey.tree
-    for path in survey.paths:
+def _declarations(context: CheckContext) -> Iterator[_Claim]:
+    tree = context.tree
+    for path in context.paths:
         if tree.files[path].indexed and not tree.files[path].standing:
-            text = survey.text(path)
+            text = context.text(path)
             if text.startswith(("---", "+++")) and _DECLARES.search(text, 0, 8000):
                 declared = (one for one in tree.references(path) if one.form == "trigger" and not one.entry)
                 yield from (_Claim(one.about, path, 0, (path,), is_row=False) for one in declared)
 
 
-def _rows(survey: Survey) -> Iterator[_Claim]:
-    tree = survey.tree
+def _rows(context: CheckContext) -> Iterator[_Claim]:
+    tree = context.tree
     for source in dict.fromkeys(route.source for route in tree.experts.routes):
         if tree.files[source].standing not in ("", "generated"):
             continue
@@ -142,7 +142,7 @@ def _rows(survey: Survey) -> Iterator[_Claim]:
         for one, target in tree.targets(source):
             if one.routing and (source, one.line) in tree.experts.route_lines:
                 rows[one.line, one.entry, one.about].append(target.path)
-        lines = survey.text(source).split("\n")
+        lines = context.text(source).split("\n")
         surroundings = list(_surroundings(lines))
         for (line, entry, about), targets in rows.items():
             if line <= len(lines):

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.severity import subjects
 from context_mcp.features.drift.finding import AddEntry, Finding, Severity
 from context_mcp.tree import conventions
@@ -18,51 +18,53 @@ _OPENING_CHARACTERS = 500
 _TRANSLATION = re.compile(r"[._][a-z]{2}(?:[-_][A-Za-z]{2,4})?(?=\.\w+$)")
 
 
-def find_unlisted(survey: Survey) -> Iterator[Finding]:
-    listings = _Listings(survey)
-    strict = strict_indexes(survey)
+def find_unlisted(context: CheckContext) -> Iterator[Finding]:
+    listings = _Listings(context)
+    strict = strict_indexes(context)
     found = {one.target: one for folder in strict for one in listings.omitted_beneath(folder, strict)}
     omitted = list(found.values())
-    for guide in filter(conventions.is_guide, survey.paths):
-        if guide not in survey.tree.copies and not survey.tree.files[guide].standing:
+    for guide in filter(conventions.is_guide, context.paths):
+        if guide not in context.tree.copies and not context.tree.files[guide].standing:
             omitted += (one for one in listings.omitted_from_most(guide, strict) if one.target not in found)
-    return (one for one in omitted if not _is_orphan(survey, one.target))
+    return (one for one in omitted if not _is_orphan(context, one.target))
 
 
-def _is_orphan(survey: Survey, path: str) -> bool:
-    return conventions.is_document(path) and _ORPHAN.search(survey.text(path)[:_OPENING_CHARACTERS]) is not None
+def _is_orphan(context: CheckContext, path: str) -> bool:
+    return conventions.is_document(path) and _ORPHAN.search(context.text(path)[:_OPENING_CHARACTERS]) is not None
 
 
-def strict_indexes(survey: Survey) -> dict[str, str]:
+def strict_indexes(context: CheckContext) -> dict[str, str]:
     """The folders whose index promises to list them whole, each with the file to mend.
 
     A lower-case `index.md` is as often a site's landing page, so it promises only where it acts as a list.
     """
     found: dict[str, str] = {}
-    for path in sorted(filter(conventions.is_guide, survey.paths), key=conventions.guide_rank):
-        folder, entry = folder_of(path), survey.tree.files[path]
+    for path in sorted(filter(conventions.is_guide, context.paths), key=conventions.guide_rank):
+        folder, entry = folder_of(path), context.tree.files[path]
         is_index = conventions.stem_of(path).lower() == "index"
         if entry.standing or not (conventions.is_strict_index(path) or is_index):
             continue
-        if conventions.is_strict_index(path) or folder in found or _is_a_list(survey, path):
+        if conventions.is_strict_index(path) or folder in found or _is_a_list(context, path):
             # Of a manifest and an index, mend the one that has the list.
             rival = found.get(folder)
             found[folder] = (
-                rival if rival and len(_entries(survey, rival, folder)) > len(_entries(survey, path, folder)) else path
+                rival
+                if rival and len(_entries(context, rival, folder)) > len(_entries(context, path, folder))
+                else path
             )
     return found
 
 
-def _is_a_list(survey: Survey, path: str) -> bool:
+def _is_a_list(context: CheckContext, path: str) -> bool:
     folder = folder_of(path)
-    listed = {target for target in _entries(survey, path, folder).values() if folder_of(target) == folder}
-    members = [one for one in survey.tree.by_folder[folder] if not conventions.is_guide(one)]
+    listed = {target for target in _entries(context, path, folder).values() if folder_of(target) == folder}
+    members = [one for one in context.tree.by_folder[folder] if not conventions.is_guide(one)]
     return len(listed) >= 2 and len(listed) * 2 > len(members) and not path.lower().endswith(".rst")
 
 
-def _entries(survey: Survey, guide: str, folder: str) -> dict[int, str]:
+def _entries(context: CheckContext, guide: str, folder: str) -> dict[int, str]:
     """By line, what a guide's entries list beneath a folder."""
-    pairs = ((line, target) for line, (one, target) in subjects(survey.links(guide)).items() if one.entry != "tree")
+    pairs = ((line, target) for line, (one, target) in subjects(context.links(guide)).items() if one.entry != "tree")
     return {
         line: one.path for line, one in pairs if one and is_within(one.path, folder) and one.path not in (folder, guide)
     }
@@ -96,16 +98,16 @@ class _Models:
 
 
 class _Listings:
-    def __init__(self, survey: Survey) -> None:
-        self._survey, self._tree = survey, survey.tree
-        self._subfolders = survey.subfolders
+    def __init__(self, context: CheckContext) -> None:
+        self._context, self._tree = context, context.tree
+        self._subfolders = context.subfolders
 
     def omitted_beneath(self, folder: str, strict: dict[str, str]) -> Iterator[Finding]:
         """By the same judgement that marks files in `open_manifest`."""
         index = strict[folder]
         coverage = Coverage(self._tree, folder, index)
         severity: Severity = "error" if any(map(conventions.is_strict_index, self._tree.guides(folder))) else "warning"
-        models = _Models(_entries(self._survey, index, folder_of(index)))
+        models = _Models(_entries(self._context, index, folder_of(index)))
         pending = [folder]
         while pending:
             current = pending.pop()
@@ -121,12 +123,12 @@ class _Listings:
     def omitted_from_most(self, guide: str, strict: dict[str, str]) -> Iterator[Finding]:
         """A guide that lists most of some folder is taken to mean all of it."""
         home = folder_of(guide)
-        mentioned = {target.path for _, target in self._survey.links(guide) if target}
+        mentioned = {target.path for _, target in self._context.links(guide) if target}
         mentioned |= set(self._tree.matched_by_globs(guide))
         groups: dict[tuple[str, bool], set[str]] = defaultdict(set)
         above_mentioned = {folder for path in mentioned for folder in folders_above(path)}
         lines_about: dict[str, list[int]] = defaultdict(list)  # By each entry's path, and by that path's folder.
-        for line, path in _entries(self._survey, guide, "").items():
+        for line, path in _entries(self._context, guide, "").items():
             lines_about[path].append(line)
             lines_about[folder_of(path)].append(line)
             if path in self._tree.by_folder or conventions.is_manifest(path):
@@ -143,7 +145,9 @@ class _Listings:
             if count < (2 if is_own else 3) or count < len(members) * (0.51 if is_own else 0.7):
                 continue
             # A file that a router passes over may be in its own folder's index.
-            others = () if is_own else (one for other in self._tree.guides(folder) for one in self._survey.links(other))
+            others = (
+                () if is_own else (one for other in self._tree.guides(folder) for one in self._context.links(other))
+            )
             named = {target.path for _, target in others if target}
             above_named = {above for path in named for above in folders_above(path)}
             model = _Model(line for path in listed for line in lines_about[path])

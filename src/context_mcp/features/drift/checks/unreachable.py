@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.navigation import navigated
 from context_mcp.features.drift.checks.unlisted import strict_indexes
 from context_mcp.features.drift.finding import Finding
@@ -19,13 +19,13 @@ _SELF_LOADING = re.compile(
 )
 
 
-def find_unreachable(survey: Survey) -> Iterator[Finding]:
-    tree, strict = survey.tree, strict_indexes(survey)
-    dark = dark_documents(survey, strict)
+def find_unreachable(context: CheckContext) -> Iterator[Finding]:
+    tree, strict = context.tree, strict_indexes(context)
+    dark = dark_documents(context, strict)
     if not dark:
         return
-    entry = next(iter(_entry_files(survey)), "AGENTS.md")
-    share = f"{len(dark):,} of {len(survey.paths):,} documents ({len(dark) / len(survey.paths):.0%}) are dark"
+    entry = next(iter(_entry_files(context)), "AGENTS.md")
+    share = f"{len(dark):,} of {len(context.paths):,} documents ({len(dark) / len(context.paths):.0%}) are dark"
     elsewhere = []
     dark_beneath = Counter(folder for path in dark for folder in folders_above(path))
     for path in sorted(dark):
@@ -51,26 +51,26 @@ def find_unreachable(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def dark_documents(survey: Survey, strict: dict[str, str]) -> set[str]:
-    tree = survey.tree
-    loading = (path for path in survey.paths if _SELF_LOADING.search(path) or conventions.is_rule(path))
+def dark_documents(context: CheckContext, strict: dict[str, str]) -> set[str]:
+    tree = context.tree
+    loading = (path for path in context.paths if _SELF_LOADING.search(path) or conventions.is_rule(path))
     linked = (tree.listing.real(link) for link in tree.listing.links if _SELF_LOADING.search(link))
-    pending = [*_entry_files(survey), *loading, *linked, *navigated(survey)]
+    pending = [*_entry_files(context), *loading, *linked, *navigated(context)]
     reached: set[str] = set()
     while pending:
         if (path := pending.pop()) in reached:
             continue
         reached.add(path)
         if path in tree.by_folder:
-            pending += _browsed(survey, path, strict)
+            pending += _browsed(context, path, strict)
         elif path in tree.files and not tree.files[path].listed:
-            targets = (target.path for _, target in survey.links(path) if target)
+            targets = (target.path for _, target in context.links(path) if target)
             pending += (one for one in targets if not is_within(path, one))
             pending += tree.matched_by_globs(path) if conventions.is_guide(path) else ()
     reached |= {original.path for path, original in tree.copies.items() if path in reached}
     return {
         path
-        for path in survey.paths
+        for path in context.paths
         if path not in reached
         and path not in tree.copies
         and not conventions.is_boilerplate(path)
@@ -78,18 +78,18 @@ def dark_documents(survey: Survey, strict: dict[str, str]) -> set[str]:
     }
 
 
-def _entry_files(survey: Survey) -> list[str]:
+def _entry_files(context: CheckContext) -> list[str]:
     """The root's own, the leading one first."""
-    nested = [path for path in survey.paths if path.lower() in conventions.ENTRY_FILES and "/" in path]
-    return [*survey.tree.guides(""), *nested]
+    nested = [path for path in context.paths if path.lower() in conventions.ENTRY_FILES and "/" in path]
+    return [*context.tree.guides(""), *nested]
 
 
-def _browsed(survey: Survey, folder: str, strict: dict[str, str]) -> list[str]:
+def _browsed(context: CheckContext, folder: str, strict: dict[str, str]) -> list[str]:
     """What a reader sent to a folder finds: its index if it has one, or else all that no index beneath it governs."""
-    tree = survey.tree
+    tree = context.tree
     if folder in strict:
         return tree.guides(folder)
-    inner = (one for one in survey.subfolders[folder] if not name_of(one).startswith("."))
+    inner = (one for one in context.subfolders[folder] if not name_of(one).startswith("."))
     return [
         *tree.by_folder[folder],
         *(one for one in inner if not any(name_of(guide).lower() == "expert.md" for guide in tree.guides(one))),

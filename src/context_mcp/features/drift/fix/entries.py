@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.fix import entry_lines
 from context_mcp.features.drift.fix.entry_markup import Markup, Sibling, Subject, locate, subject_of
 from context_mcp.features.drift.silencing import is_silencing_line
@@ -34,10 +34,10 @@ class _Group(NamedTuple):
 
 
 def add_entries(
-    survey: Survey, index: str, wanted: dict[str, frozenset[int]], can_hold: Callable[[str], bool]
+    context: CheckContext, index: str, wanted: dict[str, frozenset[int]], can_hold: Callable[[str], bool]
 ) -> tuple[Insertions, set[str]]:
     """The lines that list each wanted file like the entries on its given lines, and the files that they do list."""
-    writer = _Writer(survey, index, Markup(survey, index, can_hold))
+    writer = _Writer(context, index, Markup(context, index, can_hold))
     listed = writer.markup.listed_in(writer.with_entries(wanted))
     # An entry that does not resolve would be added again by every run.
     if not listed.issuperset(wanted):
@@ -47,9 +47,9 @@ def add_entries(
 
 
 class _Writer:
-    def __init__(self, survey: Survey, index: str, markup: Markup) -> None:
-        self._survey, self._index, self.markup = survey, index, markup
-        self._lines = survey.text(index).removesuffix("\n").split("\n") if survey.text(index) else []
+    def __init__(self, context: CheckContext, index: str, markup: Markup) -> None:
+        self._context, self._index, self.markup = context, index, markup
+        self._lines = context.text(index).removesuffix("\n").split("\n") if context.text(index) else []
         self._groups: dict[tuple[frozenset[int], str], _Group | None] = {}
         self._has_choice: dict[frozenset[int], bool] = {}
         self._list_numbers: dict[int, tuple[list[int], int]] = {}
@@ -62,7 +62,7 @@ class _Writer:
         self.insertions, self._numbered = defaultdict(list), Counter()
         planned, unmatched = [], []
         for path in sorted(wanted, key=natural_order):
-            subject = subject_of(self._survey, path)
+            subject = subject_of(self._context, path)
             if group := self._group(wanted[path], folder_of(path)):
                 planned.append((group.order(path, subject.title) if group.order else [], subject, group))
             else:
@@ -102,16 +102,16 @@ class _Writer:
     @cached_property
     def _mentions(self) -> dict[int, list[Sibling]]:
         """What the index names, by line."""
-        resolver = self._survey.tree.resolver
+        resolver = self._context.tree.resolver
         by_line = defaultdict(list)
-        for reference, target in self._survey.links(self._index):
+        for reference, target in self._context.links(self._index):
             if reference.form in ("image", "diagram", "label"):
                 continue
             if target:
                 by_line[reference.line].append(Sibling(reference, target.path))
             elif reference.entry and (spelled := written(reference)):  # A dead entry still shows the style.
-                places = resolver.candidates(self._index, reference, spelled[0])
-                by_line[reference.line] += [Sibling(reference, path) for path in places[:1]]
+                locations = resolver.candidates(self._index, reference, spelled[0])
+                by_line[reference.line] += [Sibling(reference, path) for path in locations[:1]]
         return by_line
 
     def _shape(self, sibling: Sibling, mentions: int = 1) -> str:
@@ -248,7 +248,7 @@ class _Writer:
     def _section(self, subject: Subject, sibling: Sibling) -> tuple[list[str], int]:
         first = sibling.reference.line
         marks, _, model = self._lines[first - 1].partition(" ")
-        headings = self._survey.document(self._index).outline.headings
+        headings = self._context.document(self._index).outline.headings
         later = (headings[at] for at in range(bisect_right(headings, first, key=lambda one: one.line), len(headings)))
         last = next((one.line - 1 for one in later if one.level <= len(marks)), len(self._lines))
         while is_blank(self._lines[last - 1]):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import quote
 
-from context_mcp.features.drift.check_context import NOT_UTF8, Survey
+from context_mcp.features.drift.check_context import NOT_UTF8, CheckContext
 from context_mcp.tree.conventions import folder_of, is_guide, is_manifest, is_rule, name_of, stem_of
 from context_mcp.tree.parsing.document import parse
 from context_mcp.tree.parsing.prose import shorten
@@ -40,12 +40,12 @@ class Sibling(NamedTuple):
     path: str
 
 
-def subject_of(survey: Survey, path: str) -> Subject:
-    tree = survey.tree
+def subject_of(context: CheckContext, path: str) -> Subject:
+    tree = context.tree
     described = next(iter(tree.guides(path)), path)
     if described not in tree.files or tree.files[described].private:
         return Subject(path, name_of(path), "", "")
-    document = survey.document(described)
+    document = context.document(described)
     texts = (document.title, document.description, document.summary)
     if tree.files[described].problem.startswith(NOT_UTF8):  # Its words may have been misread.
         title, description, summary = (text if text.isascii() else "" for text in texts)
@@ -83,8 +83,8 @@ def as_html(escaped: str) -> str:
 class Markup:
     """Writes for one index, in its format and within what its encoding can hold."""
 
-    def __init__(self, survey: Survey, index: str, can_hold: Callable[[str], bool]) -> None:
-        self._tree, self._index, self._can_hold = survey.tree, index, can_hold
+    def __init__(self, context: CheckContext, index: str, can_hold: Callable[[str], bool]) -> None:
+        self._tree, self._index, self._can_hold = context.tree, index, can_hold
         self.is_rst = index.lower().endswith(".rst")
 
     def text(self, words: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from context_mcp.base.errors import ContextError
-from context_mcp.features.drift.check_context import Survey
+from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
 from context_mcp.features.drift.fix.entries import add_entries
 from context_mcp.features.drift.fix.relinking import Edit, Respeller, label_repeats_target
@@ -32,7 +32,7 @@ def repair(review: Review, *, prune: bool, save: bool) -> Repairs:
     repairs = Repairs()
     for path, findings in by_path.items():
         try:
-            mender = _Mender(review.survey, path)
+            mender = _Mender(review.context, path)
             mended = mender.relink(findings) + mender.remove(findings) + mender.add(findings)
             if mender.file.is_read_only and mender.file.changed:
                 repairs.problems.append(f"{path} is read-only, so it was left alone. Make it writable to mend it.")
@@ -63,12 +63,12 @@ def fix(look: Callable[[], Review], *, prune: bool) -> tuple[Review, Repairs]:
 class _Mender:
     """Edits one file. Links come first, since a moved file is both missing and unlisted, and needs one entry."""
 
-    def __init__(self, survey: Survey, path: str) -> None:
-        self._survey, self._path = survey, path
-        self.file = TextFile.open(survey.tree.root, path)
-        if "\n".join(self.file.lines) != survey.text(path).removesuffix("\n"):
+    def __init__(self, context: CheckContext, path: str) -> None:
+        self._context, self._path = context, path
+        self.file = TextFile.open(context.tree.root, path)
+        if "\n".join(self.file.lines) != context.text(path).removesuffix("\n"):
             raise ContextError(f"{path} changed while it was being checked, so it was left alone. Run this again.")
-        links = survey.links(path)
+        links = context.links(path)
         self._respeller = Respeller(self.file.lines, rst=path.lower().endswith(".rst"))
         # By line and target. References that differ only in their wording are mended by the same edits.
         self._references: dict[tuple[int, str], set[Reference]] = defaultdict(set)
@@ -100,7 +100,7 @@ class _Mender:
     def _respelled(self, number: int, relink: Relink) -> list[Edit]:
         edits: list[Edit] = []
         for reference in self._references[number, relink.old]:
-            target = self._survey.tree.resolve(self._path, reference._replace(target=relink.new))
+            target = self._context.tree.resolve(self._path, reference._replace(target=relink.new))
             # Only a link can spell by number a character that the encoding lacks.
             if target and (reference.form in ("link", "image") or self.file.can_hold(relink.new)):
                 edits += self._respeller.respell(reference, relink.new)
@@ -135,7 +135,7 @@ class _Mender:
         wanted = {one.target: one.repair.like for one in absent if isinstance(one.repair, AddEntry)}
         if not wanted:
             return []
-        insertions, added = add_entries(self._survey, self._path, wanted, self.file.can_hold)
+        insertions, added = add_entries(self._context, self._path, wanted, self.file.can_hold)
         for number, lines in insertions.items():
             self.file.insert_after(number, lines)
         return [one for one in absent if isinstance(one.repair, AddEntry) and one.target in added]

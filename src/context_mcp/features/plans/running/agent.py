@@ -21,7 +21,7 @@ _LONGEST_CAUSE = 300
 _NOT_PASSED_ON = ("CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SESSION_ID", "CONTEXT_MCP_STEP", "CONTEXT_MCP_ISOLATED")
 
 
-class Outcome(NamedTuple):
+class AgentResult(NamedTuple):
     answer: str
     problem: str  # Empty if it ended well.
     overflowed: bool
@@ -38,11 +38,11 @@ def run_agent(
     step: int = 0,
     read_only: bool = False,
     tick: Callable[[float], None] = lambda _seconds: None,
-) -> Outcome:
+) -> AgentResult:
     """One fresh, scheduled process. `plan` is the trusted table as it stood before any agent could edit it."""
-    places = workspace.places
-    command = plan.agent.strip() or claude_command(places, plan, folder, read_only=read_only, has_step=bool(step))
-    environ = {name: value for name, value in places.environ.items() if name not in _NOT_PASSED_ON}
+    locations = workspace.locations
+    command = plan.agent.strip() or claude_command(locations, plan, folder, read_only=read_only, has_step=bool(step))
+    environ = {name: value for name, value in locations.environ.items() if name not in _NOT_PASSED_ON}
     environ.setdefault("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", "30000")  # Or its first request may lack our tools.
     environ |= {"CONTEXT_MCP_SCHEDULED": "1", "CONTEXT_MCP_ROLE": "review" if read_only else "work"}
     environ |= {"CONTEXT_MCP_STEP": str(step)} if step else {}
@@ -59,7 +59,7 @@ def run_agent(
     problem = "prompt too long" if overflowed else ran.problem or "reported an error" * bool(result.get("is_error"))
     if problem and not overflowed and (cause := (result and answer) or redact(ran.errors).strip() or answer):
         problem += f": {' '.join(cause.split())[-_LONGEST_CAUSE:]}"
-    return Outcome(answer, problem, overflowed, str(result.get("session_id") or ""))
+    return AgentResult(answer, problem, overflowed, str(result.get("session_id") or ""))
 
 
 def _result_in(output: str) -> dict[str, Any]:

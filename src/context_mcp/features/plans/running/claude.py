@@ -5,7 +5,7 @@ import shutil
 from typing import TYPE_CHECKING, Any
 
 from context_mcp.base.errors import RefusedError
-from context_mcp.base.paths import CONFIG, Places
+from context_mcp.base.locations import CONFIG, Locations
 from context_mcp.features.install import entries
 from context_mcp.features.install.installing import Files
 from context_mcp.features.install.launcher import choose_launcher, join
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
 _CLAUDE = TARGETS["claude"]
 
 
-def find_claude(places: Places) -> str:
-    if (program := shutil.which("claude", path=places.environ.get("PATH", ""))) is None:
+def find_claude(locations: Locations) -> str:
+    if (program := shutil.which("claude", path=locations.environ.get("PATH", ""))) is None:
         raise RefusedError(f"`claude` is not on the PATH. Install Claude Code, or set plan.agent in {CONFIG}.")
     return program
 
 
-def claude_command(places: Places, plan: "Plan", folder: str, *, read_only: bool, has_step: bool) -> list[str]:
+def claude_command(locations: Locations, plan: "Plan", folder: str, *, read_only: bool, has_step: bool) -> list[str]:
     """In `-p` the client runs a folder's hooks and servers without asking, so it is told to leave them unread."""
-    files, launcher = Files(folder, _CLAUDE), choose_launcher(places, None).words
+    files, launcher = Files(folder, _CLAUDE), choose_launcher(locations, None).words
     is_open = plan.project_settings and not read_only
     name = entries.server_name(files.server, _CLAUDE) if is_open else SERVER
     serve = [*launcher[1:], "serve", "--root", folder, *["--tools", "plan"] * has_step]
@@ -34,7 +34,7 @@ def claude_command(places: Places, plan: "Plan", folder: str, *, read_only: bool
     settings: dict[str, Any] = {
         "permissions": {key: files.hooks.get(("permissions", key), list) for key in ("deny", "ask")}
     }
-    command = [find_claude(places), "-p", "--output-format", "json", "--mcp-config", json.dumps(servers)]
+    command = [find_claude(locations), "-p", "--output-format", "json", "--mcp-config", json.dumps(servers)]
     command += [] if is_open else ["--setting-sources", "user", "--strict-mcp-config"]
     allowed = [f"mcp__{name}__{tool}" for tool in (*_CLAUDE.allowed, *["step"] * has_step)]
     if read_only:

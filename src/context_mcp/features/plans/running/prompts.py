@@ -9,7 +9,7 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.clients import CLIENTS
 from context_mcp.base.errors import NotFoundError, UsageError
 from context_mcp.base.redaction import redact
-from context_mcp.core.delivery.allowance import Draft, Room, Size
+from context_mcp.core.delivery.allowance import Allowance, Draft, Size
 from context_mcp.core.delivery.sender import Call, Compose
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.briefs.snippets import Registry, joined
@@ -40,8 +40,8 @@ _VERDICT = (
 def work_prompt(workspace: Workspace, caller: Caller, step: Step) -> str:
     brief, opening = step_brief(workspace, caller, step), _UNATTENDED + _entry_files(step)
 
-    def compose(room: Room) -> Draft:
-        draft = brief(room.without(opening))
+    def compose(allowance: Allowance) -> Draft:
+        draft = brief(allowance.without(opening))
         return draft._replace(text=opening + draft.text)
 
     return _deliver(workspace, caller, "step", step, workspace.config.budget.call_max, compose, ())
@@ -61,11 +61,11 @@ def review_prompt(workspace: Workspace, caller: Caller, step: Step, budget_token
         rest = f"{total - shown:,} more lines are left out. Read the changed files: {names}" * (shown < total)
         return _DIFF + "".join(lines[:shown]) + rest if lines else _NO_DIFF
 
-    def compose(room: Room) -> Draft:
-        head = opening + room.share(_TASK_SHARE).clip(f"Step {step.id}: {step.title}\n{step.requirement}".strip())
-        rules = rules_reply(matches, room.share(_RULES_SHARE))
+    def compose(allowance: Allowance) -> Draft:
+        head = opening + allowance.share(_TASK_SHARE).clip(f"Step {step.id}: {step.title}\n{step.requirement}".strip())
+        rules = rules_reply(matches, allowance.share(_RULES_SHARE))
         head += f"\n{rules.text}" * bool(rules.text)
-        left, names = room.without(head + _VERDICT), room.share(0.1).clip(", ".join(files))
+        left, names = allowance.without(head + _VERDICT), allowance.share(0.1).clip(", ".join(files))
         shown = left.most(len(lines), lambda number: quoted(number, names))
         return Draft(head + quoted(shown, names) + _VERDICT, rules.meta)
 
@@ -94,21 +94,23 @@ def _deliver(
     registry = Registry(workspace, caller, files=files)
     registry.read_all()
 
-    def with_snippets(room: Room) -> Draft:
-        left = room
+    def with_snippets(allowance: Allowance) -> Draft:
+        left = allowance
         while left.tokens > 0:
             draft = compose(left)
             text = draft.text + joined(registry.completing(lambda some: draft.text + joined(some)))  # noqa: B023
             if registry.problems:
                 raise NotFoundError(f"{' '.join(registry.problems)} `context-mcp check` gives the line to mend.")
-            if room.fits(text):
+            if allowance.fits(text):
                 return draft._replace(text=text)
-            left = left._replace(tokens=left.tokens - max(room.count(text) - room.tokens, left.tokens // 8, 5))
+            left = left._replace(
+                tokens=left.tokens - max(allowance.count(text) - allowance.tokens, left.tokens // 8, 5)
+            )
         key = "plan.review_tokens" if tool == "review" else "budget.call_max"
         raise UsageError(f"The mandatory snippets leave no room for step {step.id}. Raise {key}.")
 
     call = Call(tool, {"id": step.id}, caller, budget, time.perf_counter(), _SIZE, footer=False)
-    reply = workspace.exit.deliver(call, with_snippets)
+    reply = workspace.sender.deliver(call, with_snippets)
     if reply.error:
         raise reply.error
     return reply.text

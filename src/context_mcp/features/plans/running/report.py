@@ -49,7 +49,7 @@ def report_on(
 
     def was_tried(step: Step) -> bool:
         is_unattended = any(one.at >= since and one.actor.startswith(("run:", "scheduled")) for one in logs[step.id])
-        return step.id in refused or (step.worktree == workspace.places.root and is_unattended)
+        return step.id in refused or (step.worktree == workspace.locations.root and is_unattended)
 
     def record(step: Step) -> Record:
         reason = refused.get(step.id) or ("its review is still due" if step.id in unreviewed else "")

@@ -6,7 +6,7 @@ import time
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.plans import verifier
 from context_mcp.features.plans.board import board_of
-from context_mcp.features.plans.running.agent import Outcome
+from context_mcp.features.plans.running.agent import AgentResult
 from context_mcp.store import steps
 from context_mcp.store.steps import Step, Transition
 
@@ -20,12 +20,12 @@ def reviews_due(workspace: Workspace, since: float) -> list[Step]:
         return [
             step
             for step in board.in_order()
-            if step.worktree == workspace.places.root and (one := last[step.id]).event == "verified"
+            if step.worktree == workspace.locations.root and (one := last[step.id]).event == "verified"
             if one.at >= since and one.evidence["claimed_by"].partition(" ")[0] == "scheduled"
         ]
 
 
-def objections_in(outcome: Outcome, *, has_edited: bool) -> str:
+def objections_in(outcome: AgentResult, *, has_edited: bool) -> str:
     """Empty only for a plain approval, on the last line, from a reviewer that ended well and changed nothing."""
     if outcome.problem:
         return f"The reviewer failed, which is no approval: {outcome.problem}"

@@ -10,13 +10,13 @@ from typing import NamedTuple
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, RefusedError
 from context_mcp.base.files import write_atomically
-from context_mcp.base.paths import CONFIG
+from context_mcp.base.locations import CONFIG
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.jobs import Job, job
 from context_mcp.features.plans import leases, verifier
 from context_mcp.features.plans.board import board_of
 from context_mcp.features.plans.running import prompts, review
-from context_mcp.features.plans.running.agent import Outcome, run_agent
+from context_mcp.features.plans.running.agent import AgentResult, run_agent
 from context_mcp.features.plans.running.claude import find_claude
 from context_mcp.features.plans.running.report import Report, report_on
 from context_mcp.features.plans.snapshot_folders import reclaim, run_marker
@@ -38,14 +38,14 @@ class Bounds(NamedTuple):
 
 def run_plan(workspace: Workspace, bounds: Bounds, say: Callable[[str], None]) -> Report:
     with job(workspace, "plan run") as running:
-        workspace.check()
+        workspace.reload_config()
         if not workspace.loaded.trusted and {"checks", "plan"} & workspace.loaded.needs_trust.keys():
             raise RefusedError(
                 f"The checks and plan settings in {CONFIG} are not trusted as they stand, so nothing was run. "
                 "A person approves them with `context-mcp trust`."
             )
         if not workspace.config.plan.agent.strip():
-            find_claude(workspace.places)
+            find_claude(workspace.locations)
         report = _Run(workspace, running, bounds, say).work()
         if report.failure:
             running.failed(f"{report.failure} `context-mcp plan show` has the evidence.")
@@ -56,7 +56,7 @@ def run_plan(workspace: Workspace, bounds: Bounds, say: Callable[[str], None]) -
 
 class _Run:
     def __init__(self, workspace: Workspace, running: Job, bounds: Bounds, say: Callable[[str], None]) -> None:
-        self._workspace, self._job, self._say, self._root = workspace, running, say, workspace.places.root
+        self._workspace, self._job, self._say, self._root = workspace, running, say, workspace.locations.root
         self._plan = plan = workspace.config.plan  # Kept, since an agent may edit the file.
         self._most_steps, self._most_attempts = bounds.steps or plan.run_steps, bounds.attempts or plan.run_attempts
         self._deadline = time.monotonic() + 60 * (bounds.minutes or plan.run_minutes)
@@ -117,7 +117,7 @@ class _Run:
         self._release("its agent has ended")  # It may have taken other steps.
         self._say(f"Step {step.id} is {self._now(step).status}.")
 
-    def _judge(self, step: Step, outcome: Outcome) -> None:
+    def _judge(self, step: Step, outcome: AgentResult) -> None:
         workspace, failure = self._workspace, f"The agent failed: {outcome.problem}"
         if outcome.problem:
             self._say(failure)
@@ -155,7 +155,7 @@ class _Run:
             review.settle(workspace, step, objections)
         self._say(f"Step {step.id} is {self._now(step).status}. Review: {objections or 'approved.'}")
 
-    def _agent(self, step: Step, prompt: str, *, read_only: bool) -> Outcome:
+    def _agent(self, step: Step, prompt: str, *, read_only: bool) -> AgentResult:
         def tick(seconds: float) -> None:
             with suppress(ContextError):  # A busy store is no reason to end the agent.
                 leases.keep_alive(self._workspace, self._now(step), _VOUCHED_SECONDS)

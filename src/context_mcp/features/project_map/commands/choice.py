@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from context_mcp.features.project_map.commands import node, python, runners, toolchains, workflows
 from context_mcp.features.project_map.commands.command import Command
-from context_mcp.features.project_map.ecosystems import Package, Workspace, is_aside
-from context_mcp.features.project_map.project_files import Sources
+from context_mcp.features.project_map.ecosystems import Package, PackageWorkspace, is_aside
+from context_mcp.features.project_map.project_files import ProjectFiles
 
 _MOST_FOLDERS = 8
 _VERIFYING = ("test", "check", "lint", "build", "types")
@@ -22,7 +22,7 @@ class Choice(NamedTuple):
     unread: int  # Packages whose own commands were not looked for.
 
 
-def choose(sources: Sources, packages: list[Package], workspaces: list[Workspace]) -> Choice:
+def choose(sources: ProjectFiles, packages: list[Package], workspaces: list[PackageWorkspace]) -> Choice:
     root = [*runners.scripts(sources), *_declared(sources, "")]
     have = {one.purpose for one in root if not one.is_variant}
     covered = {one.ecosystem for one in workspaces if one.ecosystem in _RECURSIVE}
@@ -57,7 +57,7 @@ def choose(sources: Sources, packages: list[Package], workspaces: list[Workspace
     return Choice(list(unique.values()), len({one.folder for one in nested}.difference(folders)))
 
 
-def _declared(sources: Sources, folder: str) -> Iterator[Command]:
+def _declared(sources: ProjectFiles, folder: str) -> Iterator[Command]:
     """Hand-written tasks come first, since they carry the project's own flags."""
     for reader in (runners, node, python, toolchains):
         yield from reader.commands(sources, folder)

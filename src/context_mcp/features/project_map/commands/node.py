@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from context_mcp.features.project_map.commands.command import Command, tasks
-from context_mcp.features.project_map.project_files import Sources, table, under
+from context_mcp.features.project_map.project_files import ProjectFiles, table, under
 from context_mcp.tree.conventions import folders_above, name_of
 
 _SIGNS = {
@@ -17,7 +17,7 @@ _SIGNS = {
 }
 
 
-def commands(sources: Sources, folder: str) -> Iterator[Command]:
+def commands(sources: ProjectFiles, folder: str) -> Iterator[Command]:
     if path := sources.first(folder, "package.json"):
         manager = _manager(sources, folder)
         if sign := sources.first(folder, *(name for name in _SIGNS if _SIGNS[name] == manager)):
@@ -32,7 +32,7 @@ def commands(sources: Sources, folder: str) -> Iterator[Command]:
             yield from tasks(prefix, table(sources.json(path), key), path)
 
 
-def _manager(sources: Sources, folder: str) -> str:
+def _manager(sources: ProjectFiles, folder: str) -> str:
     for one in (folder, *folders_above(folder)):
         declared = sources.json(under(one, "package.json")).get("packageManager")
         if isinstance(declared, str) and (name := declared.partition("@")[0]) in _SIGNS.values():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from context_mcp.features.project_map.commands.command import Command, tasks
-from context_mcp.features.project_map.project_files import Sources, table, under
+from context_mcp.features.project_map.project_files import ProjectFiles, table, under
 from context_mcp.tree.conventions import name_of
 
 _LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile": "pipenv"}
@@ -22,7 +22,7 @@ _REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.
 _SESSION = re.compile(r"^@(?:nox\.)?session\b((?s:.{0,500}?))^def (\w+)", re.M)
 
 
-def commands(sources: Sources, folder: str) -> Iterator[Command]:
+def commands(sources: ProjectFiles, folder: str) -> Iterator[Command]:
     path = under(folder, "pyproject.toml")
     project = sources.toml(path)
     tool = table(project, "tool")
@@ -49,7 +49,7 @@ def commands(sources: Sources, folder: str) -> Iterator[Command]:
     yield from _sessions(sources, folder, path if "tox" in tool else "")
 
 
-def _sessions(sources: Sources, folder: str, tox_table: str) -> Iterator[Command]:
+def _sessions(sources: ProjectFiles, folder: str, tox_table: str) -> Iterator[Command]:
     ini = under(folder, "tox.ini")
     has_environments = re.search(r"^\[(?:tox|testenv)\b", sources.text(ini), re.M)
     if source := ini if has_environments else sources.first(folder, "tox.toml") or tox_table:
@@ -62,7 +62,7 @@ def _sessions(sources: Sources, folder: str, tox_table: str) -> Iterator[Command
         yield from tasks("nox -s", dict.fromkeys(names), source)
 
 
-def _declaring(sources: Sources, folder: str, name: str, project: dict[str, Any]) -> str:
+def _declaring(sources: ProjectFiles, folder: str, name: str, project: dict[str, Any]) -> str:
     """The file that configures a tool, or else one that depends on it."""
     if name in table(project, "tool"):
         return under(folder, "pyproject.toml")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from context_mcp.features.project_map.commands.command import Command, purpose_of, tasks
-from context_mcp.features.project_map.project_files import Sources, under
+from context_mcp.features.project_map.project_files import ProjectFiles, under
 from context_mcp.tree.conventions import folder_of, name_of
 
 _TARGETS = re.compile(r"^(\w[\w. -]{0,200})::?(?![:=])(?![ \t]*(?:export )?\w+[ \t]*[:?+]?=)", re.M)
@@ -19,7 +19,7 @@ _SCRIPT_FOLDERS = ("", "scripts", "script", "bin", "tools", "hack")
 _INTERPRETERS = {"": "", "sh": "", "bash": "", "py": "python ", "js": "node ", "mjs": "node ", "ps1": "pwsh "}
 
 
-def commands(sources: Sources, folder: str) -> Iterator[Command]:
+def commands(sources: ProjectFiles, folder: str) -> Iterator[Command]:
     if path := sources.first(folder, "GNUmakefile", "makefile", "Makefile"):
         included = [under(folder, name) for line in _INCLUDE.findall(sources.text(path)) for name in line.split()]
         for source in (path, *included):
@@ -35,7 +35,7 @@ def commands(sources: Sources, folder: str) -> Iterator[Command]:
         yield from tasks("task", dict.fromkeys(name for indent, name in keys if indent == keys[0][0]), path)
 
 
-def scripts(sources: Sources) -> Iterator[Command]:
+def scripts(sources: ProjectFiles) -> Iterator[Command]:
     for path in sources.paths:
         if folder_of(path) not in _SCRIPT_FOLDERS:
             continue

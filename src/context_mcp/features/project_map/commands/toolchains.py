@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from context_mcp.features.project_map.commands.command import Command
-from context_mcp.features.project_map.project_files import Sources, table
+from context_mcp.features.project_map.project_files import ProjectFiles, table
 
 
-def commands(sources: Sources, folder: str) -> Iterator[Command]:
+def commands(sources: ProjectFiles, folder: str) -> Iterator[Command]:
     if path := sources.first(folder, "Cargo.toml"):
         cargo = sources.toml(path)
         scope = " --workspace" if "workspace" in cargo else ""
@@ -49,7 +49,7 @@ def _each(source: str, **texts: str) -> Iterator[Command]:
     return (Command(purpose, text, source) for purpose, text in texts.items())
 
 
-def _wrapper(sources: Sources, folder: str, name: str) -> str:
+def _wrapper(sources: ProjectFiles, folder: str, name: str) -> str:
     if not (path := sources.nearest(folder, name)):
         return ""
     levels = (folder.count("/") + 1 if folder else 0) - path.count("/")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from context_mcp.features.project_map.commands.command import Command, purpose_of
-from context_mcp.features.project_map.project_files import Sources, quotable, table
+from context_mcp.features.project_map.project_files import ProjectFiles, quotable, table
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
 _MOST_WORKFLOWS = 20
@@ -19,7 +19,7 @@ _TOOLS = {"ctest": "test", "unittest": "test", "jest": "test", "vitest": "test",
 _TOOLS |= dict.fromkeys(("eslint", "ruff", "flake8", "shellcheck", "markdownlint", "swiftlint"), "lint")
 
 
-def commands(sources: Sources) -> Iterator[Command]:
+def commands(sources: ProjectFiles) -> Iterator[Command]:
     for path in [path for path in sources.paths if _WORKFLOW.fullmatch(path)][:_MOST_WORKFLOWS]:
         for script in _scripts(sources.text(path)):
             if re.search(r"^[ \t]*cd |\\$", script, re.M):

@@ -16,7 +16,7 @@ STORE = "store.sqlite3"
 FOLLOWING = "following"  # Beside the store while a step of the plan is under way.
 
 
-class Places:
+class Locations:
     """One root, the folders that hold its index and store, and the environment that chose them."""
 
     def __init__(self, root: "str | os.PathLike[str] | None" = None, environ: Mapping[str, str] | None = None) -> None:
@@ -28,8 +28,8 @@ class Places:
         self.cache, self.state = _user_folders(self.environ)
         self.index = os.path.join(self.cache, "index", folder_name(self.root))
         self.main_root = _main_checkout(self.root)  # All of a repository's worktrees share its store.
-        self.repository = os.path.join(self.state, folder_name(self.main_root))
-        self.store = os.path.join(self.repository, STORE)
+        self.state_dir = os.path.join(self.state, folder_name(self.main_root))
+        self.store = os.path.join(self.state_dir, STORE)
 
     def flag(self, name: str) -> bool:
         return self.environ.get(name, "").lower() not in ("", "0", "false", "no")
