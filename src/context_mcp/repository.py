@@ -18,12 +18,9 @@ from context_mcp.core.delivery.route_reply import route_reply
 from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.lookup import checked_name, find_answer, find_span
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.boot.needs import with_needs
-from context_mcp.features.memory.recall import find_memories, memory_page, with_memories
-from context_mcp.features.memory.writing import remember
-from context_mcp.features.rules.governing import rules_for
-from context_mcp.features.rules.reply import rules_reply, with_rules
-from context_mcp.features.rules.rule_index import rule_span
+from context_mcp.features.boot.api import with_needs
+from context_mcp.features.memory.api import find_memories, memory_page, remember, with_memories
+from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, with_rules
 from context_mcp.routing.browse import open_place
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.reading import read_text
@@ -98,7 +95,7 @@ class ReadOperations:
         return self._boot("boot", {"budget": budget}, "")
 
     def _boot(self, tool: str, arguments: Mapping[str, Any], part: str) -> Reply:
-        from context_mcp.features.boot.bundle import bundle  # Kept out of the server's start.
+        from context_mcp.features.boot.api import bundle  # Kept out of the server's start.
 
         def prepare(_live: LiveTree) -> Compose:
             return bundle(self._workspace, self._caller, checked_name("section", part))
@@ -141,7 +138,7 @@ class ToolOperations(ReadOperations):
         return self._workspace.sender.deliver(call, failing(error))
 
     def step(self, **arguments: Any) -> Reply:
-        from context_mcp.features.plans.tool import StepRequest, send_step  # Kept out of the server's start.
+        from context_mcp.features.plans.api import StepRequest, send_step  # Kept out of the server's start.
 
         return send_step(self._workspace, self._caller, StepRequest(**arguments), self._taken)
 

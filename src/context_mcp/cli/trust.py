@@ -16,7 +16,7 @@ from context_mcp.config.loading import why_trust, written_lifetimes
 from context_mcp.store.trust import approve, is_trusted
 
 if TYPE_CHECKING:
-    from context_mcp.features.boot.requirements.servers import Server
+    from context_mcp.features.boot.api import Server
 
 # A variable's value is often a secret, and is not shown; but these decide which code a command runs.
 _STEERING = r"PATH|HOME|(?:BASH_)?ENV|(?:LD|DYLD)_\w+|PYTHON\w+|NODE_(?:OPTIONS|PATH)|(?:RUBY|PERL5)(?:OPT|LIB)"
@@ -29,7 +29,7 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Review and approve the commands, servers and settings that a repository may not use by itself."""
-    from context_mcp.features.boot.requirements.check import servers_to_probe
+    from context_mcp.features.boot.api import servers_to_probe
 
     with opened(root) as workspace:
         if revoke:

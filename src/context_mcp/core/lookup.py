@@ -61,7 +61,7 @@ def _locate(live: LiveTree, section: str) -> locate.Span:
     if not section:
         raise UsageError("section is empty. Pass an id from route, a path, or path:10-40.")
     if section.startswith("map:"):
-        from context_mcp.features.project_map.document import MAP_PAGE, map_span  # Kept out of the server's start.
+        from context_mcp.features.project_map.api import MAP_PAGE, map_span  # Kept out of the server's start.
 
         if asked := MAP_PAGE.fullmatch(section):
             return map_span(live.listing(), asked[1])

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple, TypeVar
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import fingerprint
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.drift import baseline
-from context_mcp.features.drift.check_context import CheckContext
-from context_mcp.features.drift.checks.unlisted import strict_indexes
-from context_mcp.features.drift.checks.unreachable import dark_documents
-from context_mcp.features.drift.finding import Finding
-from context_mcp.features.drift.review import review
+from context_mcp.features.drift.api import (
+    BASELINE,
+    CheckContext,
+    Finding,
+    dark_documents,
+    read_baseline,
+    review,
+    strict_indexes,
+)
 from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.reports.tree import tree_report
 from context_mcp.store import usage
@@ -50,7 +53,7 @@ class DashboardData:
     def tree_state(self) -> object:
         workspace = self.workspace
         tree = workspace.live().refresh()
-        accepted = fingerprint(os.path.join(tree.root, baseline.BASELINE))
+        accepted = fingerprint(os.path.join(tree.root, BASELINE))
         names = hash(frozenset(tree.listing.files))  # A link can break by the loss of a file that is not indexed.
         return tree.view.generation, tree.indexing, names, accepted, workspace.loaded.text, workspace.counter().exact
 
@@ -72,7 +75,7 @@ class DashboardData:
         def check() -> tuple[list[Finding], int]:
             workspace = self.workspace
             policy = PolicyChecks(workspace, workspace.local_caller("cli"))
-            accepted = baseline.read_baseline(workspace.locations.root)
+            accepted = read_baseline(workspace.locations.root)
             found = review(workspace.live(), workspace.counter(), accepted, None, policy)
             return found.findings, found.silenced
 

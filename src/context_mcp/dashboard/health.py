@@ -4,10 +4,9 @@ from collections import Counter
 from typing import Any
 
 from context_mcp.dashboard.data import DashboardData, Query, whole_number
-from context_mcp.features.nudges.report import nudge_report
-from context_mcp.features.plans import views
-from context_mcp.features.plans.board import board_of
-from context_mcp.features.upkeep.reports import last_report
+from context_mcp.features.nudges.api import nudge_report
+from context_mcp.features.plans.api import board_of, plan_record
+from context_mcp.features.upkeep.api import last_report
 
 _SEVERITIES = ("error", "warning", "note")
 _FINDINGS_A_PAGE = 100
@@ -27,7 +26,7 @@ def drift(sources: DashboardData, query: Query) -> dict[str, Any]:
 
 def plan(sources: DashboardData, _query: Query) -> dict[str, Any]:
     with board_of(sources.workspace.store, write=False) as board:
-        steps = views.plan_record(board, logs=True)["steps"]
+        steps = plan_record(board, logs=True)["steps"]
     return {"steps": steps, "counts": Counter(step["status"] for step in steps)}
 
 

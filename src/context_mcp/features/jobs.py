@@ -42,7 +42,7 @@ class Job:
 
     def succeeded(self) -> None:
         """Its earlier failures are dealt with."""
-        from context_mcp.features.memory.writing import finish
+        from context_mcp.features.memory.api import finish
 
         with self._workspace.store.transaction(write=False) as connection:
             failures = [one for one in visible(connection, None, "") if one.kind == "failure" and not one.principal]
@@ -92,7 +92,7 @@ def _take_note(workspace: Workspace, stem: str) -> None:
 
 
 def _remember(workspace: Workspace, text: str) -> None:
-    from context_mcp.features.memory.writing import remember
+    from context_mcp.features.memory.api import remember
 
     most = min(_LONGEST_BYTES, workspace.config.limits.memory_bytes)
     kept = redact(" ".join(text.replace("\0", "").split())).encode("utf-8", "replace")[:most]

@@ -13,9 +13,9 @@ from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import CONFIG
 from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.briefs.snippets import snippet_text
-from context_mcp.features.drift.finding import Finding
-from context_mcp.features.rules.rule_index import RuleIndex, cited_span, read_index
+from context_mcp.features.briefs.api import snippet_text
+from context_mcp.features.drift.api import Finding
+from context_mcp.features.rules.api import RuleIndex, cited_span, read_index
 from context_mcp.routing.locate import locate, readings
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree

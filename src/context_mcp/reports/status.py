@@ -27,7 +27,7 @@ def _semantic(workspace: Workspace, live: LiveTree, tree: Tree) -> dict[str, Any
 
 
 def _servers_awaiting_trust(workspace: Workspace, tree: Tree) -> list[str]:
-    from context_mcp.features.boot.requirements.check import servers_to_probe
+    from context_mcp.features.boot.api import servers_to_probe
 
     return [server.name for server in servers_to_probe(tree) if not is_trusted(workspace.store, server.digest)]
 
@@ -39,10 +39,8 @@ def _problems(tree: Tree) -> list[tuple[str, str]]:
 
 
 def status_report(workspace: Workspace) -> dict[str, Any]:
-    from context_mcp.features.boot.entries import ignored_boot_entries
-    from context_mcp.features.install.attached import (
-        attached_clients,  # It imports tomlkit, which other commands are spared.
-    )
+    from context_mcp.features.boot.api import ignored_boot_entries
+    from context_mcp.features.install.api import attached_clients
     from context_mcp.features.policy_checks import PolicyChecks
 
     log = os.path.join(workspace.locations.state_dir, "hooks.log")

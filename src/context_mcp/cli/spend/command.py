@@ -102,7 +102,7 @@ def spend(
         settle(workspace)
         spending = Spending(workspace, chosen, _price(workspace, price))
         if nudges:
-            from context_mcp.features.nudges.report import nudge_report
+            from context_mcp.features.nudges.api import nudge_report
 
             (print_json if as_json else terminal.print_nudges)(nudge_report(workspace))
         elif follow:

@@ -7,7 +7,7 @@ from context_mcp.base.redaction import redact
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.actions.running import Run
 from context_mcp.features.actions.turns import turn_of
-from context_mcp.features.memory.writing import remember
+from context_mcp.features.memory.api import remember
 from context_mcp.store import memories
 
 _FILES_NAMED = 12

@@ -10,7 +10,7 @@ from context_mcp.features.actions.turns import turn_of
 from context_mcp.tree import conventions
 
 if TYPE_CHECKING:
-    from context_mcp.features.drift.check_context import CheckContext
+    from context_mcp.features.drift.api import CheckContext
 
 
 def stale_indexes(run: Run) -> list[Note]:
@@ -19,7 +19,7 @@ def stale_indexes(run: Run) -> list[Note]:
     before = _documents_before(run, live.root, now)
     if before is None or before == now:
         return []
-    from context_mcp.features.drift.check_context import CheckContext
+    from context_mcp.features.drift.api import CheckContext
 
     count = run.workspace.counter()
     lines = live.read(
@@ -42,11 +42,15 @@ def _documents_before(run: Run, root: str, now: set[str]) -> set[str] | None:
 
 
 def _advice(context: "CheckContext", came: set[str], went: set[str]) -> Iterator[str]:
-    from context_mcp.features.drift.checks.missing import find_missing
-    from context_mcp.features.drift.checks.unlisted import find_unlisted
-    from context_mcp.features.drift.finding import AddEntry, Relink, RemoveEntry
-    from context_mcp.features.drift.fix.entries import add_entries
-    from context_mcp.features.drift.silencing import without_silenced
+    from context_mcp.features.drift.api import (
+        AddEntry,
+        Relink,
+        RemoveEntry,
+        add_entries,
+        find_missing,
+        find_unlisted,
+        without_silenced,
+    )
 
     missing = [one for one in find_missing(context) if one.target in went and one.severity != "note"] if went else []
     relinked = set()

@@ -5,7 +5,7 @@ import re
 from context_mcp.features.actions.notes import Note
 from context_mcp.features.actions.running import Run
 from context_mcp.features.actions.turns import turn_of
-from context_mcp.features.memory.recall import DATA_NOTICE, quoted
+from context_mcp.features.memory.api import DATA_NOTICE, quoted
 from context_mcp.store import contexts, memories, steps
 
 _CLAIM = (

@@ -10,7 +10,7 @@ from context_mcp.base.errors import StoreError
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.parts import Line, Lines, Part
 from context_mcp.features.jobs import remember_killed
-from context_mcp.features.memory.recall import DATA_NOTICE, quoted
+from context_mcp.features.memory.api import DATA_NOTICE, quoted
 from context_mcp.store.memories import Memory, visible
 from context_mcp.tree.parsing.prose import shorten
 

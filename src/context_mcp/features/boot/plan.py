@@ -4,9 +4,8 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.errors import StoreError
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.parts import Part, bullets
-from context_mcp.features.memory.recall import quoted
-from context_mcp.features.plans.board import Board
-from context_mcp.features.plans.views import check_names, held_by
+from context_mcp.features.memory.api import quoted
+from context_mcp.features.plans.api import Board, check_names, held_by
 from context_mcp.store.steps import Step
 from context_mcp.tree.parsing.prose import shorten
 

@@ -11,8 +11,7 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.deadline import OutOfTimeError, finish_within
 from context_mcp.features.boot.parts import Line, Lines, Part, bullets
 from context_mcp.features.boot.requirements.check import missing_devices
-from context_mcp.features.drift import cached_counts
-from context_mcp.features.drift.baseline import Baseline, read_baseline
+from context_mcp.features.drift.api import Baseline, Tally, begin_attempt, end_attempt, read_baseline, recall, remember
 from context_mcp.store.recovery import set_aside_stores
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
@@ -56,14 +55,10 @@ def _drift(workspace: Workspace, caller: Caller, tree: Tree) -> str:
     live, config_text = workspace.live_for(caller), workspace.loaded.text
     try:
         baseline = read_baseline(tree.root)
-        found = cached_counts.recall(live.index.folder, tree, baseline, config_text)
-        if (
-            found is None
-            and _is_small(tree)
-            and cached_counts.begin_attempt(live.index.folder, tree, baseline, config_text)
-        ):
+        found = recall(live.index.folder, tree, baseline, config_text)
+        if found is None and _is_small(tree) and begin_attempt(live.index.folder, tree, baseline, config_text):
             found = finish_within(_WAIT_SECONDS, lambda: _count_drift(workspace, caller, baseline))
-            cached_counts.end_attempt(live.index.folder)
+            end_attempt(live.index.folder)
     except ContextError:  # It ran out of time, or the command says why.
         found = None
     if found is None:
@@ -82,9 +77,9 @@ def _is_small(tree: Tree) -> bool:
     return size <= _CHECKED_BYTES
 
 
-def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> cached_counts.Tally:
+def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> Tally:
     """Run the checks and keep their counts. Raises OutOfTimeError once they have used their share of work."""
-    from context_mcp.features.drift.review import review  # The checks are slow to import.
+    from context_mcp.features.drift.api import review  # The checks are slow to import.
     from context_mcp.features.policy_checks import PolicyChecks
 
     limit = time.thread_time() + _WORK_SECONDS
@@ -95,4 +90,4 @@ def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> ca
 
     live, count = workspace.live_for(caller), TokenCounter(None, workspace.config.token_scale)
     checked = review(live, count, baseline, None, PolicyChecks(workspace, caller), hurry)
-    return cached_counts.remember(live.index.folder, checked, baseline, workspace.loaded.text)
+    return remember(live.index.folder, checked, baseline, workspace.loaded.text)

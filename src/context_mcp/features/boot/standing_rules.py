@@ -4,7 +4,7 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.parts import Line, Lines, Part
-from context_mcp.features.rules.rule_index import read_index
+from context_mcp.features.rules.api import read_index
 from context_mcp.tree.parsing.prose import shorten
 
 

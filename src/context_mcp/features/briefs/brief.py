@@ -15,8 +15,7 @@ from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.lookup import find_answer
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.briefs.snippets import Registry, Required, joined
-from context_mcp.features.rules.governing import rules_for
-from context_mcp.features.rules.reply import rules_reply
+from context_mcp.features.rules.api import rules_for, rules_reply
 from context_mcp.routing.answer import FoundSection
 from context_mcp.routing.locate import from_root
 

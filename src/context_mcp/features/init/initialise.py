@@ -11,7 +11,7 @@ from context_mcp.features.init.configuration import commented_configuration
 from context_mcp.features.init.entry_file import EntryFile
 from context_mcp.features.init.git_hook import git_hook
 from context_mcp.features.init.scaffold import scaffold
-from context_mcp.features.project_map.document import MAP_PATH, render_map
+from context_mcp.features.project_map.api import MAP_PATH, render_map
 from context_mcp.tree.editing import TextFile
 from context_mcp.tree.experts import Expert
 from context_mcp.tree.live import LiveTree

@@ -9,7 +9,7 @@ from context_mcp.base.errors import ContextError
 from context_mcp.core.delivery.allowance import Allowance, Draft, Size
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.briefs.brief import brief
+from context_mcp.features.briefs.api import brief
 from context_mcp.features.plans.board import board_of
 from context_mcp.features.plans.verifier import Verdict
 from context_mcp.features.plans.views import check_names, findings, last_outcome, verdict_line

@@ -9,7 +9,7 @@ from context_mcp.base.files import inside
 from context_mcp.base.git import git
 from context_mcp.base.locations import CONFIG, Locations, checkout_of
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.plans.running.agent import run_agent
+from context_mcp.features.plans.api import run_agent
 from context_mcp.features.upkeep.apply import acting_on, write_files
 from context_mcp.features.upkeep.proposal import key
 from context_mcp.features.upkeep.reports import Data

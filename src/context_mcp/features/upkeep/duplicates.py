@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from context_mcp.base.errors import RefusedError
 from context_mcp.base.plurals import counted
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.memory.writing import supersede
+from context_mcp.features.memory.api import supersede
 from context_mcp.features.upkeep.proposal import Proposal, key
 from context_mcp.features.upkeep.run_context import Trial
 from context_mcp.store import memories

@@ -5,11 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from context_mcp.base.plurals import counted
-from context_mcp.features.drift.check_context import CheckContext
-from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
-from context_mcp.features.drift.fix.fixing import repair
-from context_mcp.features.drift.review import Review
-from context_mcp.features.project_map.document import MAP_PATH, write_map
+from context_mcp.features.drift.api import AddEntry, CheckContext, Finding, Relink, RemoveEntry, Review, repair
+from context_mcp.features.project_map.api import MAP_PATH, write_map
 from context_mcp.features.upkeep.proposal import Proposal, key
 from context_mcp.features.upkeep.run_context import Trial
 from context_mcp.tree.conventions import is_guide

@@ -10,10 +10,9 @@ from typing import NamedTuple
 from context_mcp.base.errors import ContextError
 from context_mcp.base.plurals import counted
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.drift.baseline import read_baseline
-from context_mcp.features.drift.review import Review, review
+from context_mcp.features.drift.api import Review, read_baseline, review
 from context_mcp.features.policy_checks import PolicyChecks
-from context_mcp.features.project_map.document import map_status, render_map
+from context_mcp.features.project_map.api import map_status, render_map
 from context_mcp.features.upkeep import index_proposals
 from context_mcp.features.upkeep import summary as observing
 from context_mcp.features.upkeep.duplicates import propose_merges

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from context_mcp.base.errors import ContextError
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.jobs import Job, job
-from context_mcp.features.plans.snapshot_folders import reclaim
+from context_mcp.features.plans.api import reclaim
 from context_mcp.features.upkeep.apply import Busy, locked
 from context_mcp.features.upkeep.delegating import delegate
 from context_mcp.features.upkeep.expiring import expire

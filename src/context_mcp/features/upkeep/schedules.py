@@ -9,7 +9,7 @@ import shutil
 from context_mcp.base.errors import UsageError
 from context_mcp.base.locations import Locations, checkout_of
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.install.launcher import choose_launcher
+from context_mcp.features.install.api import choose_launcher
 
 # Without these, a scheduler's bare environment would lead to another store.
 _FOLDERS = ("CONTEXT_MCP_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CONTEXT_MCP_VOCABULARY")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from context_mcp.base.plurals import counted
-from context_mcp.features.drift.review import Review
+from context_mcp.features.drift.api import Review
 from context_mcp.features.upkeep.misses import NO_MATCH, Miss, task_of
 from context_mcp.features.upkeep.phrases import Phrasebook
 from context_mcp.features.upkeep.run_context import Trial

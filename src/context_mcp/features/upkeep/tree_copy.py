@@ -9,7 +9,7 @@ from pathlib import Path
 
 from context_mcp.base.files import inside
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.project_map.document import MAP_PATH
+from context_mcp.features.project_map.api import MAP_PATH
 from context_mcp.features.upkeep.proposal import FileChange
 from context_mcp.routing.answer import Answer, answer
 from context_mcp.routing.evaluation import ROUTES, Case, evaluate

@@ -13,7 +13,7 @@ from context_mcp.hooks.shell import our_runs
 from context_mcp.store import contexts
 
 if TYPE_CHECKING:
-    from context_mcp.features.actions.notes import Note
+    from context_mcp.features.actions.api import Note
 
 _FOR_A_PERSON = (["trust"], ["plan", "accept"], ["plan", "reopen"], ["plan", "drop"])
 _BUDGET_TOKENS = 300
@@ -153,7 +153,7 @@ def _warn(hook: HookContext, step: int, transcript: str, limit: float) -> None:
 
 def taken_back(hook: HookContext) -> "list[Note]":
     """At a turn's end: what the agent was told is done, and is not."""
-    from context_mcp.features.actions.notes import Note
+    from context_mcp.features.actions.api import Note
     from context_mcp.features.plans.turn_end import end_turn
 
     notes = []

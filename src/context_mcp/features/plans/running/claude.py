@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from context_mcp.base.errors import RefusedError
 from context_mcp.base.locations import CONFIG, Locations
-from context_mcp.features.install import entries
-from context_mcp.features.install.installing import Files
-from context_mcp.features.install.launcher import choose_launcher, join
-from context_mcp.features.install.targets import SERVER, TARGETS
+from context_mcp.features.install.api import SERVER, TARGETS, Files, choose_launcher, join, our_hooks, server_name
 
 if TYPE_CHECKING:
     from context_mcp.config.tables import Plan
@@ -27,7 +24,7 @@ def claude_command(locations: Locations, plan: "Plan", folder: str, *, read_only
     """In `-p` the client runs a folder's hooks and servers without asking, so it is told to leave them unread."""
     files, launcher = Files(folder, _CLAUDE), choose_launcher(locations, None).words
     is_open = plan.project_settings and not read_only
-    name = entries.server_name(files.server, _CLAUDE) if is_open else SERVER
+    name = server_name(files.server, _CLAUDE) if is_open else SERVER
     serve = [*launcher[1:], "serve", "--root", folder, *["--tools", "plan"] * has_step]
     servers = {"mcpServers": {name: {"command": launcher[0], "args": serve, **_CLAUDE.server_keys}}}
     # What a repository forbids still holds, though what it allows does not.
@@ -43,7 +40,7 @@ def claude_command(locations: Locations, plan: "Plan", folder: str, *, read_only
     else:
         command += ["--permission-mode", "acceptEdits"]
         allowed += plan.allowed_tools
-        present = {hook.path[1] for hook in entries.our_hooks(files.hooks, _CLAUDE, files.launcher) if is_open}
+        present = {hook.path[1] for hook in our_hooks(files.hooks, _CLAUDE, files.launcher) if is_open}
         group = [{"hooks": [{**_CLAUDE.hook_keys, "command": join([*launcher, "hook"])}]}]
         settings["hooks"] = {event: group for event in _CLAUDE.events if event not in present}
     settings["permissions"]["allow"] = allowed  # Not as arguments, where one could pass for an option.

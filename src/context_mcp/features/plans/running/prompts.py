@@ -12,11 +12,10 @@ from context_mcp.base.redaction import redact
 from context_mcp.core.delivery.allowance import Allowance, Draft, Size
 from context_mcp.core.delivery.sender import Call, Compose
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.briefs.snippets import Registry, joined
+from context_mcp.features.briefs.api import Registry, joined
 from context_mcp.features.plans.briefing import step_brief
 from context_mcp.features.plans.snapshots import snapshot
-from context_mcp.features.rules.governing import rules_for
-from context_mcp.features.rules.reply import rules_reply
+from context_mcp.features.rules.api import rules_for, rules_reply
 from context_mcp.store.steps import Step
 
 _SIZE = Size(1_000_000, 100_000)  # No client cuts a prompt as it does a tool's result.

@@ -9,7 +9,7 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.plans.board import FINISHED, board_of
-from context_mcp.features.rules.governing import rules_for
+from context_mcp.features.rules.api import rules_for
 from context_mcp.store import steps
 from context_mcp.store.steps import Step, Transition
 

@@ -1,0 +1,7 @@
+"""What the rest of context-mcp may use of this feature."""
+
+from context_mcp.features.rules.governing import rules_for
+from context_mcp.features.rules.reply import rules_reply, with_rules
+from context_mcp.features.rules.rule_index import RuleIndex, cited_span, read_index, rule_span
+
+__all__ = ["RuleIndex", "cited_span", "read_index", "rule_span", "rules_for", "rules_reply", "with_rules"]
