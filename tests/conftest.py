@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from client.harness import ClaudeCode
 from hypothesis import HealthCheck, settings
 from postgres_server import PostgresServer, find_programs
+from real_clients.harness import ClaudeCode
 from requirements import require
 from support import CHECKOUT, Project
 
@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 VOCABULARY = Path(os.environ.get("CONTEXT_MCP_VOCABULARY") or CHECKOUT / ".cache/o200k_base.tiktoken")
 
 # The folders whose tests read and write the store. CI runs them a second time, on PostgreSQL.
-STORE_USERS = "boot budgets dashboard hooks memory plans policy spend store team upkeep".split()
+STORE_USERS = "actions boot briefs dashboard hooks memory nudges plans reports rules store upkeep".split()
 
 
 def pytest_addoption(parser):

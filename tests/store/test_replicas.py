@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from serving.wire import eventually, serving
+from server.wire import eventually, serving
 from stored import all_state, query
 from support import Project
 

@@ -2,7 +2,7 @@
 
 import json
 
-from client.harness import call, compact, ours, say, script
+from real_clients.harness import call, compact, ours, say, script
 
 CHECKS = '[checks]\none = "test -f one"\ntwo = "test -f two"\nthree = "test -f three"\n'
 RUN = ["context-mcp", "plan", "run", "--json", "--max-attempts", "1"]

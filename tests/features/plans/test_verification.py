@@ -2,7 +2,7 @@ import os
 import subprocess
 
 import pytest
-from plans.planned import CHECKS, Agent, evidence, planned, shown, statuses
+from features.plans.planned import CHECKS, Agent, evidence, planned, shown, statuses
 from support import COMMAND, Project
 
 from context_mcp.hooks.shell import our_runs

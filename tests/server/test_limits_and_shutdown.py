@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 from mcp import Client
-from team.replica import HEADERS, replica, token_for, until
+from server.replica import HEADERS, replica, token_for, until
 
 from context_mcp.base.locations import Locations
 from context_mcp.store.database import open_store

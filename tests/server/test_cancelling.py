@@ -7,8 +7,8 @@ import time
 from contextlib import closing, contextmanager
 
 import pytest
+from server.replica import replica, token_for
 from stored import query
-from team.replica import replica, token_for
 from wire import eventually, serving
 
 from context_mcp.base.locations import Locations

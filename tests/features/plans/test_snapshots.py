@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from plans.planned import evidence, planned, statuses
+from features.plans.planned import evidence, planned, statuses
 
 from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace

@@ -1,8 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from client.harness import call, compact
-from plans.planned import Agent, evidence, planned, shown, statuses
+from features.plans.planned import Agent, evidence, planned, shown, statuses
+from real_clients.harness import call, compact
 from stored import query
 from support import Project
 

@@ -1,6 +1,6 @@
 """File-scoped rules in the real Claude Code."""
 
-from client.harness import call
+from real_clients.harness import call
 
 ON_READ, NATIVE, BINDING = "Amounts are whole cents.", "Name things in English.", "Never drop a column."
 

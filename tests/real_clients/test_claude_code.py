@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from client.harness import ISOLATED, call, compact, delegate, holding, ours, say, script
+from real_clients.harness import ISOLATED, call, compact, delegate, holding, ours, say, script
 from requirements import require
 
 PROMPT = "Does a partial refund keep the original card fee?"

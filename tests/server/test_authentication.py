@@ -10,7 +10,7 @@ import httpx2
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from team.replica import replica, token_for
+from server.replica import replica, token_for
 
 from context_mcp.base.locations import Locations
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
+from features.plans.planned import planned, shown, statuses
 from filelock import FileLock
-from plans.planned import planned, shown, statuses
 from support import COMMAND
 
 from context_mcp.base.processes import run_command, run_tethered

@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from operations.observed import attributes, collecting, observed, records
-from team.replica import token_for
+from server.observed import attributes, collecting, observed, records
+from server.replica import token_for
 
 pytestmark = pytest.mark.slow
 

@@ -1,6 +1,6 @@
 """Lifecycle actions, as the model behind the real Claude Code meets them."""
 
-from client.harness import call, compact, say
+from real_clients.harness import call, compact, say
 
 CONFIG = """
 [lifecycle]

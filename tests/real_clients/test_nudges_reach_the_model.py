@@ -1,6 +1,6 @@
 """A nudge in the real Claude Code: when it arrives, and what it yields."""
 
-from client.harness import call, ours
+from real_clients.harness import call, ours
 
 SECTION = "docs/policy.md#tests"
 CUE = "Changes here come with a test."

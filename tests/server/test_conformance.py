@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from requirements import require
+from server.replica import replica
 from support import CHECKOUT
-from team.replica import replica
 
 pytestmark = pytest.mark.slow
 

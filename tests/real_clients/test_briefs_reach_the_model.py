@@ -1,7 +1,7 @@
 """The rule index and the mandatory snippets, in the real Claude Code."""
 
 import pytest
-from client.harness import delegate, say, script
+from real_clients.harness import delegate, say, script
 
 RULE = "4. Keep money in cents: book.md#money"
 SNIPPET = "Report what you did not test."

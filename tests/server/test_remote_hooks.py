@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from client.harness import ours, say, script
+from real_clients.harness import ours, say, script
+from server.replica import replica, token_for
 from support import COMMAND, Project
-from team.replica import replica, token_for
 
 from context_mcp.features.install.targets import TARGETS
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from serving.wire import serving
+from server.wire import serving
 from stored import all_state, query
 
 from context_mcp import Repository

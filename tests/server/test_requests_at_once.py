@@ -4,8 +4,8 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from server.replica import replica
 from stored import query
-from team.replica import replica
 
 REVISION = "2026-07-28"
 
