@@ -4,8 +4,8 @@ import json
 
 import pytest
 from mcp import MCPError, types
+from server.wire import serving, text_of
 from stored import all_state
-from wire import serving, text_of
 
 from context_mcp import Repository
 from context_mcp.base.errors import UsageError

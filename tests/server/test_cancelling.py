@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 from server.replica import replica, token_for
+from server.wire import eventually, serving
 from stored import query
-from wire import eventually, serving
 
 from context_mcp.base.locations import Locations
 

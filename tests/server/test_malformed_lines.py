@@ -3,7 +3,7 @@
 import json
 
 from mcp.types import INVALID_REQUEST, PARSE_ERROR
-from wire import serving
+from server.wire import serving
 
 PING = b'{"jsonrpc": "2.0", "id": 70, "method": "ping"}'
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 from filelock import FileLock
 from mcp import Client
+from server.wire import DEADLINE_SECONDS, eventually, serving, text_of
 from support import COMMAND
-from wire import DEADLINE_SECONDS, eventually, serving, text_of
 
 from context_mcp.base.locations import Locations
 

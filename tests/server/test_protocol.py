@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from mcp import MCPError, types
-from wire import DEADLINE_SECONDS, eventually, meta_of, text_of
+from server.wire import DEADLINE_SECONDS, eventually, meta_of, text_of
 
 from context_mcp.tokens.vocabulary import Vocabulary
 

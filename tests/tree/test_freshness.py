@@ -11,8 +11,8 @@ import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from server.wire import DEADLINE_SECONDS, eventually
 from support import Project, ids
-from wire import DEADLINE_SECONDS, eventually
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.locations import Locations

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from server.wire import eventually
 from support import COMMAND, ids
-from wire import eventually
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.locations import Locations
