@@ -1,7 +1,7 @@
 """Who asks, and whether they still wait for the answer."""
 
-from _thread import RLock
 from collections.abc import Callable
+from threading import RLock
 from typing import NamedTuple
 
 
@@ -37,6 +37,8 @@ class Caller(NamedTuple):
     account: str = ""  # Whose limits apply, where a token says: the principal, or one scheduled role.
     daily_tokens: int = 0  # The most that the account may be served in a day. Zero for any.
     cancellation: Cancellation | None = None  # Only a server's calls can be cancelled.
+    unasked: bool = False  # The reply is pushed: the agent did not ask for it, so it holds nothing private.
+    hurried: bool = False  # A client is held up meanwhile: skip embeddings, and accept a recent list of the rules.
 
     @property
     def sees_private_files(self) -> bool:

@@ -2,8 +2,8 @@
 
 import os
 import time
-from _blake2 import blake2b  # hashlib would load OpenSSL, which is a tenth of a hook's time.
 from contextlib import suppress
+from hashlib import blake2b
 from zlib import crc32
 
 TOO_RECENT = "unsettled"

@@ -1,8 +1,8 @@
 """Characters that a reader cannot see, and that can steer a terminal or carry instructions to a model."""
 
-from context_mcp.base.patterns import regex
+import re
 
-_HIDDEN = regex(
+_HIDDEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f"  # Control characters, but for the tab and the line feed.
     "\u00ad\u034f\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\u3164\ufeff\uffa0\ufff9-\ufffb"
     "\U000e0000-\U000e0fff]"  # Tag characters, which spell ASCII invisibly, and further variation selectors.

@@ -22,12 +22,12 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
     check_arguments(workspace.config, caller, {"task": task, "files": files, "within": within})
     live = workspace.live_for(caller)
     paths = [path for file in files if (path := locate.from_root(live.root, file))]
-    text, is_hook = encodable(task), caller.surface == "hook"
-    private = caller.sees_private_files and not is_hook
+    text = encodable(task)
+    private = caller.sees_private_files and not caller.unasked
 
     def read(tree: Tree) -> Answer:
         scope = _scope(tree, within) if within.strip() else ""
-        embedder = None if is_hook else workspace.embedder(live)
+        embedder = None if caller.hurried else workspace.embedder(live)
         similarity, pending = embedder.compare(tree, text) if embedder else (None, False)
         ranking = rank(tree, RankingRequest(text, paths, scope, private, similarity), Weights())
         return answer(tree, ranking, embedding=pending)

@@ -4,7 +4,7 @@ Every hook passes through here, so the tree and the vocabulary are imported only
 """
 
 import os
-from _thread import RLock
+from threading import RLock
 from typing import TYPE_CHECKING
 
 from context_mcp.base.caller import Caller
@@ -33,10 +33,12 @@ class Workspace:
         wait_seconds: float | None = None,
         progress: "Progress | None" = None,
         *,
-        is_hook: bool = False,
+        exact_counts: bool = True,
+        short_lived: bool = False,
     ) -> None:
         self.locations = locations
-        self._is_hook = is_hook  # One that neither loads the vocabulary, nor walks a tree that has not changed.
+        self._exact_counts = exact_counts
+        self._short_lived = short_lived
         self.store = open_store(locations)
         self._wait_seconds = wait_seconds
         self._progress = progress or (lambda _done, _total: None)
@@ -88,7 +90,7 @@ class Workspace:
             return self._vocabularies[key]
 
     def counter(self) -> TokenCounter:
-        return TokenCounter(None if self._is_hook else self.vocabulary.exact_count(), self.config.token_scale)
+        return TokenCounter(self.vocabulary.exact_count() if self._exact_counts else None, self.config.token_scale)
 
     def root_of(self, caller: Caller) -> str:
         """The worktree that a caller works in. A remote one cannot choose."""
@@ -109,7 +111,7 @@ class Workspace:
                 self._trees = {one: tree for one, tree in self._trees.items() if os.path.isdir(one)}
                 folder = Locations(root, self.locations.environ).index
                 self._trees[root] = LiveTree(root, scope, folder, self._wait_seconds, self._progress)
-                if self._is_hook:
+                if self._short_lived:
                     self._trees[root].resume()
             return self._trees[root]
 

@@ -29,7 +29,16 @@ _STORE_WAIT_SECONDS = 2.0
 class HookContext:
     def __init__(self, event: Event, client: Client, locations: Locations, *, agent: str = "") -> None:
         self.event, self.client, self.locations = event, client, locations
-        self.caller = Caller("hook", locations.principal, event.conversation, event.cwd, client.name, agent=agent)
+        self.caller = Caller(
+            "hook",
+            locations.principal,
+            event.conversation,
+            event.cwd,
+            client.name,
+            agent=agent,
+            unasked=True,
+            hurried=True,
+        )
         self.outcome = HookResponse()
         self._started = time.perf_counter()
         self._bytes_left, self._tokens_left = client.hook_bytes, client.hook_tokens
@@ -39,7 +48,7 @@ class HookContext:
         """Raises while the configuration is invalid, so that hooks then do nothing."""
         from context_mcp.core.workspace import Workspace
 
-        workspace = Workspace(self.locations, _INDEX_WAIT_SECONDS, is_hook=True)
+        workspace = Workspace(self.locations, _INDEX_WAIT_SECONDS, exact_counts=False, short_lived=True)
         workspace.reload_config()
         return workspace
 

@@ -3,7 +3,8 @@
 A tree's own statistics cannot tell that "thanks" or "want" is commonplace: documents seldom use them.
 """
 
-from context_mcp.base.patterns import regex
+import re
+
 from context_mcp.tree.analyzer import ENGLISH, stem
 
 # What people say around a request.
@@ -22,7 +23,7 @@ _GENERAL = """able add after all allow already always another anything around as
 
 _ENGLISH = frozenset(stem(word, ENGLISH) for word in f"{_CHATTER} {_GENERAL}".split())
 # Particles, pronouns and question words: a bigram with one of these in it straddles words, or is no subject.
-_UNSPACED = regex(
+_UNSPACED = re.compile(
     r"[的了吗呢吧啊么是我你他她它这那请个些在和与或就也都很怎什为何哪谢好]|^[\u3040-\u309f]+$|[はがをにのでとも]"
 )
 

@@ -2,14 +2,13 @@
 
 import re
 
-from context_mcp.base.patterns import regex
 from context_mcp.routing.query import Query
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.parsing.prose import SENTENCE_END, plain, shorten
 
 _CHARACTERS = 130
-_BREAK = regex(r"\n(?:\s*\n|(?=[ \t>]*(?:[-*+|#]|\d+\.|```|~~~)))")
-_NOT_PROSE = regex(r"\s*(?:```|~~~|\.\. |[-=|: ]+$|<!--)")
+_BREAK = re.compile(r"\n(?:\s*\n|(?=[ \t>]*(?:[-*+|#]|\d+\.|```|~~~)))")
+_NOT_PROSE = re.compile(r"\s*(?:```|~~~|\.\. |[-=|: ]+$|<!--)")
 
 
 def evidence(text: str, query: Query, language: str) -> str:

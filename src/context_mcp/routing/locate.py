@@ -8,7 +8,6 @@ from urllib.parse import unquote
 
 from context_mcp.base.errors import NotFoundError, RefusedError, UnreadableError, UsageError
 from context_mcp.base.files import digest, inside
-from context_mcp.base.patterns import regex
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree.conventions import folders_above, name_of, natural_order
 from context_mcp.tree.listing import Listing
@@ -18,7 +17,7 @@ from context_mcp.tree.reading import read_document
 from context_mcp.tree.resolver import join
 from context_mcp.tree.snapshot import Tree
 
-_SELECTOR = regex(r"(.+?)(@\d{1,12}-\d{1,12}\.[0-9a-f]{4}|:\d{1,12}(?:-\d{1,12})?)", re.S)
+_SELECTOR = re.compile(r"(.+?)(@\d{1,12}-\d{1,12}\.[0-9a-f]{4}|:\d{1,12}(?:-\d{1,12})?)", re.S)
 _MOST_OFFERED = 6
 
 

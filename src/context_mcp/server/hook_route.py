@@ -83,7 +83,7 @@ class HookRoute:
             files=given.edited,
         )
         caller = Caller("hook", None, event.conversation, client=client.name, remote=True, agent=given.agent)
-        caller = caller._replace(cancellation=cancellation)
+        caller = caller._replace(cancellation=cancellation, unasked=True, hurried=True)
         hook = _RemoteOccasion(
             event, client._replace(entry_files=()) if given.isolated else client, workspace.locations
         )

@@ -1,11 +1,11 @@
 """Choose the store's engine; open, migrate and transact on the embedded one, SQLite."""
 
-import _sqlite3 as sqlite3  # The package adds only adapters for dates, whose import every hook would pay for.
 import os
+import sqlite3
 import time
-from _thread import RLock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from threading import RLock
 from typing import Any, TypeVar
 
 from context_mcp.base.errors import ConfigError, StoreError, logger

@@ -2,10 +2,10 @@
 
 import os
 import time
-from _thread import allocate_lock
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
+from threading import Lock
 
 from context_mcp.base.errors import StoreError, logger
 from context_mcp.base.files import write_atomically
@@ -23,7 +23,7 @@ class Spool:
         self._folder = os.path.join(os.path.dirname(store.path), "spool")
         self._losses = f"{self._folder}.lost"  # A byte for each row, so that processes can count without a lock.
         self._unwritten_losses = 0
-        self._lock = allocate_lock()
+        self._lock = Lock()
         self._rows, self._counted_at = 0, 0.0
         self._is_watched = self._is_losing = False
         if store.spool_rows is not None and self.waiting(1):

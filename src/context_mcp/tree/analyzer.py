@@ -1,12 +1,11 @@
 """Turn text into search terms: identifiers whole and split, words stemmed, accents folded, CJK as bigrams."""
 
+import re
 import unicodedata
 from collections import Counter
 from functools import cache, lru_cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
-
-from context_mcp.base.patterns import regex
 
 ENGLISH = "english"
 # The languages in Latin script that tantivy has both a stemmer and stop words for.
@@ -26,11 +25,11 @@ _ONLY_ENGLISH = frozenset({"the", "and", "with", "that", "this", "you", "your", 
 # Scripts written without spaces: Thai, Lao, kana, Han; and Hangul, whose words carry their particles.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uac00-\ud7af"
 _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
-_WORD = regex(rf"([{UNSPACED}]+)|({_LETTER}+(?:[-_]+{_LETTER}+)*(?:\+\+|(?<=\b[cfCF])#)?)")
-_ASCII_WORD = regex(r"()([A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|(?<=\b[cfCF])#)?)")
-_JOINT = regex(r"[-_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_LINK_TARGET = regex(r"\]\([^()\s]*\)")
-_ADDRESS = regex(r"://\S+")
+_WORD = re.compile(rf"([{UNSPACED}]+)|({_LETTER}+(?:[-_]+{_LETTER}+)*(?:\+\+|(?<=\b[cfCF])#)?)")
+_ASCII_WORD = re.compile(r"()([A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|(?<=\b[cfCF])#)?)")
+_JOINT = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
+_ADDRESS = re.compile(r"://\S+")
 _LIGATURES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "ё": "е"})
 _PUNCTUATION = "!\"'()*,.:;<=>?[]`{|}"
 _LONGEST_WORD = 60

@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache
 
-from context_mcp.base.patterns import regex
-
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".rst")
 MANIFESTS = ("expert.md", "skill.md", "agents.md", "claude.md")  # In order of precedence.
 PACKAGED_MANIFESTS = MANIFESTS[:2]  # Their folder is a unit: it owns its data files, and a copy of it is the same.
@@ -29,15 +27,15 @@ NEVER_DOCUMENTS = frozenset(
 _USUALLY_OUTPUT = frozenset({"build", "dist", "out", "target", "vendor", "venv", "pods", "coverage"})
 _PROSE_FOLDERS = frozenset("docs doc documentation experts skills guides content handbook wiki rules commands".split())
 _CATALOGUES = frozenset({"skills", "experts"})
-_FIXTURES = regex(r"_*(?:(?:tests?[-_]?)?fixtures?|test[-_]?data|templates?|mocks|snapshots)_*")
-_ARCHIVES = regex(r"[._]*(?:archives?|archived|attic|deprecated|obsolete|old|legacy|superseded|backups?)")
-_CHANGELOGS = regex(r"(?:^|/)(?:\.changeset/|(?:change-?logs?|release[-_ ]?notes)\b|(?:changes|history|news)\.)")
-_BOILERPLATE = regex(r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt))?|\..*")
-_INDEXES = regex(r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+")
-_RULES = regex(
+_FIXTURES = re.compile(r"_*(?:(?:tests?[-_]?)?fixtures?|test[-_]?data|templates?|mocks|snapshots)_*")
+_ARCHIVES = re.compile(r"[._]*(?:archives?|archived|attic|deprecated|obsolete|old|legacy|superseded|backups?)")
+_CHANGELOGS = re.compile(r"(?:^|/)(?:\.changeset/|(?:change-?logs?|release[-_ ]?notes)\b|(?:changes|history|news)\.)")
+_BOILERPLATE = re.compile(r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt))?|\..*")
+_INDEXES = re.compile(r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+")
+_RULES = re.compile(
     r"(?:^|/)(?:\.(?:claude|cursor|windsurf)/rules|\.github/instructions|\.kiro/steering|\.clinerules)/|\.(?:mdc|clinerules)$"
 )
-_ROUTERS = regex(r"(?:\d+[-_ ])?_?(?:resolver|router|routing|routes|dispatch(?:er)?)\.\w+")
+_ROUTERS = re.compile(r"(?:\d+[-_ ])?_?(?:resolver|router|routing|routes|dispatch(?:er)?)\.\w+")
 
 
 def name_of(path: str) -> str:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from context_mcp.base.files import inside
-from context_mcp.base.patterns import regex
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree import conventions, globs, tables
 from context_mcp.tree.listing import Listing
@@ -12,12 +11,12 @@ from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.resolver import Resolver, written
 from context_mcp.tree.secret_values import mask_secrets
 
-_BINARY = regex(
+_BINARY = re.compile(
     r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|zip|gz|tgz|xz|tar|whl|jar|woff2?|ttf|otf|mp[34]|mov|wav|xlsx?|docx?|pptx?"
     r"|sqlite3?|db|parquet|onnx|bin|so|dll|exe|pyc|wasm|lock|map)$|(?:^|/)\.(?:git\w+|ds_store)$|-lock\.\w+$"
 )
-_CODE = regex(r"(?i)\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$")
-_KEY = regex(r"""(?:^[ \t-]*\[*|[{,][ \t]*)["']?([^\W\d][\w .-]{0,60}?)["']?[ \t]*[:=\]]""", re.M)
+_CODE = re.compile(r"(?i)\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$")
+_KEY = re.compile(r"""(?:^[ \t-]*\[*|[{,][ \t]*)["']?([^\W\d][\w .-]{0,60}?)["']?[ \t]*[:=\]]""", re.M)
 _SAMPLE_CHARACTERS = 100_000
 _LONGEST_HEADER = 10_000
 

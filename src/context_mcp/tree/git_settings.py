@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 
 from context_mcp.base.files import fingerprint
 from context_mcp.base.locations import common_git_folder, git_folder
-from context_mcp.base.patterns import regex
 
 _SYSTEM_FILES = ("/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig")
 _MOST_FILES = 100  # Configuration files may include each other.
 _MOST_BYTES = 4_000_000
 _MOST_LINKS = 10
-_SECTION = regex(r'\s*\[([\w-]+)(?:[^\]"]|"(?:[^"\\]|\\.)*")*\]')
-_SETTING = regex(r"\s*([\w-]+)\s*(?:=(.*))?")
-_VALUE_PART = regex(r'"((?:[^"\\]|\\.)*)"|((?:[^"\\#;]|\\.)+)|[#;].*')
+_SECTION = re.compile(r'\s*\[([\w-]+)(?:[^\]"]|"(?:[^"\\]|\\.)*")*\]')
+_SETTING = re.compile(r"\s*([\w-]+)\s*(?:=(.*))?")
+_VALUE_PART = re.compile(r'"((?:[^"\\]|\\.)*)"|((?:[^"\\#;]|\\.)+)|[#;].*')
 
 
 @dataclass

@@ -1,25 +1,25 @@
 """The one reference resolver. There is no single base: beside the file, from the root, then by the end of a path."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from context_mcp.base.patterns import regex
 from context_mcp.tree.conventions import DOCUMENT_SUFFIXES, folder_of, folders_above, guide_rank, is_manifest, name_of
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.outline import Link
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.path_lists import closest
 
-_SCHEME = regex(r"[A-Za-z][\w+-]*:(?!\d)|//")
-_HOSTED_FILE = regex(
+_SCHEME = re.compile(r"[A-Za-z][\w+-]*:(?!\d)|//")
+_HOSTED_FILE = re.compile(
     r"https?://(?:raw\.githubusercontent\.com/[^/]+/([^/]+)|[^/]+/[^/]+/([^/]+)(?:/-)?/(?:blob|raw|tree))"
     r"/(?:refs/heads/)?[^/]+/(.+)"
 )
-_LOCATION = regex(r"(?<=\w)(?::\d+(?:[-:]\d+)*|::?[A-Za-z_][\w.]*(?:\(\))?)$")
+_LOCATION = re.compile(r"(?<=\w)(?::\d+(?:[-:]\d+)*|::?[A-Za-z_][\w.]*(?:\(\))?)$")
 _IMPLIED = ("", *DOCUMENT_SUFFIXES, "/index.md", "/index.mdx", "/index.rst")
 
 LabelLookup = Callable[[str], tuple[str, str] | None]

@@ -3,20 +3,19 @@
 import re
 from typing import NamedTuple
 
-from context_mcp.base.patterns import regex
 from context_mcp.tree import conventions, globs
 from context_mcp.tree.parsing.front_matter import FrontMatter
 
 # Dialects leak into one another, so every key is read in every file.
 GLOB_KEYS = ("paths", "globs", "glob", "applyto", "filematchpattern")
 
-_CLIENT_FOLDER = regex(
+_CLIENT_FOLDER = re.compile(
     r"(?:^|/)\.(?:(claude|cursor|windsurf)/rules|(github)/instructions|(kiro)/steering|(cline)rules)(?:/|$)", re.I
 )
 _ALWAYS_UNLESS_SCOPED = ("claude", "cline", "kiro")
 _NO_VALUE = ("null", "~", "none", "false", "[]")
-_EVERYTHING = regex(r"(?:\*\*/)*\*+(?:\.\*)?")
-_VARIABLE = regex(r"\$\{|\$[A-Z_]{2}|\{\{|<[\w -]+>|%\w+%")
+_EVERYTHING = re.compile(r"(?:\*\*/)*\*+(?:\.\*)?")
+_VARIABLE = re.compile(r"\$\{|\$[A-Z_]{2}|\{\{|<[\w -]+>|%\w+%")
 
 
 class Rule(NamedTuple):

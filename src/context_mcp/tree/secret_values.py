@@ -7,28 +7,27 @@ This is stricter than the ledger's redaction, because a settings file says in it
 
 import re
 
-from context_mcp.base.patterns import regex
 from context_mcp.base.redaction import REDACTED, redact
 from context_mcp.tree import conventions, tables
 
 _MASK = "\ufffc"  # The object replacement character, which is in no word.
-_MASKS = regex(f"{_MASK}+")
+_MASKS = re.compile(f"{_MASK}+")
 _SECRET_NAME = (
     r"(?:pass(?:w(?:or)?d|phrase|code)|(?<![a-z])(?:pass|pwd|pw|pin|auth|salt|dsn|otp|cvv)|secrets?|token|credentials?"
     r"|authorization|cookie|mnemonic|connection[_ -]?string|webhook(?:[_ -]?url)?"
     r"|(?:api|access|secret|private|account|signing|encryption|master|licen[cs]e|app|client|auth|ssh)[_ -]?key)"
     r"(?:[_ -]?(?:hash|value|base|prod|live|\d{1,2}))?"
 )
-_ENDS_WITH_SECRET_NAME = regex(rf"{_SECRET_NAME}\s*$", re.I)
-_SECRET_KEY = regex(rf"""{_SECRET_NAME}["']?[ \t]*(?:[:=]|>(?=[^<]*</))[ \t]*""", re.I)
+_ENDS_WITH_SECRET_NAME = re.compile(rf"{_SECRET_NAME}\s*$", re.I)
+_SECRET_KEY = re.compile(rf"""{_SECRET_NAME}["']?[ \t]*(?:[:=]|>(?=[^<]*</))[ \t]*""", re.I)
 # Lists of environment variables give the name on one line and the value on the next.
-_SECRET_VARIABLE = regex(rf"""\b(?:name|key)["']?[ \t]*[:=][ \t]*["']?[\w.-]{{0,80}}{_SECRET_NAME}\b""", re.I)
-_VALUE_KEY = regex(r"""\bvalue["']?[ \t]*[:=][ \t]*""", re.I)
-_VALUE = regex(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|[^<]+(?=</)|.+""")
-_NO_SECRET = regex(r"""["']?(?:true|false|null|none|~|\$\{?\{? ?[\w.]+ ?\}?\}?)?["']?,?\s*""", re.I)
-_OPENS_BLOCK = regex(r"""(?:[|>][+-]?|[\[{]|\"\"\"|''')?\s*""")
-_LONG_RUN = regex(r"[A-Za-z0-9+_=-]{24,}")
-_KIND_CHANGE = regex(r"(?=[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z])")
+_SECRET_VARIABLE = re.compile(rf"""\b(?:name|key)["']?[ \t]*[:=][ \t]*["']?[\w.-]{{0,80}}{_SECRET_NAME}\b""", re.I)
+_VALUE_KEY = re.compile(r"""\bvalue["']?[ \t]*[:=][ \t]*""", re.I)
+_VALUE = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|[^<]+(?=</)|.+""")
+_NO_SECRET = re.compile(r"""["']?(?:true|false|null|none|~|\$\{?\{? ?[\w.]+ ?\}?\}?)?["']?,?\s*""", re.I)
+_OPENS_BLOCK = re.compile(r"""(?:[|>][+-]?|[\[{]|\"\"\"|''')?\s*""")
+_LONG_RUN = re.compile(r"[A-Za-z0-9+_=-]{24,}")
+_KIND_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z])")
 
 
 def mask_secrets(path: str, text: str) -> str:

@@ -4,7 +4,7 @@ The daily budget of a token's account. It is settled in the transaction that rec
 """
 
 import time
-from _thread import RLock
+from threading import RLock
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.base.caller import Caller

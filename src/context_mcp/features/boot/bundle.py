@@ -54,7 +54,7 @@ def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:
     live, problems = workspace.live_for(caller), []
     read = partial(live.read, look, sweep=True)
     try:
-        tree, loaded, table = finish_within(_HOOK_TREE_SECONDS, read) if caller.surface == "hook" else read()
+        tree, loaded, table = finish_within(_HOOK_TREE_SECONDS, read) if caller.hurried else read()
     except OutOfTimeError:
         (tree, loaded, table), problems = look(None), ["The routing table took too long to read, and is left out."]
     except ContextError as error:

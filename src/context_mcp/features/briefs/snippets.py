@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError
 from context_mcp.base.files import inside
-from context_mcp.base.patterns import regex
 from context_mcp.core.workspace import Workspace
 from context_mcp.tree import globs
 
@@ -19,8 +18,13 @@ if TYPE_CHECKING:
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 # A path may hold spaces where it is quoted, and brackets where it stands alone.
-_MENTIONS = regex(r"`([^`\n]+)`"), regex(r'"([^"\n]+)"'), regex(r"(\S+)"), regex(r"([^\s`'\"“”‘’()\[\]<>,;|=]+)")
-_PLACE_IN_FILE = regex(r"(?:#|::|:\d).*")
+_MENTIONS = (
+    re.compile(r"`([^`\n]+)`"),
+    re.compile(r'"([^"\n]+)"'),
+    re.compile(r"(\S+)"),
+    re.compile(r"([^\s`'\"“”‘’()\[\]<>,;|=]+)"),
+)
+_PLACE_IN_FILE = re.compile(r"(?:#|::|:\d).*")
 _LONGEST_PATH = 1000
 
 

@@ -73,7 +73,7 @@ def current_rows(
     terms = repr((__version__, _FORMAT, scope, digest(ascii(settings_environment()))))
     catalog = _load(path, terms)
     if catalog and all(unchanged(source, known) for source, known in catalog.sources.items()):
-        is_recent = caller.surface == "hook" and 0 <= time.time() - catalog.swept < _SWEEP_SECONDS
+        is_recent = caller.hurried and 0 <= time.time() - catalog.swept < _SWEEP_SECONDS
         if is_recent and same_rules(root, *catalog.near) and same_rules(root, *_around(catalog, files)):
             return catalog.rows
         documents, folders = map(unpacked, catalog.everything)

@@ -19,7 +19,7 @@ def rules_for(workspace: Workspace, caller: Caller, files: Sequence[str]) -> lis
     workspace.reload_config()
     root = workspace.root_of(caller)
     paths = list(dict.fromkeys(path for file in files if (path := _from_root(root, file))))
-    private = caller.sees_private_files and caller.surface != "hook"
+    private = caller.sees_private_files and not caller.unasked
     rows = current_rows(workspace.locations, workspace.config, caller, root, paths, lambda: workspace)
     return without_copies(matches_in(rows, paths, private=private))
 

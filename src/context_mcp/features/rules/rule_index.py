@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
-from context_mcp.base.patterns import regex
 from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
 from context_mcp.routing.locate import Span, select
@@ -16,9 +15,9 @@ from context_mcp.tree.parsing.references import Reference, references
 from context_mcp.tree.resolver import written
 from context_mcp.tree.snapshot import Tree
 
-_NUMBERED = regex(r"[ \t]*(?:[-*+][ \t]+)?(?:\*\*)?([0-9]{1,9})[.)](?:\*\*)?[ \t]+\S")
+_NUMBERED = re.compile(r"[ \t]*(?:[-*+][ \t]+)?(?:\*\*)?([0-9]{1,9})[.)](?:\*\*)?[ \t]+\S")
 _LINKS = ("link", "wikilink", "document", "label")
-_INLINE_LINK = regex(r"(?P<aside> \((?:[Ss]ee )?)?(?<!!)\[(?P<label>[^\[\]]+)\]\((?P<target>[^()]*)\)(?(aside)\))")
+_INLINE_LINK = re.compile(r"(?P<aside> \((?:[Ss]ee )?)?(?<!!)\[(?P<label>[^\[\]]+)\]\((?P<target>[^()]*)\)(?(aside)\))")
 _MOST_RUNS = 12
 
 

@@ -75,7 +75,7 @@ def follow(hook: HookContext) -> None:
         from context_mcp.core.workspace import Workspace
         from context_mcp.features.plans.turn_end import end_conversation
 
-        end_conversation(Workspace(hook.locations, is_hook=True), conversation)
+        end_conversation(Workspace(hook.locations, exact_counts=False, short_lived=True), conversation)
     elif context and event.kind in ("after_tool", "prompt"):
         for step in held:
             limit = step.terms["window_share"] * (context.window_tokens or step.terms["window_tokens"])

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import decode, digest
-from context_mcp.base.patterns import regex
 from context_mcp.tree import conventions, data_files, requirements
 from context_mcp.tree.analyzer import analyse, language_of
 from context_mcp.tree.demotion import demotion_reason
@@ -20,9 +19,11 @@ from context_mcp.tree.resolver import may_be_local
 from context_mcp.tree.secret_values import mask_secrets
 
 _MOST_REFERENCES = 5000
-_DISCLAIMER = regex(r"\b(?:(?:do not|don't|never) (?:use|trigger|invoke)|not for)\b.*?(?:\.\s+(?=(?-i:[A-Z]))|$)", re.I)
-_QUOTED = regex(r"[\"“]([^\"“”]{3,100})[\"”]")
-_MARKUP_ONLY = regex(r"^\.\. .*|<!--.*?-->|^(?:import|export) .*", re.M)
+_DISCLAIMER = re.compile(
+    r"\b(?:(?:do not|don't|never) (?:use|trigger|invoke)|not for)\b.*?(?:\.\s+(?=(?-i:[A-Z]))|$)", re.I
+)
+_QUOTED = re.compile(r"[\"“]([^\"“”]{3,100})[\"”]")
+_MARKUP_ONLY = re.compile(r"^\.\. .*|<!--.*?-->|^(?:import|export) .*", re.M)
 
 
 Progress = Callable[[int, int], None]  # Told how many files are done, and of how many.

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from context_mcp.base.patterns import regex
-
-_NODE = regex(r"[\[(\"]([\w./-]+\.[A-Za-z]\w{0,8})[\])\"]")
-_BRANCH = regex(r"((?:[\s│├└─┬┣┗━┃|`+\\]|-(?=[-\s]))*)(.*)")
-_COMMENT = regex(r"\s+(?:#|←|<-+|//|—|–|--?\s|→|\()\s*|\s{2,}(?=\S)")
-_NAME = regex(r"[\w.@+\[\]-][\w.@+\[\]/-]*")
+_NODE = re.compile(r"[\[(\"]([\w./-]+\.[A-Za-z]\w{0,8})[\])\"]")
+_BRANCH = re.compile(r"((?:[\s│├└─┬┣┗━┃|`+\\]|-(?=[-\s]))*)(.*)")
+_COMMENT = re.compile(r"\s+(?:#|←|<-+|//|—|–|--?\s|→|\()\s*|\s{2,}(?=\S)")
+_NAME = re.compile(r"[\w.@+\[\]-][\w.@+\[\]/-]*")
 
 
 def names_in_block(lines: list[str], language: str) -> Iterator[tuple[int, str, str, str]]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from context_mcp.base.hidden_characters import one_line
-from context_mcp.base.patterns import regex
 from context_mcp.tree.conventions import is_document, stem_of
 from context_mcp.tree.parsing import front_matter, markdown, rst
 from context_mcp.tree.parsing.front_matter import FrontMatter
@@ -14,7 +13,7 @@ from context_mcp.tree.parsing.prose import opening_sentence
 from context_mcp.tree.parsing.sections import Section, cut
 
 _CACHED_CHARACTERS = 200_000
-_UNDERLINED = regex(r"(?:.*\n){1,2}([^\w\s])\1*[ \t]*(?:\n|\Z)")
+_UNDERLINED = re.compile(r"(?:.*\n){1,2}([^\w\s])\1*[ \t]*(?:\n|\Z)")
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from context_mcp.base.hidden_characters import one_line, without_hidden
-from context_mcp.base.patterns import regex
 
 Value = str | list[str]
 
-_BLOCK = regex(r"\A\s{0,20}?^(---+|\+\+\+)[ \t]*\n(.*?)^(?:\1|---+|\.\.\.)[ \t]*(?:\n|\Z)", re.M | re.S)
-_KEY = regex(r"""["']?([\w][\w .-]{0,60}?)["']?[ \t]*[:=][ \t]*(.*)""")
-_FLOW_ITEM = regex(r""""([^"]*)"|'([^']*)'|((?:\{[^{}]*\}|[^,\s"'])(?:\{[^{}]*\}|[^,\n])*)""")
+_BLOCK = re.compile(r"\A\s{0,20}?^(---+|\+\+\+)[ \t]*\n(.*?)^(?:\1|---+|\.\.\.)[ \t]*(?:\n|\Z)", re.M | re.S)
+_KEY = re.compile(r"""["']?([\w][\w .-]{0,60}?)["']?[ \t]*[:=][ \t]*(.*)""")
+_FLOW_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|((?:\{[^{}]*\}|[^,\s"'])(?:\{[^{}]*\}|[^,\n])*)""")
 _DEEPEST_NESTING = 200
 
 

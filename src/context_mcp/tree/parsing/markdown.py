@@ -6,7 +6,6 @@ from typing import Any
 
 import pyromark
 
-from context_mcp.base.patterns import regex
 from context_mcp.tree.parsing.outline import MOST_MARKS, Heading, Link, Outline, Verbatim
 
 # The metadata option would take any two rules for front matter, and the attribute option eats `/users/{id}`.
@@ -16,10 +15,10 @@ _PARSER = pyromark.Markdown(
     | pyromark.Options.ENABLE_FOOTNOTES
     | pyromark.Options.ENABLE_STRIKETHROUGH
 )
-_EXPLICIT_ID = regex(r"\{(?::?\s*#([^\s{}]+)[^{}]*|/\*\s*#?([^\s*]+)\s*\*/)\}[\s#]*\Z")
-_JSX_TAG_LINE = regex(r"^[ \t]*</?[A-Za-z][^<>\n]*>[ \t]*$", re.M)
-_JSX_COMMENT = regex(r"^[ \t]*\{/\*(?:(?!\{/\*).)*?\*/\}", re.M | re.S)
-_HTML_LINK = regex(r"""<(a|img)\s[^<>]{0,500}?\b(?:href|src)=["']([^"'<>\n]+)["']""", re.I)
+_EXPLICIT_ID = re.compile(r"\{(?::?\s*#([^\s{}]+)[^{}]*|/\*\s*#?([^\s*]+)\s*\*/)\}[\s#]*\Z")
+_JSX_TAG_LINE = re.compile(r"^[ \t]*</?[A-Za-z][^<>\n]*>[ \t]*$", re.M)
+_JSX_COMMENT = re.compile(r"^[ \t]*\{/\*(?:(?!\{/\*).)*?\*/\}", re.M | re.S)
+_HTML_LINK = re.compile(r"""<(a|img)\s[^<>]{0,500}?\b(?:href|src)=["']([^"'<>\n]+)["']""", re.I)
 
 Events = Iterator[tuple[Any, Any]]
 

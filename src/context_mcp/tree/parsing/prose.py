@@ -3,17 +3,16 @@
 import re
 
 from context_mcp.base.hidden_characters import one_line
-from context_mcp.base.patterns import regex
 
-_LINK = regex(r"!?\[([^\[\]]*)\](?:\([^()\n]*\)|\[[^\[\]]*\])|!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]")
-_MARKUP = regex(r":[\w:-]{1,30}:(?=`)|\s?<[^<>\n]{1,200}>(?=`)|`_{1,2}(?!\w)|`|\*\*|~~|\\(?=[^\w\s])")
-_TAG = regex(r"</?(?:a|b|i|p|br|em|div|span|img|sub|sup|kbd|code|strong|details|summary|h\d)\b[^<>]{0,500}>")
-_LEADER = regex(r"^[ \t>]*(?:(?:[-*+]|\d+[.)]|#{1,6})[ \t]+(?:\[[ xX]\][ \t]+)?)?", re.M)
-_NOT_PROSE = regex(r"\s*(?:[|<:{@#]|\.\.|!!!|---|===|```|~~~|\[?!\[|\[[^\]]*\]:|import |export |[-*+] |\d+\. )")
-_RECORD = regex(r"(?i)\W*(?:status|date|created|(?:last )?updated|authors?|owner|version|(?:feature )?branch)\**:")
-_LABEL = regex(r"(?i)^(?:purpose|goal|summary|overview|tl;dr): ")
-_FENCED = regex(r"^(```|~~~).*?(?:^\1|\Z)|<!--.*?(?:-->|\Z)", re.M | re.S)
-SENTENCE_END = regex(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?=[^a-z])|(?<=[。！？])")
+_LINK = re.compile(r"!?\[([^\[\]]*)\](?:\([^()\n]*\)|\[[^\[\]]*\])|!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]")
+_MARKUP = re.compile(r":[\w:-]{1,30}:(?=`)|\s?<[^<>\n]{1,200}>(?=`)|`_{1,2}(?!\w)|`|\*\*|~~|\\(?=[^\w\s])")
+_TAG = re.compile(r"</?(?:a|b|i|p|br|em|div|span|img|sub|sup|kbd|code|strong|details|summary|h\d)\b[^<>]{0,500}>")
+_LEADER = re.compile(r"^[ \t>]*(?:(?:[-*+]|\d+[.)]|#{1,6})[ \t]+(?:\[[ xX]\][ \t]+)?)?", re.M)
+_NOT_PROSE = re.compile(r"\s*(?:[|<:{@#]|\.\.|!!!|---|===|```|~~~|\[?!\[|\[[^\]]*\]:|import |export |[-*+] |\d+\. )")
+_RECORD = re.compile(r"(?i)\W*(?:status|date|created|(?:last )?updated|authors?|owner|version|(?:feature )?branch)\**:")
+_LABEL = re.compile(r"(?i)^(?:purpose|goal|summary|overview|tl;dr): ")
+_FENCED = re.compile(r"^(```|~~~).*?(?:^\1|\Z)|<!--.*?(?:-->|\Z)", re.M | re.S)
+SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?=[^a-z])|(?<=[。！？])")
 
 
 def plain(text: str) -> str:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from context_mcp.base.patterns import regex
 from context_mcp.tree.parsing.diagrams import names_in_block
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.outline import Link
@@ -14,22 +13,22 @@ from context_mcp.tree.parsing.prose import plain
 _LONGEST_LINE = 4000
 _MOST_COLUMNS = 8
 _JOINERS = " :—–-→,"
-_DOCUMENT_MENTION = regex(r"\.(?i:md[xc]?|markdown|rst)\b")
-_ANY_MENTION = regex(r"[`|@/]|\w\.\w|\*\*|→|[-=]>")
-_ITEM = regex(r"([ \t>]*)(?:[-*+]|\d+[.)])[ \t]+")
-_ARROW = regex(r"→|⇒|⟶|➜|➔|(?<![<-])-{1,2}>|=>")
-_CELL_WALL = regex(r"(?<!\\)\|(?![^\[\]|]*+\]\])")
-_TABLE_RULE = regex(r"[ \t>|:]*-[-|: \t]*")
-_CODE_SPAN = regex(r"(?<!`)(`++)([^`]++)\1")
-_LINKED = regex(r"!?\[\[[^\[\]]*\]\]|!?\[(?:[^\[\]]|\[[^\[\]]*\])*\]\([^()]*\)|\w{2,10}://\S+|<[^<>]*>")
-_CODE_OR_LINKED = regex(f"(?<!`)(?P<code>`++)[^`]++(?P=code)|{_LINKED.pattern}")
-_IMPORT = regex(r"(?<![^\s(])@([\w.~/-]*[\w-]\.[A-Za-z]\w{0,8})(?![\w/(])")
-_PLAIN = regex(r"(?<![^\s(*|:,\"'])(?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,8}(?:#[\w-]+)?|[\w.-]+/)(?![\w/(<{-])")
-_PATH_LIKE = regex(r"[^\s=\"'|;,]*(?:/|\w\.[A-Za-z])[^\s=\"'|;,]*|[\w./-][\w &./'-]*\.(?:md|mdx|rst)(?:#\S+)?")
-_NAME = regex(r"\s*(\*\*|`)?([\w][\w.-]{1,60})(?(1)\1)\s*")
-_LEADING_NAME = regex(r"(?:\*\*|`)([\w][\w.-]{1,60}):?(?:\*\*|`)\s*[:—–-]?\s")
-_QUOTED = regex(r"[\"“「«]([^\"“”「」«»]{2,200})[\"”」»]")
-_ROUTING_COLUMN = regex(
+_DOCUMENT_MENTION = re.compile(r"\.(?i:md[xc]?|markdown|rst)\b")
+_ANY_MENTION = re.compile(r"[`|@/]|\w\.\w|\*\*|→|[-=]>")
+_ITEM = re.compile(r"([ \t>]*)(?:[-*+]|\d+[.)])[ \t]+")
+_ARROW = re.compile(r"→|⇒|⟶|➜|➔|(?<![<-])-{1,2}>|=>")
+_CELL_WALL = re.compile(r"(?<!\\)\|(?![^\[\]|]*+\]\])")
+_TABLE_RULE = re.compile(r"[ \t>|:]*-[-|: \t]*")
+_CODE_SPAN = re.compile(r"(?<!`)(`++)([^`]++)\1")
+_LINKED = re.compile(r"!?\[\[[^\[\]]*\]\]|!?\[(?:[^\[\]]|\[[^\[\]]*\])*\]\([^()]*\)|\w{2,10}://\S+|<[^<>]*>")
+_CODE_OR_LINKED = re.compile(f"(?<!`)(?P<code>`++)[^`]++(?P=code)|{_LINKED.pattern}")
+_IMPORT = re.compile(r"(?<![^\s(])@([\w.~/-]*[\w-]\.[A-Za-z]\w{0,8})(?![\w/(])")
+_PLAIN = re.compile(r"(?<![^\s(*|:,\"'])(?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,8}(?:#[\w-]+)?|[\w.-]+/)(?![\w/(<{-])")
+_PATH_LIKE = re.compile(r"[^\s=\"'|;,]*(?:/|\w\.[A-Za-z])[^\s=\"'|;,]*|[\w./-][\w &./'-]*\.(?:md|mdx|rst)(?:#\S+)?")
+_NAME = re.compile(r"\s*(\*\*|`)?([\w][\w.-]{1,60})(?(1)\1)\s*")
+_LEADING_NAME = re.compile(r"(?:\*\*|`)([\w][\w.-]{1,60}):?(?:\*\*|`)\s*[:—–-]?\s")
+_QUOTED = re.compile(r"[\"“「«]([^\"“”「」«»]{2,200})[\"”」»]")
+_ROUTING_COLUMN = re.compile(
     r"\b(?:triggers?|when|tasks?|topics?|intents?|keywords?|if|needs?|requests?|questions?|situations?|signals?"
     r"|scenarios?|domains?|experts?|routes?|working on|looking for|want)\b",
     re.I,

@@ -1,15 +1,16 @@
 """Scan reStructuredText. docutils is hundreds of times slower, and would follow `include` out of the root."""
 
-from context_mcp.base.patterns import regex
+import re
+
 from context_mcp.tree.parsing.outline import Heading, Link, Outline, Verbatim
 
-_ADORNMENT = regex(r"([!-/:-@\[-`{-~])\1+\s*")
+_ADORNMENT = re.compile(r"([!-/:-@\[-`{-~])\1+\s*")
 _PUNCTUATION = frozenset(r"""!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~""")
-_LABEL = regex(r"\s*\.\. _`?([^:`]+)`?:\s*")
-_DIRECTIVE = regex(r"\s*\.\. ([\w:-]+)::\s*(.*)")
-_ROLE = regex(r":(ref|doc):`([^`<>]{0,300}+)(?:<([^`<>]+)>)?`|`([^`<>]{1,300})<([^`<>\s]+)>`_")
-_INLINE_MARKUP = regex(r":[\w:]{1,40}:(?=`)|\s<[^<>]+>(?=`)|`_{1,2}|[`*]")
-_TOCTREE_ENTRY = regex(r"(?:(.*?)\s*<([^<>]+)>|([^:\s].*))")
+_LABEL = re.compile(r"\s*\.\. _`?([^:`]+)`?:\s*")
+_DIRECTIVE = re.compile(r"\s*\.\. ([\w:-]+)::\s*(.*)")
+_ROLE = re.compile(r":(ref|doc):`([^`<>]{0,300}+)(?:<([^`<>]+)>)?`|`([^`<>]{1,300})<([^`<>\s]+)>`_")
+_INLINE_MARKUP = re.compile(r":[\w:]{1,40}:(?=`)|\s<[^<>]+>(?=`)|`_{1,2}|[`*]")
+_TOCTREE_ENTRY = re.compile(r"(?:(.*?)\s*<([^<>]+)>|([^:\s].*))")
 _CODE = frozenset({"code", "code-block", "sourcecode", "testcode", "testoutput", "doctest", "raw", "math"})
 
 

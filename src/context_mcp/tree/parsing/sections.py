@@ -1,5 +1,6 @@
 """Cut a text into sections at its headings, and oversized sections into parts."""
 
+import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -8,11 +9,10 @@ from operator import add
 from typing import NamedTuple
 
 from context_mcp.base.hidden_characters import one_line
-from context_mcp.base.patterns import regex
 from context_mcp.tree.parsing.outline import Heading, Outline
 
 PART_BYTES = 6000  # One part fits a default page. Bytes, so that ids do not depend on the tokenizer.
-_NOT_IN_SLUG = regex(r"[^\w -]")
+_NOT_IN_SLUG = re.compile(r"[^\w -]")
 
 
 class Section(NamedTuple):
