@@ -3,7 +3,9 @@
 import re
 from functools import lru_cache
 
-DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".rst")
+from context_mcp.tree import formats
+
+DOCUMENT_SUFFIXES = formats.DOCUMENT_SUFFIXES
 MANIFESTS = ("expert.md", "skill.md", "agents.md", "claude.md")  # In order of precedence.
 PACKAGED_MANIFESTS = MANIFESTS[:2]  # Their folder is a unit: it owns its data files, and a copy of it is the same.
 ENTRY_FILES = (
@@ -65,8 +67,7 @@ def is_within(path: str, scope: str) -> bool:
 
 
 def is_document(path: str) -> bool:
-    name = name_of(path).lower()
-    return (name.endswith(DOCUMENT_SUFFIXES) and not name.startswith("._")) or name in ("llms.txt", ".clinerules")
+    return formats.format_of(path) is not None and not name_of(path).startswith("._")
 
 
 def is_manifest(path: str) -> bool:

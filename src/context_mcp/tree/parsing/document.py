@@ -6,7 +6,8 @@ from functools import cached_property, lru_cache
 
 from context_mcp.base.hidden_characters import one_line
 from context_mcp.tree.conventions import is_document, stem_of
-from context_mcp.tree.parsing import front_matter, markdown, rst
+from context_mcp.tree.formats import format_of
+from context_mcp.tree.parsing import front_matter
 from context_mcp.tree.parsing.front_matter import FrontMatter
 from context_mcp.tree.parsing.outline import MOST_MARKS, Outline
 from context_mcp.tree.parsing.prose import opening_sentence
@@ -88,14 +89,12 @@ def without_heading(text: str) -> str:
 
 def parse(path: str, text: str, front_matter_bytes: int) -> Document:
     front, outline = FrontMatter(), Outline()
-    if is_document(path):
-        is_rst = path.lower().endswith(".rst")
-        if not (is_rst and text.lstrip("\n").startswith("----")):  # That is a title's overline.
+    file_format = format_of(path)
+    if file_format and is_document(path):
+        opens_with_overline = file_format.has_overlines and text.lstrip("\n").startswith("----")
+        if not opens_with_overline:
             front = front_matter.parse(text, front_matter_bytes)
-        if is_rst:
-            outline = rst.scan(text, front.end)
-        else:
-            outline = markdown.scan(text, front.end, mdx=path.lower().endswith(".mdx"))
+        outline = file_format.scan(text, front.end)
     return Document(path, text, front, outline, cut(text, outline))
 
 

@@ -23,11 +23,16 @@ _HTML_LINK = re.compile(r"""<(a|img)\s[^<>]{0,500}?\b(?:href|src)=["']([^"'<>\n]
 Events = Iterator[tuple[Any, Any]]
 
 
-def scan(text: str, body_start: int, *, mdx: bool) -> Outline:
-    body = text[body_start:]
-    if mdx:  # CommonMark would read a component as an HTML block, and hide the headings inside it.
-        body = _JSX_TAG_LINE.sub("", _JSX_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), body))
-    return _Scan(body, text.count("\n", 0, body_start) + 1).run()
+def scan(text: str, body_start: int) -> Outline:
+    """Return the outline of a Markdown text whose body starts at the offset `body_start`."""
+    return _Scan(text[body_start:], text.count("\n", 0, body_start) + 1).run()
+
+
+def scan_mdx(text: str, body_start: int) -> Outline:
+    """Return the outline of an MDX text whose body starts at the offset `body_start`."""
+    # CommonMark would read a component as an HTML block, and hide the headings inside it. Line numbers are kept.
+    body = _JSX_COMMENT.sub(lambda match: "\n" * match[0].count("\n"), text[body_start:])
+    return scan(text[:body_start] + _JSX_TAG_LINE.sub("", body), body_start)
 
 
 class _Scan:
