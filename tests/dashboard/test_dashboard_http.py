@@ -14,7 +14,7 @@ from starlette.testclient import TestClient
 from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.dashboard.app import create_app
-from context_mcp.dashboard.treemap import Box, squarify
+from context_mcp.dashboard.tree_page import Box, squarify
 
 
 def mounted(project):

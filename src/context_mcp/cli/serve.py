@@ -61,7 +61,7 @@ def serve(
             if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
                 raise UsageError(f"--{name.replace('_', '-')} needs --http.")
         workspace = Workspace(Locations(root), wait_seconds=_INDEX_WAIT_SECONDS)
-        from context_mcp.server.transports import serve_stdio
+        from context_mcp.server.stdio import serve_stdio
 
         serve_stdio(workspace, watch=watch, toolsets=toolsets)
     options = HttpOptions(

@@ -1,9 +1,14 @@
 """The dashboard's routes. Every link starts from the request's root path, so the app can be mounted under a prefix."""
 
+import json
 import os
+import time
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -15,11 +20,11 @@ from starlette.staticfiles import StaticFiles
 
 from context_mcp.base.errors import ContextError, NotFoundError, UsageError
 from context_mcp.base.files import digest
+from context_mcp.base.plurals import counted
 from context_mcp.core.workspace import Workspace
 from context_mcp.dashboard import conversations, health, tree_page, try_route
 from context_mcp.dashboard.data import DashboardData, Query
 from context_mcp.dashboard.guard import Guard
-from context_mcp.dashboard.rendering import linker, templates
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -110,3 +115,47 @@ class _Site:
         project = os.path.basename(self._sources.workspace.locations.root)
         html = self._templates.get_template(f"{template}.html").render(link=link, project=project, **content)
         return HTMLResponse(html.encode("utf-8", "replace"), status)
+
+
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("context_mcp.dashboard"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(figure=_figure, counted=counted, moment=_moment, clock=_clock, share=_share, text=_text)
+    return environment
+
+
+def linker(root: str) -> Callable[..., str]:
+    def link(path: str, /, **query: object) -> str:
+        given = {name: value for name, value in query.items() if value}
+        return f"{quote(root)}/{path}" + (f"?{urlencode(given, errors='replace')}" if given else "")
+
+    return link
+
+
+def _figure(number: int, exact: bool = True) -> str:
+    return f"{number:,}" if exact or not number else f"~{number:,}"
+
+
+def _moment(at: float | str) -> str:
+    when = time.localtime(datetime.fromisoformat(at).timestamp() if isinstance(at, str) else at)
+    year = f" {when.tm_year}" * (when.tm_year != time.localtime().tm_year)
+    return f"{when.tm_mday} {time.strftime(f'%b{year}, %H:%M', when)}"
+
+
+def _clock(at: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(at))
+
+
+def _share(part: float, whole: float) -> str:
+    """As a length in a drawing."""
+    return f"{100 * part / whole if whole else 0:.3f}%"
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,12 +1,12 @@
 """The state of things, as plain data."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from context_mcp.base.errors import StoreError
-from context_mcp.base.locations import CONFIG
+from context_mcp.base.locations import CONFIG, Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.reports.disk import disk_usage
 from context_mcp.store.recovery import store_notices
 from context_mcp.store.trust import is_trusted
 from context_mcp.tree.live import LiveTree
@@ -87,3 +87,21 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
         "notices": [*store_notices(workspace.locations), *tree_notices(tree)],
         "disk": disk_usage(workspace.locations),
     }
+
+
+def disk_usage(locations: Locations) -> dict[str, int]:
+    """Return the bytes used by this root's index, by this repository's state, and by all repositories together."""
+    return {
+        "index_bytes": _size(locations.index),
+        "state_bytes": _size(locations.state_dir),
+        "total_bytes": _size(locations.cache) + _size(locations.state),
+    }
+
+
+def _size(folder: str) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):  # Another process may remove a file meanwhile.
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total

@@ -14,7 +14,7 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.server import tools
 from context_mcp.server.cancellations import Cancellations
 from context_mcp.server.handlers import Handlers
-from context_mcp.server.notifications import Notifier
+from context_mcp.server.resources import Notifier
 from context_mcp.server.watcher import Watcher
 from context_mcp.tree.live import cached_overview
 from context_mcp.version import __version__

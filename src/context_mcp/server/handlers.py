@@ -20,7 +20,7 @@ from context_mcp.repository import ToolOperations
 from context_mcp.server import resources, tools
 from context_mcp.server.auth import as_bearer
 from context_mcp.server.cancellations import CallId, Cancellations
-from context_mcp.server.notifications import Context
+from context_mcp.server.resources import Context
 from context_mcp.tree.snapshot import Tree
 
 log = logging.getLogger("context_mcp.server.app")  # Log lines carry this name, and operators filter by it.

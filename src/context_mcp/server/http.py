@@ -29,10 +29,10 @@ from context_mcp.server.cancellations import Cancellations
 from context_mcp.server.hook_route import HookRoute
 from context_mcp.server.instrumentation import CallObserver, RequestObserver
 from context_mcp.server.middleware import DASHBOARD, HostGate, LimitGate, NoticeGate, refusal
-from context_mcp.server.notifications import Notifier
 from context_mcp.server.options import HttpOptions
+from context_mcp.server.resources import Notifier
+from context_mcp.server.stdio import end
 from context_mcp.server.telemetry import Telemetry
-from context_mcp.server.transports import end
 
 _FINISH_SECONDS = 25  # Longer than a call waits for the index, and within the 30 that orchestrators allow.
 _KEEP_ALIVE_SECONDS = 75  # Longer than a balancer's, which would otherwise send into a closing connection.

@@ -77,11 +77,9 @@ def spend(
     _check_form(context)
     if context.invoked_subcommand:
         return
-    from context_mcp.cli.spend import live, spreadsheet, terminal
-    from context_mcp.reports.grouping import groupings
-    from context_mcp.reports.spend import Spending, settle
+    from context_mcp.cli.spend import spreadsheet, terminal
+    from context_mcp.reports.spend import Spending, groupings, moment, settle
     from context_mcp.reports.status_line import status_line, window_use
-    from context_mcp.reports.times import moment
     from context_mcp.store.spend import Filter
 
     if as_status_line:
@@ -106,7 +104,7 @@ def spend(
 
             (print_json if as_json else terminal.print_nudges)(nudge_report(workspace))
         elif follow:
-            live.follow(spending, _CALLS_BEFORE_FOLLOWING if last is None else last, as_json=as_json)
+            terminal.follow(spending, _CALLS_BEFORE_FOLLOWING if last is None else last, as_json=as_json)
         elif csv and names:
             spreadsheet.print_groups(spending.summary(names))
         elif csv:
@@ -129,8 +127,7 @@ def show(
     """Show the text that one call sent, and why."""
     from context_mcp.cli.spend.terminal import print_payload
     from context_mcp.reports.figures import priced
-    from context_mcp.reports.payload import payload
-    from context_mcp.reports.spend import settle
+    from context_mcp.reports.spend import payload, settle
 
     earlier = context.parent.params if context.parent else {}
     with _until_reader_leaves(), opened(root or earlier.get("root")) as workspace:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from context_mcp.cli.common import printable
-from context_mcp.reports.grouping import TIMES
+from context_mcp.reports.spend import TIMES
 from context_mcp.store.ledger import READ
 
 _CALL = "id time principal conversation window surface tool expert tokens read_tokens budget exact milliseconds outcome"

@@ -1,17 +1,23 @@
 """`spend` for a terminal."""
 
 import json
-from collections.abc import Sequence
+import select
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from context_mcp.base.locations import CONFIG
 from context_mcp.cli.common import print_table, printable
 from context_mcp.reports.figures import money, tokens_of
+from context_mcp.reports.spend import Spending
 from context_mcp.tree.parsing.prose import shorten
 
 _FIGURES = ("ID", "Calls", "Tokens", "Budget", "ms", "Cost", "Appears in")
 _LINE_WIDTHS = (-6, 19, 20, 13, 60, -7, -6, -5, 8, -9)  # Negative to align right.
+_POLL_SECONDS = 0.2
 
 
 def print_report(report: dict[str, Any], calls: Sequence[dict[str, Any]], *, is_filtered: bool) -> None:
@@ -158,3 +164,30 @@ def _facet_row(facet: dict[str, Any]) -> tuple[str, ...]:
         "-" if facet["yield"] is None else f"{facet['yield']:.0%}",
         ", ".join(facet["flags"]),
     )
+
+
+def follow(spending: Spending, last: int, *, as_json: bool) -> None:
+    if not as_json:
+        print_line(call_header(has_cost=spending.price is not None))
+    with suppress(KeyboardInterrupt):
+        calls: Iterable[dict[str, Any]] = spending.calls(last)
+        while True:
+            for call in calls:
+                if as_json:
+                    print(json.dumps(call, ensure_ascii=False))
+                else:
+                    print_line(call_row(call))
+            sys.stdout.flush()
+            if _reader_leaves(_POLL_SECONDS):
+                return
+            calls = spending.arrivals()
+
+
+def _reader_leaves(seconds: float) -> bool:
+    """Wait, but not for a pipe that was closed: a quiet ledger would never find that out by writing."""
+    if sys.platform != "linux":
+        time.sleep(seconds)
+        return False
+    poll = select.poll()
+    poll.register(sys.stdout, 0)
+    return bool(poll.poll(seconds * 1000))
