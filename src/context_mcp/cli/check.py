@@ -47,8 +47,7 @@ def check(
     """Find where indexes, links and routes no longer match the files."""
     from context_mcp.features.drift import baseline, cached_counts
     from context_mcp.features.drift.fix import fixing
-    from context_mcp.features.drift.review import review
-    from context_mcp.features.drift.staged import staged_names
+    from context_mcp.features.drift.review import review, staged_names
     from context_mcp.features.policy_checks import PolicyChecks
 
     if as_json and style not in (None, Format.json):

@@ -4,8 +4,7 @@ import os
 import re
 
 from context_mcp.base.errors import RefusedError
-from context_mcp.features.init.change import put
-from context_mcp.features.init.markers import between
+from context_mcp.features.init.change import between, put
 from context_mcp.tree import conventions
 from context_mcp.tree.editing import TextFile
 from context_mcp.tree.parsing.document import parse

@@ -11,8 +11,7 @@ from urllib.parse import quote
 from context_mcp.base.errors import RefusedError
 from context_mcp.base.files import inside, write_atomically
 from context_mcp.base.git import git, worktrees
-from context_mcp.features.init.change import InitChange, edited, put
-from context_mcp.features.init.markers import between
+from context_mcp.features.init.change import InitChange, between, edited, put
 from context_mcp.tree.editing import TextFile
 
 _ARGUMENTS = "check --staged --warn-only"

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from context_mcp.features.drift.check_context import CheckContext
-from context_mcp.features.drift.fix import entry_lines
+from context_mcp.features.drift.fix import entry_markup
 from context_mcp.features.drift.fix.entry_markup import Markup, Sibling, Subject, locate, subject_of
 from context_mcp.features.drift.silencing import is_silencing_line
 from context_mcp.tree.conventions import folder_of, natural_order, stem_of
@@ -70,7 +70,7 @@ class _Writer:
         for rank, subject, group in sorted(planned, key=lambda plan: plan[0]):
             self._add(subject, group, bisect_right(group.ranks, rank) if group.order else len(group.siblings))
         if unmatched and (rule := self._empty_table()):
-            rows = (entry_lines.first_row(self.markup, one, self._lines[rule - 2]) for one in unmatched)
+            rows = (entry_markup.first_row(self.markup, one, self._lines[rule - 2]) for one in unmatched)
             self.insertions[rule] += rows
         elif unmatched:
             self.insertions[len(self._lines)] += self._new_list(unmatched)
@@ -164,14 +164,14 @@ class _Writer:
             first = last = sibling.reference.line
             model = lines[first - 1]
             is_before = position < len(siblings) or re.search(r"└|`--|/(?:\s|$)", model) is not None
-            new = [entry_lines.branch(self.markup, subject, sibling, model)]
+            new = [entry_markup.branch(self.markup, subject, sibling, model)]
         elif shape == "heading":
             new, last = self._section(subject, sibling)
         elif shape == "item":
             new, last = self._item(subject, sibling, first)
         else:
             indent = model[: len(model) - len(model.lstrip(" \t>"))]
-            text = entry_lines.item_text(self.markup, subject, sibling, model.removeprefix(indent))
+            text = entry_markup.item_text(self.markup, subject, sibling, model.removeprefix(indent))
             new, last = [indent + text + "  " * model.endswith("  ")], list_items.last_line(lines, first)
         gap = [re.sub(r"[^ \t>].*", "", model).rstrip()] if group.is_spaced else []
         if not is_before:
@@ -197,7 +197,9 @@ class _Writer:
         lines, marker = self._lines, ITEM.match(self._lines[first - 1])
         assert marker is not None
         wrapped = (line.lstrip(" \t>") for line in lines[first : list_items.last_wrapped_line(lines, first)])
-        text = entry_lines.item_text(self.markup, subject, sibling, " ".join([marker.string[marker.end() :], *wrapped]))
+        text = entry_markup.item_text(
+            self.markup, subject, sibling, " ".join([marker.string[marker.end() :], *wrapped])
+        )
         lead, last = re.sub(r"\[[xX]\]", "[ ]", marker[0]), list_items.last_line(lines, first)
         if marker["number"]:
             if first not in self._list_numbers:
@@ -238,7 +240,7 @@ class _Writer:
             self._table_ends[rule] = last
         self._numbered[last] += 1
         ordinal = last - rule + self._numbered[last]
-        return [entry_lines.row(self.markup, subject, sibling, model, lines[rule - 2], ordinal)], last
+        return [entry_markup.row(self.markup, subject, sibling, model, lines[rule - 2], ordinal)], last
 
     @cached_property
     def _table_rules(self) -> list[int]:
@@ -254,14 +256,14 @@ class _Writer:
         while is_blank(self._lines[last - 1]):
             last -= 1
         about = ["", self.markup.text(subject.about(beside_title=True))] if last > first else []
-        return [f"{marks} {entry_lines.item_text(self.markup, subject, sibling, model)}", *about], last
+        return [f"{marks} {entry_markup.item_text(self.markup, subject, sibling, model)}", *about], last
 
     def _empty_table(self) -> int:
         """The last line of a table that is headed for files and has no rows yet, as a new or pruned index has; or 0."""
         lines = [*self._lines, ""]
         for at in range(2, len(lines)):
             header, rule, after = lines[at - 2 : at + 1]
-            if "|" in rule and _TABLE_RULE.fullmatch(rule) and is_blank(after) and entry_lines.lists_files(header):
+            if "|" in rule and _TABLE_RULE.fullmatch(rule) and is_blank(after) and entry_markup.lists_files(header):
                 return at
         return 0
 
