@@ -53,7 +53,7 @@ def actions(
 ) -> None:
     """List the lifecycle actions, or carry out those of one event. Exits 1 if it is blocked."""
     from context_mcp.core.delivery.sender import Call
-    from context_mcp.features.actions.matching import ActionEvent
+    from context_mcp.features.actions.running import ActionEvent
     from context_mcp.features.actions.notes import saying
     from context_mcp.features.actions.running import Run
     from context_mcp.hooks.dialects.claude import ACTIONS
@@ -92,7 +92,7 @@ def actions(
 
 
 def _carry_out(run: "Run") -> "tuple[list[Note], list[Note]]":
-    from context_mcp.features.actions import ending, hand_off, turns
+    from context_mcp.features.actions import ending, turns
 
     workspace, caller, moment = run.workspace, run.caller, run.moment
     if moment.on == "turn_end":
@@ -100,7 +100,7 @@ def _carry_out(run: "Run") -> "tuple[list[Note], list[Note]]":
     if blocks := run.blocks():
         return blocks, []
     if moment.on == "before_compaction" and workspace.config.lifecycle.hand_off:
-        hand_off.keep_summary(workspace, caller, moment.text)
+        ending.keep_summary(workspace, caller, moment.text)
     if caller.conversation:  # No event follows a tool here, so one that is allowed is taken to have run.
         if moment.on == "start":
             turns.begin(workspace, caller)
@@ -118,7 +118,7 @@ def _untrusted(workspace: Workspace) -> list[tuple[str, str]]:
 
 
 def _list(workspace: Workspace, as_json: bool) -> None:
-    from context_mcp.features.actions.matching import named
+    from context_mcp.features.actions.running import named
 
     config, header = workspace.config, ("name", "on", "when", "does")
     rows = [(name, on, "", "built in") for name, on in _BUILT_IN.items() if getattr(config.lifecycle, name)]

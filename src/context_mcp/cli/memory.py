@@ -11,7 +11,7 @@ from context_mcp.base.errors import RefusedError, UsageError
 from context_mcp.base.files import decode, write_atomically
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.memory import forgetting, transfer, writing
+from context_mcp.features.memory import transfer, writing
 from context_mcp.features.memory.recall import day_of
 from context_mcp.store import memories
 from context_mcp.store.memories import KINDS, Memory
@@ -109,7 +109,7 @@ def forget(
 ) -> None:
     """Erase a memory, and the ledger's copies of it."""
     with opened(root) as workspace:
-        gone = forgetting.forget(workspace, _principal(workspace, principal, scheduled), ids)
+        gone = writing.forget(workspace, _principal(workspace, principal, scheduled), ids)
     if as_json:
         print_json({"forgotten": gone.ids, "payloads_erased": gone.payloads, "scrubbed": gone.scrubbed})
     else:

@@ -5,13 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from context_mcp.base.caller import Caller
+from context_mcp.base.errors import ContextError
+from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
+from context_mcp.core.delivery.outside_reads import read_key
+from context_mcp.core.workspace import Workspace
 from context_mcp.store import nudges as stored
 from context_mcp.store.windows import Window
 
 if TYPE_CHECKING:
     from context_mcp.config.tables import Facet, Nudges
     from context_mcp.core.delivery.sender import Compose
-    from context_mcp.core.workspace import Workspace
+
 
 _STORE_WAIT_SECONDS = 2.0
 _PASSED = "nudge-passed:"
@@ -19,6 +23,7 @@ _PASSED_SECONDS = 600  # Finding that a facet has nothing to add takes a parser,
 
 # Takes a text to the exit, by its name in the ledger, arguments and budget. False if nothing was delivered.
 Send = Callable[[str, Mapping[str, Any], int, "Compose"], bool]
+_NUDGE_TOKENS = 600  # Room for the longest cue in any script.
 
 
 class Activity(NamedTuple):
@@ -54,7 +59,6 @@ def nudge(workspace: "Workspace", caller: Caller, activity: Activity, send: Send
             if facet is None:
                 return NudgeResult()
             uid = stored.claim(connection, owner, facet.name, now)
-        from context_mcp.features.nudges.pointer import point_at
 
         if policy := point_at(workspace, caller, facet, send):
             with workspace.store.transaction() as connection:
@@ -91,3 +95,29 @@ def _applies(facet: "Facet", activity: Activity) -> bool:
     from context_mcp.tree.globs import matcher, split
 
     return any(map(matcher(glob for spelling in facet.files for glob in split(spelling)), activity.files))
+
+
+def point_at(workspace: Workspace, caller: Caller, facet: "Facet", send: "Send") -> tuple[str, list[str]] | None:
+    """The policy's path and section ids, if the nudge was delivered."""
+    from context_mcp.core.lookup import find_span  # It loads the parsers, which most tool calls do not need.
+
+    try:
+        span = find_span(workspace.live_for(caller), facet.section, private=False)
+    except ContextError:  # `check` reports it.
+        return None
+    document, path = span.document, span.document.path
+    sections = [one for one in document.sections if one.start < span.end and one.end > span.start]
+    keys = [sent_key(path, document.text[max(one.start, span.start) : min(one.end, span.end)]) for one in sections]
+    name = facet.section.strip()
+
+    def compose(allowance: Allowance) -> Draft:
+        if allowance.was_sent(read_key(path)) or all(map(allowance.was_sent, keys)):
+            return NOTHING
+        cost = allowance.count.cost(document.text[span.start : span.end])
+        cue = facet.text + "." * facet.text[-1].isalnum()
+        text = f"context-mcp: {cue} The policy is {name} ({cost}); page(section) reads it.\n"
+        return Draft(text, {"sections": [{"id": name, "path": path}]}) if allowance.fits(text) else NOTHING
+
+    if not send("nudge", {"facet": facet.name}, _NUDGE_TOKENS, compose):
+        return None
+    return path, [document.id(one) for one in sections]

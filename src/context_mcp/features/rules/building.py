@@ -10,7 +10,7 @@ from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest, fingerprint, unchanged
 from context_mcp.features.rules.catalog import Row, RuleCatalog
 from context_mcp.features.rules.entry import Glob, Record, weight_of
-from context_mcp.features.rules.freshness import Stamps, may_declare_globs, names_in, unpacked
+from context_mcp.features.rules.catalog import Stamps, may_declare_globs, names_in, unpacked
 from context_mcp.tokens.counter import estimate
 from context_mcp.tree import conventions, globs, rules
 from context_mcp.tree.listing import Listing

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from context_mcp.hooks.context import HookContext
 
 if TYPE_CHECKING:
-    from context_mcp.features.actions.matching import ActionEvent
+    from context_mcp.features.actions.running import ActionEvent
     from context_mcp.features.actions.notes import Note
     from context_mcp.features.actions.running import Run
 
@@ -17,7 +17,7 @@ def act(hook: HookContext) -> None:
     is_guarded = config.lifecycle.confine_edits and event.action == "write"
     if not is_guarded and all(action.on != event.kind for action in config.actions):
         return
-    from context_mcp.features.actions.matching import due, edits_outside_root
+    from context_mcp.features.actions.running import due, edits_outside_root
 
     moment = _moment(hook)
     faults: list[str] = []
@@ -72,9 +72,9 @@ def note_work(hook: HookContext) -> None:
 
 def keep_summary(hook: HookContext) -> None:
     if hook.config.lifecycle.hand_off and not hook.event.subagent:
-        from context_mcp.features.actions import hand_off
+        from context_mcp.features.actions import ending
 
-        hand_off.keep_summary(hook.workspace, hook.caller, hook.event.text)
+        ending.keep_summary(hook.workspace, hook.caller, hook.event.text)
 
 
 def say_waiting(hook: HookContext) -> None:
@@ -95,7 +95,7 @@ def _follows_turns(hook: HookContext) -> bool:
 
 
 def _moment(hook: HookContext) -> "ActionEvent":
-    from context_mcp.features.actions.matching import ActionEvent
+    from context_mcp.features.actions.running import ActionEvent
 
     event, is_subagent = hook.event, bool(hook.event.subagent)
     files = [os.path.join(event.cwd or hook.root, os.path.expanduser(file)) for file in event.files]
