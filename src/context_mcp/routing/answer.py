@@ -1,20 +1,27 @@
 """Turn a ranking into an answer that is true of the disk: each result is read, and checked against the index."""
 
+import re
 from typing import NamedTuple
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest
-from context_mcp.routing.evidence import evidence
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
+from context_mcp.routing.query import Query
 from context_mcp.routing.rank_experts import RankedExpert
 from context_mcp.routing.ranking import Ranking
+from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.live import Stale
 from context_mcp.tree.parsing.document import section_id, without_heading
+from context_mcp.tree.parsing.prose import SENTENCE_END, plain, shorten
 from context_mcp.tree.reading import read_text
 from context_mcp.tree.secret_values import mask_secrets, show_masks
 from context_mcp.tree.snapshot import Tree
+
+_CHARACTERS = 130
+_BREAK = re.compile(r"\n(?:\s*\n|(?=[ \t>]*(?:[-*+|#]|\d+\.|```|~~~)))")
+_NOT_PROSE = re.compile(r"\s*(?:```|~~~|\.\. |[-=|: ]+$|<!--)")
 
 
 class FoundSection(NamedTuple):
@@ -82,3 +89,35 @@ def _result(candidate: Candidate, document_text: str, ranking: Ranking) -> Found
         ranking.triggers.get(candidate.id),
         candidate.signals,
     )
+
+
+def evidence(text: str, query: Query, language: str) -> str:
+    """The sentence, list item or row that holds most of the query, shortened around the match."""
+    best, best_score = "", -1.0
+    for block in _BREAK.split(text):
+        if (block_value := _value(block, query, language)) <= best_score:
+            continue
+        is_prose = not _NOT_PROSE.match(block)
+        for passage in SENTENCE_END.split(block) if is_prose else block.split("\n"):
+            if not re.search(r"\w", passage) or _NOT_PROSE.match(passage):
+                continue
+            score = (block_value if passage is block else _value(passage, query, language)) * (1 if is_prose else 0.8)
+            if score > best_score:
+                best, best_score = passage, score
+    return _around_match(plain(best).strip("| "), query, language)
+
+
+def _value(text: str, query: Query, language: str) -> float:
+    found = {query.position[term] for term in query.position.keys() & analyse(text, language).split()}
+    return sum(query.known[word].value for word in found)
+
+
+def _around_match(line: str, query: Query, language: str) -> str:
+    # Unspaced scripts say as much in a third of the characters, and cost as much.
+    characters = _CHARACTERS if len(line.encode()) < 2.2 * len(line) else _CHARACTERS // 2
+    if len(line) <= characters:
+        return line
+    step = characters // 3
+    starts = [0, *(line.find(" ", at, at + 15) + 1 or at for at in range(step, len(line) - step, step))]
+    start = max(starts[:60], key=lambda at: _value(line[at : at + characters - 10], query, language))
+    return "…" * bool(start) + shorten(line[start:], characters)

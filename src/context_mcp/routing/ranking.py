@@ -7,12 +7,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.routing.confidence import is_covered
-from context_mcp.routing.descriptions import match_descriptions
 from context_mcp.routing.file_affinity import FileAffinity
 from context_mcp.routing.inbound_links import InboundLinks, Trigger, follow_links
 from context_mcp.routing.matching import Candidate, match, match_document, match_title
 from context_mcp.routing.query import Query, read_task
-from context_mcp.routing.rank_experts import Claims, RankedExpert, rank_experts
+from context_mcp.routing.rank_experts import Claims, RankedExpert, match_descriptions, rank_experts
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.conventions import is_guide, is_within
 from context_mcp.tree.index.catalog import file_of, first_id, id_range

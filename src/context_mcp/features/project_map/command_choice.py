@@ -5,8 +5,15 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from context_mcp.features.project_map.commands import node, python, runners, toolchains, workflows
-from context_mcp.features.project_map.commands.command import Command
+from context_mcp.features.project_map.command_readers import (
+    Command,
+    node_commands,
+    python_commands,
+    runner_commands,
+    script_commands,
+    toolchain_commands,
+    workflow_commands,
+)
 from context_mcp.features.project_map.ecosystems import Package, PackageWorkspace, is_aside
 from context_mcp.features.project_map.project_files import ProjectFiles
 
@@ -23,7 +30,7 @@ class Choice(NamedTuple):
 
 
 def choose(sources: ProjectFiles, packages: list[Package], workspaces: list[PackageWorkspace]) -> Choice:
-    root = [*runners.scripts(sources), *_declared(sources, "")]
+    root = [*script_commands(sources), *_declared(sources, "")]
     have = {one.purpose for one in root if not one.is_variant}
     covered = {one.ecosystem for one in workspaces if one.ecosystem in _RECURSIVE}
     nested = [one for one in packages if one.folder and one.ecosystem not in covered]
@@ -50,7 +57,7 @@ def choose(sources: ProjectFiles, packages: list[Package], workspaces: list[Pack
 
     known = {purpose for _, purpose in seen}
     if not known.issuperset(("test", "lint")):
-        ranked += [(1, one) for one in workflows.commands(sources) if one.purpose not in known]
+        ranked += [(1, one) for one in workflow_commands(sources) if one.purpose not in known]
     unique: dict[str, Command] = {}
     for _, command in sorted(ranked, key=lambda pair: (pair[0], _URGENCY.index(pair[1].purpose))):
         unique.setdefault(command.text, command)
@@ -59,5 +66,5 @@ def choose(sources: ProjectFiles, packages: list[Package], workspaces: list[Pack
 
 def _declared(sources: ProjectFiles, folder: str) -> Iterator[Command]:
     """Hand-written tasks come first, since they carry the project's own flags."""
-    for reader in (runners, node, python, toolchains):
-        yield from reader.commands(sources, folder)
+    for reader in (runner_commands, node_commands, python_commands, toolchain_commands):
+        yield from reader(sources, folder)

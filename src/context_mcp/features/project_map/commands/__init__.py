@@ -1,1 +1,0 @@
-"""The commands that a project's own files declare. They are read, and never run."""
