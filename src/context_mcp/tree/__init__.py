@@ -1,1 +1,12 @@
-"""The context tree: which files it has, what they say, who its experts are, and the index that keeps up with it."""
+"""The tree: which files the root has, what they say, who its experts are, and the index that keeps up with it.
+
+Start at `live.LiveTree`, which hands out a `snapshot.Tree`. Routing and the features are functions over that.
+
+- Finding files: `discovery` walks the root into a `listing`, with `ignores` and `globs`. `last_walk` saves it.
+- What names mean: `formats`, `conventions`.
+- Reading: `reading`, `parsing/`, and `analyzer`, which makes search terms.
+- What documents declare: `resolver`, `experts`, `manifest_coverage`, `rules`, `requirements`, `demotion`.
+- Data files: `data_files`, `secret_values`, `tables`.
+- The search cache: `index/`, with `indexer` to build it in the background and `reclaim` to delete unused ones.
+- Changing a person's file: `editing`.
+"""

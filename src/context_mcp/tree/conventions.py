@@ -1,4 +1,8 @@
-"""What people's file and folder names mean. Letter case never matters."""
+"""What people's file and folder names mean, and small helpers for paths.
+
+Paths are relative to the root and have forward slashes. The root itself is "". Letter case does not matter unless a
+function says so. Nothing here reads the disk.
+"""
 
 import re
 from functools import lru_cache
@@ -41,20 +45,23 @@ _ROUTERS = re.compile(r"(?:\d+[-_ ])?_?(?:resolver|router|routing|routes|dispatc
 
 
 def name_of(path: str) -> str:
+    """Return the last part of a path."""
     return path.rpartition("/")[2]
 
 
 def folder_of(path: str) -> str:
+    """Return the folder that holds `path`, or "" for the root."""
     return path.rpartition("/")[0]
 
 
 def stem_of(path: str) -> str:
+    """Return the file's name without its last suffix."""
     name = name_of(path)
     return name.rpartition(".")[0] or name
 
 
 def folders_above(path: str) -> list[str]:
-    """Each folder that holds `path`, nearest first, ending with the root as ''."""
+    """Return each folder that holds `path`, nearest first, ending with the root."""
     folders = []
     while path:
         path = folder_of(path)
@@ -63,18 +70,22 @@ def folders_above(path: str) -> list[str]:
 
 
 def is_within(path: str, scope: str) -> bool:
+    """Return whether `path` is `scope` or lies beneath it."""
     return not scope or path == scope or path.startswith(scope + "/")
 
 
 def is_document(path: str) -> bool:
+    """Return whether the name is that of a document. The `._` files that macOS leaves beside others are not."""
     return formats.format_of(path) is not None and not name_of(path).startswith("._")
 
 
 def is_manifest(path: str) -> bool:
+    """Return whether the file is named like a manifest, such as `EXPERT.md`."""
     return name_of(path).lower() in MANIFESTS
 
 
 def is_index(path: str) -> bool:
+    """Return whether the file is named like a list of its folder, such as `INDEX.md` or `README.md`."""
     return _INDEXES.fullmatch(name_of(path).lower()) is not None
 
 
@@ -84,6 +95,7 @@ def is_strict_index(path: str) -> bool:
 
 
 def is_router(path: str) -> bool:
+    """Return whether the file is an entry file, or is named like a routing table, such as `ROUTER.md`."""
     return path.lower() in ENTRY_FILES or _ROUTERS.fullmatch(name_of(path).lower()) is not None
 
 
@@ -99,11 +111,16 @@ def is_rule(path: str) -> bool:
 
 
 def guide_rank(path: str) -> tuple[int, str]:
-    """Orders one folder's guides: the manifests by precedence, then an index, then a README."""
+    """Return a sort key for one folder's guides: manifests by precedence, an index file, a README, then others."""
     name = name_of(path).lower()
     if name in MANIFESTS:
         return MANIFESTS.index(name), path
-    return len(MANIFESTS) + (not is_index(path)) * 2 + name.startswith("readme"), path
+    rank = len(MANIFESTS)
+    if not is_index(path):
+        rank += 2
+    if name.startswith("readme"):
+        rank += 1
+    return rank, path
 
 
 def is_output_folder(path: str) -> bool:
@@ -118,10 +135,12 @@ def is_fixture(path: str) -> bool:
 
 
 def is_archived(path: str) -> bool:
+    """Return whether a file lies under a folder such as `archive/` or `old/`."""
     return _lies_under(_ARCHIVES, path)
 
 
 def is_changelog(path: str) -> bool:
+    """Return whether a file is a changelog or a release note."""
     return _CHANGELOGS.search(path.lower()) is not None
 
 
@@ -131,23 +150,24 @@ def is_boilerplate(path: str) -> bool:
 
 
 def _lies_under(kind: re.Pattern[str], path: str) -> bool:
+    """Return whether the name of any folder above `path` matches `kind`."""
     *folders, name = path.lower().split("/")
     if name in PACKAGED_MANIFESTS and len(folders) > 1 and folders[-2] in _CATALOGUES:
         folders.pop()  # `skills/templates/SKILL.md` is a skill about templates.
-    return _any_is(kind, tuple(folders))
+    return _any_matches(kind, tuple(folders))
 
 
 @lru_cache(maxsize=4096)  # Files come folder by folder.
-def _any_is(kind: re.Pattern[str], folders: tuple[str, ...]) -> bool:
+def _any_matches(kind: re.Pattern[str], folders: tuple[str, ...]) -> bool:
     return any(map(kind.fullmatch, folders))
 
 
 def copy_rank(path: str) -> tuple[bool, bool, bool, int, str]:
-    """Orders identical copies: the first is the one to index."""
+    """Return a sort key for identical copies of a file. The first is the one to index."""
     hidden = path.startswith(".") or "/." in path
     return is_fixture(path) or is_archived(path), not is_guide(path), hidden, path.count("/"), path
 
 
 def natural_order(path: str) -> list[str]:
-    """Sorts `100_` after `90_`."""
+    """Return a sort key that orders numbers by value, so that `100_` comes after `90_`."""
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", path.lower())]

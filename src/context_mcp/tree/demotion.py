@@ -1,4 +1,4 @@
-"""Whether a document speaks for the present, or is an archive, a changelog, a fixture, generated or superseded."""
+"""Tell which documents should rank low: archives, changelogs, fixtures, and generated or superseded ones."""
 
 import re
 
@@ -17,7 +17,7 @@ _GENERATED = re.compile(r"\s*(?:<!--|\{/\*|\.\. )[^>]{0,300}?(?:\bgenerated\b|au
 
 
 def demotion_reason(document: Document) -> str:
-    """One word for why the document should rank low; empty for most."""
+    """Return "superseded", "archived", "fixture", "changelog" or "generated", or "" for an ordinary document."""
     front, path = document.front, document.path
     opening = document.text[front.end : front.end + 1000]
     has_successor = front.text("superseded_by", "superseded-by").lower() not in _NOTHING

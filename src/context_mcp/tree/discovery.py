@@ -1,4 +1,4 @@
-"""Walk the root once, and list what is there."""
+"""Walk the root once and list what is there, leaving out what is ignored, generated, secret or personal."""
 
 import os
 import re
@@ -8,28 +8,56 @@ from context_mcp.base.files import fingerprint, inside
 from context_mcp.base.hidden_characters import without_hidden
 from context_mcp.base.locations import FOLDER, checkout_of, git_folder
 from context_mcp.base.redaction import is_secret_file
-from context_mcp.tree import conventions, globs, home, ignores
+from context_mcp.tree import conventions, globs, ignores
 from context_mcp.tree.ignores import IsIgnored
 from context_mcp.tree.listing import ANOTHERS, Listing, Scope
 
+_HOME_MARKERS = frozenset(
+    ".ssh .gnupg .bash_history .zsh_history .Trash .local .npm .conda .rustup .claude.json NTUSER.DAT".split()
+)
+_KEYS = ".aws .azure .kube .docker .password-store .config/gcloud .config/gh"
+_CLIENTS = (
+    ".claude/projects .claude/plans .claude/todos .claude/tasks .claude/file-history .claude/agent-memory"
+    " .claude/plugins .codex/sessions .codex/archived_sessions .codex/memories .gemini/tmp .gemini/history"
+    " .gemini/antigravity .cursor/projects .cursor/chats .cursor/plans .cursor/extensions"
+    " .codeium .copilot/session-state .config/Code .config/Cursor"
+    " .vscode/extensions .vscode-server .cursor-server"
+)
+_PACKAGES = (
+    ".cargo .rustup go/pkg .conda .mamba micromamba .m2 .ivy2 .nuget .gem .nvm .pyenv .rbenv .bun .deno .pub-cache"
+    " .local/share .local/state .local/lib .local/pipx Library AppData"
+)
+_IN_A_HOME = f"{_KEYS} {_CLIENTS} {_PACKAGES}".split()
+# These mean the same wherever they lie.
+_PERSONAL_NAMES = frozenset(".ssh .gnupg .Trash .Trashes $RECYCLE.BIN .npm".split())
+_PERSONAL_ENDINGS = ("/.local/share/Trash", "/.cargo/registry", "/.cargo/git", "/go/pkg/mod", "/.conda/pkgs")
+
 
 def discover(root: str, scope: Scope) -> Listing:
+    """Walk `root` and return its listing. No document is read, and no symbolic link is followed."""
     return _Walk(root, scope).run()
 
 
 class _Walk:
+    """The state of one walk.
+
+    Each folder is entered with the ignore rule that applies in it, or None if there is none.
+    """
+
     def __init__(self, root: str, scope: Scope) -> None:
         self._listing = Listing(root, scope)
         self._root = root
         self._included = globs.matcher(scope.include)
         self._excluded = globs.matcher(scope.exclude)
         self._prefixes = [globs.literal_prefix(globs.normalise(glob)) for glob in scope.include]
-        self._booted, self._private = _files_of(root, scope.booted), _files_of(root, scope.private)
+        self._booted = _files_of(root, scope.booted)
+        self._private = _files_of(root, scope.private)
         self._withheld = _files_of(root, scope.withheld) - self._private
-        self._private_endings, self._withheld_endings = _endings(root, scope.private), _endings(root, scope.withheld)
+        self._private_endings = _endings(root, scope.private)
+        self._withheld_endings = _endings(root, scope.withheld)
         self._booted_folders = {folder for path in self._booted for folder in conventions.folders_above(path)}
-        self._home = home.own_home()
-        self._personal = home.personal_folders(self._home)
+        self._home = _own_home()
+        self._personal = _personal_folders(self._home)
         self._pending: list[tuple[str, IsIgnored | None]] = []
 
     def run(self) -> Listing:
@@ -37,7 +65,8 @@ class _Walk:
         self._pending.append(("", None))
         while self._pending:
             self._enter(*self._pending.pop())
-        if len(listing.documents) > (limit := listing.scope.max_documents):
+        limit = listing.scope.max_documents
+        if len(listing.documents) > limit:
             for path in sorted(listing.documents, key=lambda path: (path.count("/"), path))[limit:]:
                 listing.documents.remove(path)
                 listing.skipped[path] = f"past the limit of {limit:,} documents (limits.documents)"
@@ -47,6 +76,7 @@ class _Walk:
         return listing
 
     def _enter(self, folder: str, is_ignored: IsIgnored | None) -> None:
+        """List one folder's entries, and queue its subfolders."""
         listing, absolute = self._listing, f"{self._root}/{folder}"
         listing.folders[folder] = fingerprint(absolute)  # Before reading, so that a change during the walk shows.
         try:
@@ -81,6 +111,7 @@ class _Walk:
                 listing.skipped[path] = "not a regular file"
 
     def _ignore_rules(self, folder: str, names: set[str], inherited: IsIgnored | None) -> IsIgnored | None:
+        """Return the ignore rule for a folder with these entries, and record the files that it depends on."""
         listing, absolute = self._listing, self._absolute(folder)
         if ".gitignore" in names:
             own_file = os.path.join(absolute, ".gitignore")
@@ -90,7 +121,7 @@ class _Walk:
                 return ignores.everything
         if (".git" in names or not folder) and (checkout := checkout_of(absolute)):
             rules = ignores.in_checkout(self._root, folder, checkout)
-            # Checkouts share the global files. The earliest stamp is the one that shows a change during the walk.
+            # Checkouts share the global files. The earliest fingerprint is the one that shows a change during the walk.
             listing.sources = rules.sources | listing.sources
             if rules.notice:
                 listing.notices.append(rules.notice)
@@ -100,9 +131,10 @@ class _Walk:
         return inherited
 
     def _note_home(self, folder: str, names: set[str]) -> None:
+        """If this is a home folder, leave out its personal folders and warn of it."""
         absolute = self._absolute(folder)
-        if absolute == self._home or home.looks_like_home(names):
-            self._personal |= home.personal_folders(absolute)
+        if absolute == self._home or _looks_like_home(names):
+            self._personal |= _personal_folders(absolute)
             self._listing.notices.append(
                 f"{absolute} looks like a home folder. Its trash, keys, package caches and coding clients' records are "
                 "left out, but any other document in it can be served. Pass a project's folder as --root."
@@ -114,19 +146,21 @@ class _Walk:
     def _holds_no_documents(self, folder: str) -> bool:
         return (
             conventions.name_of(folder) in conventions.NEVER_DOCUMENTS
-            or home.is_personal_anywhere(folder)
+            or _is_personal_anywhere(folder)
             or (self._absolute(folder) in self._personal and folder not in self._booted_folders)
         )
 
     def _is_foreign(self, folder: str, names: set[str]) -> bool:
-        """A virtual environment, a cache, build output, or another checkout of this repository."""
+        """Return whether a folder is a virtual environment, a cache, build output or another worktree."""
         if self._is_named(folder):
             return False
         if "pyvenv.cfg" in names or "CACHEDIR.TAG" in names or "conda-meta" in names:
             return True
         if ".git" in names:
             return os.path.basename(os.path.dirname(git_folder(os.path.join(self._root, folder)))) == "worktrees"
-        if conventions.is_output_folder(folder) and not any(n.lower() in conventions.PACKAGED_MANIFESTS for n in names):
+        if conventions.is_output_folder(folder) and not any(
+            name.lower() in conventions.PACKAGED_MANIFESTS for name in names
+        ):
             self._listing.skipped[f"{folder}/"] = "looks like build output or dependencies; `include` can add it"
             return True
         return False
@@ -145,7 +179,10 @@ class _Walk:
 
     def _add_file(self, path: str, ignored: bool) -> None:
         listing = self._listing
-        (listing.ignored if ignored else listing.files).add(path)
+        if ignored:
+            listing.ignored.add(path)
+        else:
+            listing.files.add(path)
         is_booted = path in self._booted
         if not (is_booted or self._included(path) or (not ignored and conventions.is_document(path))):
             return
@@ -176,25 +213,49 @@ class _Walk:
 
 def _files_of(root: str, sections: Iterable[str]) -> set[str]:
     """The real paths that these arguments of `page` may name. A file's name may itself hold `#` or `:`."""
-    spellings = (one[: end.start()] for one in map(str.strip, sections) for end in re.finditer(r"[#:]|\Z", one))
-    return {path for spelling in spellings if (path := inside(root, spelling))}
+    paths = set()
+    for section in map(str.strip, sections):
+        for end in re.finditer(r"[#:]|\Z", section):
+            if path := inside(root, section[: end.start()]):
+                paths.add(path)
+    return paths
 
 
 def _endings(root: str, sections: Iterable[str]) -> tuple[str, ...]:
-    """What the paths end with that these arguments of `page` may name, where they give no file's whole path."""
-    return tuple(
-        f"/{path}{suffix}"
-        for paths in (_files_of(root, [one]) for one in sections)
-        if not any(os.path.isfile(f"{root}/{path}") for path in paths)
-        for path in paths
-        for suffix in ("", ".md")
-    )
+    """Return the path endings that these arguments of `page` match, for those that give no file's whole path."""
+    endings = []
+    for section in sections:
+        paths = _files_of(root, [section])
+        if not any(os.path.isfile(f"{root}/{path}") for path in paths):
+            endings += [f"/{path}{suffix}" for path in paths for suffix in ("", ".md")]
+    return tuple(endings)
 
 
 def _is_unusable(name: str) -> bool:
-    """Hidden characters would reach a reply in the file's id, and undecodable bytes would break its JSON."""
+    """Return whether a name has hidden characters, which would reach a reply, or bytes that would break its JSON."""
     if name.isascii():
         return not name.isprintable()
     return without_hidden(name) != name or any(
         character < " " or "\ud800" <= character <= "\udfff" for character in name
     )
+
+
+def _own_home() -> str:
+    """Return the real path of this user's home folder."""
+    return os.path.realpath(os.path.expanduser("~"))
+
+
+def _looks_like_home(names: set[str]) -> bool:
+    """Whether a folder with these entries is somebody's home, or a copy of one."""
+    return len(names & _HOME_MARKERS) >= 2
+
+
+def _personal_folders(home: str) -> set[str]:
+    """Return the absolute paths at which this home keeps its trash, keys, clients' records and packages."""
+    return {os.path.normpath(os.path.join(home, folder)) for folder in _IN_A_HOME}
+
+
+def _is_personal_anywhere(path: str) -> bool:
+    """Whether a folder's path from the root shows by itself that it holds trash, keys or packages."""
+    name = path.rpartition("/")[2]
+    return name in _PERSONAL_NAMES or name.startswith(".Trash-") or f"/{path}".endswith(_PERSONAL_ENDINGS)

@@ -15,6 +15,7 @@ _LONGEST_SECONDS = 900  # What was committed by then is kept, and the next hook 
 
 
 def main() -> None:
+    """Index the tree that `LiveTree` describes on stdin, unless another such process is already at work."""
     root, scope, folder = marshal.loads(sys.stdin.buffer.read())
     limit = threading.Timer(_LONGEST_SECONDS, os._exit, [1])
     limit.daemon = True

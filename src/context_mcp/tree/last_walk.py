@@ -1,4 +1,7 @@
-"""Keep the last walk for hooks. Each is a new process, and checking a walk's stamps costs far less than walking."""
+"""Save the last walk for hooks.
+
+Each hook is a new process, and checking a walk's fingerprints costs far less than walking.
+"""
 
 import marshal
 import os
@@ -12,23 +15,26 @@ from context_mcp.tree.listing import Listing, Scope
 from context_mcp.version import __version__
 
 _FILE = "walk.bin"
-_FORMAT = 2  # Raise it with any change to what a walk finds or stamps.
+_FORMAT = 2  # Raise it with any change to what a walk finds or fingerprints.
 
 
 class Walk(NamedTuple):
+    """What one process found, for the next to start from."""
+
     listing: Listing
     listed: dict[str, bool]  # The data files, and whether each is private.
     generation: int  # Of the index whose guides listed them.
 
 
 def save(folder: str, walk: Walk) -> None:
+    """Write `walk` into the index's folder."""
     found = {name: value for name, value in vars(walk.listing).items() if name != "scope"}
     data = marshal.dumps((_version(), astuple(walk.listing.scope), found, walk.listed, walk.generation))
     write_cache(os.path.join(folder, _FILE), data)
 
 
 def load(folder: str, scope: Scope) -> Walk | None:
-    """As it was then: the caller asks whether it is current."""
+    """Return the walk saved in `folder` by this release under this scope, or None. It may be out of date."""
     with suppress(EOFError, ValueError, TypeError):
         version, its_scope, found, listed, generation = marshal.loads(read_cache(os.path.join(folder, _FILE)) or b"")
         if (version, its_scope) == (_version(), astuple(scope)):

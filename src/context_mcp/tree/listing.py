@@ -1,4 +1,4 @@
-"""What a walk looks for and what it found, with enough to tell cheaply whether another would find the same."""
+"""`Scope`, which says what a walk of the root looks for, and `Listing`, which is what it found."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -10,12 +10,15 @@ from context_mcp.tree import conventions
 if TYPE_CHECKING:
     from context_mcp.config.schema import Config
 
-ANOTHERS = "another person's private boot entry"
+ANOTHERS = "another person's private boot entry"  # A reason in `Listing.skipped`.
+
+
+_MOST_LINKS = 8  # In one path. Links may form a loop.
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The configuration's say in what is found and read."""
+    """The settings that decide which files are found, and how much of each is read."""
 
     include: tuple[str, ...]
     exclude: tuple[str, ...]
@@ -23,38 +26,47 @@ class Scope:
     document_bytes: int
     front_matter_bytes: int
     import_depth: int
-    # As written: all boot entries, with the rule index and snippets; the local user's private ones; other people's.
-    booted: tuple[str, ...] = ()
-    private: tuple[str, ...] = ()
-    withheld: tuple[str, ...] = ()
+    # Arguments of `page`, as the configuration writes them:
+    booted: tuple[str, ...] = ()  # All boot entries, the rule index and the snippets.
+    private: tuple[str, ...] = ()  # The local user's private boot entries.
+    withheld: tuple[str, ...] = ()  # Other people's.
 
     @classmethod
     def of(cls, config: "Config", user: str = "") -> "Scope":
-        limits = config.limits
-        sizes = limits.documents, limits.document_bytes, limits.front_matter_bytes, limits.import_depth
-        entries = config.boot.entries
-        own = tuple(one.section for one in entries if one.private and one.principal in ("", user))
-        others = tuple(one.section for one in entries if one.private and one.principal not in ("", user))
-        policy = (config.rule_index.section, *(one.section for one in config.snippets))
-        booted = (*(one.section for one in entries), *filter(None, policy))
-        return cls(tuple(config.include), tuple(config.exclude), *sizes, booted, own, others)
+        """Return the scope that `config` gives when `user` is the local user."""
+        private_entries = [entry for entry in config.boot.entries if entry.private]
+        policy_sections = (config.rule_index.section, *(snippet.section for snippet in config.snippets))
+        return cls(
+            include=tuple(config.include),
+            exclude=tuple(config.exclude),
+            max_documents=config.limits.documents,
+            document_bytes=config.limits.document_bytes,
+            front_matter_bytes=config.limits.front_matter_bytes,
+            import_depth=config.limits.import_depth,
+            booted=(*(entry.section for entry in config.boot.entries), *filter(None, policy_sections)),
+            private=tuple(entry.section for entry in private_entries if entry.principal in ("", user)),
+            withheld=tuple(entry.section for entry in private_entries if entry.principal not in ("", user)),
+        )
 
 
 @dataclass
 class Listing:
-    """What one walk found. Paths are real, from the root, with forward slashes."""
+    """What one walk found, with fingerprints to tell cheaply whether another would find the same.
+
+    Paths are real, relative to the root, and have forward slashes.
+    """
 
     root: str
     scope: Scope
     documents: set[str] = field(default_factory=set)
     private: set[str] = field(default_factory=set)  # The documents that git ignores, and private boot entries.
     files: set[str] = field(default_factory=set)  # Every file that is neither ignored nor excluded.
-    folders: dict[str, str] = field(default_factory=dict)  # Each with its stamp.
+    folders: dict[str, str] = field(default_factory=dict)  # Each with its fingerprint.
     ignored: set[str] = field(default_factory=set)  # Files, and folders that were not entered.
     left_out: set[str] = field(default_factory=set)  # Excluded paths, and folders of output or dependencies.
     links: dict[str, str] = field(default_factory=dict)  # Symbolic links, and where they really lead.
     skipped: dict[str, str] = field(default_factory=dict)  # Each with the reason.
-    sources: dict[str, str] = field(default_factory=dict)  # The stamps of the files that decide what is ignored.
+    sources: dict[str, str] = field(default_factory=dict)  # The fingerprints of the files that decide what is ignored.
     notices: list[str] = field(default_factory=list)  # Warnings for a person, each with its remedy.
 
     def is_current(self, path: str | None = None) -> bool:
@@ -62,12 +74,13 @@ class Listing:
         return self.folders_are_current(self.folders if path is None else conventions.folders_above(path))
 
     def folders_are_current(self, folders: Iterable[str]) -> bool:
+        """Return whether these folders, and the files that decide what is ignored, are unchanged."""
         return all(unchanged(source, known) for source, known in self.sources.items()) and all(
             unchanged(f"{self.root}/{folder}", self.folders.get(folder, "")) for folder in folders
         )
 
-    def adopt_stamps(self, newer: "Listing") -> bool:
-        """Take a newer walk's stamps if it found the same, so that what was derived from this one stays good."""
+    def adopt_fingerprints(self, newer: "Listing") -> bool:
+        """Take a newer walk's fingerprints if it found the same, so that what was derived from this one stays good."""
         same = self.folders.keys() == newer.folders.keys() and (
             replace(newer, folders=self.folders, sources=self.sources) == self
         )
@@ -76,8 +89,10 @@ class Listing:
         return same
 
     def real(self, path: str) -> str:
-        """`path` with any symbolic link in it replaced by where that leads."""
-        for _ in range(8 if self.links else 0):
+        """Return `path` with any symbolic link in it replaced by where that leads."""
+        if not self.links:
+            return path
+        for _ in range(_MOST_LINKS):
             link = next((part for part in (path, *conventions.folders_above(path)) if part in self.links), None)
             if link is None:
                 break

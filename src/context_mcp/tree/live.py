@@ -1,12 +1,20 @@
-"""Keep a tree true to the disk. A watcher only saves work here: without one, every call sweeps."""
+"""Keep a `Tree` up to date with the disk.
 
+A sweep compares every file's fingerprint with the index. Without a watcher every call sweeps, so a watcher only saves
+work: answers are right without one.
+"""
+
+import marshal
 import math
 import os
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from typing import TypeVar
+from dataclasses import astuple
+from typing import NamedTuple, TypeVar
 
 from context_mcp.base.errors import ContextError, logger
 from context_mcp.base.files import fingerprint, write_atomically
@@ -17,7 +25,7 @@ from context_mcp.tree.index.cache import STALL_SECONDS, Index, IndexView, holds
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError
 from context_mcp.tree.index.records import FileToIndex, Progress
 from context_mcp.tree.listing import Listing, Scope
-from context_mcp.tree.reclaim_schedule import reclaim_if_due
+from context_mcp.tree.reclaim import reclaim_if_due
 from context_mcp.tree.snapshot import Tree
 
 T = TypeVar("T")
@@ -27,6 +35,9 @@ _INLINE_FILES = 300  # More than this is indexed in the background, so that a ca
 _INLINE_BYTES = 2_000_000  # The same, for a few large files.
 _UNWATCHED_LAG_SECONDS = 0.2
 _OVERVIEW = "experts.txt"
+_MOST_ATTEMPTS = 4
+_MOST_REBUILDS = 2  # One in the cache folder, then one in a scratch folder.
+_NOT_READY = "The index is still being set up. Try again in a moment."
 
 
 class Stale(Exception):
@@ -36,66 +47,95 @@ class Stale(Exception):
         self.paths = paths
 
 
-class _TooMuch(Exception):
+class _LargeJob(Exception):
     """There is more to index than a waiting caller should do itself."""
 
 
+class _Comparison(NamedTuple):
+    """Which files one catching up compares with the index."""
+
+    listing: Listing
+    is_sweep: bool  # All of them.
+    suspects: Collection[str] = ()  # Otherwise only these, since the watcher vouches for the rest.
+
+
 def cached_overview(index_folder: str) -> list[str]:
-    """The top-level experts as of the last indexing, at the cost of one small read."""
+    """Return the names of the top-level experts as of the last indexing, at the cost of one small read."""
     with suppress(OSError, ValueError), open(os.path.join(index_folder, _OVERVIEW), encoding="utf-8") as file:
         return file.read(8192).splitlines()
     return []
 
 
 class LiveTree:
-    """`wait_seconds` bounds how long a call waits for indexing; with None it does all of the work itself."""
+    """The source of current trees for one root. The workspace holds one, and threads may share it.
+
+    `read` is the way in. Beneath it, `discover` walks the root and `Index` keeps what the files say in `folder`.
+
+    `wait_seconds` bounds how long a call waits for indexing. With None, the call does all of the work itself.
+    `progress` is told how far an indexing has come.
+    """
 
     def __init__(self, root: str, scope: Scope, folder: str, wait_seconds: float | None, progress: Progress) -> None:
-        self.root, self.scope = root, scope
+        self.root = root
+        self.scope = scope
         self.index = Index(folder, root, scope)
         self.watched: Collection[str] | None = None  # The folders whose changes a watcher is reporting.
         self.latest: Tree | None = None
-        self._wait_seconds, self._progress = wait_seconds, progress
+        self._wait_seconds = wait_seconds
+        self._progress = progress
         self._lock = threading.Lock()
         self._listing: Listing | None = None
-        self._listed: dict[str, bool] = {}
-        self._resumed: last_walk.Walk | None = None
+        self._data_files: dict[str, bool] = {}  # Whether each is private.
+        self._saved_walk: last_walk.Walk | None = None
         self._unwatched_checked = 0.0
-        self._failure: BaseException | None = None
+        self._failure: BaseException | None = None  # From background indexing, for the next call to raise.
         self._may_detach = False  # Whether the next large job goes to another process.
 
     def resume(self) -> None:
         """Prepare for a process that ends soon, such as a hook.
 
-        It starts from the walk that another process left, checking its stamps as for one of its own. It hands a large
-        job of indexing to a process that outlives it.
+        It starts from the walk that another process saved, if that is still current, and it hands a large job of
+        indexing to a process that outlives this one.
         """
         self._may_detach = True
-        self._resumed = last_walk.load(self.index.folder, self.scope)
-        self._listing = self._resumed.listing if self._resumed else None
+        self._saved_walk = last_walk.load(self.index.folder, self.scope)
+        self._listing = self._saved_walk.listing if self._saved_walk else None
 
     def read(self, reader: Callable[[Tree], T], *, sweep: bool = False) -> T:
-        """Run `reader` on the current tree; again, if it finds the index stale or damaged."""
+        """Call `reader` with the current tree, and return its result.
+
+        The disk and the index can change under `reader`, so it may be called several times.
+
+        Args:
+            reader: A function without side effects. It raises `Stale` if it finds files that differ from the index.
+            sweep: Compare every file with the index, even if a watcher is running.
+
+        Raises:
+            ContextError: The index cannot be rebuilt or is not ready, or a file keeps changing.
+        """
         suspects: Collection[str] = ()
         rebuilds = 0
-        for attempt in range(4):
+        for attempt in range(1, _MOST_ATTEMPTS + 1):
+            is_last = attempt == _MOST_ATTEMPTS
             tree = None
             try:
-                tree = self._tree(sweep, suspects)
+                tree = self._current_tree(sweep, suspects)
                 reclaim_if_due(self.index.folder)
                 return reader(tree)
             except Stale as stale:
+                # Files changed since they were indexed. The next attempt indexes them first.
                 suspects = stale.paths
             except (LookupError, ValueError):
-                # Rows vanish under a reader when another writer moves on. Otherwise this is a bug, and is not hidden.
-                if attempt == 3 or not self._has_moved_on(tree):
+                # Rows vanish under a reader when another process commits. Otherwise this is a bug, and is not hidden.
+                if is_last or not self._has_newer_commit(tree):
                     raise
                 sweep = True
             except IndexCorruptError as error:
+                # Another process's commit can look like damage, so it gets one retry. Real damage is rebuilt.
                 sweep = True
-                if attempt == 0 and self._has_moved_on(tree):
+                if attempt == 1 and self._has_newer_commit(tree):
                     continue
-                if rebuilds == 2 or attempt == 3:
+                if is_last or rebuilds == _MOST_REBUILDS:
                     raise self._unusable(error) from error
                 logger(__name__).info("Rebuilding the index after: %r", error)
                 self._rebuild(elsewhere=rebuilds > 0)
@@ -103,28 +143,31 @@ class LiveTree:
         raise ContextError(f"{', '.join(sorted(suspects))} keeps changing. Try again in a moment.")
 
     def refresh(self, changed: Collection[str] | None = None) -> Tree:
-        """Take in changes to these paths, or sweep for any."""
-        return self.read(lambda tree: tree, sweep=True) if changed is None else self._tree(False, changed)
+        """Index the changes to these paths, or sweep if none are given, and return the new tree."""
+        if changed is None:
+            return self.read(lambda tree: tree, sweep=True)
+        return self._current_tree(sweep=False, suspects=changed)
 
     def listing(self, path: str | None = None) -> Listing:
-        """A walk that is current, everywhere or for one path. It never waits for indexing."""
+        """Return a listing that is current, everywhere or only for `path`. This never waits for indexing."""
         listing = self._listing
         if listing is None or not listing.is_current(path):
             found = discover(self.root, self.scope)
-            self._resumed = None  # So that the new stamps are saved.
-            if listing is not None and listing.adopt_stamps(found):
+            self._saved_walk = None  # So that the new fingerprints are saved.
+            if listing is not None and listing.adopt_fingerprints(found):
                 return listing
             listing = self._listing = found
         return listing
 
-    def _has_moved_on(self, tree: Tree | None) -> bool:
+    def _has_newer_commit(self, tree: Tree | None) -> bool:
         return tree is not None and self.index.peek() is not tree.view
 
     def _rebuild(self, *, elsewhere: bool) -> None:
+        """Empty the index: in the cache folder if that works and `elsewhere` is false, else in a scratch folder."""
         seconds = STALL_SECONDS if self._wait_seconds is None else self._wait_seconds
         deadline = time.monotonic() + seconds
         if not self._lock.acquire(timeout=seconds):
-            raise IndexBusyError("The index is still being set up. Try again in a moment.")
+            raise IndexBusyError(_NOT_READY)
         try:
             self.latest = None
             if not elsewhere:
@@ -144,7 +187,7 @@ class LiveTree:
             "page still serves a file by its path."
         )
 
-    def _tree(self, sweep: bool, suspects: Collection[str]) -> Tree:
+    def _current_tree(self, sweep: bool, suspects: Collection[str]) -> Tree:
         """Return the current tree or, if that cannot be had in time, what the index holds so far."""
         try:
             if self._wait_seconds is not None:
@@ -167,12 +210,10 @@ class LiveTree:
                 if failure is not None:
                     raise failure
                 return self._catch_up(sweep, suspects, deadline)
-            except _TooMuch:
+            except _LargeJob:
                 if self._may_detach:
-                    from context_mcp.tree.index.detached import index_in_another_process  # A hook seldom needs it.
-
                     self._may_detach = False
-                    index_in_another_process(self.root, self.scope, self.index.folder, deadline - time.monotonic())
+                    _index_in_another_process(self.root, self.scope, self.index.folder, deadline - time.monotonic())
                 else:
                     threading.Thread(target=self._index_and_release, name="indexing", daemon=True).start()
                     handed_over = True
@@ -181,61 +222,91 @@ class LiveTree:
                     self._lock.release()
             if time.monotonic() >= deadline:
                 break
-        raise IndexBusyError("The index is still being set up. Try again in a moment.")
+        raise IndexBusyError(_NOT_READY)
 
     def _index_and_release(self) -> None:
+        """Do a large job in the background. The thread that started this one handed it the lock."""
         try:
             with suppress(IndexBusyError):  # The next call tries again.
-                self._catch_up(True, (), math.inf)
+                self._catch_up(sweep=True, suspects=(), deadline=math.inf)
         except BaseException as error:
             self._failure = error
         finally:
             self._lock.release()
 
     def _catch_up(self, sweep: bool, suspects: Collection[str], deadline: float) -> Tree:
-        """Bring the index in line with the documents, and then with the data files that those list.
+        """Bring the index in line with the disk, and return the tree. The caller holds the lock.
 
-        Every file is compared with the index, unless a watcher vouches for all but `suspects`. With a finite
-        `deadline`, a large job raises _TooMuch instead of being done.
+        Documents are indexed before data files, since the guides among them say which data files there are. With a
+        finite `deadline`, a large job raises _LargeJob instead of being done.
         """
-        before, view = self.latest, self.index.view(deadline)
-        if before is not None and not sweep and self._can_rely_on_watcher(before, view):
-            if not suspects:
-                return before
-            listing = self.listing()
-            if listing is not before.listing:  # The watcher vouches for the documents that both walks found.
-                arrived = listing.documents - before.listing.documents
-                suspects = {*suspects, *arrived, *(listing.private ^ before.listing.private)}
-        else:
-            listing, sweep = self.listing(), True
+        previous = self.latest
+        view = self.index.view(deadline)
+        comparison = self._choose_comparison(previous, view, sweep, suspects)
+        if previous is not None and not comparison.is_sweep and not comparison.suspects:
+            return previous
         self.latest = None  # If this stops half way, the next call starts afresh.
-        documents = listing.documents if sweep else listing.documents.intersection(suspects)
-        wanted = [FileToIndex(path, self._stamp(path), False, path in listing.private) for path in documents]
-        gone = [path for path in view.entries.keys() - listing.documents if not view.entries[path].listed]
-        view = self._apply(view, wanted, gone, deadline)
-        tree = before if before and before.listing is listing and before.view is view else Tree(listing, view)
-        same_guides = not sweep and before and before.listing is listing and not any(map(is_guide, suspects))
-        resumed, self._resumed = self._resumed, None
-        if resumed and (resumed.listing is not listing or resumed.generation != view.generation):
-            resumed = None
-        if tree is not before and not same_guides:
-            self._listed = resumed.listed if resumed else data_files.find(listing, tree.all_guides())
-        wanted = [
-            FileToIndex(path, now, True, private)
-            for path, private in self._listed.items()
-            if (now := self._stamp(path))
-        ]
-        kept = {want.path for want in wanted}
-        gone = [path for path in view.entries.keys() - listing.documents if path not in kept]
-        if (view := self._apply(view, wanted, gone, deadline)) is not tree.view:
-            tree = Tree(listing, view)
-        if tree is not before and not resumed:
-            self._save_overview(tree)
-            last_walk.save(self.index.folder, last_walk.Walk(listing, self._listed, view.generation))
+
+        tree = self._index_documents(previous, view, comparison, deadline)
+        saved_walk = self._take_saved_walk(tree)
+        if _guides_may_have_changed(previous, tree, comparison):
+            self._data_files = saved_walk.listed if saved_walk else data_files.find(tree.listing, tree.all_guides())
+        tree = self._index_data_files(tree, deadline)
+        if tree is not previous and saved_walk is None:
+            self._save_for_other_processes(tree)
+
         self.latest = tree
         return tree
 
+    def _choose_comparison(
+        self, previous: Tree | None, view: IndexView, sweep: bool, suspects: Collection[str]
+    ) -> _Comparison:
+        """Decide which files to compare with the index: all, unless a watcher vouches for all but `suspects`."""
+        if previous is None or sweep or not self._can_rely_on_watcher(previous, view):
+            return _Comparison(self.listing(), is_sweep=True)
+        if not suspects:
+            return _Comparison(previous.listing, is_sweep=False)
+        listing = self.listing()
+        if listing is not previous.listing:  # The watcher vouches only for the documents that both walks found.
+            arrived = listing.documents - previous.listing.documents
+            changed_privacy = listing.private ^ previous.listing.private
+            suspects = {*suspects, *arrived, *changed_privacy}
+        return _Comparison(listing, is_sweep=False, suspects=suspects)
+
+    def _index_documents(
+        self, previous: Tree | None, view: IndexView, comparison: _Comparison, deadline: float
+    ) -> Tree:
+        """Index the documents that changed and drop those that are gone. Returns `previous` if nothing differs."""
+        listing = comparison.listing
+        paths = listing.documents if comparison.is_sweep else listing.documents.intersection(comparison.suspects)
+        wanted = [FileToIndex(path, self._fingerprint(path), False, path in listing.private) for path in paths]
+        gone = [path for path in view.entries.keys() - listing.documents if not view.entries[path].listed]
+        view = self._update_index(view, wanted, gone, deadline)
+        if previous is not None and previous.listing is listing and previous.view is view:
+            return previous
+        return Tree(listing, view)
+
+    def _take_saved_walk(self, tree: Tree) -> last_walk.Walk | None:
+        """Return the walk that `resume` loaded, if it still describes `tree`. It is offered only once."""
+        walk = self._saved_walk
+        self._saved_walk = None
+        if walk is not None and walk.listing is tree.listing and walk.generation == tree.view.generation:
+            return walk
+        return None
+
+    def _index_data_files(self, tree: Tree, deadline: float) -> Tree:
+        """Index the data files that changed and drop those that are gone. Returns `tree` if nothing differs."""
+        wanted = {}
+        for path, private in self._data_files.items():
+            current = self._fingerprint(path)
+            if current:  # An absent file has none.
+                wanted[path] = FileToIndex(path, current, listed=True, private=private)
+        gone = [path for path in tree.view.entries.keys() - tree.listing.documents if path not in wanted]
+        view = self._update_index(tree.view, wanted.values(), gone, deadline)
+        return tree if view is tree.view else Tree(tree.listing, view)
+
     def _can_rely_on_watcher(self, tree: Tree, view: IndexView) -> bool:
+        """Return whether a sweep is worth avoiding, and the watcher would report any change since `tree`."""
         watched, listing = self.watched, tree.listing
         if watched is None or view is not tree.view or listing is not self._listing:
             return False
@@ -249,11 +320,14 @@ class LiveTree:
             self._unwatched_checked = time.monotonic()
         return True
 
-    def _apply(self, view: IndexView, wanted: Iterable[FileToIndex], gone: list[str], deadline: float) -> IndexView:
+    def _update_index(
+        self, view: IndexView, wanted: Iterable[FileToIndex], gone: list[str], deadline: float
+    ) -> IndexView:
+        """Drop the `gone` files, index those of `wanted` that changed, and return the resulting view."""
         changes: dict[str, FileToIndex | None] = dict.fromkeys(gone)
         changes.update((want.path, want) for want in wanted if not holds(view.entries, want))
         if deadline < math.inf and self._is_large(changes):
-            raise _TooMuch
+            raise _LargeJob
         return self.index.update(changes, self._progress, deadline) if changes else view
 
     def _is_large(self, paths: Collection[str]) -> bool:
@@ -263,14 +337,47 @@ class LiveTree:
         for path in paths:
             with suppress(OSError):
                 size = os.lstat(f"{self.root}/{path}").st_size
-                total += size if size <= self.scope.document_bytes else 0  # A larger one is not read.
+                if size <= self.scope.document_bytes:  # A larger file is not read.
+                    total += size
         return total > _INLINE_BYTES
 
-    def _stamp(self, path: str) -> str:
+    def _fingerprint(self, path: str) -> str:
         return fingerprint(f"{self.root}/{path}")
 
-    def _save_overview(self, tree: Tree) -> None:
+    def _save_for_other_processes(self, tree: Tree) -> None:
+        """Save the experts' names for a server that is starting, and the walk for hooks."""
         overview = tree.experts.overview()
         if overview != cached_overview(self.index.folder):
             with suppress(OSError):
                 write_atomically(os.path.join(self.index.folder, _OVERVIEW), "\n".join(overview).encode())
+        last_walk.save(self.index.folder, last_walk.Walk(tree.listing, self._data_files, tree.view.generation))
+
+
+def _guides_may_have_changed(previous: Tree | None, tree: Tree, comparison: _Comparison) -> bool:
+    """Return whether the data files must be looked for again."""
+    if tree is previous:
+        return False
+    if previous is None or comparison.is_sweep or previous.listing is not tree.listing:
+        return True
+    return any(map(is_guide, comparison.suspects))
+
+
+def _index_in_another_process(root: str, scope: Scope, folder: str, wait_seconds: float) -> None:
+    """Start `tree.indexer` on the index in `folder`, and wait up to `wait_seconds` for it to end.
+
+    A thread would not do: a hook ends within seconds, and its threads end with it.
+    """
+    with suppress(OSError):  # The caller then does what it can by itself.
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "context_mcp.tree.indexer"],
+            cwd=os.path.dirname(folder),
+            stdin=subprocess.PIPE,
+            # A client waits until the hook's own output is closed, so the process must not inherit it.
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        job = marshal.dumps((root, astuple(scope), folder))
+        waiting = threading.Thread(target=process.communicate, args=(job,), daemon=True)
+        waiting.start()
+        waiting.join(max(wait_seconds, 0.1))

@@ -8,6 +8,8 @@ from context_mcp.tree.snapshot import Tree
 
 
 class Coverage:
+    """What the guides of the folder `scope` list. `manifest` is the path of its manifest, or "" if it has none."""
+
     def __init__(self, tree: Tree, scope: str, manifest: str) -> None:
         self._tree, self._scope, self._manifest = tree, scope, manifest
         self._guides = list(dict.fromkeys(filter(None, (manifest, *tree.guides(scope)))))
@@ -18,13 +20,15 @@ class Coverage:
             self._read(source)
 
     def description(self, path: str) -> str:
+        """Return what an entry of the guides says about `path`, or ""."""
         return self._named.get(path, "")
 
     def names(self, path: str) -> bool:
+        """Return whether a guide names `path` itself."""
         return path in self._named
 
     def forgot(self, path: str) -> bool:
-        """Only a guide that sets out to list its folder can be said to have forgotten something."""
+        """Return whether the guides set out to list their folder, should list `path`, and do not."""
         if not self._manifest or not self._needs_listing(path) or self._is_named(path):
             return False
         is_direct = folder_of(path) == self._scope
@@ -34,15 +38,19 @@ class Coverage:
         return (is_direct and self._stems != {"skill"}) or self._reached.isdisjoint(self._ways_to(path))
 
     def _read(self, source: str) -> None:
+        """Record the paths that one guide names, with their descriptions."""
         described_line = 0
         for reference, target in self._tree.targets(source):
             # An entry describes the first thing that it names, and only mentions the rest.
             is_subject = (
                 reference.entry and reference.line != described_line and reference.target not in reference.about
             )
-            about, described_line = reference.about if is_subject else "", reference.line
-            is_manifest = conventions.is_manifest(target.path)
-            for path in (target.path, folder_of(target.path)) if is_manifest else (target.path,):
+            about = reference.about if is_subject else ""
+            described_line = reference.line
+            paths = [target.path]
+            if conventions.is_manifest(target.path):  # It stands for its folder too.
+                paths.append(folder_of(target.path))
+            for path in paths:
                 self._named[path] = self._named.get(path) or about
         for path in self._tree.matched_by_globs(source):
             self._named.setdefault(path, "")
@@ -51,14 +59,15 @@ class Coverage:
         return not (conventions.is_guide(path) or conventions.is_boilerplate(path) or conventions.is_fixture(path))
 
     def _is_named(self, path: str) -> bool:
-        return any(one in self._named for one in self._ways_to(path))
+        return any(way in self._named for way in self._ways_to(path))
 
     def _ways_to(self, path: str) -> list[str]:
-        """Naming a subfolder lists all that is in it."""
-        return [one for one in (path, *folders_above(path)) if len(one) > len(self._scope)]
+        """Return `path` and the subfolders above it, since naming a subfolder lists all that is in it."""
+        return [way for way in (path, *folders_above(path)) if len(way) > len(self._scope)]
 
     @cached_property
     def _lists_most(self) -> bool:
+        """Whether the guides name most of what lies directly in the folder."""
         experts = (scope for scope in self._tree.experts.by_scope if folder_of(scope) == self._scope)
         direct = set(filter(self._needs_listing, (*self._tree.by_folder[self._scope], *experts)))
         named = sum(map(self._is_named, direct))

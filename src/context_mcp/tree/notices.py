@@ -9,5 +9,5 @@ def tree_notices(tree: Tree) -> list[str]:
 
 
 def _printable(text: str) -> str:
-    """Notices name folders, whose names may hold control or invisible characters."""
+    """Escape control and invisible characters, which a folder's name may hold."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

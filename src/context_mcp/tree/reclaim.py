@@ -11,17 +11,19 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
-
 from context_mcp.tree import last_walk
-from context_mcp.tree.index import scratch
-from context_mcp.tree.index.cache import ROOT_FILE
+from context_mcp.tree.index.cache import ROOT_FILE, SCRATCH_PREFIX, is_own_folder, scratch_cache
 from context_mcp.tree.index.vector_file import DAY_SECONDS, drop_unused_vectors
 
 _UNUSED_DAYS = 30
 _SCRATCH_DAYS = 1
 _INDEX_NAME = re.compile(r"[A-Za-z0-9-]+-[0-9a-f]{16}")
-_RANDOM_SCRATCH_NAME = re.compile(rf"{scratch.PREFIX}[a-z0-9_]{{8}}")
+_RANDOM_SCRATCH_NAME = re.compile(rf"{SCRATCH_PREFIX}[a-z0-9_]{{8}}")
+
+
+_MARKER = "reclaimed"
+_PERIOD_SECONDS = 86_400
+_WORK_SECONDS = 0.5  # A person may be waiting. What is left is done by the next call.
 
 
 def reclaim(cache: str, seconds: float) -> bool:
@@ -41,8 +43,8 @@ def _jobs(cache: Path) -> Iterator[Callable[[], None]]:
             yield partial(_remove_if_root_is_gone, folder)
         elif folder.suffix == ".upkeep":  # The copy of a tree that a killed run left.
             yield partial(_remove_scratch, folder)
-    if scratch.is_own_folder(scratch.scratch_cache()):
-        for folder in _children(Path(scratch.scratch_cache(), "index")):
+    if is_own_folder(scratch_cache()):
+        for folder in _children(Path(scratch_cache(), "index")):
             if _INDEX_NAME.fullmatch(folder.name):
                 yield partial(_remove_if_root_is_gone, folder, _SCRATCH_DAYS)
     for folder in _children(Path(tempfile.gettempdir())):
@@ -61,6 +63,8 @@ def _remove_if_root_is_gone(folder: Path, most_idle_days: float = float("inf")) 
     is_gone = root is not None and _is_gone(root)
     if not is_gone and _idle_days(*folder.iterdir()) <= most_idle_days:
         return
+    from filelock import FileLock  # Slow to import, and a prompt hook seldom gets this far.
+
     with FileLock(f"{folder}.lock", timeout=0):
         if _is_open(folder / "catalog.sqlite3"):
             return
@@ -116,7 +120,7 @@ def _is_open(database: Path) -> bool:
 def _holds_only_an_index(folder: Path) -> bool:
     """The temporary folder is shared, so a name alone does not show that something is ours to delete."""
     names = {child.name for child in _children(folder)}
-    return scratch.is_own_folder(str(folder)) and names <= {"index", "index.lock"} and bool(_catalogs(folder))
+    return is_own_folder(str(folder)) and names <= {"index", "index.lock"} and bool(_catalogs(folder))
 
 
 def _catalogs(folder: Path) -> list[Path]:
@@ -133,3 +137,19 @@ def _children(folder: Path) -> list[Path]:
         return list(folder.iterdir())
     except OSError:
         return []
+
+
+def reclaim_if_due(index_folder: str) -> None:
+    """Clear out the cache folder that holds `index_folder`, unless that was done within the last day."""
+    cache, name = os.path.split(os.path.dirname(index_folder))
+    if name != "index":  # The index of upkeep's copy of a tree, which lies in no cache folder of its own.
+        return
+    marker = os.path.join(cache, _MARKER)
+    with suppress(OSError):
+        if abs(time.time() - os.stat(marker).st_mtime) < _PERIOD_SECONDS:
+            return
+    with suppress(OSError):
+        with open(marker, "w"):  # First, so that other processes do not start on the same work.
+            os.utime(marker)
+        if not reclaim(cache, _WORK_SECONDS):
+            os.unlink(marker)

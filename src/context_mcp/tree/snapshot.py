@@ -1,4 +1,4 @@
-"""The tree at one moment. Features are plain functions over it."""
+"""`Tree`: the root's documents and data files at one moment. Routing and the features are functions over it."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -17,6 +17,13 @@ from context_mcp.tree.resolver import Resolver, Target, written
 
 
 class Tree:
+    """The files that can be served, with their references and experts.
+
+    It joins a `Listing` (what a walk found) with an `IndexView` (what the files say), and works out the rest on first
+    use. It never changes: `LiveTree` makes a new one when the disk does. Paths are relative to the root. `indexing` is
+    true while the index holds only a part of the files.
+    """
+
     def __init__(self, listing: Listing, view: IndexView, *, indexing: bool = False) -> None:
         self.listing = listing
         self.view = view
@@ -31,7 +38,7 @@ class Tree:
         return {path: entry for path, entry in self.view.entries.items() if self._may_serve(entry)}
 
     def _may_serve(self, entry: IndexedFile) -> bool:
-        """The walk has the last word: an index that is behind may hold as public a file that is now ignored."""
+        """Check an entry against the listing: an index that is behind may hold as public a file that is now ignored."""
         if entry.skipped:
             return False
         if entry.listed:
@@ -40,17 +47,20 @@ class Tree:
 
     @cached_property
     def by_id(self) -> dict[int, IndexedFile]:
-        """The files that hold sections."""
+        """The files that hold sections, by their id in the index. Copies are left out."""
         return {entry.id: entry for entry in self.files.values() if entry.indexed}
 
     @cached_property
     def copies(self) -> dict[str, IndexedFile]:
         """Each copy's path, with the identical file that is indexed in its place."""
-        spare = [entry for entry in self.files.values() if not entry.indexed]
-        held = {one.digest: one for one in self.by_id.values() if not one.listed and not one.private} if spare else {}
-        return {entry.path: held[entry.digest] for entry in spare if entry.digest in held}
+        copies = [entry for entry in self.files.values() if not entry.indexed]
+        if not copies:
+            return {}
+        originals = {entry.digest: entry for entry in self.by_id.values() if not entry.listed and not entry.private}
+        return {entry.path: originals[entry.digest] for entry in copies if entry.digest in originals}
 
     def original(self, path: str) -> IndexedFile | None:
+        """Return the file that holds the sections of `path`: itself, unless it is a copy. None if it is not served."""
         return self.copies.get(path) or self.files.get(path)
 
     @cached_property
@@ -65,7 +75,7 @@ class Tree:
         return dict(folders)
 
     def files_beneath(self, folder: str) -> list[str]:
-        """The files at any depth in a folder other than the root, in order."""
+        """Return the sorted paths of the files at any depth in `folder`, which must not be the root."""
         paths = self._sorted_paths
         return paths[bisect_left(paths, f"{folder}/") : bisect_left(paths, f"{folder}0")]  # "0" sorts next after "/".
 
@@ -75,14 +85,17 @@ class Tree:
 
     @cached_property
     def experts(self) -> Experts:
+        """The experts and the declared routes."""
         return find_experts(self)
 
     @cached_property
     def section_count(self) -> int:
+        """The number of indexed sections."""
         return sum(entry.sections for entry in self.by_id.values())
 
     @cached_property
     def term_count(self) -> int:
+        """The number of search terms in all sections' bodies."""
         return sum(entry.length for entry in self.by_id.values())
 
     @cached_property
@@ -94,40 +107,54 @@ class Tree:
     @property
     def skipped(self) -> dict[str, str]:
         """Everything that looks as if it should be served and is not, with the reason."""
-        unread = {path: entry.skipped for path, entry in self.view.entries.items() if entry.skipped and entry.stamp}
+        unread = {
+            path: entry.skipped for path, entry in self.view.entries.items() if entry.skipped and entry.fingerprint
+        }
         return dict(sorted({**self.listing.skipped, **unread}.items()))
 
     def document(self, path: str) -> Document:
-        """As it is on disk now."""
+        """Read and parse the file as it is on disk now, which may be newer than this tree."""
         return read_document(self.root, path, self.listing.scope)
 
     def references(self, path: str) -> list[Reference]:
+        """Return the references that the index holds for a file, resolved or not."""
         entry = self.original(path)
         return self.view.catalog.references(entry.id) if entry else []
 
     def targets(self, path: str) -> list[tuple[Reference, Target]]:
-        """A document's references to other files and folders, where they resolve."""
+        """Return each of a document's references that leads to another file or folder, with its target."""
         if path not in self._targets:
-            pairs = ((one, self.resolve(path, one)) for one in self.references(path))
-            self._targets[path] = [(one, target) for one, target in pairs if target and target.path != path]
+            pairs = ((reference, self.resolve(path, reference)) for reference in self.references(path))
+            self._targets[path] = [(reference, target) for reference, target in pairs if target and target.path != path]
         return self._targets[path]
 
     def resolve(self, source: str, reference: Reference) -> Target | None:
-        """Also to a private file, which the resolver cannot see, since the walk passes over what git ignores."""
+        """Return where a reference in the file `source` leads, or None.
+
+        Unlike `Resolver.resolve`, this also finds private files, which the walk passes over because git ignores them.
+        """
         target = self.resolver.resolve(source, reference)
-        if target is None and self.listing.ignored and (spelled := written(reference)):
-            paths = self.resolver.candidates(source, reference, spelled[0])
-            return next((Target(path, spelled[1]) for path in paths if path in self.files), None)
-        return target
+        if target is not None or not self.listing.ignored:
+            return target
+        spelled = written(reference)
+        if spelled is None:
+            return None
+        written_path, anchor = spelled
+        paths = self.resolver.candidates(source, reference, written_path)
+        return next((Target(path, anchor) for path in paths if path in self.files), None)
 
     def matched_by_globs(self, path: str) -> list[str]:
-        """The files that a document names by pattern, such as `docs/shared/*`."""
-        starred = (one for one in self.references(path) if "*" in one.target and "/" in one.target.lstrip("*/"))
-        spellings = [f"/{glob}" for one in starred for glob in self.resolver.candidates(path, one, one.target)]
-        return list(filter(globs.matcher(spellings[:50]), self.files)) if spellings else []
+        """Return the files that a document names by a pattern, such as `docs/shared/*`."""
+        patterns: list[str] = []
+        for reference in self.references(path):
+            if "*" in reference.target and "/" in reference.target.lstrip("*/"):
+                patterns += (f"/{glob}" for glob in self.resolver.candidates(path, reference, reference.target))
+        if not patterns:
+            return []
+        return list(filter(globs.matcher(patterns[:50]), self.files))
 
     def guides(self, folder: str) -> list[str]:
-        """A folder's manifests and indexes, the leading one first."""
+        """Return the real paths of a folder's public guides, in order of precedence."""
         named = [*self.by_folder.get(folder, ()), *self._links_by_folder.get(folder, ())]
         ordered = sorted(filter(conventions.is_guide, named), key=conventions.guide_rank)
         real = (self.listing.real(path) for path in ordered)
@@ -136,6 +163,7 @@ class Tree:
         )
 
     def all_guides(self) -> Iterator[tuple[str, list[Reference]]]:
+        """Yield the path of each guide in the tree, with its references."""
         return ((path, self.references(path)) for path in filter(conventions.is_guide, self.listing.documents))
 
     @cached_property
@@ -147,5 +175,6 @@ class Tree:
         return folders
 
     def _find_label(self, label: str) -> tuple[str, str] | None:
+        """Return the path and anchor that a reStructuredText label names."""
         found = self.view.catalog.labelled(label)
         return min(((self.by_id[id_].path, anchor) for id_, anchor in found if id_ in self.by_id), default=None)

@@ -2,17 +2,19 @@
 
 import math
 import os
+import shutil
+import stat
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.base.errors import logger
 from context_mcp.base.files import TOO_RECENT, digest, write_atomically
 from context_mcp.tree.index.catalog import Catalog
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError, reports_damage
-from context_mcp.tree.index.mapped import MappedFiles
 from context_mcp.tree.index.records import FileToIndex, IndexedFile, Progress
 from context_mcp.tree.index.search import Engine, Searcher
 from context_mcp.tree.listing import Scope
@@ -26,6 +28,9 @@ ROOT_FILE = "root"  # Names the root, so that the index can be reclaimed when th
 STALL_SECONDS = 18.0  # A process at work on the index commits more often than this.
 
 
+SCRATCH_PREFIX = "context-mcp-"
+
+
 class IndexView(NamedTuple):
     """The index as of one commit."""
 
@@ -33,13 +38,21 @@ class IndexView(NamedTuple):
     entries: Mapping[str, IndexedFile]
     catalog: Catalog
     searcher: Searcher
-    mark: str
+    mark: str  # A random value that the catalog and the search engine both record at each commit.
+
+
+class _OpenFiles(NamedTuple):
+    inode: int  # Of the catalog. It changes when another process rebuilds the index.
+    catalog: Catalog
+    engine: Engine
 
 
 class Index:
-    """Methods that take the lock raise IndexBusyError at `deadline`, a time on the monotonic clock.
+    """The index of one root, kept in `folder`. `LiveTree` says what it should hold, and reads it through views.
 
-    They also raise it once the lock's holder has committed nothing for STALL_SECONDS, so no wait is without bound.
+    Writers take a lock that all processes share. Methods that take it raise IndexBusyError at `deadline`, a time on the
+    monotonic clock. They also raise it once the lock's holder has committed nothing for STALL_SECONDS, so no wait is
+    without bound.
     """
 
     def __init__(self, folder: str, root: str, scope: Scope) -> None:
@@ -47,7 +60,7 @@ class Index:
         self._root, self._scope = root, scope
         self._format = f"{__version__} {FORMAT} {scope.document_bytes} {scope.front_matter_bytes}"
         self._guard = threading.Lock()
-        self._opened: tuple[int, Catalog, Engine] | None = None
+        self._opened: _OpenFiles | None = None
         self._view: IndexView | None = None
         self._mapped = MappedFiles()
         self._is_scratch = False
@@ -63,18 +76,20 @@ class Index:
                 return None
 
     def view(self, deadline: float = math.inf) -> IndexView:
-        known, view = self._view, self.peek()
+        """Return the latest commit. If there is no usable index, create an empty one first."""
+        known = self._view
+        view = self.peek()
         if view is not None and (view is known or view.searcher.has_mark(view.mark)):
             return view
         with self._locked(deadline):
-            return self._sound_view()
+            return self._consistent_view()
 
     def update(
         self, wanted: Mapping[str, FileToIndex | None], progress: Progress, deadline: float = math.inf
     ) -> IndexView:
         """Make the index hold these files as they are now, and not those that map to None."""
         with self._locked(deadline):
-            entries = self._sound_view().entries  # Another process may have done the work while we waited.
+            entries = self._consistent_view().entries  # Another process may have done the work while we waited.
             gone = [path for path, want in wanted.items() if want is None and path in entries]
             changed = [
                 (want, _reusable_digest(entries.get(path), want))
@@ -86,11 +101,11 @@ class Index:
 
                 assert self._opened is not None
                 writing = Catalog(self._path("catalog.sqlite3"))
-                Update(writing, self._opened[2], self._root, self._scope).run(changed, gone, progress)
-            return self._sound_view()
+                Update(writing, self._opened.engine, self._root, self._scope).run(changed, gone, progress)
+            return self._consistent_view()
 
     def rebuild(self, *, elsewhere: bool = False, deadline: float = math.inf) -> None:
-        """Start again from nothing; `elsewhere` if the cache folder itself may be the trouble."""
+        """Empty the index. With `elsewhere`, move to a scratch folder, since the cache folder may be the trouble."""
         if elsewhere and not self._is_scratch:
             self._move_to_scratch()
             self.view(deadline)  # An earlier process may have left a sound index there.
@@ -98,7 +113,8 @@ class Index:
         with self._locked(deadline):
             self._create()
 
-    def _sound_view(self) -> IndexView:
+    def _consistent_view(self) -> IndexView:
+        """Return a view whose catalog and search engine agree, emptying the index if need be. Needs the lock."""
         view = self.peek()
         if view is not None and not view.searcher.has_mark(view.mark):
             with self._guard:
@@ -112,16 +128,16 @@ class Index:
 
     @reports_damage
     def _load(self) -> IndexView:
+        """Open the index if need be, and return its latest commit. Only the files that changed are read."""
         if self._mapped.pad_truncated():
             raise IndexCorruptError("a file of the index was cut short")
         inode = os.stat(self._path("catalog.sqlite3")).st_ino
-        if self._opened is None or self._opened[0] != inode:
-            self._opened, self._view = (
-                (inode, Catalog(self._path("catalog.sqlite3")), Engine(self._path("search"))),
-                None,
-            )
+        if self._opened is None or self._opened.inode != inode:
+            self._opened = _OpenFiles(inode, Catalog(self._path("catalog.sqlite3")), Engine(self._path("search")))
+            self._view = None
         _, catalog, engine = self._opened
-        meta, known = catalog.meta(), self._view
+        meta = catalog.meta()
+        known = self._view
         if meta.get("format") != self._format or not meta.keys() >= {"generation", "mark"}:
             raise IndexCorruptError("the index is of another version")
         if known is None or known.generation != meta["generation"]:
@@ -135,8 +151,6 @@ class Index:
 
     @reports_damage
     def _create(self) -> None:
-        import shutil
-
         with self._guard:
             self._opened = self._view = None
             self._mapped.forget()
@@ -156,6 +170,7 @@ class Index:
 
     @reports_damage
     def _acquire(self, deadline: float) -> "BaseFileLock":
+        """Take the lock, waiting for as long as its holder keeps committing and `deadline` allows."""
         from filelock import FileLock, Timeout
 
         os.makedirs(os.path.dirname(self.folder), mode=0o700, exist_ok=True)
@@ -178,7 +193,6 @@ class Index:
 
     @reports_damage
     def _move_to_scratch(self) -> None:
-        from context_mcp.tree.index.scratch import make_scratch_cache
 
         folder = os.path.join(make_scratch_cache(), "index", f"root-{digest(ascii(self._root))[:16]}")
         logger(__name__).warning("The index cannot be kept in %s, so it is kept in %s.", self.folder, folder)
@@ -201,4 +215,65 @@ def _reusable_digest(known: IndexedFile | None, wanted: FileToIndex) -> str:
 def holds(entries: Mapping[str, IndexedFile], wanted: FileToIndex) -> bool:
     """Whether the index is certain to have this file as it is."""
     entry = entries.get(wanted.path)
-    return entry is not None and entry[:4] == wanted and wanted.stamp != TOO_RECENT
+    return entry is not None and entry.as_indexed == wanted and wanted.fingerprint != TOO_RECENT
+
+
+class MappedFiles:
+    """Notices that a file mapped into memory has been cut short. Reading past its new end would be fatal (SIGBUS).
+
+    The mapped files of an index are tantivy's segments and SQLite's shared memory.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[str, os.stat_result] = {}
+
+    def note(self, folder: str) -> None:
+        """Record the files of the index in `folder`, which has just been opened or has moved on."""
+        search = os.path.join(folder, "search")
+        segments = [os.path.join(search, name) for name in os.listdir(search) if not name.endswith((".json", ".lock"))]
+        self._known = {}
+        for path in (os.path.join(folder, "catalog.sqlite3-shm"), *segments):
+            with suppress(FileNotFoundError):  # Merged away since it was listed.
+                self._known[path] = os.stat(path)
+
+    def pad_truncated(self) -> bool:
+        """Give each truncated file its length back, in zeros, so that it is safe to close. Return whether any was."""
+        found = False
+        for path, known in self._known.items():
+            with suppress(FileNotFoundError):  # A deleted file stays whole for whoever has mapped it.
+                now = os.stat(path)
+                if now.st_ino == known.st_ino and now.st_size < known.st_size:
+                    os.truncate(path, known.st_size)
+                    found = True
+        return found
+
+    def forget(self) -> None:
+        """Stop checking the files, which are no longer open."""
+        self._known = {}
+
+
+def scratch_cache() -> str:
+    """Return this user's stand-in for the cache folder. It is the same each time, so that hooks share one index."""
+    user = os.getuid() if hasattr(os, "getuid") else "user"
+    return os.path.join(tempfile.gettempdir(), f"{SCRATCH_PREFIX}cache-{user}")
+
+
+def make_scratch_cache() -> str:
+    """Create the scratch cache and return it; or a folder with a random name, if someone else could write to it."""
+    folder = scratch_cache()
+    try:
+        os.mkdir(folder, 0o700)
+    except FileExistsError:
+        if not is_own_folder(folder):
+            return tempfile.mkdtemp(prefix=SCRATCH_PREFIX)
+    return folder
+
+
+def is_own_folder(path: str) -> bool:
+    """Whether `path` is a real folder, not a link, to which only this user has access."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return False
+    is_private = os.name != "posix" or (status.st_uid == os.getuid() and not status.st_mode & 0o077)
+    return stat.S_ISDIR(status.st_mode) and is_private

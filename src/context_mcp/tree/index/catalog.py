@@ -16,7 +16,11 @@ from context_mcp.tree.parsing.references import Reference
 
 POSITION_BITS = 23
 
-_ENTRY = ", ".join(IndexedFile._fields)
+# The columns of `files`, in the order of IndexedFile's fields. Spelled out, so that renaming a field changes no file.
+_ENTRY = (
+    "path, stamp, listed, private, digest, skipped, problem, name, title, summary, standing, language, sections, "
+    "length, requires, id, indexed"
+)
 _SCHEMA = f"""
     CREATE TABLE meta (key TEXT PRIMARY KEY, value);
     CREATE TABLE files ({_ENTRY.replace(" id,", " id INTEGER PRIMARY KEY AUTOINCREMENT,")}, generation);
@@ -32,19 +36,25 @@ _IN = "IN (SELECT value FROM json_each(?))"
 
 
 def first_id(file_id: int) -> int:
+    """Return the id of a file's first section or pointer."""
     return file_id << POSITION_BITS
 
 
 def id_range(file_id: int) -> tuple[int, int]:
+    """Return the lowest and highest ids that a file's rows can have."""
     return first_id(file_id), first_id(file_id + 1) - 1
 
 
 def file_of(row_id: int) -> int:
+    """Return the id of the file that a section or pointer belongs to."""
     return row_id >> POSITION_BITS
 
 
 class Catalog:
-    """One connection. Readers share one between threads, and a writer opens its own."""
+    """One connection to the index's SQLite file. Readers share one between threads, and a writer opens its own.
+
+    A generation counts commits. Each file's row notes the last that changed it, so a reader loads only what is new.
+    """
 
     @reports_damage
     def __init__(self, path: str) -> None:
@@ -62,20 +72,25 @@ class Catalog:
             return self._connection.execute(query, parameters).fetchall()
 
     def meta(self) -> dict[str, Any]:
+        """Return the index's format, its generation, and the mark that ties it to the search engine's commit."""
         return dict(self._run("SELECT key, value FROM meta"))
 
     def entries(self, after_generation: int) -> list[IndexedFile]:
+        """Return the files that changed after this generation."""
         return list(
             map(IndexedFile._make, self._run(f"SELECT {_ENTRY} FROM files WHERE generation > ?", after_generation))
         )
 
     def file_count(self) -> int:
+        """Return the number of files, copies and skipped ones included."""
         return int(self._run("SELECT COUNT(*) FROM files")[0][0])
 
     def paths(self) -> set[str]:
+        """Return the path of every file."""
         return {path for (path,) in self._run("SELECT path FROM files")}
 
     def entry(self, path: str) -> IndexedFile | None:
+        """Return the file at `path`, or None."""
         return next(map(IndexedFile._make, self._run(f"SELECT {_ENTRY} FROM files WHERE path = ?", path)), None)
 
     def copies(self, digest: str) -> list[IndexedFile]:
@@ -84,23 +99,27 @@ class Catalog:
         return list(map(IndexedFile._make, rows))
 
     def indexed_copy(self, digest: str) -> IndexedFile | None:
-        """The one of those that holds the sections for all of them."""
+        """Return the public document with this content that holds the sections for all of its copies."""
         query = f"SELECT {_ENTRY} FROM files WHERE digest = ? AND indexed = 1 AND NOT listed AND NOT private"
         return next(map(IndexedFile._make, self._run(query, digest)), None)
 
     def sections(self, ids: Iterable[int]) -> dict[int, SectionRecord]:
+        """Return the sections with these ids. An id that no longer exists is left out."""
         rows = self._run(f"SELECT * FROM sections WHERE id {_IN}", json.dumps(list(ids)))
         return {row[0]: SectionRecord._make(row[1:]) for row in rows}
 
     def terms_between(self, first: int, last: int) -> str:
+        """Return the terms of all sections from id `first` to id `last`, as one string."""
         query = "SELECT group_concat(heading || about || body, '') FROM sections WHERE id BETWEEN ? AND ?"
         return self._run(query, first, last)[0][0] or ""
 
     def section_id(self, file_id: int, anchor: str) -> int | None:
+        """Return the id of a file's section with this anchor, or None."""
         rows = self._run("SELECT id FROM sections WHERE id BETWEEN ? AND ? AND anchor = ?", *id_range(file_id), anchor)
         return int(rows[0][0]) if rows else None
 
     def anchors(self, file_id: int) -> list[str]:
+        """Return the anchors of a file's sections."""
         return [row[0] for row in self._run("SELECT anchor FROM sections WHERE id BETWEEN ? AND ?", *id_range(file_id))]
 
     def named(self, anchor: str, heading: str, limit: int) -> list[tuple[int, str]]:
@@ -110,40 +129,48 @@ class Catalog:
         return [(file_of(row_id), found) for row_id, found in self._run(query, anchor, f" > {heading}", limit)]
 
     def pointers(self, ids: Iterable[int]) -> dict[int, tuple[Reference, str]]:
+        """Return the references with these ids, each with the terms that describe its target."""
         rows = self._run(f"SELECT * FROM pointers WHERE id {_IN}", json.dumps(list(ids)))
         return {row[0]: (Reference._make(row[1:-1]), row[-1]) for row in rows}
 
     def references(self, file_id: int) -> list[Reference]:
+        """Return a file's references."""
         rows = self._run("SELECT * FROM pointers WHERE id BETWEEN ? AND ?", *id_range(file_id))
         return [Reference._make(row[1:-1]) for row in rows]
 
     def labelled(self, label: str) -> list[tuple[int, str]]:
+        """Return the file id and anchor of each section that a reStructuredText label names."""
         rows = self._run("SELECT id, anchor FROM labels WHERE label = ?", label)
         return [(file_of(row_id), anchor) for row_id, anchor in rows]
 
     @reports_damage
     def create(self, **meta: object) -> None:
+        """Create the tables in an empty database, with these values for `meta`."""
         self._run("PRAGMA page_size = 16384")
         self._run("PRAGMA journal_mode = WAL")
         self._connection.executescript(f"BEGIN; {_SCHEMA}")
         self.commit(**meta)
 
     def begin(self) -> None:
+        """Start a transaction for writing."""
         self._run("BEGIN IMMEDIATE")
 
     @reports_damage
     def commit(self, **meta: object) -> None:
+        """Store these values for `meta`, and commit the transaction."""
         self._connection.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", meta.items())
         self._run("COMMIT")
 
     def abandon(self) -> None:
+        """Close the connection, dropping whatever is not committed."""
         self._connection.close()
 
     @reports_damage
     def add(self, record: Record, generation: int, *, indexed: bool) -> int:
         """Add a file, with its sections and pointers if `indexed`, and return its id."""
-        row = (*record.entry[:-2], None, indexed, generation)
-        file_id = self._connection.execute(f"INSERT INTO files VALUES ({_marks(len(row))})", row).lastrowid
+        row: list[object] = [*record.entry._replace(indexed=indexed), generation]
+        row[IndexedFile._fields.index("id")] = None  # SQLite chooses it.
+        file_id = self._connection.execute(f"INSERT INTO files VALUES ({_placeholders(len(row))})", row).lastrowid
         assert file_id is not None
         if indexed:
             self._insert("sections", file_id, list(record.sections))
@@ -151,14 +178,19 @@ class Catalog:
             self._insert("labels", file_id, list(record.labels.items()))
         return file_id
 
-    def restamp(self, entry: IndexedFile, generation: int) -> None:
-        self._run("UPDATE files SET stamp = ?, generation = ? WHERE path = ?", entry.stamp, generation, entry.path)
+    def update_fingerprint(self, entry: IndexedFile, generation: int) -> None:
+        """Record the new fingerprint of a file whose text is the same."""
+        self._run(
+            "UPDATE files SET stamp = ?, generation = ? WHERE path = ?", entry.fingerprint, generation, entry.path
+        )
 
     def make_copy(self, file_id: int, generation: int) -> None:
+        """Drop a file's sections and pointers, because an identical file now holds them."""
         self._run("UPDATE files SET indexed = 0, generation = ? WHERE id = ?", generation, file_id)
         self._clear(file_id)
 
     def remove(self, file_id: int) -> None:
+        """Delete a file and all of its rows."""
         self._run("DELETE FROM files WHERE id = ?", file_id)
         self._clear(file_id)
 
@@ -169,8 +201,8 @@ class Catalog:
     def _insert(self, table: str, file_id: int, rows: list[tuple[Any, ...]]) -> None:
         if rows:
             numbered = [(row_id, *row) for row_id, row in enumerate(rows, first_id(file_id))]
-            self._connection.executemany(f"INSERT INTO {table} VALUES ({_marks(len(numbered[0]))})", numbered)
+            self._connection.executemany(f"INSERT INTO {table} VALUES ({_placeholders(len(numbered[0]))})", numbered)
 
 
-def _marks(count: int) -> str:
+def _placeholders(count: int) -> str:
     return ", ".join("?" * count)

@@ -33,14 +33,16 @@ class FileToIndex(NamedTuple):
     """A file that the index should hold, as it was when last looked at."""
 
     path: str
-    stamp: str
+    fingerprint: str
     listed: bool  # Served because a guide lists it or a package holds it, not because the walk found a document.
     private: bool
 
 
 class IndexedFile(NamedTuple):
+    """What the index knows of one file. The catalog's columns are in the order of these fields."""
+
     path: str
-    stamp: str
+    fingerprint: str
     listed: bool
     private: bool
     digest: str = ""
@@ -49,20 +51,28 @@ class IndexedFile(NamedTuple):
     name: str = ""
     title: str = ""
     summary: str = ""
-    standing: str = ""
+    standing: str = ""  # Why it is demoted, if it is: see `demotion_reason`.
     language: str = ""
     sections: int = 0
     length: int = 0  # In terms.
-    requires: str = ""  # Packed devices, so that booting opens no manifest.
+    requires: str = ""  # Packed requirements, so that booting opens no manifest.
     id: int = 0
     indexed: bool = False  # False for a copy of another file, which holds the sections for both.
 
     @property
+    def as_indexed(self) -> FileToIndex:
+        """The file as it was when it was indexed."""
+        return FileToIndex(self.path, self.fingerprint, self.listed, self.private)
+
+    @property
     def is_data(self) -> bool:
+        """Whether this is a data file, and not a document."""
         return self.listed and not conventions.is_document(self.path)
 
 
 class SectionRecord(NamedTuple):
+    """What the index knows of one section: where it is, and its search terms."""
+
     anchor: str
     trail: str
     start: int
@@ -77,6 +87,8 @@ class SectionRecord(NamedTuple):
 
 
 class Record(NamedTuple):
+    """Everything that the index keeps of one file. A row of `pointers` is a reference with its search terms."""
+
     entry: IndexedFile
     sections: list[SectionRecord]
     pointers: list[tuple[Any, ...]]  # A reference's fields, then the terms that describe its target.
@@ -84,13 +96,14 @@ class Record(NamedTuple):
 
 
 def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = "") -> Record:
-    """Everything to index for a file; only its digest, if that is the known one."""
+    """Read a file and return its record. If its digest is `known_digest`, it is not parsed, and has no sections."""
     try:
         data = read_bytes(root, wanted.path, scope.document_bytes)
     except ContextError as error:
         reason = str(error).removeprefix(wanted.path).removeprefix(" is").strip(" .")
         return Record(IndexedFile(*wanted, skipped=reason), [], [], {})
-    text, miscoded = decode(data), encoding_problem(data)
+    text = decode(data)
+    miscoded = encoding_problem(data)
     entry = IndexedFile(*wanted, digest=digest(text))
     if entry.digest == known_digest and not miscoded:
         return Record(entry, [], [], {})
@@ -113,13 +126,24 @@ def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = ""
 
 
 def _data_section(document: Document) -> SectionRecord:
-    first, path = document.sections[0], document.path
-    terms = analyse(conventions.name_of(path)), analyse(conventions.folder_of(path)), ""
-    body = analyse(data_files.keys(path, document.text))
-    return SectionRecord("", "", first.start, first.end, first.first_line, first.last_line, *terms, body)
+    """Return a data file's only section, whose terms come from its path and keys, never its values."""
+    first = document.sections[0]
+    return SectionRecord(
+        anchor="",
+        trail="",
+        start=first.start,
+        end=first.end,
+        first_line=first.first_line,
+        last_line=first.last_line,
+        heading=analyse(conventions.name_of(document.path)),
+        context=analyse(conventions.folder_of(document.path)),
+        about="",
+        body=analyse(data_files.keys(document.path, document.text)),
+    )
 
 
 def _sections(document: Document, language: str) -> list[SectionRecord]:
+    """Return a document's sections, except for text above the first heading that is nothing but markup."""
     front = document.front
     declared = [
         front.text("name"),
@@ -128,7 +152,7 @@ def _sections(document: Document, language: str) -> list[SectionRecord]:
         *front.items("tags", "keywords", "aliases"),
     ]
     about = analyse(" ".join(declared), language)
-    place = analyse(f"{document.path.rpartition('.')[0] or document.path} {front.text('title')}", language)
+    path_terms = analyse(f"{document.path.rpartition('.')[0] or document.path} {front.text('title')}", language)
     records: list[SectionRecord] = []
     contexts: dict[tuple[str, ...], str] = {}
     masked = replace(document, text=mask_secrets(document.path, document.text))
@@ -137,11 +161,22 @@ def _sections(document: Document, language: str) -> list[SectionRecord]:
         if not section.level and len(document.sections) > 1 and not _MARKUP_ONLY.sub("", body).strip():
             continue
         heading = analyse(section.trail[-1] if section.trail else front.text("title"), language)
-        if (above := section.trail[:-1]) not in contexts:
-            contexts[above] = place + analyse(" ".join(above), language)
-        where = section.anchor, " > ".join(section.trail), *section[4:]
-        terms = heading, contexts[above], "" if records else about, analyse(body, language)
-        records.append(SectionRecord._make((*where, *terms)))
+        above = section.trail[:-1]
+        if above not in contexts:
+            contexts[above] = path_terms + analyse(" ".join(above), language)
+        record = SectionRecord(
+            anchor=section.anchor,
+            trail=" > ".join(section.trail),
+            start=section.start,
+            end=section.end,
+            first_line=section.first_line,
+            last_line=section.last_line,
+            heading=heading,
+            context=contexts[above],
+            about="" if records else about,
+            body=analyse(body, language),
+        )
+        records.append(record)
     return records
 
 
@@ -151,7 +186,7 @@ def _purpose(document: Document) -> str:
 
 
 def _triggers(document: Document) -> list[Reference]:
-    """Skills list their triggers under a key of their own, or give examples in quotes within the description."""
+    """Return the triggers in the front matter, and the examples that a manifest's description quotes."""
     quoted = _QUOTED.findall(_purpose(document)) if conventions.is_manifest(document.path) else []
     kinds = dict.fromkeys(quoted, "example") | dict.fromkeys(document.triggers, "")
     return [Reference("", "trigger", 1, entry=kind, about=phrase, routing=True) for phrase, kind in kinds.items()]
@@ -161,13 +196,13 @@ def _pointers(document: Document, language: str) -> list[tuple[Any, ...]]:
     found = _triggers(document) + references(document, thorough=conventions.is_guide(document.path), keep=may_be_local)
     # Stop words stay, since a trigger may be nothing else: "who is".
     return [
-        (*one, analyse(f"{one.label} {one.about[:1000]}", language, keep_stop_words=True))
-        for one in found[:_MOST_REFERENCES]
+        (*reference, analyse(f"{reference.label} {reference.about[:1000]}", language, keep_stop_words=True))
+        for reference in found[:_MOST_REFERENCES]
     ]
 
 
 def _labels(document: Document) -> dict[str, str]:
-    """A label names the heading just below it, or else the section that it is in."""
+    """Return each label's anchor: that of the heading just below it, or else of the section that it is in."""
     anchors = {}
     sections = iter(document.sections)
     current, following = next(sections), next(sections, None)

@@ -41,6 +41,8 @@ def _key(value: str) -> Query:
 
 
 class Engine:
+    """The tantivy index in one folder. It has a document for each section and each pointer."""
+
     @reports_damage
     def __init__(self, folder: str, *, create: bool = False) -> None:
         if create:
@@ -50,26 +52,34 @@ class Engine:
 
     @reports_damage
     def searcher(self) -> "Searcher":
+        """Return a searcher over the latest commit."""
         self._index.reload()
         return Searcher(self._index.searcher())
 
     @reports_damage
     def writer(self) -> "SearchWriter":
+        """Return a writer. Only one can be open at a time."""
         return SearchWriter(self._index.writer(_HEAP_BYTES, 1))
 
 
 class SearchWriter:
+    """Changes the tantivy index. No change is seen before `commit`."""
+
     def __init__(self, writer: tantivy.IndexWriter) -> None:
         self._writer = writer
 
     @reports_damage
     def add(self, file_id: int, record: Record) -> None:
-        keys = [f"file:{file_id}", f"in:{folder_of(record.entry.path)}"]
-        for row_id, one in enumerate(record.sections, first_id(file_id)):
-            self._add(row_id, keys, "section", f"{one.heading * 2}{one.context}{one.about * 2}{one.body}")
+        """Add a file's sections and pointers, under the ids that the catalog gives them."""
+        file_key = f"file:{file_id}"
+        folder_key = f"in:{folder_of(record.entry.path)}"
+        for row_id, section in enumerate(record.sections, first_id(file_id)):
+            # The heading and the description are repeated, to count double.
+            terms = f"{section.heading * 2}{section.context}{section.about * 2}{section.body}"
+            self._add(row_id, [file_key, folder_key], "section", terms)
         for row_id, pointer in enumerate(record.pointers, first_id(file_id)):
             if terms := pointer[-1]:
-                self._add(row_id, keys[:1], "pointer", terms)
+                self._add(row_id, [file_key], "pointer", terms)
 
     def _add(self, row_id: int, keys: list[str], field: Field, terms: str) -> None:
         document = tantivy.Document()
@@ -81,25 +91,33 @@ class SearchWriter:
 
     @reports_damage
     def remove(self, file_id: int) -> None:
+        """Delete a file's sections and pointers."""
         self._writer.delete_documents_by_term("key", f"file:{file_id}")
 
     @reports_damage
     def commit(self, old_mark: str, mark: str) -> None:
-        """The catalog commits separately, and records the same mark: where the two differ, a writer died between."""
+        """Commit under a new mark.
+
+        The catalog commits separately and records the same mark. If the two differ, a writer died between the commits.
+        """
         self._writer.delete_documents_by_term("key", f"mark:{old_mark}")
         self._writer.add_document(tantivy.Document(key=f"mark:{mark}"))
         self._writer.commit()
 
     @reports_damage
     def close(self) -> None:
+        """Wait for background work to end, and release the writer."""
         self._writer.wait_merging_threads()
 
 
 class Searcher:
+    """Searches one commit of the tantivy index."""
+
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
 
     def has_mark(self, mark: str) -> bool:
+        """Return whether this is the commit that the catalog knows by `mark`. A new, empty index has the mark ""."""
         return self._count(_key(f"mark:{mark}")) == 1 if mark else self._searcher.num_docs == 0
 
     def frequency(self, term: str) -> int:
@@ -113,7 +131,7 @@ class Searcher:
 
     @reports_damage
     def best(self, field: Field, terms: Mapping[str, float], limit: int, among: Among | None = None) -> list[int]:
-        """The ids that match the weighted terms best."""
+        """Return the ids of up to `limit` sections or pointers that match the weighted terms, best first."""
         clauses = []
         for term, weight in terms.items():
             query = Query.term_query(_SCHEMA, field, term, "freq")

@@ -28,7 +28,7 @@ _PIPE_BYTES = 1 << 20
 
 
 def prepare_all(root: str, scope: Scope, jobs: Sequence[Job]) -> Iterator[Record]:
-    """The records, in order. Whatever the workers fail to deliver is prepared here."""
+    """Yield a record for each job, in order. Whatever the workers fail to deliver is prepared in this process."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores, _MOST_WORKERS, len(jobs) // _FILES_PER_WORKER)
     done = 0
@@ -44,9 +44,11 @@ def prepare_all(root: str, scope: Scope, jobs: Sequence[Job]) -> Iterator[Record
 
 
 def _from_workers(root: str, scope: Scope, jobs: Sequence[Job], workers: int) -> Iterator[Record]:
+    """Deal the jobs out to new processes in turn, and yield their records in the same turn."""
     with ExitStack() as stack:
         # -P keeps the working directory, which is the untrusted repository, off the import path.
-        command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+        command = [sys.executable, "-P", "-m", __name__]
+        pipe = subprocess.PIPE
         processes = []
         for _ in range(workers):
             processes.append(
@@ -56,7 +58,10 @@ def _from_workers(root: str, scope: Scope, jobs: Sequence[Job], workers: int) ->
         outputs = []
         for number, process in enumerate(processes):
             assert process.stdin and process.stdout
-            _send(process.stdin, (root, astuple(scope), [(tuple(one), known) for one, known in jobs[number::workers]]))
+            _send(
+                process.stdin,
+                (root, astuple(scope), [(tuple(wanted), known) for wanted, known in jobs[number::workers]]),
+            )
             outputs.append(process.stdout)
         for _, output in zip(jobs, cycle(outputs)):
             entry, sections, pointers, labels = _receive(output)
@@ -74,6 +79,7 @@ def _receive(stream: IO[bytes]) -> Any:
 
 
 def _work() -> None:
+    """Be a worker: read the jobs from stdin, and write their records to stdout."""
     gc.set_threshold(100_000)  # Parsing makes many objects and few cycles.
     root, limits, jobs = _receive(sys.stdin.buffer)
     scope = Scope(*limits)

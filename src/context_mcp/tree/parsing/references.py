@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from context_mcp.tree.parsing.diagrams import names_in_block
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.outline import Link
 from context_mcp.tree.parsing.prose import plain
@@ -33,6 +32,12 @@ _ROUTING_COLUMN = re.compile(
     r"|scenarios?|domains?|experts?|routes?|working on|looking for|want)\b",
     re.I,
 )
+
+
+_NODE = re.compile(r"[\[(\"]([\w./-]+\.[A-Za-z]\w{0,8})[\])\"]")
+_BRANCH = re.compile(r"((?:[\s│├└─┬┣┗━┃|`+\\]|-(?=[-\s]))*)(.*)")
+_COMMENT = re.compile(r"\s+(?:#|←|<-+|//|—|–|--?\s|→|\()\s*|\s{2,}(?=\S)")
+_DRAWN_NAME = re.compile(r"[\w.@+\[\]-][\w.@+\[\]/-]*")
 
 
 class Reference(NamedTuple):
@@ -87,7 +92,7 @@ def _lines_matching(pattern: re.Pattern[str], text: str, start: int) -> set[int]
 
 
 def _from_block(lines: list[str], first_line: int, language: str) -> Iterator[Reference]:
-    for offset, target, about, form in names_in_block(lines, language):
+    for offset, target, about, form in _names_in_block(lines, language):
         yield Reference(target, form, first_line + offset, entry="tree" if form == "tree" else "", about=about)
     for number, line in enumerate(lines if language != "mermaid" else (), first_line):
         if len(sides := _ARROW.split(line[:_LONGEST_LINE], maxsplit=1)) == 2:
@@ -237,3 +242,31 @@ def _about(text: str, found: list[Reference]) -> str:
         if text.endswith(path) and before[-1:] in _JOINERS:
             text = before
     return " ".join(text.split()).strip(_JOINERS)
+
+
+def _names_in_block(lines: list[str], language: str) -> Iterator[tuple[int, str, str, str]]:
+    """Each name's line within the block, its path, its comment, and its form."""
+    if language == "mermaid":
+        for offset, line in enumerate(lines):
+            yield from ((offset, name, "", "diagram") for name in _NODE.findall(line))
+        return
+    rows = [(offset, *_drawn_row(line[:500])) for offset, line in enumerate(lines) if line.strip(" \t│|`~")]
+    named = [row for row in rows if row[2]]
+    drawn = any(mark in line for line in lines for mark in ("├", "└", "|--", "`--"))
+    if len(named) * 2 < len(rows) or not (drawn or any(names[0].endswith("/") for _, _, names, _ in named)):
+        return
+    above: list[tuple[int, str]] = []
+    for offset, indent, names, comment in named:
+        above = [outer for outer in above if outer[0] < indent][:40]
+        folder = above[-1][1] if above else ""
+        yield from ((offset, folder + name, comment, "tree") for name in names if name.strip("./"))
+        above.append((indent, folder + names[0].rstrip("/") + "/" if names[0].strip("./") else folder))
+
+
+def _drawn_row(line: str) -> tuple[int, list[str], str]:
+    branch = _BRANCH.match(line)
+    assert branch is not None  # Both groups may be empty.
+    text, *comment = _COMMENT.split(branch[2].rstrip(), maxsplit=1)
+    names = [name for name in re.split(r",\s*|\s+", text) if name and name not in ("...", "…")]
+    is_names = all(_DRAWN_NAME.fullmatch(name) and (len(names) == 1 or re.search(r"\w\.\w|/", name)) for name in names)
+    return len(branch[1]), names if is_names else [], "".join(comment).strip("#←) ")
