@@ -1,25 +1,23 @@
 """The boot bundle: which parts it has, in what order, and the same text on every surface."""
 
+import os
 import re
 from functools import partial
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.clients import client_named
+from context_mcp.base.clients import Client, client_named
 from context_mcp.base.errors import ContextError, NotFoundError
 from context_mcp.core.delivery.allowance import Allowance, Draft, size_for
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.commands import source_parts, sources_for, untrusted_sources
 from context_mcp.features.boot.deadline import OutOfTimeError, finish_within
-from context_mcp.features.boot.entries import static_parts
-from context_mcp.features.boot.fitting import INDEX, fit
+from context_mcp.features.boot.entries import rule_parts, static_parts
 from context_mcp.features.boot.memories import live_parts
-from context_mcp.features.boot.parts import Part, bullets
+from context_mcp.features.boot.parts import INDEX, Part, bullets, fit
 from context_mcp.features.boot.plan import plan_part
-from context_mcp.features.boot.preloaded import loaded_by
 from context_mcp.features.boot.routing_table import routing_table, usage
 from context_mcp.features.boot.self_test import devices, self_test
-from context_mcp.features.boot.standing_rules import rule_parts
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
 
@@ -101,3 +99,15 @@ def _page(workspace: Workspace, caller: Caller, parts: list[Part], asked: str) -
         return draft._replace(text=notice + draft.text)
 
     return compose
+
+
+def loaded_by(client: Client, tree: Tree) -> set[str]:
+    """Its entry files, and all that they import."""
+    present = [name for name in client.entry_files if os.path.exists(os.path.join(tree.root, name))]
+    paths = {tree.listing.real(name) for name in present or [client.fallback_entry]} & tree.files.keys()
+    found = set(paths)
+    for _ in range(tree.listing.scope.import_depth * client.expands_imports):
+        targets = (pair for path in paths if path in tree.files for pair in tree.targets(path))
+        paths = {target.path for one, target in targets if one.form == "import" and target.exact} - found
+        found |= paths
+    return found

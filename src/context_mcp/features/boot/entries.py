@@ -12,7 +12,8 @@ from context_mcp.core.delivery.excerpt import excerpt
 from context_mcp.core.delivery.page_reply import page_reply
 from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.boot.parts import DROPPED, Drawn, Part
+from context_mcp.features.boot.parts import DROPPED, Drawn, Line, Lines, Part
+from context_mcp.features.rules.api import read_index
 from context_mcp.routing.locate import Span, locate, readings, select
 from context_mcp.tree.conventions import folders_above
 from context_mcp.tree.listing import ANOTHERS
@@ -115,3 +116,14 @@ def _private_span(live: LiveTree, entry: "BootEntry", entries: Collection["BootE
         return select(read_document(live.root, found[0][0], live.scope), found[0][1], True)
     path = find_span(live, section, private=True).document.path
     raise NotFoundError(f"{path} is not private until the entry names it by that whole path.")
+
+
+def rule_parts(workspace: Workspace, caller: Caller) -> tuple[list[Part], list[str]]:
+    """The part, or a line on why it cannot be served. It leaves no share to later parts: `check` keeps it short."""
+    if not (section := workspace.config.rule_index.section.strip()):
+        return [], []
+    try:
+        lines = [Line(text) for text in read_index(workspace.live_for(caller), section).lines()]
+    except ContextError as error:
+        return [], [shorten(" ".join(f"The rule index {section} is missing: {error}".split()), 300)]
+    return [Part("rules", Lines('Standing rules; page("rule:N") opens one in full', lines, len(lines)), 1)], []

@@ -1,13 +1,16 @@
 """Install and uninstall. Every file is worked out before the first is written."""
 
+import difflib
+import json
 import os
 from contextlib import suppress
 from typing import NamedTuple
 
 from context_mcp.base.errors import RefusedError
+from context_mcp.base.files import digest, write_atomically
 from context_mcp.base.locations import Locations, find_root, upward
 from context_mcp.base.urls import TOKEN_VARIABLE, server_url
-from context_mcp.features.install import entries, receipts
+from context_mcp.features.install import entries
 from context_mcp.features.install.launcher import choose_launcher
 from context_mcp.features.install.settings import Settings
 from context_mcp.features.install.targets import InstallTarget
@@ -87,9 +90,9 @@ def install(
     changes = _apply(locations.root, files.all, removed=[], dry_run=dry_run)
     for one, is_first, stripped in zip(files.all, was_foreign, files.texts_once_stripped(), strict=True):
         if is_first and not dry_run:
-            receipts.drop_receipt(locations, one.path)
+            drop_receipt(locations, one.path)
             if one.file.exists:
-                receipts.keep_receipt(locations, one.path, one.opened, stripped)
+                keep_receipt(locations, one.path, one.opened, stripped)
     return InstallResult(changes, launcher, notes)
 
 
@@ -101,14 +104,14 @@ def uninstall(locations: Locations, target: InstallTarget, *, dry_run: bool = Fa
     for one, text in zip(files.all, held, strict=True):
         if one.text == text:
             one.text = one.opened
-        elif (original := receipts.restored(locations, one.path, one.text)) is not None:
+        elif (original := restored(locations, one.path, one.text)) is not None:
             one.text = original
         elif one.holds_nothing and not one.is_linked:  # Removing it would cut the link.
             one.text = ""
             removed.append(one)
     changes = _apply(locations.root, files.all, removed, dry_run=dry_run)
     for one in () if dry_run else files.all:
-        receipts.drop_receipt(locations, one.path)
+        drop_receipt(locations, one.path)
     return InstallResult(changes, launcher, [])
 
 
@@ -143,3 +146,33 @@ def _remove(root: str, path: str) -> None:
     with suppress(OSError):  # A folder that holds anything else stays.
         while path := os.path.dirname(path):
             os.rmdir(os.path.join(root, path))
+
+
+def keep_receipt(locations: Locations, path: str, original: str, stripped: str) -> None:
+    """`stripped` is what uninstalling would leave of the file."""
+    before, after = original.splitlines(keepends=True), stripped.splitlines(keepends=True)
+    differences = difflib.SequenceMatcher(None, after, before).get_opcodes()
+    edits = [(start, end, before[at:to]) for action, start, end, at, to in differences if action != "equal"]
+    with suppress(OSError):  # Uninstalling is correct without one.
+        os.makedirs(locations.state_dir, mode=0o700, exist_ok=True)  # The store will be kept here too.
+        write_atomically(_place(locations, path), json.dumps({"of": digest(stripped), "edits": edits}).encode())
+
+
+def restored(locations: Locations, path: str, stripped: str) -> str | None:
+    """The text before installing, if the file was there then and nothing else has changed since."""
+    with suppress(OSError, ValueError, LookupError, TypeError), open(_place(locations, path), "rb") as file:
+        receipt, lines = json.load(file), stripped.splitlines(keepends=True)
+        if receipt["of"] == digest(stripped):
+            for start, end, original in reversed(receipt["edits"]):
+                lines[start:end] = original
+            return "".join(lines)
+    return None
+
+
+def drop_receipt(locations: Locations, path: str) -> None:
+    with suppress(OSError):
+        os.unlink(_place(locations, path))
+
+
+def _place(locations: Locations, path: str) -> str:
+    return os.path.join(locations.state_dir, "receipts", digest(os.path.join(locations.root, path)))
