@@ -1,9 +1,14 @@
-"""Descend a repository's context tree on demand, within a token budget."""
+"""Descend a repository's context tree on demand, within a token budget.
+
+The Python API is `Repository`, whose methods return a `Reply`, and `ContextError`. All else in this package is
+internal; docs/architecture.md describes its layers.
+"""
+
+from typing import TYPE_CHECKING
 
 from context_mcp.base.errors import ContextError
 from context_mcp.version import __version__
 
-TYPE_CHECKING = False  # Spares every hook process the import of `typing`.
 if TYPE_CHECKING:
     from context_mcp.core.delivery.reply import Reply
     from context_mcp.repository import Repository

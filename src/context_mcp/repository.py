@@ -1,9 +1,21 @@
-"""The three read operations, and those of the opt-in tools. Adapters parse, call one, and print the reply."""
+"""The operations behind the tools, the reading commands and the Python API.
+
+An adapter (the server, the command line) parses a call, runs one operation here, and prints its `Reply`.
+
+Every operation has two phases:
+
+1. Gather: read the tree and the store, and find what the reply is about. This may be slow, so it happens before the
+   store's transaction is opened. It returns a `Compose` function.
+2. Compose: the sender opens the transaction, learns how much of the budget is left and what the window was already
+   sent, and calls that function to write the text. It may call it again, with a smaller allowance.
+"""
 
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, UsageError
@@ -18,21 +30,59 @@ from context_mcp.core.delivery.route_reply import route_reply
 from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.lookup import checked_name, find_answer, find_span
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.boot.api import with_needs
+from context_mcp.features.boot.api import bundle, with_needs
 from context_mcp.features.memory.api import find_memories, memory_page, remember, with_memories
 from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, with_rules
+from context_mcp.routing.answer import Answer
 from context_mcp.routing.browse import open_place
+from context_mcp.routing.locate import Span
+from context_mcp.store.memories import Memory
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.reading import read_text
 
+if TYPE_CHECKING:
+    from context_mcp.config.schema import Budget
+    from context_mcp.features.rules.entry import Match
+
 __all__ = ["ReadOperations", "Reply", "Repository", "ToolOperations"]
+
+Gather = Callable[[], Compose]
+DefaultBudget = Callable[["Budget"], int]  # Picks an operation's default from the `[budget]` table.
+
+
+@dataclass(frozen=True)
+class _RouteFindings:
+    """What `route` gathered. Its reply is the memories, then the sections, then the rules."""
+
+    memories: Sequence[Memory]
+    answer: Answer
+    rules: Sequence["Match"]
+    default_budget: int
+    explain: bool
+
+    def compose(self, allowance: Allowance) -> Draft:
+        return with_memories(self.memories, allowance, self._sections_and_rules)
+
+    def _sections_and_rules(self, allowance: Allowance) -> Draft:
+        return with_rules(self.rules, allowance, self._sections)
+
+    def _sections(self, allowance: Allowance, may_add_text: bool) -> Draft:
+        with_text = may_add_text and allowance.budget > self.default_budget and not self.explain
+        return route_reply(
+            self.answer, allowance, with_text=with_text, explain=self.explain, remembered=bool(self.memories)
+        )
 
 
 class ReadOperations:
-    """Reads one workspace for one caller. Every outcome, failures too, is a counted and recorded reply."""
+    """The read-only operations on one workspace, for one caller.
+
+    Each returns a `Reply` that has been fitted to its budget, counted and recorded in the ledger. A failure is such a
+    reply too, with its `error` set: nothing is raised.
+    """
 
     def __init__(self, workspace: Workspace, caller: Caller) -> None:
-        self._workspace, self._caller = workspace, caller
+        self._workspace = workspace
+        self._caller = caller
 
     def route(
         self,
@@ -43,119 +93,176 @@ class ReadOperations:
         *,
         explain: bool = False,
     ) -> Reply:
-        def prepare(live: LiveTree) -> Compose:
-            found = find_answer(self._workspace, self._caller, task, files, within)
-            memories = [] if within.strip() else find_memories(self._workspace, self._caller, task)
-            default = self._workspace.config.budget.route
+        """Rank the repository's sections for a task.
 
-            rules = rules_for(self._workspace, self._caller, files)
+        Args:
+            task: The question or the job, in plain words.
+            files: Paths about to be edited. Their experts rank higher, and their rules are added.
+            within: Search only this expert or folder.
+            budget: The most tokens that the reply may cost. Above the default, it includes the best sections' text.
+            explain: Show how much each ranking signal gave to each section.
 
-            def routes(allowance: Allowance, may_add_text: bool) -> Draft:
-                with_text = may_add_text and allowance.budget > default and not explain
-                return route_reply(found, allowance, with_text=with_text, explain=explain, remembered=bool(memories))
+        Returns:
+            The reply. `meta["sections"]` and `meta["experts"]` list what it names, best first.
+        """
 
-            return lambda allowance: with_memories(memories, allowance, lambda rest: with_rules(rules, rest, routes))
+        def default_budget(budgets: "Budget") -> int:
+            return 2 * budgets.route if explain else budgets.route
 
         arguments = {"task": task, "files": files, "within": within, "budget": budget}
-        return self._deliver("route", arguments, prepare, lambda: self._workspace.config.budget.route * (1 + explain))
+        gather = partial(self._gather_route, task, files, within, explain)
+        return self._run("route", arguments, gather, default_budget)
 
     def open_manifest(self, expert: str = "", budget: int | None = None) -> Reply:
-        def prepare(live: LiveTree) -> Compose:
-            name, private = checked_name("expert", expert), self._caller.sees_private_files
-            opened = live.read(lambda tree: open_place(tree, name, private=private), sweep=True)
+        """Show an expert's manifest, and list the experts, folders and files beneath it.
 
-            def manifest(allowance: Allowance) -> Draft:
-                return manifest_reply(opened, allowance, lambda path: _text_or_nothing(live, path))
+        Args:
+            expert: An expert's name, a manifest's path, or a folder. Empty for the root.
+            budget: The most tokens that the reply may cost.
 
-            return with_needs(self._workspace, self._caller, opened, manifest)
-
+        Returns:
+            The reply. `meta["experts"]` lists the expert and its children.
+        """
         arguments = {"expert": expert, "budget": budget}
-        return self._deliver("open_manifest", arguments, prepare, lambda: self._workspace.config.budget.manifest)
+        gather = partial(self._gather_manifest, expert)
+        return self._run("open_manifest", arguments, gather, lambda budgets: budgets.manifest)
 
     def page(self, section: str, budget: int | None = None, again: bool = False) -> Reply:
+        """Give the text of a section, a file or a range of lines, as it is written.
+
+        Args:
+            section: An id from `route`, a path, `path:10-40`, a unique heading, or a name that starts with `map:`,
+                `boot:`, `rule:` or `memory:`.
+            budget: The most tokens that the reply may cost.
+            again: Send the text even if this conversation already has it.
+
+        Returns:
+            The reply. If the text did not fit, `meta["next"]` is the `section` that continues it.
+        """
         arguments = {"section": section, "budget": budget, "again": again}
-        scheme, colon, name = section.strip().partition(":")
-        if colon and scheme == "boot":
-            return self._boot("page", arguments, name)
-
-        def prepare(live: LiveTree) -> Compose:
-            if colon and scheme == "memory":
-                return memory_page(self._workspace, self._caller, checked_name("section", name))
-            if colon and scheme == "rule":
-                span = rule_span(self._workspace, self._caller, checked_name("section", name))
-            else:
-                span = find_span(live, section, private=self._caller.sees_private_files)
-            owner = live.latest.experts.owner(span.document.path) if live.latest else None
-            return lambda allowance: page_reply(span, allowance, again=again, expert=owner.name if owner else "")
-
-        return self._deliver("page", arguments, prepare, lambda: self._workspace.config.budget.page)
+        prefix, colon, name = section.strip().partition(":")
+        scheme = _PAGE_SCHEMES.get(prefix + colon)
+        if scheme is None:
+            scheme, name = _FILES, section
+        gather = partial(scheme.gather, self, name, again)
+        return self._run("page", arguments, gather, scheme.default_budget, footer=scheme.footer)
 
     def boot(self, budget: int | None = None) -> Reply:
-        """What a conversation starts with."""
-        return self._boot("boot", {"budget": budget}, "")
+        """Give the bundle that a conversation starts with, within `budget` tokens."""
+        scheme = _PAGE_SCHEMES["boot:"]
+        gather = partial(scheme.gather, self, "", False)
+        return self._run("boot", {"budget": budget}, gather, scheme.default_budget, footer=scheme.footer)
 
-    def _boot(self, tool: str, arguments: Mapping[str, Any], part: str) -> Reply:
-        from context_mcp.features.boot.api import bundle  # Kept out of the server's start.
-
-        def prepare(_live: LiveTree) -> Compose:
-            return bundle(self._workspace, self._caller, checked_name("section", part))
-
-        # Without a footer, so that the text is the same on every surface.
-        return self._deliver(tool, arguments, prepare, lambda: self._workspace.config.budget.boot, footer=False)
-
-    def _deliver(
+    def _run(
         self,
         tool: str,
         arguments: Mapping[str, Any],
-        prepare: Callable[[LiveTree], Compose],
-        default: Callable[[], int],
+        gather: Gather,
+        default_budget: DefaultBudget,
         *,
         footer: bool = True,
     ) -> Reply:
-        started, sender, caller = time.perf_counter(), self._workspace.sender, self._caller
-        budget = sender.budget(None, default())
+        """Check a call, gather what it needs, and have the sender compose and record the reply."""
+        started = time.perf_counter()
+        workspace = self._workspace
         try:
-            budget = sender.budget(arguments["budget"], default())
-            self._workspace.reload_config()
-            budget = sender.budget(arguments["budget"], default())  # The configuration may just have changed.
-            check_arguments(self._workspace.config, caller, arguments)
-            compose = prepare(self._workspace.live_for(caller))
+            workspace.reload_config()
+            workspace.sender.check_budget(arguments["budget"])
+            check_arguments(workspace.config, self._caller, arguments)
+            compose = gather()
         except ContextError as error:
             compose = failing(error)
-        return sender.deliver(Call(tool, arguments, caller, budget, started, footer=footer), compose)
+        budget = workspace.sender.budget_or_default(arguments["budget"], default_budget(workspace.config.budget))
+        return workspace.sender.deliver(Call(tool, arguments, self._caller, budget, started, footer=footer), compose)
+
+    @property
+    def _live(self) -> LiveTree:
+        """The tree of the worktree that the caller is in."""
+        return self._workspace.live_for(self._caller)
+
+    def _gather_route(self, task: str, files: Sequence[str], within: str, explain: bool) -> Compose:
+        workspace, caller = self._workspace, self._caller
+        answer = find_answer(workspace, caller, task, files, within)
+        memories = [] if within.strip() else find_memories(workspace, caller, task)
+        rules = rules_for(workspace, caller, files)
+        return _RouteFindings(memories, answer, rules, workspace.config.budget.route, explain).compose
+
+    def _gather_manifest(self, expert: str) -> Compose:
+        live = self._live
+        name = checked_name("expert", expert)
+        private = self._caller.sees_private_files
+        opened = live.read(lambda tree: open_place(tree, name, private=private), sweep=True)
+        manifest = partial(manifest_reply, opened, read=partial(_text_or_nothing, live))
+        return with_needs(self._workspace, self._caller, opened, manifest)
+
+    def _gather_file(self, section: str, again: bool) -> Compose:
+        return self._page_of(find_span(self._live, section, private=self._caller.sees_private_files), again)
+
+    def _gather_map(self, selector: str, again: bool) -> Compose:
+        return self._gather_file(f"map:{selector}", again)
+
+    def _gather_rule(self, number: str, again: bool) -> Compose:
+        return self._page_of(rule_span(self._workspace, self._caller, checked_name("section", number)), again)
+
+    def _gather_memory(self, memory_id: str, _again: bool) -> Compose:
+        return memory_page(self._workspace, self._caller, checked_name("section", memory_id))
+
+    def _gather_bundle(self, part: str, _again: bool) -> Compose:
+        return bundle(self._workspace, self._caller, checked_name("section", part))
+
+    def _page_of(self, span: Span, again: bool) -> Compose:
+        tree = self._live.latest  # Paging by path does not wait for an index, so there may be no tree yet.
+        owner = tree.experts.owner(span.document.path) if tree else None
+        return partial(page_reply, span, again=again, expert=owner.name if owner else "")
+
+
+@dataclass(frozen=True)
+class _PageScheme:
+    """One kind of thing that `page` serves. `gather` takes what follows the colon, and the `again` argument."""
+
+    gather: Callable[[ReadOperations, str, bool], Compose]
+    default_budget: DefaultBudget = lambda budgets: budgets.page
+    footer: bool = True
+
+
+_FILES = _PageScheme(ReadOperations._gather_file)
+_PAGE_SCHEMES = {
+    "map:": _PageScheme(ReadOperations._gather_map),
+    "rule:": _PageScheme(ReadOperations._gather_rule),
+    "memory:": _PageScheme(ReadOperations._gather_memory),
+    # Without a footer, so that the text is the same as a hook's.
+    "boot:": _PageScheme(ReadOperations._gather_bundle, lambda budgets: budgets.boot, footer=False),
+}
 
 
 class ToolOperations(ReadOperations):
-    """Adds what only our own adapters call, such as the opt-in toolsets. It is no part of the Python API."""
+    """Adds the operations that only our own adapters call. They are no part of the Python API.
+
+    `taken` is kept by a server between calls. It maps each step that its `step` tool has handed out to the attempt.
+    """
 
     def __init__(self, workspace: Workspace, caller: Caller, taken: dict[int, int] | None = None) -> None:
         super().__init__(workspace, caller)
         self._taken = {} if taken is None else taken
 
     def refuse(self, tool: str, arguments: Mapping[str, Any], error: ContextError) -> Reply:
-        """Answer a call that an adapter could not make sense of."""
+        """Answer with `error` a call that an adapter could not make sense of."""
         call = Call(tool, arguments, self._caller, self._workspace.config.budget.route, time.perf_counter())
         return self._workspace.sender.deliver(call, failing(error))
 
     def step(self, **arguments: Any) -> Reply:
-        from context_mcp.features.plans.api import StepRequest, send_step  # Kept out of the server's start.
+        """Run the `step` tool with these arguments."""
+        from context_mcp.features.plans.api import StepRequest, send_step  # The tool is off in most servers.
 
         return send_step(self._workspace, self._caller, StepRequest(**arguments), self._taken)
 
     def rules(self, files: Sequence[str], budget: int | None = None) -> Reply:
-        def prepare(live: LiveTree) -> Compose:
-            for file in files:
-                if inside(live.root, checked_name("FILE", file)) is None:
-                    raise UsageError(f"{file} is not within {live.root}. Name a file there, or pass another --root.")
-            if matches := rules_for(self._workspace, self._caller, files):
-                return lambda allowance: rules_reply(matches, allowance)
-            return lambda _allowance: Draft("No rule governs these files.\n", {"rules": []}, outcome="no match")
-
+        """Give the rules that govern these files, within `budget` tokens."""
         arguments = {"files": files, "budget": budget}
-        return self._deliver("rules", arguments, prepare, lambda: self._workspace.config.budget.rules)
+        return self._run("rules", arguments, partial(self._gather_rules, files), lambda budgets: budgets.rules)
 
     def remember(self, text: str, kind: str = "fact", shared: bool | None = None, supersedes: str = "") -> Reply:
-        """Neither the arguments nor the reply take the text into the ledger."""
+        """Record a memory, and answer with its id. The ledger gets none of its text."""
         call = Call("remember", {}, self._caller, self._workspace.config.budget.route, time.perf_counter())
         try:
             check_arguments(self._workspace.config, self._caller, {"kind": kind, "supersedes": supersedes})
@@ -166,6 +273,16 @@ class ToolOperations(ReadOperations):
         # Binding, since a spent window must not report as refused what has been written.
         return self._workspace.sender.deliver(call._replace(push="binding"), lambda _allowance: draft)
 
+    def _gather_rules(self, files: Sequence[str]) -> Compose:
+        root = self._live.root
+        for file in files:
+            if inside(root, checked_name("FILE", file)) is None:
+                raise UsageError(f"{file} is not within {root}. Name a file there, or pass another --root.")
+        matches = rules_for(self._workspace, self._caller, files)
+        if not matches:
+            return lambda _allowance: Draft("No rule governs these files.\n", {"rules": []}, outcome="no match")
+        return partial(rules_reply, matches)
+
 
 def _text_or_nothing(live: LiveTree, path: str) -> str:
     try:
@@ -175,13 +292,29 @@ def _text_or_nothing(live: LiveTree, path: str) -> str:
 
 
 class Repository(ReadOperations):
-    """The Python API: `route`, `open_manifest` and `page` on one repository, as the local user."""
+    """The Python API: the tools' operations on one repository, as the local user.
+
+    Replies are counted and recorded as the server's are, and both can use one repository at once. The index is brought
+    up to date before each call. Use it as a context manager, or call `close` when done::
+
+        with Repository("path/to/checkout") as repository:
+            found = repository.route("how are refunds approved")
+            print(repository.page(found.meta["sections"][0]["id"]).text)
+
+    Args:
+        root: The folder to serve. By default it is the nearest one upward that has `.context-mcp/` or `.git`.
+        conversation: An id to count the calls against. With one, its budget applies and no text is sent twice.
+
+    Raises:
+        ContextError: If `root` is not a folder. The methods raise nothing: check each reply's `error`.
+    """
 
     def __init__(self, root: "str | os.PathLike[str] | None" = None, *, conversation: str = "") -> None:
         workspace = Workspace(Locations(root))
         super().__init__(workspace, workspace.local_caller("api", conversation))
 
     def close(self) -> None:
+        """Close the connection to the store."""
         self._workspace.store.close()
 
     def __enter__(self) -> Self:

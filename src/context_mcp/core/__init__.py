@@ -1,1 +1,8 @@
-"""Layer 4: the workspace, and rendering, counting, fitting and recording a reply."""
+"""Layer 4: what every call on a repository goes through.
+
+- `workspace`: the locations, configuration, store, sender and tree that all calls on one root share.
+- `lookup`: find the answer to a task, or the text of a section, without sending anything.
+- `delivery`: write a reply, fit it to its budget, count it and record it.
+
+Features and operations stand above this package. It uses `routing`, `tree`, `config`, `store` and `tokens` below it.
+"""

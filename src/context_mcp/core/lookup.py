@@ -1,4 +1,4 @@
-"""Find things for a caller, without sending or recording them."""
+"""Find the answer to a task, or the text of a section, without sending or recording anything."""
 
 import os
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from context_mcp.core.delivery.arguments import NAME_CHARACTERS, check_arguments
 from context_mcp.core.workspace import Workspace
 from context_mcp.routing import locate
 from context_mcp.routing.answer import Answer, answer
+from context_mcp.routing.browse import find_place
 from context_mcp.routing.ranking import RankingRequest, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.live import LiveTree
@@ -17,7 +18,10 @@ from context_mcp.tree.snapshot import Tree
 
 
 def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), within: str = "") -> Answer:
-    """What `route` would answer. Hooks stay lexical, and push nothing private."""
+    """Return the sections and experts that `route` would name for these arguments, each checked against the disk.
+
+    Raises a ContextError if an argument is past its limit, or `within` names nothing.
+    """
     workspace.reload_config()
     check_arguments(workspace.config, caller, {"task": task, "files": files, "within": within})
     live = workspace.live_for(caller)
@@ -36,8 +40,7 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
 
 
 def _scope(tree: Tree, within: str) -> str:
-    from context_mcp.routing.browse import find_place  # Kept off the prompt hook's path.
-
+    """Return the folder or document that the argument `within` names."""
     return find_place(tree, checked_name("within", within)).scope
 
 
@@ -50,6 +53,7 @@ def find_span(live: LiveTree, section: str, *, private: bool) -> locate.Span:
 
 
 def checked_name(argument: str, value: str) -> str:
+    """Return the value of an argument that names something, trimmed. Raises a UsageError if it cannot be a name."""
     if len(value) > NAME_CHARACTERS or "\0" in value:
         raise UsageError(
             f"{argument} is not a name or a path: it is over {NAME_CHARACTERS:,} characters, or holds a NUL."
@@ -65,6 +69,7 @@ def _locate(live: LiveTree, section: str) -> locate.Span:
 
         if asked := MAP_PAGE.fullmatch(section):
             return map_span(live.listing(), asked[1])
+    # A document that is named by its own path needs no index.
     for spelling, selector in locate.readings(section):
         path = locate.from_root(live.root, spelling)
         if path and os.path.isfile(os.path.join(live.root, path)):

@@ -1,9 +1,10 @@
-"""What every operation on one repository shares: its places, store, configuration, exit and live trees.
+"""What every call on one root shares: its locations, configuration, store, sender and tree.
 
-Every hook passes through here, so the tree and the vocabulary are imported only when they are used.
+Every hook imports this module, so the tree, the vocabulary and the embedder are imported only when they are used.
 """
 
 import os
+from importlib.util import find_spec
 from threading import RLock
 from typing import TYPE_CHECKING
 
@@ -25,7 +26,21 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """Follows the configuration as it changes. While that is invalid, `check` says why, and defaults count tokens."""
+    """The long-lived state of one root. A server has one for its whole life; a command or a hook, for one run.
+
+    Operations and features take a workspace and a `Caller`, and reach everything else through it. Several threads may
+    use it at once. It follows the configuration file as that changes. While the file is invalid, the defaults are in
+    force and `reload_config` raises.
+
+    Args:
+        locations: The root, and the folders of its index and store.
+        wait_seconds: How long a call waits for indexing before it answers from a partial index. With None, each call
+            finishes the indexing itself.
+        progress: Is told how many files have been indexed, and of how many.
+        exact_counts: Whether to load the vocabulary. Without it, token counts are estimates.
+        short_lived: Whether this process ends within seconds, as a hook does. It then starts from the last walk that
+            another process saved, and hands a long indexing job to a background process.
+    """
 
     def __init__(
         self,
@@ -46,31 +61,33 @@ class Workspace:
         self._trees: dict[str, LiveTree] = {}
         self._vocabularies: dict[tuple[str, str], Vocabulary] = {}
         self._embedders: dict[tuple[str, str], Embedder] = {}
-        self._stamp, self.loaded, self._problem = self._load()
+        self._config_fingerprint, self.loaded, self._problem = self._load()
         self.sender = ReplySender(self.store, self.config, self.counter)
 
     @property
     def config(self) -> "Config":
+        """The configuration in force, as of the last `reload_config`."""
         return self.loaded.config
 
     def local_caller(self, surface: str, conversation: str = "") -> Caller:
+        """Return the caller for this machine's user, on a surface such as "cli"."""
         return Caller(surface, self.locations.principal, conversation, agent=self.locations.agent)
 
     def reload_config(self) -> None:
         """Take in any change to the configuration, and raise if it cannot be used."""
         with self._lock:
-            known, loaded, problem = self._stamp, self.loaded, self._problem
+            known, loaded, problem = self._config_fingerprint, self.loaded, self._problem
         # Trust is given or withdrawn, and a folder becomes readable again, without the file changing.
         if problem or loaded.needs_trust or not unchanged(os.path.join(self.locations.root, CONFIG), known):
             known, loaded, problem = self._load()  # Outside the lock, since it may wait for the store.
             with self._lock:
-                self._stamp, self.loaded, self._problem = known, loaded, problem
+                self._config_fingerprint, self.loaded, self._problem = known, loaded, problem
                 self.sender.configure(self.config)
         if problem is not None:
             raise ConfigError(str(problem))
 
     def _load(self) -> tuple[str, LoadedConfig, ConfigError | None]:
-        """The file's stamp, the configuration in force, and why the file cannot be used, if it cannot."""
+        """Return the file's fingerprint, the configuration in force, and why the file cannot be used, if it cannot."""
         known = fingerprint(os.path.join(self.locations.root, CONFIG))
         try:
             return known, load(self.locations, self.store), None
@@ -79,36 +96,44 @@ class Workspace:
 
     @property
     def vocabulary(self) -> "Vocabulary":
+        """The tokenizer's vocabulary that the environment or the configuration chooses."""
         from context_mcp.tokens.vocabulary import Vocabulary
 
         locations, config = self.locations, self.config
-        named = config.vocabulary and os.path.join(locations.root, os.path.expanduser(config.vocabulary))
-        key = config.encoding, locations.environ.get("CONTEXT_MCP_VOCABULARY") or named
+        file = locations.environ.get("CONTEXT_MCP_VOCABULARY", "")
+        if not file and config.vocabulary:
+            file = os.path.join(locations.root, os.path.expanduser(config.vocabulary))
+        key = config.encoding, file
         with self._lock:
             if key not in self._vocabularies:
-                self._vocabularies[key] = Vocabulary(key[0], locations.cache, file=key[1], offline=locations.offline)
+                self._vocabularies[key] = Vocabulary(
+                    config.encoding, locations.cache, file=file, offline=locations.offline
+                )
             return self._vocabularies[key]
 
     def counter(self) -> TokenCounter:
+        """Return a counter of tokens: an exact one if the vocabulary is at hand, else one that estimates."""
         return TokenCounter(self.vocabulary.exact_count() if self._exact_counts else None, self.config.token_scale)
 
     def root_of(self, caller: Caller) -> str:
-        """The worktree that a caller works in. A remote one cannot choose."""
+        """Return the root of the worktree that a caller works in. A remote caller cannot choose one."""
         return root_for(self.locations.root, "" if caller.remote else caller.workdir)
 
     def live_for(self, caller: Caller) -> "LiveTree":
+        """Return the tree of the worktree that a caller works in."""
         return self.live("" if caller.remote else caller.workdir)
 
     def live(self, workdir: str = "") -> "LiveTree":
-        """The tree of the worktree that holds `workdir`, if git lists it for this repository; else the root's."""
+        """Return the tree of the worktree that holds `workdir`, if it is one of ours; else that of the root."""
         from context_mcp.tree.listing import Scope
         from context_mcp.tree.live import LiveTree
 
         self.reload_config()
-        root, scope = root_for(self.locations.root, workdir), Scope.of(self.config, self.locations.user)
+        root = root_for(self.locations.root, workdir)
+        scope = Scope.of(self.config, self.locations.user)
         with self._lock:
             if root not in self._trees or self._trees[root].scope != scope:
-                self._trees = {one: tree for one, tree in self._trees.items() if os.path.isdir(one)}
+                self._trees = {known: tree for known, tree in self._trees.items() if os.path.isdir(known)}
                 folder = Locations(root, self.locations.environ).index
                 self._trees[root] = LiveTree(root, scope, folder, self._wait_seconds, self._progress)
                 if self._short_lived:
@@ -124,9 +149,9 @@ class Workspace:
         return folder if self.config.semantic and os.path.isdir(folder) else self.config.semantic
 
     def embedder(self, live: "LiveTree") -> "Embedder | None":
-        from importlib.util import find_spec
-
-        if not (model := self.semantic_model):
+        """Return the embedder for a tree, or None if no model is configured."""
+        model = self.semantic_model
+        if not model:
             return None
         with self._lock:
             if (model, live.root) not in self._embedders:
@@ -135,7 +160,9 @@ class Workspace:
                 from context_mcp.routing.semantic.embedder import Embedder
 
                 self._embedders = {
-                    key: one for key, one in self._embedders.items() if key[0] == model and key[1] in self._trees
+                    (name, root): embedder
+                    for (name, root), embedder in self._embedders.items()
+                    if name == model and root in self._trees
                 }
                 is_serving = self._wait_seconds is not None
                 embedder = Embedder(model, self.locations.cache, offline=self.locations.offline, background=is_serving)

@@ -1,6 +1,7 @@
-"""What the daily budget and the window's budget allow one reply, and the footer that says so.
+"""How much one reply may cost, given the day's budget and the window's, and the footer that reports it.
 
-The daily budget of a token's account. It is settled in the transaction that records a reply.
+A daily budget belongs to the account of a bearer token, so only calls to a team's server have one. A window's budget
+applies to any call that names its conversation.
 """
 
 import time
@@ -16,97 +17,112 @@ from context_mcp.tokens.counter import MINIMUM_TOKENS, TokenCounter
 if TYPE_CHECKING:
     from context_mcp.config.schema import Budget
 
+_TOKENS_ONCE_SPENT = 600  # What a reply shrinks to when the window's budget is spent.
+_WARNING_SHARE = 0.8
+_WIDEST_TOTAL = 999_999
 
-class LastKnown:
+
+class LastKnownUsage:
     """What each account has used today, as far as this process knows. It stands in while the store is down."""
 
     def __init__(self) -> None:
         self.lock = RLock()  # Held from `used` to `note`, or calls side by side would each spend what is left.
-        self._used: dict[str, tuple[int, int]] = {}
+        self._day_and_tokens: dict[str, tuple[int, int]] = {}
 
     def used(self, caller: Caller) -> int:
-        day, tokens = self._used.get(caller.account, (0, 0))
-        return tokens if day == daily_usage.day_of(time.time()) else 0
+        """Return the tokens that the caller's account is known to have used today."""
+        day, tokens = self._day_and_tokens.get(caller.account, (0, 0))
+        return tokens if day == _today() else 0
 
     def note(self, caller: Caller, used: int) -> None:
-        if caller.daily_tokens:
-            with self.lock:  # The store's figure lags while a long spool is being written.
-                self._used[caller.account] = daily_usage.day_of(time.time()), max(used, self.used(caller))
-
-    def refund(self, caller: Caller, tokens: int) -> None:
+        """Record the account's total for today. It never falls, since the store's lags while a spool is written."""
         if caller.daily_tokens:
             with self.lock:
-                self._used[caller.account] = daily_usage.day_of(time.time()), max(0, self.used(caller) - tokens)
+                self._day_and_tokens[caller.account] = _today(), max(used, self.used(caller))
+
+    def refund(self, caller: Caller, tokens: int) -> None:
+        """Give back the tokens of a cancelled call."""
+        if caller.daily_tokens:
+            with self.lock:
+                self._day_and_tokens[caller.account] = _today(), max(0, self.used(caller) - tokens)
 
 
-def used(connection: Connection, caller: Caller) -> int:
+def _today() -> int:
+    return daily_usage.day_of(time.time())
+
+
+def used_today(connection: Connection, caller: Caller) -> int:
+    """Return the tokens that the caller's account has used today; 0 if it has no daily budget."""
     return daily_usage.used_today(connection, caller.account) if caller.daily_tokens else 0
 
 
-def terms(caller: Caller, used: int, budget: int) -> tuple[int, str]:
-    """The most that a reply may cost, and why it is refused, if it is."""
-    if not caller.daily_tokens:
-        return budget, ""
-    left = caller.daily_tokens - used
-    if left < MINIMUM_TOKENS:
-        return budget, f"Refused: your daily budget of {caller.daily_tokens:,} tokens is spent. It renews at 00:00 UTC."
-    return min(budget, left), ""
+def daily_refusal(caller: Caller, used: int) -> str:
+    """Return the message that refuses a caller whose daily budget is spent; empty for any other."""
+    if caller.daily_tokens and caller.daily_tokens - used < MINIMUM_TOKENS:
+        return f"Refused: your daily budget of {caller.daily_tokens:,} tokens is spent. It renews at 00:00 UTC."
+    return ""
 
 
-def charge(connection: Connection, caller: Caller, tokens: int) -> None:
+def charge_daily(connection: Connection, caller: Caller, tokens: int) -> None:
+    """Add to what the caller's account has used today, if it has a daily budget."""
     if caller.daily_tokens and tokens:
         daily_usage.charge(connection, caller.account, tokens)
 
 
-_SPENT_TOKENS = 600
-_WARNING_SHARE = 0.8
-
-
 class ReplyLimits(NamedTuple):
+    """The budget of one reply, and the running totals that its footer reports."""
+
     budget: int
-    limit: int  # The conversation's.
-    used: int | None  # None where the conversation is unknown.
-    note: str = ""
-    refusal: str = ""
-    served: int = 0  # To this account, by this process.
+    window_budget: int
+    window_used: int | None  # None where the conversation is unknown.
+    note: str = ""  # For the footer.
+    refusal: str = ""  # If set, it is sent in place of the reply.
+    served: int = 0  # To this account by this process. The footer gives it where the conversation is unknown.
 
-    def widest_footer(self, count: TokenCounter, trouble: str) -> str:
-        """The same whatever the running total, so that a repeated call has the same room and covers the same text."""
-        if self.used is None:
-            return self._footer(self.budget, count, trouble) + " 999,999"
-        return self._replace(used=max(self.used, 999_999))._footer(self.budget, count, trouble)
+    def widest_footer(self, count: TokenCounter, store_note: str) -> str:
+        """Return a text as costly as any footer of this reply.
 
-    def with_footer(self, body: str, count: TokenCounter, trouble: str) -> tuple[str, int]:
-        """The footer states the count that it is part of. No token spans a line break and the bracket after it."""
+        It does not depend on the running total, so that a repeated call has the same space and covers the same text.
+        """
+        if self.window_used is None:
+            return f"{self._footer(self.budget, count, store_note)} {_WIDEST_TOTAL:,}"
+        widest = self._replace(window_used=max(self.window_used, _WIDEST_TOTAL))
+        return widest._footer(self.budget, count, store_note)
+
+    def with_footer(self, body: str, count: TokenCounter, store_note: str) -> tuple[str, int]:
+        """Return `body` with its footer, and the cost of both."""
         tokens = count(body)
-        for _ in range(4):
-            footer = self._footer(tokens, count, trouble)
-            stated, tokens = tokens, count.together(body, footer)
+        for _ in range(4):  # The footer states a count that it is itself part of, so repeat until that is stable.
+            footer = self._footer(tokens, count, store_note)
+            stated = tokens
+            tokens = count.together(body, footer)
             if stated == tokens:
                 break
         return body + footer, tokens
 
-    def _footer(self, tokens: int, count: TokenCounter, trouble: str) -> str:
-        if self.used is None:
-            return f"[{count.show(tokens)} tokens; {count.show(self.served + tokens)} in all{trouble}]"
-        used = self.used + tokens
-        note = self.note or ("; warning: budget nearly spent" if used >= _WARNING_SHARE * self.limit else "")
-        return f"[{count.show(tokens)} tokens; {count.show(used)} of {self.limit:,} used{note}{trouble}]"
+    def _footer(self, tokens: int, count: TokenCounter, store_note: str) -> str:
+        if self.window_used is None:
+            return f"[{count.show(tokens)} tokens; {count.show(self.served + tokens)} in all{store_note}]"
+        used = self.window_used + tokens
+        note = self.note
+        if not note and used >= _WARNING_SHARE * self.window_budget:
+            note = "; warning: budget nearly spent"
+        return f"[{count.show(tokens)} tokens; {count.show(used)} of {self.window_budget:,} used{note}{store_note}]"
 
 
-def limits_for(allowed: "Budget", window: Window, budget: int, push: str) -> ReplyLimits:
-    limit, used = allowed.conversation, window.used
+def limits_for(settings: "Budget", window: Window, budget: int, push: str) -> ReplyLimits:
+    """Return the limits of a reply to `window` that would otherwise have `budget`. `push` is as in `Call`."""
+    limit, used = settings.conversation, window.used
     if push == "binding":
         return ReplyLimits(budget, limit, used)
     if push:
-        budget = min(budget, allowed.pushed - window.pushed)
-    if allowed.on_exhausted == "refuse":
+        budget = min(budget, settings.pushed - window.pushed)
+    if settings.on_exhausted == "refuse":
         if limit - used < MINIMUM_TOKENS:
             refusal = f"Refused: this conversation's budget of {limit:,} tokens is spent."
             return ReplyLimits(budget, limit, used, refusal=refusal)
-        budget = min(budget, limit - used)
-    elif used >= limit:
-        return ReplyLimits(
-            min(budget, _SPENT_TOKENS), limit, used, f"; budget spent, so replies shrink to {_SPENT_TOKENS}"
-        )
+        return ReplyLimits(min(budget, limit - used), limit, used)
+    if used >= limit:
+        note = f"; budget spent, so replies shrink to {_TOKENS_ONCE_SPENT}"
+        return ReplyLimits(min(budget, _TOKENS_ONCE_SPENT), limit, used, note)
     return ReplyLimits(budget, limit, used)

@@ -1,4 +1,4 @@
-"""Render an opened expert: its manifest as written, then the listing."""
+"""The reply of `open_manifest`: the manifest as it is written, then a listing of what lies beneath it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +17,8 @@ _LEAST_TOKENS_PER_LINE = 6
 
 
 class _Style(NamedTuple):
+    """How much each line of the listing says."""
+
     full_paths: bool
     characters: dict[str, int]  # Of a description, for each kind of item.
 
@@ -34,26 +36,38 @@ _STYLES = (
 
 
 def manifest_reply(opened: OpenedManifest, allowance: Allowance, read: Callable[[str], str]) -> Draft:
-    """`read` gives a listed file's text, for its cost."""
+    """Write the reply of `open_manifest`: a header, the manifest, the routes that it does not show, and the listing.
+
+    `read` returns a listed file's text, which is needed for its cost. A manifest that would take more than half of the
+    allowance is cut to what the listing leaves.
+    """
     place, document = opened.place, opened.document
     header = _header(opened, allowance)
     allowance = allowance.without(header)
-    whole = document.text + "\n\n" if document else ""
-    is_short = allowance.share(0.5).fits(whole)
-    listing_allowance = allowance.without(whole) if is_short else allowance.share(0.5)
-    routes = _routes(_unseen(opened, whole.count("\n") if is_short else 0), listing_allowance.share(0.45))
+    whole_manifest = document.text + "\n\n" if document else ""
+    if allowance.share(0.5).fits(whole_manifest):
+        listing_allowance = allowance.without(whole_manifest)
+        lines_shown = whole_manifest.count("\n")
+    else:
+        listing_allowance = allowance.share(0.5)
+        lines_shown = 0
+    routes = _routes(_routes_not_shown(opened, lines_shown), listing_allowance.share(0.45))
     listing, items = _listing(opened, listing_allowance.without(routes), read)
-    text, keys = "", []
+
+    manifest = ""
+    keys: list[str] = []
     meta: dict[str, Any] = {"indexing": opened.indexing, "experts": _experts(opened, items)}
     if document:
         allowance = allowance.without(f"\n{routes}{listing}")
         found = excerpt(Span(document, 0, len(document.text), False), allowance)
-        text, keys = found.rendered if found.pieces else allowance.clip(f'page("{document.path}")'), found.keys
+        manifest = found.rendered if found.pieces else allowance.clip(f'page("{document.path}")')
+        keys = found.keys
         meta |= {"next": found.next, "sections": found.sections}
-        if routes and found.pieces:
-            last_line = found.sections[-1]["lines"][1]
-            routes = _routes(_unseen(opened, last_line), listing_allowance._replace(tokens=allowance.count(routes)))
-    body = header + text + "\n" * bool(text and routes + listing) + routes + listing
+        if routes and found.pieces:  # Now it is known how much of the manifest's own table is shown.
+            _, lines_shown = found.sections[-1]["lines"]
+            same_space = listing_allowance._replace(tokens=allowance.count(routes))
+            routes = _routes(_routes_not_shown(opened, lines_shown), same_space)
+    body = header + "\n".join(filter(None, (manifest, routes + listing)))
     return Draft(body, meta, keys, expert=place.name if place.expert else "")
 
 
@@ -61,37 +75,51 @@ def _header(opened: OpenedManifest, allowance: Allowance) -> str:
     place, document = opened.place, opened.document
     if place.expert:
         title = f"Expert {place.name}"
+    elif not place.scope:
+        title = "Root"
+    elif place.scope == place.manifest:
+        title = "Document"
     else:
-        title = "Root" if not place.scope else "Document" if place.scope == place.manifest else f"Folder {place.scope}"
+        title = f"Folder {place.scope}"
     header = allowance.share(0.4).clip(f"{title}: {place.manifest or 'no manifest'}")
     if document and document.problem:
         header += allowance.share(0.3).clip(f"Warning: its {document.problem}")
-    return header + "Still indexing: the listing may be incomplete.\n" * opened.indexing
+    if opened.indexing:
+        header += "Still indexing: the listing may be incomplete.\n"
+    return header
 
 
 def _experts(opened: OpenedManifest, items: list[Item]) -> list[dict[str, str]]:
+    """Return the opened expert and its listed children, for `meta`."""
     own = opened.place.expert
-    children = [{"name": one.name, "path": one.path or one.scope} for one in items if one.kind == "expert"]
+    children = [{"name": item.name, "path": item.path or item.scope} for item in items if item.kind == "expert"]
     return [{"name": own.name, "path": own.path}, *children] if own else children
 
 
-def _unseen(opened: OpenedManifest, last_line: int) -> list[Route]:
-    """The routes that the manifest's own text, up to this line, does not show."""
-    return [one for one in opened.routes if one.source != opened.place.manifest or one.line > last_line]
+def _routes_not_shown(opened: OpenedManifest, last_line: int) -> list[Route]:
+    """Return the declared routes that the manifest's own text, up to this line, does not show."""
+    return [route for route in opened.routes if route.source != opened.place.manifest or route.line > last_line]
 
 
 def _routes(routes: list[Route], allowance: Allowance) -> str:
-    rows = [list(row) for _, row in groupby(routes, key=lambda one: (one.source, one.line))]
+    """Write as many rows of routes as fit; nothing if there is no space even for their title."""
+    if not routes:
+        return ""
+    rows = [list(row) for _, row in groupby(routes, key=lambda route: (route.source, route.line))]
     lines = [f"- {shorten(row[0].about, 60)} → {', '.join(map(_target, row[:3]))}\n" for row in rows[:MOST_NAMED]]
     sources = list(dict.fromkeys(route.source for route in routes))
-    where = ", ".join(sources[:3]) + (f" and {len(sources) - 3} more" if len(sources) > 3 else "")
+    where = ", ".join(sources[:3])
+    if len(sources) > 3:
+        where += f" and {len(sources) - 3} more"
 
     def render(count: int) -> str:
-        more = f'- and {len(rows) - count:,} more: page("{rows[count][0].source}")\n' if count < len(rows) else ""
-        return f"Routes, in {where}:\n{''.join(lines[:count])}{more}"
+        text = f"Routes, in {where}:\n{''.join(lines[:count])}"
+        if count < len(rows):
+            text += f'- and {len(rows) - count:,} more: page("{rows[count][0].source}")\n'
+        return text
 
     text = render(allowance.most(len(lines), render))
-    return text if routes and allowance.fits(text) else ""
+    return text if allowance.fits(text) else ""
 
 
 def _target(route: Route) -> str:
@@ -99,6 +127,7 @@ def _target(route: Route) -> str:
 
 
 def _listing(opened: OpenedManifest, allowance: Allowance, read: Callable[[str], str]) -> tuple[str, list[Item]]:
+    """Write what lies beneath the manifest, in the fullest style that fits. Returns the text and the items in it."""
     items, scope = opened.items, opened.place.scope
     if not items:
         return "", []
@@ -107,26 +136,37 @@ def _listing(opened: OpenedManifest, allowance: Allowance, read: Callable[[str],
 
     def render(style: _Style, count: int) -> str:
         shown = considered[:count]
-        shortens = scope and not style.full_paths and any(item.kind != "expert" for item in shown)
-        prefix = f"{scope}/" if shortens else ""
+        title = "Beneath it (tokens)"
+        prefix = ""
+        if scope and not style.full_paths and any(item.kind != "expert" for item in shown):
+            prefix = f"{scope}/"
+            title += f"; put {prefix} before each path"
         lines = [_line(item, cost, style, prefix) for item, cost in zip(shown, costs, strict=False)]
         if count < len(items):
             within = f', within="{scope}"' if scope else ""
             lines.append(f"- and {len(items) - count:,} more: raise budget, or use route(task{within})\n")
-        return f"Beneath it (tokens){f'; put {prefix} before each path' if prefix else ''}:\n{''.join(lines)}"
+        return f"{title}:\n{''.join(lines)}"
 
-    whole = (render(style, len(items)) for style in _STYLES if len(considered) == len(items))
-    if text := next(filter(allowance.fits, whole), ""):
-        return text, items
+    if len(considered) == len(items):
+        for style in _STYLES:
+            text = render(style, len(items))
+            if allowance.fits(text):
+                return text, items
     barest = partial(render, _STYLES[-1])
     count = allowance.most(len(considered), barest)
-    return (barest(count), items[:count]) if count else (allowance.clip(f"{len(items)} entries: raise budget."), [])
+    if not count:
+        return allowance.clip(f"{len(items)} entries: raise budget."), []
+    return barest(count), items[:count]
 
 
 def _line(item: Item, cost: str, style: _Style, prefix: str) -> str:
-    marks = "UNLISTED " * item.unlisted + "expert " * (item.kind == "expert")
-    name = item.name if item.kind == "expert" else item.name.removeprefix(prefix)
-    kept = style.characters[item.kind]
-    description = shorten(item.description, kept) if kept else ""
-    size = f" ({item.holds})" if item.holds else cost
-    return f"- {marks}{name}{size}{' [private]' * item.private} {description}".rstrip() + "\n"
+    words = ["-"]
+    if item.unlisted:
+        words.append("UNLISTED")
+    name = f"expert {item.name}" if item.kind == "expert" else item.name.removeprefix(prefix)
+    words.append(f"{name} ({item.holds})" if item.holds else name + cost)
+    if item.private:
+        words.append("[private]")
+    if style.characters[item.kind]:
+        words.append(shorten(item.description, style.characters[item.kind]))
+    return " ".join(words).rstrip() + "\n"

@@ -1,4 +1,7 @@
-"""Record what reaches a model without passing the exit. It cannot be fitted, and is no part of any budget."""
+"""Record tokens that we did not send as a reply: the tools' schemas, and files that the agent opened itself.
+
+They show in `spend`, and count against no budget.
+"""
 
 import time
 from collections.abc import Sequence
@@ -18,21 +21,23 @@ _STORE_WAIT_SECONDS = 0.05
 
 
 def read_key(path: str) -> str:
-    """Names a file that the agent has opened by itself."""
+    """Return the key under which a window remembers that the agent opened this file itself."""
     return f"read:{path}"
 
 
 def record_read(ledger: Ledger, config: "Config", caller: Caller, path: str, tokens: int) -> None:
-    """A document that the agent opened by itself. Its text is not kept."""
+    """Record that the agent opened the document at `path` itself. Its text is not kept."""
     arguments = {"path": redact(path)} if config.record_text else None
     _write(ledger, _row(caller, READ, tokens, sections=[path], arguments=arguments), [read_key(path)])
 
 
 def record_schemas(ledger: Ledger, config: "Config", caller: Caller, text: str, count: "TokenCounter") -> None:
-    """What the protocol sends unasked."""
+    """Record `text`, the instructions and schemas that the protocol sends at the start."""
     tokens = count(text)
     row = _row(caller, SCHEMAS, tokens, budget=tokens, exact=count.exact)
-    _write(ledger, row._replace(arguments={}, text=redact(text)) if config.record_text else row)
+    if config.record_text:
+        row = row._replace(arguments={}, text=redact(text))
+    _write(ledger, row)
 
 
 def _row(caller: Caller, surface: str, tokens: int, **fields: Any) -> LedgerRow:
