@@ -9,6 +9,7 @@ import typer
 from context_mcp.base.errors import ConfigError
 from context_mcp.cli.common import Json, Root, from_here, opened, printable
 from context_mcp.cli.read import Budget, Conversation, print_reply
+from context_mcp.features.rules.api import unreadable_rules
 from context_mcp.repository import ToolOperations
 
 
@@ -20,7 +21,6 @@ def rules(
     as_json: Json = False,
 ) -> None:
     """Show the rules that govern some files, most specific first."""
-    from context_mcp.features.rules.building import unreadable_rules
 
     with opened(root) as workspace:
         with suppress(ConfigError):  # The reply reports that.

@@ -1,7 +1,17 @@
-"""What the rest of context-mcp may use of this feature."""
+"""Find the rules that govern some files, word them as a reply, and read the rule index."""
 
+from context_mcp.features.rules.building import unreadable_rules
 from context_mcp.features.rules.governing import rules_for
 from context_mcp.features.rules.reply import rules_reply, with_rules
 from context_mcp.features.rules.rule_index import RuleIndex, cited_span, read_index, rule_span
 
-__all__ = ["RuleIndex", "cited_span", "read_index", "rule_span", "rules_for", "rules_reply", "with_rules"]
+__all__ = [
+    "RuleIndex",
+    "cited_span",
+    "read_index",
+    "rule_span",
+    "rules_for",
+    "rules_reply",
+    "unreadable_rules",
+    "with_rules",
+]

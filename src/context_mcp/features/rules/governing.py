@@ -1,19 +1,25 @@
-"""Which rules govern some files."""
+"""Find the rules that govern some files, refreshing the catalog first if the disk has changed."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.files import encodable, inside
+from context_mcp.base.files import encodable, inside, unchanged
+from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.rules.catalog import Row, current_rows
+from context_mcp.features.rules.catalog import CatalogFile, Row, RuleCatalog, same_rules, unpacked
 from context_mcp.features.rules.entry import CachedRule, Match
 
-__all__ = ["Match", "matches_in", "rules_for", "without_copies"]
+if TYPE_CHECKING:
+    from context_mcp.config.schema import Config
 
 
 def rules_for(workspace: Workspace, caller: Caller, files: Sequence[str]) -> list[Match]:
-    """Most specific first. Files are absolute or from the root, and need not exist; nothing governs one outside it."""
+    """Return the rules that govern `files`, most specific first and without near-identical copies.
+
+    Files are absolute or relative to the root, and need not exist. Nothing governs a file outside the root.
+    """
     if not files:
         return []
     workspace.reload_config()
@@ -24,29 +30,65 @@ def rules_for(workspace: Workspace, caller: Caller, files: Sequence[str]) -> lis
     return without_copies(matches_in(rows, paths, private=private))
 
 
+def current_rows(
+    locations: Locations,
+    config: "Config",
+    caller: Caller,
+    root: str,
+    files: Sequence[str],
+    get_workspace: Callable[[], Workspace],
+) -> list[Row]:
+    """Return every rule under `root` as it is on disk now, for `matches_in`.
+
+    A hurried caller on a large tree checks only near the known rules and near `files`, so it may be late to see a
+    distant document become a rule. `get_workspace` is called only if the catalog must be rebuilt.
+    """
+    saved = CatalogFile(locations, config, root)
+    catalog = saved.load()
+    if catalog and all(unchanged(source, known) for source, known in catalog.sources.items()):
+        if caller.hurried and catalog.passes_quick_check(root, files):
+            return catalog.rows
+        documents, folders = map(unpacked, catalog.everything)
+        if same_rules(root, documents, folders):
+            saved.save(RuleCatalog.of(catalog.rows, catalog.sources, documents, folders))
+            return catalog.rows
+    from context_mcp.features.rules.building import build  # It loads the parsers, which most hooks do not need.
+
+    catalog = build(get_workspace().live_for(caller).listing(), catalog)
+    saved.save(catalog)
+    return catalog.rows
+
+
 def matches_in(rows: list[Row], paths: list[str], *, private: bool) -> list[Match]:
-    """One for each rule, copies included."""
+    """Return each rule's best match among `paths`, most specific first. `private` admits rules in private files."""
     matches = []
     for base, literals, packed in rows:
         likely = [path for path in paths for literal in literals if literal in path and path.startswith(base)]
-        if not likely or ((rule := CachedRule(packed)).private and not private):
+        if not likely:
             continue
-        if found := [match for path in dict.fromkeys(likely) if (match := rule.match(path))]:
+        rule = CachedRule.unpack(packed)
+        if rule.private and not private:
+            continue
+        found = [match for match in map(rule.match, dict.fromkeys(likely)) if match]
+        if found:
             matches.append(max(found, key=lambda match: match.weight))
-    return sorted(matches, key=lambda one: (-one.weight, not one.rule.binding, one.rule.place))
+    return sorted(matches, key=lambda match: (-match.weight, not match.rule.binding, match.rule.place))
 
 
 def without_copies(matches: Iterable[Match]) -> list[Match]:
-    """Of near-identical rules the first stays, unless only a later one is binding."""
-    matches, seen, kept = list(matches), set(), set()
-    for match in sorted(matches, key=lambda one: not one.rule.binding):
+    """Keep one of each set of near-identical rules: the first binding one, or else the first."""
+    matches = list(matches)
+    seen: set[str] = set()
+    kept: set[Match] = set()
+    for match in sorted(matches, key=lambda match: not match.rule.binding):
         if match.rule.key not in seen:
             kept.add(match)
-            seen.update([match.rule.key, *(copy[0] for copy in match.rule.copies)])
+            seen.update([match.rule.key, *(copy.key for copy in match.rule.copies)])
     return [match for match in matches if match in kept]
 
 
 def _from_root(root: str, file: str) -> str | None:
+    """Return a file's path relative to the root, or None if it is outside."""
     file = encodable(file.strip())
     path = inside(root, file if "/" in file else file.replace("\\", "/"))
     if path is None or not file:

@@ -1,5 +1,6 @@
 """Render rules: whole while they fit, an oversized one as an outline, then pointers, then a count."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,37 +16,51 @@ _ROUTES_SHARE = 0.65
 
 
 def rules_reply(matches: Sequence[Match], allowance: Allowance, header: str = HEADER) -> Draft:
-    """NOTHING if there are no rules, or no room even to count them."""
+    """Word the rules within the allowance. Returns NOTHING if there are none, or if not even their count fits."""
     if not matches:
         return NOTHING
-    left = allowance.without(header + (_more(matches, len(matches)) if len(matches) > 1 else ""))
-    whole, blocks, forms = left, [], []
-    for at, match in enumerate(matches):
-        held = min(_POINTER_TOKENS * (len(matches) - at - 1), int(whole.tokens * _POINTERS_SHARE))
-        form, block = _block(match, left._replace(tokens=left.tokens - held), whole.tokens - held)
-        if form == "pointer" and not left.fits(block):
-            break
-        blocks.append(block)
-        forms.append(form)
-        left = left.without(block) if at + 1 < len(matches) else left
+    reserved = header
+    if len(matches) > 1:
+        reserved += _more(matches, len(matches))
+    blocks, forms = _fit(matches, allowance.without(reserved))
     rest = len(matches) - len(blocks)
-    text = header * bool(blocks) + "".join(blocks) + (_more(matches, rest) if rest else "")
+    text = header + "".join(blocks) if blocks else ""
+    if rest:
+        text += _more(matches, rest)
     if not blocks and not allowance.fits(text):
         text = f"Rules not shown: {rest}. Raise budget.\n"
         if not allowance.fits(text):
             return NOTHING
-    shown = list(zip((match.rule for match in matches), forms, strict=False))
-    keys = [key for rule, _ in shown for key in keys_of(rule)]
-    keys += [key for rule, form in shown if form == "text" for key in _text_keys(rule)]
+    shown = [match.rule for match in matches[: len(blocks)]]
+    in_full = [rule for rule, form in zip(shown, forms, strict=True) if form == "text"]
+    keys = [key for rule in shown for key in keys_of(rule)]
+    keys += [key for rule in in_full for key in _text_keys(rule)]
     meta = {
-        "sections": [_section(rule, part, allowance) for rule, form in shown if form == "text" for part in rule.parts],
+        "sections": [_section(rule, part, allowance) for rule in in_full for part in rule.parts],
         "rules": list(map(_described, matches, forms + ["none"] * rest)),
     }
-    return Draft(text, meta, keys, any(rule.private for rule, _ in shown))
+    return Draft(text, meta, keys, any(rule.private for rule in shown))
+
+
+def _fit(matches: Sequence[Match], allowance: Allowance) -> tuple[list[str], list[str]]:
+    """Word as many rules as fit, in order. Returns the text of each, and the form that each took."""
+    blocks, forms = [], []
+    left = allowance
+    for number, match in enumerate(matches, 1):
+        following = len(matches) - number
+        held_back = min(_POINTER_TOKENS * following, int(allowance.tokens * _POINTERS_SHARE))
+        form, block = _block(match, left._replace(tokens=left.tokens - held_back), allowance.tokens - held_back)
+        if form == "pointer" and not left.fits(block):
+            break
+        blocks.append(block)
+        forms.append(form)
+        if following:
+            left = left.without(block)
+    return blocks, forms
 
 
 def with_rules(matches: Sequence[Match], allowance: Allowance, routes: Callable[[Allowance, bool], Draft]) -> Draft:
-    """A `route` reply that ends with rules. `routes` is told whether it may spend its room on the sections' text."""
+    """End a `route` reply with rules. `routes` writes the results, and is told whether it may add their text."""
     if not matches:
         return routes(allowance, True)
     spare = allowance.without(routes(allowance.share(_ROUTES_SHARE), False).text)
@@ -60,51 +75,59 @@ def with_rules(matches: Sequence[Match], allowance: Allowance, routes: Callable[
 
 
 def keys_of(rule: CachedRule) -> list[str]:
-    """What a window holds once it has been given a rule or its pointer. The last outlasts a change of wording."""
-    return [rule.key, *(copy[0] for copy in rule.copies), f"rule:{rule.path}"]
+    """Return the keys that a window holds once it has a rule or its pointer. The last survives a rewording."""
+    return [rule.key, *(copy.key for copy in rule.copies), f"rule:{rule.path}"]
 
 
 def has_text(rule: CachedRule, was_sent: Callable[[str], bool]) -> bool:
-    """Whether all of it has been sent, by this module or by `page`."""
+    """Whether all of the rule's text has been sent, as a rule or by `page`."""
     return all(map(was_sent, _text_keys(rule)))
 
 
 def _text_keys(rule: CachedRule) -> list[str]:
-    return [sent_key(rule.path, rule.text[start:end]) for _, _, start, end, _, _ in rule.parts]
+    return [sent_key(rule.path, rule.text[part.start : part.end]) for part in rule.parts]
 
 
 def _block(match: Match, allowance: Allowance, most_tokens: int) -> tuple[str, str]:
+    """Word one rule in the fullest form that fits, and return the form and the text.
+
+    A rule is outlined only if it is over `most_tokens`, and so could not be sent whole even as the first.
+    """
     rule = match.rule
-    notes = "binding; " * rule.binding + match.reason + (rule.enforcement and f"; enforced by {rule.enforcement}")
+    notes = match.reason
+    if rule.binding:
+        notes = f"binding; {notes}"
+    if rule.enforcement:
+        notes += f"; enforced by {rule.enforcement}"
     label = f"{rule.path} ({notes})"
-    if has_text(rule, allowance.was_sent) and allowance.fits(block := f"- {label}: already sent\n"):
-        return "earlier", block
-    # The estimate leans high, and spares counting what plainly cannot fit.
-    if rule.tokens < 3 * allowance.tokens and allowance.fits(
-        block := f"\n{label}:\n{rule.text[rule.start :].strip()}\n\n"
-    ):
-        return "text", block
+    reminder = f"- {label}: already sent\n"
+    if has_text(rule, allowance.was_sent) and allowance.fits(reminder):
+        return "earlier", reminder
+    if rule.tokens < 3 * allowance.tokens:  # The estimate spares counting what plainly cannot fit.
+        whole = f"\n{label}:\n{rule.text[rule.start :].strip()}\n\n"
+        if allowance.fits(whole):
+            return "text", whole
     pointer = f'- {label}: {rule.title}. page("{rule.path}"), ~{rule.tokens:,} tokens\n'
     if rule.tokens > most_tokens:
-        share = allowance._replace(
-            tokens=min(allowance.tokens, max(int(most_tokens * _OUTLINE_SHARE), allowance.tokens // 2))
-        )
-        if outline := _outline(rule, share.without(pointer)):
+        tokens = min(allowance.tokens, max(int(most_tokens * _OUTLINE_SHARE), allowance.tokens // 2))
+        if outline := _outline(rule, allowance._replace(tokens=tokens).without(pointer)):
             return "outline", pointer + outline
     return "pointer", pointer
 
 
 def _outline(rule: CachedRule, allowance: Allowance) -> str:
-    """The outermost level that has several headings, or else the parts of its one section."""
-    levels = sorted(part[1] for part in rule.parts if part[1])
-    parts = [part for part in rule.parts if part[1] == levels[1]] if len(levels) > 1 else rule.parts
+    """List the outermost level that has several headings, or else the parts of the rule's only section."""
+    levels = sorted(part.level for part in rule.parts if part.level)
+    parts = [part for part in rule.parts if part.level == levels[1]] if len(levels) > 1 else rule.parts
     if len(rule.parts) < 2 or allowance.tokens < 20:
         return ""
     lines = []
-    for name, level, start, end, _, _ in parts[:_MOST_OUTLINED]:
-        if level and len(levels) > 1:  # Paging it brings its subsections.
-            end = next((one[2] for one in rule.parts if one[2] > start and 0 < one[1] <= level), len(rule.text))
-        lines.append(f"  - {name} ({allowance.count.cost(rule.text[start:end])})\n")
+    for part in parts[:_MOST_OUTLINED]:
+        end = part.end
+        if part.level and len(levels) > 1:  # Paging it brings its subsections.
+            later = (other.start for other in rule.parts if other.start > part.start and 0 < other.level <= part.level)
+            end = next(later, len(rule.text))
+        lines.append(f"  - {part.id} ({allowance.count.cost(rule.text[part.start : end])})\n")
 
     def render(count: int) -> str:
         return "".join(lines[:count]) + (f"  - and {len(parts) - count} more\n" if count < len(parts) else "")
@@ -114,19 +137,20 @@ def _outline(rule: CachedRule, allowance: Allowance) -> str:
 
 
 def _more(matches: Sequence[Match], number: int) -> str:
-    from shlex import join
-
+    """Say that the last `number` rules are left out, and how to list them."""
     files = list(dict.fromkeys(match.file for match in matches[-number:]))
-    named = join(files) if len(files) <= 3 else "FILE…"
+    named = shlex.join(files) if len(files) <= 3 else "FILE…"
     return f"Rules not shown: {number:,}. `context-mcp rules {named} --json` lists them all.\n"
 
 
 def _section(rule: CachedRule, part: Part, allowance: Allowance) -> dict[str, Any]:
-    name, _, start, end, *lines = part
-    return {"id": name, "path": rule.path, "lines": lines, "tokens": allowance.count(rule.text[start:end])}
+    """Describe a section that was sent, for the reply's metadata."""
+    tokens = allowance.count(rule.text[part.start : part.end])
+    return {"id": part.id, "path": rule.path, "lines": [part.first_line, part.last_line], "tokens": tokens}
 
 
 def _described(match: Match, form: str) -> dict[str, Any]:
+    """Describe a rule and the form in which it was sent, for the reply's metadata."""
     rule = match.rule
     return {
         "path": rule.path,

@@ -22,6 +22,8 @@ _MOST_RUNS = 12
 
 
 class StandingRule(NamedTuple):
+    """One item of the numbered list."""
+
     number: int  # As written, which is how people cite it. Markdown would count for itself.
     text: str
     first_line: int
@@ -29,28 +31,31 @@ class StandingRule(NamedTuple):
 
 
 class RuleIndex(NamedTuple):
+    """The numbered list, and the document that holds it."""
+
     document: Document
     rules: list[StandingRule]
 
     def citations(self) -> dict[StandingRule, Reference]:
-        """A rule may name other files in passing. The likeliest citation wins, and of equals the last."""
+        """Map each rule to its citation. Where it names several files, the likeliest wins, and of equals the last."""
         by_line = {line: rule for rule in self.rules for line in range(rule.first_line, rule.last_line + 1)}
-        found = (one for one in references(self.document, thorough=True) if one.line in by_line and _may_cite(one))
-        return {by_line[one.line]: one for one in sorted(found, key=_likelihood)}
+        found = (link for link in references(self.document, thorough=True) if link.line in by_line and _may_cite(link))
+        return {by_line[link.line]: link for link in sorted(found, key=_likelihood)}
 
     def lines(self) -> list[str]:
-        """As a bundle shows them. The number opens a citation, so its link would only cost tokens."""
+        """Return the rules as a bundle shows them: without citing links, since `rule:N` opens the citation."""
         citations = self.citations()
         return [_without_link(rule.text, citations.get(rule)) for rule in self.rules]
 
 
 def read_index(live: LiveTree, section: str) -> RuleIndex:
-    """Never from a private file, since every bundle carries it."""
+    """Read the rule index from `section`. A private file is refused, since every bundle carries the index."""
     span = find_span(live, section, private=False)
     return RuleIndex(span.document, _rules(span))
 
 
 def cited_span(tree: Tree, source: str, citation: Reference) -> Span:
+    """Return the text that a citation in the file `source` points at. Raises NotFoundError if there is none."""
     target = tree.resolve(source, citation)
     if target is None:
         raise NotFoundError(f"{citation.target} is not there.")
@@ -60,7 +65,7 @@ def cited_span(tree: Tree, source: str, citation: Reference) -> Span:
 
 
 def rule_span(workspace: Workspace, caller: Caller, asked: str) -> Span:
-    """What `rule:N` names."""
+    """Return the text that `page("rule:N")` serves, where `asked` is N. Raises a ContextError if it cannot."""
     live, section = workspace.live_for(caller), workspace.config.rule_index.section.strip()
     if not section:
         raise NotFoundError("This repository has no rule index. Name one as `section` under [rule_index].")
@@ -71,10 +76,10 @@ def rule_span(workspace: Workspace, caller: Caller, asked: str) -> Span:
         raise NotFoundError(f'There is no rule {asked[:40]!r}. The rules are: {_runs(index)}. See page("boot:rules").')
     path, citations = index.document.path, index.citations()
     if len(matching) > 1:
-        locations = ", ".join(f"{path}:{rule.first_line}" for rule in matching)
-        raise NotFoundError(f"More than one rule is numbered {number}. Pass one of: {locations}")
+        choices = ", ".join(f"{path}:{rule.first_line}" for rule in matching)
+        raise NotFoundError(f"More than one rule is numbered {number}. Pass one of: {choices}")
     (rule,) = matching
-    if rule not in citations:  # The line is all that there is of it.
+    if rule not in citations:  # Without a citation, its own lines are served.
         return select(index.document, f":{rule.first_line}-{rule.last_line}", False)
     try:
         span = live.read(lambda tree: cited_span(tree, path, citations[rule]), sweep=True)
@@ -86,26 +91,33 @@ def rule_span(workspace: Workspace, caller: Caller, asked: str) -> Span:
 
 
 def _rules(span: Span) -> list[StandingRule]:
+    """Parse the numbered list in a span, passing over headings and code blocks."""
     document = span.document
-    start, outline = max(span.start, document.front.end), document.outline
-    breaks = {line for block in outline.verbatim for line in range(block.first_line, block.last_line + 1)}
-    breaks |= {heading.line for heading in outline.headings}
+    start = max(span.start, document.front.end)
+    outline = document.outline
+    skipped = {line for block in outline.verbatim for line in range(block.first_line, block.last_line + 1)}
+    skipped |= {heading.line for heading in outline.headings}
     found: list[StandingRule] = []
     margin = None
-    for at, line in enumerate(document.text[start : span.end].split("\n"), document.text.count("\n", 0, start) + 1):
-        numbered, indent = _NUMBERED.match(line), len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
-        if at in breaks:
+    for line_number, line in enumerate(
+        document.text[start : span.end].split("\n"), document.text.count("\n", 0, start) + 1
+    ):
+        numbered = _NUMBERED.match(line)
+        indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+        if line_number in skipped:
             continue
         text = " ".join(line.split())
         if numbered and (margin is None or indent < margin + 3):  # A deeper one belongs to the rule above.
-            found.append(StandingRule(int(numbered[1]), text, at, at))
+            found.append(StandingRule(int(numbered[1]), text, line_number, line_number))
             margin = indent
-        elif text and found and found[-1].last_line == at - 1:
-            found[-1] = found[-1]._replace(text=f"{found[-1].text} {text}", last_line=at)
+        elif text and found and found[-1].last_line == line_number - 1:
+            found[-1] = found[-1]._replace(text=f"{found[-1].text} {text}", last_line=line_number)
     return found
 
 
 def _without_link(text: str, citation: Reference | None) -> str:
+    """Replace the citing link by its label, or drop it if it is an aside in brackets."""
+
     def shown(link: re.Match[str]) -> str:
         if citation is None or link["target"].strip("<>") != citation.target:
             return link[0]
@@ -124,14 +136,16 @@ def _may_cite(reference: Reference) -> bool:
 
 
 def _likelihood(reference: Reference) -> tuple[bool, bool, bool]:
+    """Rank a reference as a citation: first a document, then one with an anchor, then a link."""
     path, anchor = written(reference) or ("", "")
     return is_document(path) or "." not in path.rpartition("/")[2], bool(anchor), reference.form in _LINKS
 
 
 def _runs(index: RuleIndex) -> str:
-    """Such as `1-4, 7`."""
+    """List the numbers in use as ranges, such as `1-4, 7`."""
     numbers = {rule.number for rule in index.rules}
-    firsts, lasts = (sorted(one for one in numbers if one + step not in numbers) for step in (-1, 1))
+    firsts = sorted(number for number in numbers if number - 1 not in numbers)
+    lasts = sorted(number for number in numbers if number + 1 not in numbers)
     runs = [f"{first}-{last}" if first < last else str(first) for first, last in zip(firsts, lasts, strict=True)]
     more = f" and more, up to {lasts[-1]}" if len(runs) > _MOST_RUNS else ""
     return (", ".join(runs[:_MOST_RUNS]) or "none") + more

@@ -1,4 +1,7 @@
-"""Deliver the rules for the files that a tool reads or writes, once in each window."""
+"""Push the rules for the files that a tool reads or writes, once in each window.
+
+Rules that the model already has, from us or from its own client, are left out.
+"""
 
 import os
 from collections.abc import Callable
@@ -8,14 +11,20 @@ from context_mcp.base.files import inside
 from context_mcp.base.locations import root_for
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
 from context_mcp.core.delivery.sender import Compose
-from context_mcp.features.rules.catalog import current_rows
-from context_mcp.features.rules.entry import Match
-from context_mcp.features.rules.governing import without_copies
-from context_mcp.features.rules.reply import has_text, keys_of, rules_reply
+from context_mcp.features.rules.events import (
+    Match,
+    current_rows,
+    has_text,
+    keys_of,
+    matches_in,
+    rules_reply,
+    without_copies,
+)
 from context_mcp.hooks.context import HookContext
+from context_mcp.hooks.handlers.reads import files_shown_by
 
 if TYPE_CHECKING:
-    from context_mcp.features.rules.entry import Match
+    from context_mcp.features.rules.events import Match
 
 _MOST_FILES = 50
 _PUSHED = "context-mcp: rules for the files that you are working on:\n"
@@ -24,41 +33,46 @@ _RECORDING = "rules:recording"
 
 
 def guard_write(hook: HookContext) -> None:
-    """Context added before an edit arrives only after it, so a binding rule that is still unseen denies it once."""
+    """Deny a write once if a binding rule for it is still unseen. A push would arrive only after the edit."""
     if matches := [match for match in _matches(hook) if match.rule.binding]:
-        deny(hook, matches)
+        _deny(hook, matches)
 
 
 def send_rules(hook: HookContext) -> None:
-    if hook.carries_context and (matches := _matches(hook)):
-        push(hook, matches)
+    """After a read or a write, push the rules for its files."""
+    if not hook.carries_context:
+        return
+    if matches := _matches(hook):
+        _push(hook, matches)
 
 
-def _matches(hook: HookContext) -> "list[Match]":
+def _matches(hook: HookContext) -> list[Match]:
+    """Return the rules for the files that the event's tool touches."""
     event, files = hook.event, hook.event.files
     if event.action == "shell":
-        from context_mcp.hooks.handlers.reads import files_shown_by
-
         files = [file for file in files_shown_by(event.text) if os.path.isfile(os.path.join(event.cwd, file))]
     if not (files and event.session and hook.config.rules.push):
         return []
     files = [os.path.join(event.cwd, file) for file in files[:_MOST_FILES]]
     # An agent may work in another worktree by absolute paths, without moving there.
     caller = hook.caller._replace(workdir=os.path.dirname(files[0]))
-    if (root := root_for(hook.locations.root, caller.workdir)) == hook.locations.root and not inside(root, files[0]):
+    root = root_for(hook.locations.root, caller.workdir)
+    if root == hook.locations.root and not inside(root, files[0]):
         caller, root = hook.caller, hook.root
-    if not (paths := [path for file in files if (path := inside(root, file))]):
+    paths = [path for file in files if (path := inside(root, file))]
+    if not paths:
         return []
     rows = current_rows(hook.locations, hook.config, caller, root, paths, lambda: hook.workspace)
     if not rows:
         return []
-    from context_mcp.features.rules.governing import matches_in
 
     return matches_in(rows, paths, private=False)
 
 
-def deny(hook: HookContext, matches: list[Match]) -> None:
-    if not (due := _due(hook, matches)):
+def _deny(hook: HookContext, matches: list[Match]) -> None:
+    """Refuse the tool call, giving as the reason those rules that the model lacks."""
+    due = _due(hook, matches)
+    if not due:
         return
     with hook.window() as window:
         window.add(0, [_RECORDING])
@@ -72,41 +86,53 @@ def deny(hook: HookContext, matches: list[Match]) -> None:
     )
 
 
-def push(hook: HookContext, matches: list[Match]) -> None:
-    due, budget = _due(hook, matches), hook.config.budget.rules
-    for binding in (True, False):
-        if some := [match for match in due if match.rule.binding == binding]:
-            share = budget // 2 if len(some) < len(due) and not binding else budget
-            hook.push("rules", _arguments(some), share, _composer(some, _PUSHED), binding=binding)
+def _push(hook: HookContext, matches: list[Match]) -> None:
+    """Push the binding rules, and then the others, which get half the budget if there are both."""
+    due = _due(hook, matches)
+    binding = [match for match in due if match.rule.binding]
+    others = [match for match in due if not match.rule.binding]
+    budget = hook.config.budget.rules
+    if binding:
+        hook.push("rules", _arguments(binding), budget, _composer(binding, _PUSHED), binding=True)
+        budget //= 2
+    if others:
+        hook.push("rules", _arguments(others), budget, _composer(others, _PUSHED), binding=False)
 
 
 def _due(hook: HookContext, matches: list[Match]) -> list[Match]:
-    own, event = hook.client.own_rules, hook.event
+    """Return the rules that the model still lacks, and record those that its client is loading by itself."""
+    own = hook.client.own_rules
+    event = hook.event
     if not hook.config.rules.foreign_always:
-        matches = [one for one in matches if one.weight or one.rule.binding or one.rule.client in ("", *own)]
-    starting = [one for one in matches if one.rule.at_start and one.rule.client in own and hook.client.entry_files]
-    from_start = {key for one in starting for key in keys_of(one.rule)}
-    if not (matches := [one for one in matches if one.rule.key not in from_start]):
+        matches = [match for match in matches if match.weight or match.rule.binding or match.rule.client in ("", *own)]
+    starting = [
+        match for match in matches if match.rule.at_start and match.rule.client in own and hook.client.entry_files
+    ]
+    from_start = {key for match in starting for key in keys_of(match.rule)}
+    matches = [match for match in matches if match.rule.key not in from_start]
+    if not matches:
         return []
     with hook.window(write=False) as window:
         due = _unsent(matches, window.has)
         is_loading = event.kind == "after_tool" and event.action in hook.client.loads_rules_after
-        native = [one for one in due if is_loading and (_is_own(one, matches, own) or _stands_in(one, hook))]
-        # The client loads each of its own once. A later change to one is ours to tell.
-        loaded = [one for one in native if not window.has(keys_of(one.rule)[-1])]
+        native = [
+            match for match in due if is_loading and (_is_own(match, matches, own) or _is_fallback_entry(match, hook))
+        ]
+        # The client loads each of its rules once, so we must push a later change.
+        loaded = [match for match in native if not window.has(keys_of(match.rule)[-1])]
     if loaded:
         with hook.window() as window:
-            window.add(0, [key for one in loaded for key in keys_of(one.rule)])
-    return without_copies(one for one in due if one not in loaded)
+            window.add(0, [key for match in loaded for key in keys_of(match.rule)])
+    return without_copies(match for match in due if match not in loaded)
 
 
 def _is_own(match: Match, matches: list[Match], own: tuple[str, ...]) -> bool:
     """Whether the client loads this rule, or a copy of it that matches too."""
-    matched = {one.rule.path for one in matches}
+    matched = {other.rule.path for other in matches}
     return match.rule.client in own or any(client in own and path in matched for _, client, path in match.rule.copies)
 
 
-def _stands_in(match: Match, hook: HookContext) -> bool:
+def _is_fallback_entry(match: Match, hook: HookContext) -> bool:
     """Claude Code loads a nested AGENTS.md at a read, where neither the root nor that folder has a CLAUDE.md."""
     client, rule = hook.client, match.rule
     if hook.event.action != "read" or not client.fallback_entry or rule.place != f"{rule.base}/{client.fallback_entry}":
@@ -116,12 +142,14 @@ def _stands_in(match: Match, hook: HookContext) -> bool:
 
 
 def _unsent(matches: list[Match], was_sent: Callable[[str], bool]) -> list[Match]:
-    return [one for one in matches if not was_sent(one.rule.key) and not has_text(one.rule, was_sent)]
+    return [match for match in matches if not was_sent(match.rule.key) and not has_text(match.rule, was_sent)]
 
 
 def _composer(matches: list[Match], header: str) -> Compose:
+    """Return the function that words these rules once the sender knows the allowance."""
+
     def compose(allowance: Allowance) -> Draft:
-        # Asked again within the exit's transaction, since a parallel hook may have sent them meanwhile.
+        # Asked again within the sender's transaction, since a parallel hook may have sent them meanwhile.
         draft = rules_reply(_unsent(matches, allowance.was_sent), allowance, header)
         return draft if draft.keys else NOTHING
 
@@ -129,4 +157,5 @@ def _composer(matches: list[Match], header: str) -> Compose:
 
 
 def _arguments(matches: list[Match]) -> dict[str, list[str]]:
+    """Return what the ledger records as the arguments of a push."""
     return {"files": list(dict.fromkeys(match.file for match in matches))}
