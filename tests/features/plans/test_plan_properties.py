@@ -10,7 +10,7 @@ from context_mcp.base.clients import CLIENTS
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.plans import leases, new_steps, verifier
+from context_mcp.features.plans import editing, leases, verifier
 from context_mcp.features.plans.board import board_of
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.dispatch import answer
@@ -71,7 +71,7 @@ class Agents(RuleBasedStateMachine):
 
     @rule(agent=AGENTS, checks=st.lists(st.sampled_from(["a", "b", "true"]), max_size=2))
     def add(self, agent, checks):
-        for step in self.call(new_steps.add, agent, [new_steps.NewStep("Work", "", checks)]) or ():
+        for step in self.call(editing.add, agent, [editing.NewStep("Work", "", checks)]) or ():
             self.owed[step.id] = set(checks)
 
     @rule(agent=AGENTS, pick=PICKS)
@@ -95,8 +95,8 @@ class Agents(RuleBasedStateMachine):
 
     @rule(agent=AGENTS, pick=PICKS)
     def split(self, agent, pick):
-        parts = [new_steps.NewStep("First", "", ["a"]), new_steps.NewStep("Second")]
-        for step in self.call(new_steps.split, agent, self.pick(pick), parts) or ():
+        parts = [editing.NewStep("First", "", ["a"]), editing.NewStep("Second")]
+        for step in self.call(editing.split, agent, self.pick(pick), parts) or ():
             self.owed[step.id] = self.owed[step.parent]
 
     @rule(agent=AGENTS, claimant=AGENTS, pick=PICKS, compacts=st.booleans())

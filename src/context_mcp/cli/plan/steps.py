@@ -1,20 +1,20 @@
 """The commands of a plan: an agent proposes, takes and claims steps, and a person may overrule the verifier."""
 
 import os
+import signal
 import sys
+import textwrap
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Annotated
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.errors import UsageError
+from context_mcp.base.errors import ContextError, UsageError
 from context_mcp.base.files import storable
-from context_mcp.cli.common import Json, Root, opened, print_json, printable, read_input
-from context_mcp.cli.plan.run import run
-from context_mcp.cli.plan.show import export, show
+from context_mcp.cli.common import Json, Root, opened, print_json, print_table, printable, read_input
 from context_mcp.cli.read import Budget
 from context_mcp.core.delivery.sender import Call
 from context_mcp.core.workspace import Workspace
@@ -27,6 +27,10 @@ app = typer.Typer(help="Work through steps that only a verifier settles.", no_ar
 Id = Annotated[str, typer.Argument(metavar="ID", help="A step, as `plan show` numbers it.")]
 Conversation = Annotated[str, typer.Option(metavar="ID", help="The conversation that acts. Hooks find it otherwise.")]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the step's log.")]
+if TYPE_CHECKING:
+    from context_mcp.features.plans.running.report import Report
+
+_MOST_TO_READ = 10
 
 
 @contextmanager
@@ -66,10 +70,10 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add a step."""
-    from context_mcp.features.plans import new_steps
+    from context_mcp.features.plans import editing
 
     with _acting(root, conversation) as (workspace, caller):
-        added = new_steps.add(workspace, caller, [new_steps.NewStep(title, requirement, check or ())], after)
+        added = editing.add(workspace, caller, [editing.NewStep(title, requirement, check or ())], after)
         if as_json:
             print_json(_records(workspace, added)[0])
         else:
@@ -84,12 +88,12 @@ def import_checklist(
     as_json: Json = False,
 ) -> None:
     """Add a step for each item of a checklist: all of them, or none."""
-    from context_mcp.features.plans import checklist, new_steps
+    from context_mcp.features.plans import checklist, editing
 
     proposals, ticked, skipped = checklist.read(read_input(file), file)
     _warn_of_skipped(file, skipped)
     with _acting(root, conversation) as (workspace, caller):
-        added = new_steps.add(workspace, caller, proposals)
+        added = editing.add(workspace, caller, proposals)
         if as_json:
             print_json({"steps": _records(workspace, added), "ticked": ticked, "skipped_lines": skipped})
             return
@@ -186,7 +190,7 @@ def split(
     as_json: Json = False,
 ) -> None:
     """Split a step into smaller ones, which inherit its checks."""
-    from context_mcp.features.plans import checklist, new_steps
+    from context_mcp.features.plans import checklist, editing
 
     if bool(titles) == (file is not None):
         raise UsageError('Give the parts as titles, `plan split ID "First" "Second"`, or with --from FILE.')
@@ -194,20 +198,133 @@ def split(
         parts, _ticked, skipped = checklist.read(read_input(file), file)
         _warn_of_skipped(file, skipped)
     else:
-        parts = [new_steps.NewStep(title) for title in titles or ()]
+        parts = [editing.NewStep(title) for title in titles or ()]
     if any(part.checks for part in parts):
         raise UsageError(f"Parts inherit the step's checks, and can name none. Remove the `Checks:` lines of {file}.")
     with _acting(root, conversation) as (workspace, caller):
-        added = new_steps.split(workspace, caller, step, parts)
+        added = editing.split(workspace, caller, step, parts)
         if as_json:
             print_json({"id": added[0].parent, "steps": _records(workspace, added)})
         else:
             _print_added(added)
 
 
-app.command()(run)
-app.command()(show)
-app.command()(export)
+@app.command()
+def run(
+    max_steps: Annotated[int | None, typer.Option(min=1, metavar="N", help="Instead of plan.run_steps.")] = None,
+    max_attempts: Annotated[int | None, typer.Option(min=1, metavar="N", help="Instead of plan.run_attempts.")] = None,
+    max_minutes: Annotated[float | None, typer.Option(metavar="N", help="Instead of plan.run_minutes.")] = None,
+    root: Root = None,
+    as_json: Json = False,
+) -> None:
+    """Work through the plan with a fresh agent for each step. Exits 0 only if every step that it tried is done."""
+    from context_mcp.features.plans.running.runner import Bounds, run_plan
+
+    if max_minutes is not None and not max_minutes > 0:
+        raise UsageError("--max-minutes must be above 0.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's way of pressing Ctrl-C.
+    with opened(root) as workspace:
+        report = run_plan(workspace, Bounds(max_steps, max_attempts, max_minutes), _progress)
+    if as_json:
+        print_json({"ok": not report.failure, **report._asdict()})
+    else:
+        print(printable("\n".join(_lines(report))))
+    if report.failure:
+        raise typer.Exit(1)
+
+
+def _progress(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def _lines(report: "Report") -> Iterator[str]:
+    done = sum(one["status"] == "done" for one in report.steps)
+    yield f"{done} of {len(report.steps)} steps tried are done. The run ended: {report.ended}."
+    for one in report.steps:
+        yield f"  {one['id']} {one['status']}: {one['title']}" + f" ({one['reason']})" * bool(one["reason"])
+    if report.worth_reading:
+        yield "\nMost worth reading:"
+        for one in report.worth_reading[:_MOST_TO_READ]:
+            yield f"  {one['id']} {one['title']}"
+            yield from (f"    - {reason}" for reason in one["reasons"])
+        if (more := len(report.worth_reading) - _MOST_TO_READ) > 0:
+            yield f"  {more} more, of less concern: `context-mcp plan show ID` gives any step's files and evidence."
+    if report.awaiting:
+        yield "\nAwaiting a person (`plan accept`, `plan reopen` or `plan drop`):"
+        yield from (f"  {one['id']} {one['title']} ({one['reason']})" for one in report.awaiting)
+    if report.left:
+        yield f"\nNot tried: {', '.join(map(str, report.left))}."
+
+
+@app.command()
+def show(
+    step: Annotated[str | None, typer.Argument(metavar="[ID]", help="One step, with its log and evidence.")] = None,
+    root: Root = None,
+    as_json: Json = False,
+) -> None:
+    """List the steps in order, or give all that is known of one."""
+    from context_mcp.features.plans import leases
+
+    with opened(root) as workspace:
+        with suppress(ContextError):  # The plan can be read even while it cannot be written.
+            leases.tidy(workspace)
+        with board_of(workspace.store, write=False) as board:
+            one = None if step is None else views.step_record(board, board.find(step), logs=True)
+            plan = {"steps": [one]} if one else views.plan_record(board)
+    if as_json:
+        print_json(plan)
+    elif one:
+        print(printable("\n".join(_described(one))))
+    elif plan["steps"]:
+        print_table(("id", "status", "checks", "attempts", "title"), list(map(_row, plan["steps"])), right=["id"])
+    else:
+        print("There is no plan. Begin one with `context-mcp plan add` or `plan import`.")
+
+
+def _row(step: views.Record) -> list[str]:
+    title = "  " * step["depth"] + step["title"] + f" (after {step['blocked_by']})" * bool(step["blocked_by"])
+    return [str(step["id"]), step["status"], ", ".join(step["checks"]) or "-", str(step["attempts"]), title]
+
+
+def _described(step: views.Record) -> list[str]:
+    lines = [f"Step {step['id']}: {step['title']}"]
+    shown = {**step, "checks": ", ".join(step["checks"])}
+    for key in ("status", "requirement", "checks", "parent", "after", "sizes", "primer", "holder", "worktree"):
+        lines += [f"{key.capitalize()}: {shown[key]}"] * bool(shown[key])
+    for one in step["log"]:
+        lines.append(f"\n{one['at']} {one['event']} by {one['actor']}, now {one['after']}")
+        lines += [textwrap.indent(text, "  ") for text in _evidence(one["evidence"]) if text]
+    return lines
+
+
+def _evidence(evidence: views.Record) -> list[str]:
+    lines, rest = [], dict(evidence)
+    if isinstance(rest.get("checks"), dict):  # A start records the commands, and a claim their results.
+        lines += [f"Pinned {name}: {command}" for name, command in rest.pop("checks").items()]
+    lines.append(views.findings(rest, passed=True))
+    if rest.pop("unchanged", False):
+        lines.append(views.UNCHANGED)
+    if window := rest.get("window"):
+        peak = [f"peak {window['peak_share']:.0%}"] if window["peak_share"] is not None else []
+        lines.append(f"Context: {', '.join([window['state'], *window['causes'], *peak])}")
+    for key, value in rest.items():
+        if value and key not in ("reason", "checks", "window"):
+            text = ", ".join(map(str, value)) if isinstance(value, list) else value
+            lines.append(f"{key.replace('_', ' ').capitalize()}: {text}")
+    return lines
+
+
+@app.command()
+def export(root: Root = None, as_json: Json = False) -> None:
+    """Print the plan as a checklist that `plan import` reads. As JSON it has every log."""
+    from context_mcp.features.plans import checklist
+
+    with opened(root) as workspace, board_of(workspace.store, write=False) as board:
+        plan, steps = views.plan_record(board, logs=True), board.in_order()
+    if as_json:
+        print_json(plan)
+    else:
+        print(printable(checklist.write(steps)), end="")
 
 
 @app.command()
@@ -229,7 +346,7 @@ def drop(step: Id, reason: Reason, root: Root = None, as_json: Json = False) -> 
 
 
 def _overrule(name: str, status: Status, reason: str, root: str | None, as_json: bool) -> None:
-    from context_mcp.features.plans.overrides import overrule
+    from context_mcp.features.plans.editing import overrule
 
     with _acting(root) as (workspace, caller):
         step = overrule(workspace, caller, name, status, reason)

@@ -2,7 +2,7 @@
 
 from context_mcp.features.plans.board import Board, board_of
 from context_mcp.features.plans.running.agent import run_agent
-from context_mcp.features.plans.snapshot_folders import reclaim
+from context_mcp.features.plans.snapshots import reclaim
 from context_mcp.features.plans.tool import StepRequest, send_step
 from context_mcp.features.plans.views import check_names, held_by, plan_record
 

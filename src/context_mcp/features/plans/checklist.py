@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.hidden_characters import one_line
-from context_mcp.features.plans.new_steps import NewStep
+from context_mcp.features.plans.editing import NewStep
 from context_mcp.features.plans.views import check_names
 from context_mcp.store.steps import Step
 

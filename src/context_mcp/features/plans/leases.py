@@ -1,19 +1,18 @@
 """Who holds a step. Two agents never hold the same one, and a dead agent's is released."""
 
+import os
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import RefusedError
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.plans.attribution import RUNNER, is_anothers, session_of
 from context_mcp.features.plans.board import VERIFIER, Board, actor_of, board_of
-from context_mcp.features.plans.claim_locks import take_abandoned
 from context_mcp.features.plans.overflow import mark_incomplete, window_of
 from context_mcp.features.plans.pinned_settings import terms_for
-from context_mcp.features.plans.snapshot_folders import reclaim
-from context_mcp.features.plans.snapshots import Snapshot, snapshot
+from context_mcp.features.plans.snapshots import Snapshot, reclaim, snapshot
 from context_mcp.store import contexts, steps
 from context_mcp.store.steps import Step
 
@@ -24,6 +23,7 @@ _WHY_NOT = {
     "split": "was split: take its parts",
     "incomplete": "overflowed the context: take the step that splits it, or its parts",
 }
+_NOTE, _LOCK = ".note", ".lock"
 
 
 def start(workspace: Workspace, caller: Caller, name: int | str, *, holder: str = "") -> Step:
@@ -160,3 +160,48 @@ def keep_alive(workspace: Workspace, step: Step, seconds: float = 0) -> None:
     with board_of(workspace.store) as board:
         if (now := board.steps[step.id]).attempt == step.attempt:
             board.save(now._replace(alive_at=time.time() + seconds))
+
+
+@contextmanager
+def verifying(workspace: Workspace, step: Step) -> Iterator[None]:
+    """Mark the step's attempt as being verified. The note stays if the block does not run to its end."""
+    from filelock import FileLock
+
+    os.makedirs(_folder(workspace), mode=0o700, exist_ok=True)
+    stem = os.path.join(_folder(workspace), f"{step.id}-{step.attempt}-{os.urandom(8).hex()}")
+    with FileLock(stem + _LOCK, timeout=0):
+        os.close(os.open(stem + _NOTE, os.O_CREAT | os.O_WRONLY, 0o600))
+        yield
+        _remove(stem + _NOTE)
+    _remove(stem + _LOCK)
+
+
+def take_abandoned(workspace: Workspace) -> set[tuple[int, int]]:
+    """Return the step id and attempt of each claim that has lost its verifier, and forget those claims."""
+    folder = _folder(workspace)
+    dead, alive = set(), set()
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if not name.endswith(_NOTE):
+            continue
+        from filelock import FileLock, Timeout
+
+        stem = os.path.join(folder, name.removesuffix(_NOTE))
+        step_id, attempt = map(int, name.split("-")[:2])
+        try:
+            with FileLock(stem + _LOCK, timeout=0), suppress(FileNotFoundError):  # It may just have finished.
+                os.remove(stem + _NOTE)
+                dead.add((step_id, attempt))
+        except Timeout:
+            alive.add((step_id, attempt))
+        else:
+            _remove(stem + _LOCK)
+    return dead - alive
+
+
+def _folder(workspace: Workspace) -> str:
+    return os.path.join(workspace.locations.state_dir, "claims")
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.remove(path)

@@ -12,10 +12,10 @@ from context_mcp.core.delivery.arguments import check_arguments
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.plans import leases, new_steps, verifier, views
+from context_mcp.features.plans import editing, leases, verifier, views
 from context_mcp.features.plans.board import board_of
 from context_mcp.features.plans.briefing import step_brief, verdict_reply
-from context_mcp.features.plans.new_steps import NewStep
+from context_mcp.features.plans.editing import NewStep
 from context_mcp.store.steps import Step
 
 _TAKES = {
@@ -60,13 +60,13 @@ def _act(workspace: Workspace, caller: Caller, request: StepRequest, taken: dict
         return _next(workspace, caller, taken)
     if request.action == "add":
         proposal = NewStep(request.title, request.requirement, request.checks)
-        return _added(new_steps.add(workspace, caller, [proposal], request.after or ""))
+        return _added(editing.add(workspace, caller, [proposal], request.after or ""))
     if not request.id:
         raise UsageError(f'{request.action} needs the id of a step. step(action="next") gives yours.')
     if request.action == "split":
         lines = (part.strip().partition("\n") for part in request.parts)
         parts = [NewStep(title, requirement) for title, _, requirement in lines]
-        return _added(new_steps.split(workspace, caller, request.id, parts))
+        return _added(editing.split(workspace, caller, request.id, parts))
     return verdict_reply(verifier.claim(workspace, caller, request.id, request.summary))
 
 

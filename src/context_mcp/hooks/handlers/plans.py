@@ -73,7 +73,7 @@ def follow(hook: HookContext) -> None:
         _deny(hook, refusal)
     elif event.kind == "end":
         from context_mcp.core.workspace import Workspace
-        from context_mcp.features.plans.turn_end import end_conversation
+        from context_mcp.features.plans.verifier import end_conversation
 
         end_conversation(Workspace(hook.locations, exact_counts=False, short_lived=True), conversation)
     elif context and event.kind in ("after_tool", "prompt"):
@@ -154,7 +154,7 @@ def _warn(hook: HookContext, step: int, transcript: str, limit: float) -> None:
 def taken_back(hook: HookContext) -> "list[Note]":
     """At a turn's end: what the agent was told is done, and is not."""
     from context_mcp.features.actions.api import Note
-    from context_mcp.features.plans.turn_end import end_turn
+    from context_mcp.features.plans.verifier import end_turn
 
     notes = []
     for step, _, evidence in end_turn(hook.workspace, hook.event.conversation):

@@ -1,6 +1,7 @@
 """Take each ready step, give it to a fresh agent, and have the verifier judge what comes of it."""
 
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -15,17 +16,16 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.features.jobs import Job, job
 from context_mcp.features.plans import leases, verifier
 from context_mcp.features.plans.board import board_of
-from context_mcp.features.plans.running import prompts, review
-from context_mcp.features.plans.running.agent import AgentResult, run_agent
-from context_mcp.features.plans.running.claude import find_claude
+from context_mcp.features.plans.running import prompts
+from context_mcp.features.plans.running.agent import AgentResult, find_claude, run_agent
 from context_mcp.features.plans.running.report import Report, report_on
-from context_mcp.features.plans.snapshot_folders import reclaim, run_marker
-from context_mcp.features.plans.snapshots import tree_hash
+from context_mcp.features.plans.snapshots import reclaim, run_marker, tree_hash
 from context_mcp.store import contexts, steps
-from context_mcp.store.steps import Step
+from context_mcp.store.steps import Step, Transition
 
 _SCHEDULED = Caller("cli")
 _VOUCHED_SECONDS = 120  # Longer than the time between two ticks.
+_LONGEST_OBJECTIONS = 3500
 
 
 class Bounds(NamedTuple):
@@ -134,12 +134,12 @@ class _Run:
                 with suppress(RefusedError):  # A person has overruled it meanwhile.
                     verifier.claim(workspace, _SCHEDULED, step.id, outcome.answer)
         elif not verifier.check_again(workspace, step) and outcome.problem:
-            verified = [one.id for one in review.reviews_due(workspace, self._since)]
+            verified = [one.id for one in reviews_due(workspace, self._since)]
             if step.id in verified:
                 verifier.object_to(workspace, step, f"{failure}, after its claim.")
 
     def _reviews_due(self) -> list[Step]:
-        return review.reviews_due(self._workspace, self._since) if self._plan.review else []
+        return reviews_due(self._workspace, self._since) if self._plan.review else []
 
     def _review(self, step: Step) -> None:
         workspace = self._workspace
@@ -150,9 +150,9 @@ class _Run:
         outcome = self._agent(step, prompt, read_only=True)
         if outcome.problem and time.monotonic() >= self._deadline:
             return  # Cut short by us, so it is still due.
-        objections = review.objections_in(outcome, has_edited=tree_hash(workspace, self._root) != before)
+        objections = objections_in(outcome, has_edited=tree_hash(workspace, self._root) != before)
         with suppress(RefusedError):
-            review.settle(workspace, step, objections)
+            settle(workspace, step, objections)
         self._say(f"Step {step.id} is {self._now(step).status}. Review: {objections or 'approved.'}")
 
     def _agent(self, step: Step, prompt: str, *, read_only: bool) -> AgentResult:
@@ -185,3 +185,39 @@ class _Run:
             active = steps.all_steps(connection, "active")
         for step in filter(self._is_ours, active):
             leases.release(self._workspace, step, reason)
+
+
+def reviews_due(workspace: Workspace, since: float) -> list[Step]:
+    """Each step that was verified here unattended and has not been reviewed."""
+    with board_of(workspace.store, write=False) as board:
+        last = {one.step: one for one in steps.history(board.connection)}
+        return [
+            step
+            for step in board.in_order()
+            if step.worktree == workspace.locations.root and (one := last[step.id]).event == "verified"
+            if one.at >= since and one.evidence["claimed_by"].partition(" ")[0] == "scheduled"
+        ]
+
+
+def objections_in(outcome: AgentResult, *, has_edited: bool) -> str:
+    """Empty only for a plain approval, on the last line, from a reviewer that ended well and changed nothing."""
+    if outcome.problem:
+        return f"The reviewer failed, which is no approval: {outcome.problem}"
+    if has_edited:
+        return "The files changed during the review, which is no approval."
+    reasons, _, last = outcome.answer.rpartition("\n")
+    verdict = re.fullmatch(r"[\s*_`#]*verdict[\s*_`]*:[\s*_`]*(approve|object)(?:d|ed)?[\s*_`.]*", last, re.I)
+    if verdict is None:
+        return f"The reviewer gave no verdict, which is no approval. {outcome.answer[-_LONGEST_OBJECTIONS:]}".strip()
+    if verdict[1].lower() == "approve":
+        return ""
+    return reasons.strip()[:_LONGEST_OBJECTIONS] or "The reviewer objected, and gave no reason."
+
+
+def settle(workspace: Workspace, step: Step, objections: str) -> None:
+    if objections:
+        verifier.object_to(workspace, step, objections)
+        return
+    with board_of(workspace.store) as board:
+        if (now := board.steps[step.id]).status == "done" and now.attempt == step.attempt:
+            steps.log(board.connection, Transition(step.id, time.time(), "reviewer", "approved", "done", "done", {}))
