@@ -150,12 +150,12 @@ def test_one_signal_can_be_sent_alone_under_another_name_with_a_log_in_text(proj
 def test_no_exporter_is_loaded_where_none_is_wanted_or_usable(project, monkeypatch, settings, without_extra, remedy):
     script = f"""
 import sys
-from context_mcp.places import Places
+from context_mcp.base.locations import Locations
 from context_mcp.server.telemetry import Telemetry
 
 if {without_extra}:
     sys.modules["opentelemetry"] = None
-Telemetry().start(Places("."))
+Telemetry().start(Locations("."))
 print([name for name in sys.modules if name.startswith("opentelemetry.")])
 """
     with collecting() as collector:

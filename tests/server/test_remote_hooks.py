@@ -12,7 +12,7 @@ from real_clients.harness import ours, say, script
 from server.replica import replica, token_for
 from support import COMMAND, Project
 
-from context_mcp.features.install.targets import TARGETS
+from context_mcp.features.install.api import TARGETS
 
 pytestmark = pytest.mark.slow
 

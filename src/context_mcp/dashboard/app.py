@@ -1,4 +1,8 @@
-"""The dashboard's routes. Every link starts from the request's root path, so the app can be mounted under a prefix."""
+"""The dashboard's routes, and the rendering of its templates.
+
+Every link starts from the request's root path, so the app can be mounted under a prefix. Each page carries a mark,
+which is a digest of its state. The browser polls `/mark`, and fetches the page again when the mark changes.
+"""
 
 import json
 import os
@@ -47,17 +51,17 @@ _PAGES = {
     "overview": _Page("/", conversations.overview, DashboardData.ledger_state),
     "conversation": _Page("/conversation", conversations.conversation, DashboardData.ledger_state),
     "call": _Page("/call", conversations.call, DashboardData.ledger_state),
-    "tree": _Page("/tree", tree_page.tree, lambda sources: (sources.ledger_state(), sources.tree_state())),
+    "tree": _Page("/tree", tree_page.tree, lambda data: (data.ledger_state(), data.tree_state())),
     "try": _Page("/try", try_route.try_task, DashboardData.tree_state),
     "drift": _Page("/drift", health.drift, DashboardData.tree_state),
     "plan": _Page("/plan", health.plan, health.plan_state),
-    "nudges": _Page("/nudges", health.nudges, lambda sources: health.nudges(sources, {})),
-    "upkeep": _Page("/upkeep", health.upkeep, lambda sources: health.upkeep(sources, {})),
+    "nudges": _Page("/nudges", health.nudges, lambda data: health.nudges(data, {})),
+    "upkeep": _Page("/upkeep", health.upkeep, lambda data: health.upkeep(data, {})),
 }
 
 
 def create_app(workspace: Workspace, guard: Guard) -> Starlette:
-    """`guard` sees every request first, those for static files too."""
+    """Return the dashboard as an ASGI application. `guard` sees every request first, even for a static file."""
     site = _Site(workspace)
 
     async def guarded(request: Request, proceed: RequestResponseEndpoint) -> Response:
@@ -78,46 +82,62 @@ def create_app(workspace: Workspace, guard: Guard) -> Starlette:
 
 
 class _Site:
+    """The request handlers, and the data and templates that they share."""
+
     def __init__(self, workspace: Workspace) -> None:
-        self._sources, self._templates = DashboardData(workspace), templates()
+        self._data = DashboardData(workspace)
+        self._templates = _template_environment()
 
     def endpoint(self, name: str) -> Callable[[Request], Response]:
+        """Return the handler of the page that `_PAGES` has under `name`."""
+
         def show(request: Request) -> Response:
             mark = self._mark_of(name)  # Taken first, so that a change during the rendering is not missed.
             try:
-                self._sources.workspace.reload_config()
-                content = _PAGES[name].content(self._sources, request.query_params)
+                self._data.workspace.reload_config()
+                content = _PAGES[name].content(self._data, request.query_params)
             except ContextError as error:
-                status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 503
+                status = _status_for(error)
                 return self._render(request, "problem", status, page=name, mark=mark, problem=str(error))
             return self._render(request, name, 200, page=name, mark=mark, **content)
 
         return show
 
     def mark(self, request: Request) -> Response:
-        if (name := request.query_params.get("of", "")) not in _PAGES:
+        """Return the current mark of the page that the parameter `of` names."""
+        name = request.query_params.get("of", "")
+        if name not in _PAGES:
             raise HTTPException(404)
         return PlainTextResponse(self._mark_of(name))
 
     def missing(self, request: Request, _error: Exception) -> Response:
+        """Return the page for an unknown URL."""
         return self._render(request, "problem", 404, page="", mark="", problem="There is no such page.")
 
     def _mark_of(self, name: str) -> str:
-        workspace = self._sources.workspace
+        workspace = self._data.workspace
         try:
             workspace.reload_config()
-            return digest(repr((workspace.loaded.text, _PAGES[name].state(self._sources))))
+            return digest(repr((workspace.loaded.text, _PAGES[name].state(self._data))))
         except ContextError as error:
             return digest(repr(error))
 
     def _render(self, request: Request, template: str, status: int, /, **content: Any) -> Response:
-        link = linker(request.scope["dashboard_root"])
-        project = os.path.basename(self._sources.workspace.locations.root)
+        link = _link_builder(request.scope["dashboard_root"])
+        project = os.path.basename(self._data.workspace.locations.root)
         html = self._templates.get_template(f"{template}.html").render(link=link, project=project, **content)
         return HTMLResponse(html.encode("utf-8", "replace"), status)
 
 
-def templates() -> Environment:
+def _status_for(error: ContextError) -> int:
+    if isinstance(error, NotFoundError):
+        return 404
+    if isinstance(error, UsageError):
+        return 400
+    return 503
+
+
+def _template_environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("context_mcp.dashboard"),
         autoescape=True,
@@ -130,22 +150,31 @@ def templates() -> Environment:
     return environment
 
 
-def linker(root: str) -> Callable[..., str]:
+def _link_builder(root: str) -> Callable[..., str]:
+    """Return the templates' `link(path, **query)`, which builds a URL under `root` and drops empty values."""
+
     def link(path: str, /, **query: object) -> str:
         given = {name: value for name, value in query.items() if value}
-        return f"{quote(root)}/{path}" + (f"?{urlencode(given, errors='replace')}" if given else "")
+        url = f"{quote(root)}/{path}"
+        if given:
+            url += f"?{urlencode(given, errors='replace')}"
+        return url
 
     return link
 
 
 def _figure(number: int, exact: bool = True) -> str:
+    """Format a number, with `~` before an estimate."""
     return f"{number:,}" if exact or not number else f"~{number:,}"
 
 
 def _moment(at: float | str) -> str:
-    when = time.localtime(datetime.fromisoformat(at).timestamp() if isinstance(at, str) else at)
-    year = f" {when.tm_year}" * (when.tm_year != time.localtime().tm_year)
-    return f"{when.tm_mday} {time.strftime(f'%b{year}, %H:%M', when)}"
+    """Format a timestamp or an ISO time as a local date and time. The current year is left out."""
+    if isinstance(at, str):
+        at = datetime.fromisoformat(at).timestamp()
+    when = time.localtime(at)
+    pattern = "%b, %H:%M" if when.tm_year == time.localtime().tm_year else "%b %Y, %H:%M"
+    return f"{when.tm_mday} {time.strftime(pattern, when)}"
 
 
 def _clock(at: float) -> str:
@@ -153,7 +182,7 @@ def _clock(at: float) -> str:
 
 
 def _share(part: float, whole: float) -> str:
-    """As a length in a drawing."""
+    """Format `part` as a percentage of `whole`, for a length in an SVG drawing."""
     return f"{100 * part / whole if whole else 0:.3f}%"
 
 

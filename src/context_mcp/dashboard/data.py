@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 
 class DocumentRow(NamedTuple):
+    """What the treemap needs to know of one document."""
+
     path: str
     tokens: int
     private: bool
@@ -33,7 +35,7 @@ class DocumentRow(NamedTuple):
 
 
 def whole_number(query: Query, name: str) -> int:
-    """Zero when it is left out."""
+    """Return a query's parameter as a number, or 0 if it is left out. Raises `UsageError` for anything else."""
     text = query.get(name) or "0"
     if not (text.isdecimal() and len(text) < 18):
         raise UsageError(f"{name} must be a whole number. Follow a link from another page.")
@@ -41,16 +43,20 @@ def whole_number(query: Query, name: str) -> int:
 
 
 class DashboardData:
+    """The workspace that the pages read, with a cache of the results that take a pass over the whole tree."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._lock = threading.Lock()
-        self._kept: dict[str, tuple[object, Any]] = {}
+        self._cache: dict[str, tuple[object, Any]] = {}
 
     def ledger_state(self) -> object:
+        """Return a value that changes whenever a call is recorded."""
         with self.workspace.store.transaction(write=False) as connection:
             return usage.latest_id(connection)
 
     def tree_state(self) -> object:
+        """Return a value that changes with the tree, the drift baseline, the configuration or the way of counting."""
         workspace = self.workspace
         tree = workspace.live().refresh()
         accepted = fingerprint(os.path.join(tree.root, BASELINE))
@@ -58,19 +64,21 @@ class DashboardData:
         return tree.view.generation, tree.indexing, names, accepted, workspace.loaded.text, workspace.counter().exact
 
     def documents(self) -> list[DocumentRow]:
+        """Return every served file that is not a copy of another."""
+
         def measure() -> list[DocumentRow]:
             context = CheckContext(self.workspace.live().refresh(), self.workspace.counter())
-            dark = dark_documents(context, strict_indexes(context))
+            unreachable = dark_documents(context, strict_indexes(context))
             return [
-                DocumentRow(one["path"], one["tokens"], one["private"], one["path"] in dark)
-                for one in tree_report(self.workspace)["documents"]
-                if not one["copy_of"]
+                DocumentRow(document["path"], document["tokens"], document["private"], document["path"] in unreachable)
+                for document in tree_report(self.workspace)["documents"]
+                if not document["copy_of"]
             ]
 
-        return self._while_unchanged("documents", measure)
+        return self._cached("documents", measure)
 
     def drift(self) -> tuple[list[Finding], int]:
-        """What `check --notes` finds, and how many findings are silenced."""
+        """Return what `check --notes` finds, and how many findings are silenced."""
 
         def check() -> tuple[list[Finding], int]:
             workspace = self.workspace
@@ -79,12 +87,13 @@ class DashboardData:
             found = review(workspace.live(), workspace.counter(), accepted, None, policy)
             return found.findings, found.silenced
 
-        return self._while_unchanged("drift", check)
+        return self._cached("drift", check)
 
-    def _while_unchanged(self, name: str, make: Callable[[], T]) -> T:
+    def _cached(self, name: str, make: Callable[[], T]) -> T:
+        """Return what `make` last gave under `name`, calling it again if `tree_state` has changed."""
         with self._lock:
             state = self.tree_state()
-            if name not in self._kept or self._kept[name][0] != state:
-                self._kept[name] = state, make()
-            value: T = self._kept[name][1]
+            if name not in self._cache or self._cache[name][0] != state:
+                self._cache[name] = state, make()
+            value: T = self._cache[name][1]
             return value

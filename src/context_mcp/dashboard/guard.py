@@ -8,11 +8,15 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 
 class Guard(Protocol):
+    """Decides who may see the dashboard."""
+
     def __call__(self, request: Request, /) -> Response | None:
         """The response to give in place of the page, or None to let the request through."""
 
 
 class LaunchGuard:
+    """Admits a browser that opens `url`, which holds a token made for this launch, and then knows it by a cookie."""
+
     def __init__(self, port: int) -> None:
         self._token = secrets.token_urlsafe(32)
         self._cookie = f"context-mcp-{port}"  # Browsers share cookies between the ports of a host.

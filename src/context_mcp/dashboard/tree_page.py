@@ -1,4 +1,7 @@
-"""The tree as a treemap. Folders open up while there is room, so the number of tiles does not grow with the tree."""
+"""The page that draws the tree as a treemap.
+
+A folder shows its entries only if they fit in its tile, so the number of tiles does not grow with the tree.
+"""
 
 import math
 from collections import defaultdict
@@ -9,42 +12,60 @@ from context_mcp.base.errors import NotFoundError
 from context_mcp.dashboard.data import DashboardData, DocumentRow, Query, whole_number
 from context_mcp.store import usage
 
-_CANVASES = {"wide": Box(0, 0, 1080, 520), "narrow": Box(0, 0, 330, 460)}  # In pixels, but widths stretch.
 _ENTRIES_A_PAGE = 100
 _HEADING = 23
 _MARGIN = 4
-_ROOM_FOR_A_TILE = 1500  # In square pixels, on average.
+_AREA_FOR_A_TILE = 1500  # In square pixels, on average.
 _HOTTEST = 4
 
 
 class Box(NamedTuple):
+    """A rectangle, in pixels from the top left corner."""
+
     x: float
     y: float
     width: float
     height: float
 
 
+_CANVASES = {"wide": Box(0, 0, 1080, 520), "narrow": Box(0, 0, 330, 460)}  # In pixels, but widths stretch.
+
+
 def squarify(weights: Sequence[float], box: Box) -> Iterator[Box]:
-    """One box for each weight, in order. Weights must be positive, and give the best shapes largest first."""
+    """Divide `box` into document nearly square box for each weight, in order (Bruls, Huizing and van Wijk's method).
+
+    Weights must be positive, and give the best shapes when the largest comes first.
+    """
     scale = box.width * box.height / (sum(weights) or 1)
-    areas, start = [weight * scale for weight in weights], 0
-    x, y, width, height = box
+    areas = [weight * scale for weight in weights]
+    x, y, width, height = box  # The part that is still free.
+    start = 0
     while start < len(areas):
-        side, end = max(min(width, height), 1e-9), start + 1
-        while end < len(areas) and _worst(areas[start : end + 1], side) <= _worst(areas[start:end], side):
+        # Fill a strip along the shorter side, for as long as document more box improves its worst shape.
+        side = max(min(width, height), 1e-9)
+        end = start + 1
+        while end < len(areas) and _worst_ratio(areas[start : end + 1], side) <= _worst_ratio(areas[start:end], side):
             end += 1
-        depth, along, is_column = sum(areas[start:end]) / side, 0.0, width >= height
+        depth = sum(areas[start:end]) / side
+        is_column = width >= height
+        along = 0.0
         for area in areas[start:end]:
             length = area / depth
-            yield Box(x, y + along, depth, length) if is_column else Box(x + along, y, length, depth)
+            if is_column:
+                yield Box(x, y + along, depth, length)
+            else:
+                yield Box(x + along, y, length, depth)
             along += length
-        x, y, width, height = (
-            (x + depth, y, width - depth, height) if is_column else (x, y + depth, width, height - depth)
-        )
+        if is_column:
+            x += depth
+            width -= depth
+        else:
+            y += depth
+            height -= depth
         start = end
 
 
-def _worst(row: Sequence[float], side: float) -> float:
+def _worst_ratio(row: Sequence[float], side: float) -> float:
     """The most lopsided aspect ratio in a row laid along `side`."""
     depth_squared = (sum(row) / side) ** 2
     return max(max(row) / depth_squared, depth_squared / min(row))
@@ -64,71 +85,95 @@ class Node(NamedTuple):
 
     @property
     def is_folder(self) -> bool:
+        """Whether this is a folder rather than a single document."""
         return self.path != self.documents[0].path
 
 
 class Tile(NamedTuple):
+    """A node, and where it is drawn."""
+
     node: Node
     box: Box
     is_frame: bool  # A folder whose entries are drawn on top of it.
 
 
-class _Atlas:
+class _Treemap:
+    """Builds nodes and tiles, coloured by how often each is read compared with the most read document."""
+
     def __init__(self, documents: Sequence[DocumentRow], use: Mapping[str, usage.DocumentUse]) -> None:
-        self._reads = {one.path: use[one.path].sent + use[one.path].opened for one in documents if one.path in use}
-        self._most = max(self._reads.values(), default=0)
+        paths = [document.path for document in documents if document.path in use]
+        self._reads = {path: use[path].sent + use[path].opened for path in paths}
+        self._most_reads = max(self._reads.values(), default=0)
 
     def node(self, path: str, name: str, documents: Sequence[DocumentRow]) -> Node:
-        reads = [self._reads.get(one.path, 0) for one in documents]
-        tokens, unreachable = sum(one.tokens for one in documents), sum(one.unreachable for one in documents)
+        """Sum up `documents` as document node."""
+        reads = [self._reads.get(document.path, 0) for document in documents]
+        tokens = sum(document.tokens for document in documents)
+        unreachable = sum(document.unreachable for document in documents)
         # A folder is as hot as its hottest document, which would otherwise be lost among the cold ones.
         return Node(path, name, documents, tokens, sum(reads), reads.count(0), unreachable, self._heat(max(reads)))
 
     def _heat(self, reads: int) -> int:
-        """Logarithmic, since a few documents take most of the reads."""
-        return reads and 1 + round((_HOTTEST - 1) * math.log(reads) / math.log(max(self._most, _HOTTEST)))
+        """Return a colour from 0 to `_HOTTEST`. The scale is logarithmic, since a few documents take most reads."""
+        if not reads:
+            return 0
+        return 1 + round((_HOTTEST - 1) * math.log(reads) / math.log(max(self._most_reads, _HOTTEST)))
 
     def entries(self, folder: Node) -> list[Node]:
-        """Largest first."""
-        prefix, groups = f"{folder.path}/" if folder.path else "", defaultdict(list)
-        for one in folder.documents:
-            groups[one.path[len(prefix) :].partition("/")[0]].append(one)
-        return sorted((self.node(prefix + name, name, some) for name, some in groups.items()), key=lambda n: -n.tokens)
+        """Return the files and folders directly in `folder`, largest first."""
+        prefix = f"{folder.path}/" if folder.path else ""
+        groups = defaultdict(list)
+        for document in folder.documents:
+            name = document.path.removeprefix(prefix).partition("/")[0]
+            groups[name].append(document)
+        nodes = [self.node(prefix + name, name, documents) for name, documents in groups.items()]
+        return sorted(nodes, key=lambda node: -node.tokens)
 
     def tiles(self, nodes: Sequence[Node], box: Box) -> Iterator[Tile]:
-        for node, place in zip(nodes, squarify([max(one.tokens, 1) for one in nodes], box), strict=True):
+        """Lay `nodes` out in `box`. A folder whose entries fit is followed by their tiles."""
+        weights = [max(node.tokens, 1) for node in nodes]
+        for node, tile_box in zip(nodes, squarify(weights, box), strict=True):
             inner = Box(
-                place.x + _MARGIN, place.y + _HEADING, place.width - 2 * _MARGIN, place.height - _HEADING - _MARGIN
+                tile_box.x + _MARGIN,
+                tile_box.y + _HEADING,
+                tile_box.width - 2 * _MARGIN,
+                tile_box.height - _HEADING - _MARGIN,
             )
-            is_roomy = node.is_folder and inner.width > 60 and inner.height > 30
-            entries = self.entries(node) if is_roomy else []
-            is_frame = 0 < len(entries) <= min(_ENTRIES_A_PAGE, inner.width * inner.height / _ROOM_FOR_A_TILE)
-            yield Tile(node, place, is_frame)
+            can_open = node.is_folder and inner.width > 60 and inner.height > 30
+            entries = self.entries(node) if can_open else []
+            is_frame = 0 < len(entries) <= min(_ENTRIES_A_PAGE, inner.width * inner.height / _AREA_FOR_A_TILE)
+            yield Tile(node, tile_box, is_frame)
             if is_frame:
                 yield from self.tiles(entries, inner)
 
 
-def tree(sources: DashboardData, query: Query) -> dict[str, Any]:
-    path, skip, everything = query.get("path", "").strip("/"), whole_number(query, "skip"), sources.documents()
+def tree(data: DashboardData, query: Query) -> dict[str, Any]:
+    """Return the treemap and entries of the folder at the query's `path`, or the figures of the document there."""
+    path = query.get("path", "").strip("/")
+    skip = whole_number(query, "skip")
+    everything = data.documents()
     if not everything:
         return {"node": None}
-    documents = [one for one in everything if not path or one.path == path or one.path.startswith(f"{path}/")]
+    documents = everything
+    if path:
+        documents = [document for document in everything if f"{document.path}/".startswith(f"{path}/")]
     if not documents:
         raise NotFoundError(f"The tree has nothing at {path}. It may have moved.")
-    with usage.reading(sources.workspace.store) as connection:
+    with usage.reading(data.workspace.store) as connection:
         use = usage.document_use(connection)
-    atlas, names = _Atlas(everything, use), path.split("/") if path else []
-    node = atlas.node(path, names[-1] if names else "Tree", documents)
-    entries = atlas.entries(node) if node.is_folder else []
+    treemap = _Treemap(everything, use)
+    names = path.split("/")
+    node = treemap.node(path, names[-1] or "Tree", documents)
+    entries = treemap.entries(node) if node.is_folder else []
     shown = entries[skip : skip + _ENTRIES_A_PAGE]
     return {
         "node": node,
         "trail": [(name, "/".join(names[: depth + 1])) for depth, name in enumerate(names[:-1])],
-        "exact": sources.workspace.counter().exact,
+        "exact": data.workspace.counter().exact,
         "use": use.get(path, usage.DocumentUse(0, 0, 0, 0)),
         "entries": shown,
         "entry_count": len(entries),
-        "maps": [(name, canvas, list(atlas.tiles(shown, canvas))) for name, canvas in _CANVASES.items()],
+        "maps": [(name, canvas, list(treemap.tiles(shown, canvas))) for name, canvas in _CANVASES.items()],
         "skip": skip,
         "further": skip + _ENTRIES_A_PAGE if len(entries) > skip + _ENTRIES_A_PAGE else 0,
     }

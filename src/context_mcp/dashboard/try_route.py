@@ -1,4 +1,4 @@
-"""Try a task: run the real `route`, through an exit that records nothing."""
+"""The page "Try a task", which runs the real `route` through a sender that records nothing."""
 
 import copy
 from typing import Any
@@ -12,7 +12,7 @@ from context_mcp.dashboard.data import DashboardData, Query
 from context_mcp.repository import ReadOperations
 from context_mcp.routing.answer import FoundSection
 
-_SIGNALS = {
+_SIGNAL_LABELS = {
     "words": "Words in the section",
     "document": "Words in its document",
     "proximity": "Words side by side",
@@ -26,25 +26,30 @@ _SIGNALS = {
 }
 
 
-class _Unrecorded(ReplySender):
+class _UnrecordedSender(ReplySender):
+    """Renders a reply as for a new conversation, and leaves the store alone."""
+
     def deliver(self, call: Call, compose: Compose) -> Reply:
         return self._render(call, compose, self.counter(), None, "")[0]
 
 
-def try_task(sources: DashboardData, query: Query) -> dict[str, Any]:
-    task, named = query.get("task", "").strip(), query.get("files", "")
-    content: dict[str, Any] = {"task": task, "files": named, "reply": None, "reasons": []}
+def try_task(data: DashboardData, query: Query) -> dict[str, Any]:
+    """Return what `route` answers to the query's `task` and `files`, and why each result ranks where it does."""
+    task = query.get("task", "").strip()
+    typed_files = query.get("files", "")
+    content: dict[str, Any] = {"task": task, "files": typed_files, "reply": None, "reasons": []}
     if not task:
         return content
-    sources.workspace.live()  # Before the copy is made, so that both share the one tree.
-    workspace = copy.copy(sources.workspace)
-    workspace.sender = _Unrecorded(workspace.store, workspace.config, workspace.counter)
+    data.workspace.live()  # Before the copy is made, so that both share the one tree.
+    workspace = copy.copy(data.workspace)
+    workspace.sender = _UnrecordedSender(workspace.store, workspace.config, workspace.counter)
     # As a remote caller, who is shown no private file and causes no command to run.
     caller = workspace.local_caller("api")._replace(remote=True)
-    files = [name.strip() for name in named.split(",") if name.strip()]
+    files = [name.strip() for name in typed_files.split(",") if name.strip()]
     reply = content["reply"] = ReadOperations(workspace, caller).route(task, files)
     if reply.error is None:
-        sent, budget = {section["id"] for section in reply.meta["sections"]}, reply.meta["budget"]
+        sent = {section["id"] for section in reply.meta["sections"]}
+        budget = reply.meta["budget"]
         allowance = Allowance(budget, size_for(caller.client), workspace.counter(), budget, lambda _key: False)
         results = find_answer(workspace, caller, task, files).results
         content["reasons"] = [_reason(result, allowance) for result in results if result.id in sent]
@@ -52,6 +57,7 @@ def try_task(sources: DashboardData, query: Query) -> dict[str, Any]:
 
 
 def _reason(result: FoundSection, allowance: Allowance) -> dict[str, Any]:
+    """Describe one result: its cost, and each signal's share of its score."""
     described = describe(result, allowance, explain=True)
-    signals = [(_SIGNALS.get(name, f"Marked {name}"), share) for name, share in described["signals"].items()]
+    signals = [(_SIGNAL_LABELS.get(name, f"Marked {name}"), share) for name, share in described["signals"].items()]
     return {"result": result, "tokens": described["tokens"], "signals": signals}

@@ -1,1 +1,8 @@
-"""The MCP adapter: the only package that knows the protocol and the watcher."""
+"""The MCP server. It is the only package that knows the protocol, and the only one that watches the disk.
+
+- `app` builds the server. `handlers` answers its requests by calling the operations of `repository.py`.
+- `tools` and `resources` define what a client sees. `cancellations` undoes the calls that a client gives up on.
+- `stdio` and `http` run the server, and `watcher` keeps the index fresh meanwhile.
+- HTTP alone uses `options`, `middleware`, `auth`, `operators` (the dashboard's login) and `hook_route`.
+- `instrumentation` reports each HTTP call to `logs` and `telemetry`.
+"""

@@ -24,7 +24,7 @@ _HANDSHAKE_SECONDS = 0.5
 
 class _Server(Server[None]):
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
-        """The HTTP transport asks for these with no arguments, which would deny that the list of resources changes."""
+        """Always declare that the list of resources can change. The HTTP transport's defaults would deny it."""
         return super().create_initialization_options(NotificationOptions(resources_changed=True))
 
 
@@ -39,9 +39,25 @@ def create_server(
     notifier: Notifier | None = None,
     cancellations: Cancellations | None = None,
 ) -> Server[None]:
-    """Nothing here touches the tree: indexing starts in the background, once the server runs."""
+    """Return an MCP server over `workspace`, ready for a transport to run.
+
+    This does not read the tree. Indexing starts in the background once the server runs.
+
+    Args:
+        workspace: The root to serve.
+        principal: The person who calls, or None. Over HTTP, each request's bearer token replaces it.
+        remote: Whether callers come over HTTP, and so get no private file and run no command.
+        watch: Whether to follow changes on disk. Otherwise each call looks for them.
+        toolsets: Opt-in toolsets, in addition to those that the configuration names.
+        daily_tokens: Each account's daily budget, or 0 for none.
+        notifier: Tells clients of changes. Pass one in order to close its streams at shutdown.
+        cancellations: Tracks running calls. Pass one to share it with the HTTP middleware.
+
+    Raises:
+        UsageError: A toolset does not exist.
+    """
     instructions = tools.instructions(cached_overview(workspace.locations.index))
-    served = tools.served([*toolsets, *workspace.config.tools])
+    served = tools.served_tools([*toolsets, *workspace.config.tools])
     agent = "" if remote else workspace.locations.agent
     caller = Caller(principal=principal, remote=remote, agent=agent)
     notifier = notifier or Notifier()
@@ -55,8 +71,8 @@ def create_server(
             asyncio.run_coroutine_threadsafe(notifier.announce(changed, list_changed), loop)
 
         watcher = Watcher(workspace, announce, watch=watch)
-        handlers.begin = watcher.begin
-        # After the handshake, which would otherwise share the interpreter with it.
+        handlers.start_background_work = watcher.begin
+        # Indexing would slow the handshake down, so it starts a little later.
         start = loop.call_later(_HANDSHAKE_SECONDS, watcher.begin)
         try:
             yield

@@ -24,14 +24,14 @@ from context_mcp.base.errors import ContextError, RefusedError
 from context_mcp.core.workspace import Workspace
 from context_mcp.server import logs
 from context_mcp.server.app import create_server
-from context_mcp.server.auth import Verifier
+from context_mcp.server.auth import TokenVerifier
 from context_mcp.server.cancellations import Cancellations
 from context_mcp.server.hook_route import HookRoute
 from context_mcp.server.instrumentation import CallObserver, RequestObserver
-from context_mcp.server.middleware import DASHBOARD, HostGate, LimitGate, NoticeGate, refusal
+from context_mcp.server.middleware import DASHBOARD, CancellationNotices, HostCheck, RequestLimits, as_url_host, refusal
 from context_mcp.server.options import HttpOptions
 from context_mcp.server.resources import Notifier
-from context_mcp.server.stdio import end
+from context_mcp.server.stdio import exit_now
 from context_mcp.server.telemetry import Telemetry
 
 _FINISH_SECONDS = 25  # Longer than a call waits for the index, and within the 30 that orchestrators allow.
@@ -41,7 +41,7 @@ _STORE_WAIT_SECONDS = 0.2
 
 
 class Service:
-    """The application, and its part in shutting down."""
+    """The ASGI application (`app`), with the parts of it that start-up and shutdown need to reach."""
 
     def __init__(self, workspace: Workspace, options: HttpOptions, *, watch: bool, toolsets: Sequence[str]) -> None:
         self.stopping = threading.Event()
@@ -52,7 +52,8 @@ class Service:
         self.app = self._create_app(options, watch, toolsets)
 
     def _create_app(self, options: HttpOptions, watch: bool, toolsets: Sequence[str]) -> Starlette:
-        workspace, verifier = self._workspace, Verifier(self._workspace.store)
+        workspace = self._workspace
+        verifier = TokenVerifier(workspace.store)
         cancellations = Cancellations()
         server = create_server(
             workspace,
@@ -67,35 +68,46 @@ class Service:
         server.middleware = [CallObserver(self.telemetry)]
         # The SDK wants an issuer, and publishes it only for OAuth, which is not offered.
         auth = AuthSettings(issuer_url=AnyHttpUrl("http://localhost"), resource_server_url=None)
+        # `HostCheck` makes these checks instead, on our own routes too.
+        security = TransportSecuritySettings(enable_dns_rebinding_protection=False)
         app = server.streamable_http_app(
             stateless_http=True,
             json_response=True,
             max_request_body_size=options.request_bytes,
-            transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),  # HostGate has it.
+            transport_security=security,
             auth=auth if options.auth else None,
             token_verifier=verifier if options.auth else None,
         )
         app.router.routes[:0] = [
             Route("/healthz", _alive),
             Route("/readyz", self._ready),
-            Route("/mcp", _no_stream),
+            Route("/mcp", _refuse_get),
             Route("/hook", HookRoute(workspace, options.daily_tokens, cancellations).post, methods=["POST"]),
         ]
         if options.dashboard:
+            # Imported here, so that only a server with a dashboard loads Jinja and the pages.
             from context_mcp.server.operators import OperatorDashboard
 
             app.mount(DASHBOARD, OperatorDashboard(workspace, verifier))
-        app.user_middleware = [Middleware(HostGate, options), *app.user_middleware, Middleware(LimitGate, options)]
-        app.user_middleware.append(Middleware(NoticeGate, cancellations))
-        app.add_middleware(RequestObserver)
+        app.user_middleware = [  # In the order in which a request meets them.
+            Middleware(RequestObserver),
+            Middleware(HostCheck, options),
+            *app.user_middleware,  # The SDK's, which verify the bearer token.
+            Middleware(RequestLimits, options),
+            Middleware(CancellationNotices, cancellations),
+        ]
         return app
 
     async def _ready(self, _request: Request) -> Response:
         return await asyncio.to_thread(self._readiness)  # Not in the threads of calls, which may all be waiting.
 
     def _readiness(self) -> Response:
-        """A store that is down is down for every replica, and they can still serve pages."""
-        store, index = "ok", "built"
+        """Answer `/readyz`: 200 once the index is built, until shutdown begins.
+
+        A store that is down does not make a replica unready. It is down for all of them, and they can still serve
+        pages.
+        """
+        store = "ok"
         try:
             with self._workspace.store.transaction(write=False, wait_seconds=_STORE_WAIT_SECONDS) as connection:
                 connection.execute("SELECT 1 FROM credentials LIMIT 1").fetchall()
@@ -116,12 +128,14 @@ async def _alive(_request: Request) -> Response:
     return JSONResponse({"alive": True})
 
 
-async def _no_stream(_request: Request) -> Response:
-    """With no session, an earlier revision's standing stream would never carry anything."""
+async def _refuse_get(_request: Request) -> Response:
+    """Refuse the GET by which an older client opens an event stream. Without sessions it would stay empty."""
     return refusal(405, "This server keeps no sessions. Send requests by POST.", {"Allow": "POST"})
 
 
 class _Uvicorn(uvicorn.Server):
+    """A uvicorn server that, when told to stop, reports itself unready and serves for `drain_seconds` more."""
+
     def __init__(self, service: Service, drain_seconds: float) -> None:
         super().__init__(
             uvicorn.Config(
@@ -134,10 +148,11 @@ class _Uvicorn(uvicorn.Server):
                 timeout_graceful_shutdown=_FINISH_SECONDS,
             )
         )
-        self._service, self._drain_seconds = service, drain_seconds
+        self._service = service
+        self._drain_seconds = drain_seconds
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Unlike uvicorn's, it does not raise the signal again afterwards, so the exit code is 0."""
+        """Begin to shut down. Unlike uvicorn's handler, this does not raise the signal again, so the exit code is 0."""
         self.force_exit = self.should_exit and sig == signal.SIGINT
         self.should_exit = True
         self._service.stopping.set()
@@ -149,26 +164,28 @@ class _Uvicorn(uvicorn.Server):
 
 
 def serve_http(workspace: Workspace, options: HttpOptions, *, watch: bool, toolsets: Sequence[str]) -> NoReturn:
+    """Serve until SIGINT or SIGTERM, then exit. Raises `RefusedError` if the address cannot be used."""
     service = Service(workspace, options, watch=watch, toolsets=toolsets)
-    runner, listener = _Uvicorn(service, options.drain_seconds), _listen(options)
+    runner = _Uvicorn(service, options.drain_seconds)
+    listener = _listen(options)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, runner.handle_exit)
-    host = f"[{options.host}]" if ":" in options.host else options.host
+    host = as_url_host(options.host)
     logs.configure(options.log_format, workspace.locations.environ)
     logs.announce(f"Serving {workspace.locations.root} at http://{host}:{listener.getsockname()[1]}/mcp")
     service.telemetry.start(workspace.locations)
     gc.freeze()
     runner.run([listener])
     service.telemetry.close()
-    end(workspace)
+    exit_now(workspace)
 
 
 def _listen(options: HttpOptions) -> socket.socket:
     family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
-    is_dual = options.host == "::" and socket.has_dualstack_ipv6()
+    is_dual_stack = options.host == "::" and socket.has_dualstack_ipv6()
     try:
         listener = socket.create_server(
-            (options.host, options.port), family=family, backlog=_BACKLOG, dualstack_ipv6=is_dual
+            (options.host, options.port), family=family, backlog=_BACKLOG, dualstack_ipv6=is_dual_stack
         )
     except (OSError, TypeError) as error:
         number = getattr(error, "errno", None) or 0

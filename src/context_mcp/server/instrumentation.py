@@ -1,4 +1,4 @@
-"""Describe each call to the log and to telemetry, in words from fixed lists and never in the caller's."""
+"""Report each HTTP call to the log and to telemetry. Names come from fixed lists, so no caller's text gets in."""
 
 import asyncio
 import logging
@@ -13,10 +13,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from context_mcp.server import tools
 from context_mcp.server.auth import credential_of
 from context_mcp.server.handlers import META_KEY
-from context_mcp.server.middleware import DASHBOARD, HEALTH_PATHS
+from context_mcp.server.middleware import DASHBOARD, HEALTH_PATHS, is_under
 from context_mcp.server.telemetry import Telemetry, TracedCall
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("context_mcp.server.observing")  # Log lines carry this name, and operators filter by it.
 
 _TOOLS = [*tools.READ_TOOLS, *(name for toolset in tools.TOOLSETS.values() for name in toolset)]
 _METHODS = """initialize ping server/discover tools/list tools/call prompts/list prompts/get completion/complete
@@ -26,7 +26,10 @@ _ROUTES = ("/mcp", "/hook", DASHBOARD)
 
 
 class CallObserver:
-    """Takes the place of the SDK's middleware, whose spans hold error messages, and names that callers choose."""
+    """MCP middleware that times each request, and reports its outcome and tokens.
+
+    It replaces the SDK's own, whose spans hold error messages and names that callers choose.
+    """
 
     def __init__(self, telemetry: Telemetry) -> None:
         self._telemetry = telemetry
@@ -34,7 +37,9 @@ class CallObserver:
     async def __call__(self, ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
         if ctx.request_id is None:
             return await call_next(ctx)
-        started, tokens, outcome = time.perf_counter(), None, "fault"
+        started = time.perf_counter()
+        tokens = None
+        outcome = "fault"  # Unless the call ends in one of the ways below.
         try:
             result = await call_next(ctx)
             sent = result if isinstance(result, dict) else {}
@@ -51,18 +56,22 @@ class CallObserver:
             self._report(ctx, tokens, time.perf_counter() - started, outcome)
 
     def _report(self, ctx: ServerRequestContext[Any, Any], tokens: int | None, seconds: float, outcome: str) -> None:
-        method, tool = ctx.method if ctx.method in _METHODS else "unknown", None
+        method = ctx.method if ctx.method in _METHODS else "unknown"
+        tool = None
         if method == "tools/call":
-            tool = name if (name := (ctx.params or {}).get("name")) in _TOOLS else "unknown"
-        principal, parent = None, (ctx.meta or {}).get("traceparent")
+            name = (ctx.params or {}).get("name")
+            tool = name if name in _TOOLS else "unknown"
+        principal = None
+        parent = (ctx.meta or {}).get("traceparent")
         if ctx.request is not None:
-            principal, parent = _principal(ctx.request.scope), parent or ctx.request.headers.get("traceparent")
+            principal = _principal(ctx.request.scope)
+            parent = parent or ctx.request.headers.get("traceparent")
         self._telemetry.record(TracedCall(method, tool, principal, tokens, seconds, outcome, str(parent or "")))
         _log("call", seconds, method=method, tool=tool, principal=principal, tokens=tokens, outcome=outcome)
 
 
 class RequestObserver:
-    """Logs what never becomes a call: refusals, hooks and the dashboard."""
+    """ASGI middleware that logs the requests that never become an MCP call: refusals, hooks and the dashboard."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -71,7 +80,7 @@ class RequestObserver:
         if scope["type"] != "http" or scope["path"] in HEALTH_PATHS:
             return await self._app(scope, receive, send)
         started = time.perf_counter()
-        route = next((route for route in _ROUTES if f"{scope['path']}/".startswith(f"{route}/")), "unknown")
+        route = next((route for route in _ROUTES if is_under(route, scope["path"])), "unknown")
 
         async def observe(message: Message) -> None:
             if message["type"] == "http.response.start" and (route != "/mcp" or message["status"] >= 400):
@@ -84,7 +93,9 @@ class RequestObserver:
 
 def _principal(scope: Scope) -> str | None:
     credential = credential_of(scope)
-    return (credential.principal or credential.account) if credential else None
+    if credential is None:
+        return None
+    return credential.principal or credential.account
 
 
 def _log(message: str, seconds: float, **fields: object) -> None:

@@ -22,12 +22,12 @@ _WITHHELD = "..."
 
 
 def configure(log_format: str, environ: Mapping[str, str]) -> None:
+    """Send all logging, warnings and uncaught exceptions to stderr, as "json" or "text", without callers' text."""
     level = logging.getLevelNamesMapping().get(environ.get("CONTEXT_MCP_LOG", "").upper()) or logging.INFO
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json=log_format == "json"))
-    logging.basicConfig(
-        handlers=[handler], level=level if level == logging.DEBUG else max(level, logging.WARNING), force=True
-    )
+    library_level = level if level == logging.DEBUG else max(level, logging.WARNING)
+    logging.basicConfig(handlers=[handler], level=library_level, force=True)
     for name in ("context_mcp", "uvicorn"):
         logging.getLogger(name).setLevel(level)
     logging.captureWarnings(True)
@@ -38,7 +38,7 @@ def configure(log_format: str, environ: Mapping[str, str]) -> None:
 
 
 def announce(message: str) -> None:
-    """Whatever the level: with `--port 0`, nothing else tells the address."""
+    """Log a message whatever the level is. With `--port 0`, nothing else tells the server's address."""
     log.handle(log.makeRecord(log.name, logging.INFO, __file__, 0, message, (), None))
 
 
@@ -49,13 +49,16 @@ class _Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        level, fields = record.levelname.lower(), dict[str, Any]()
+        level = record.levelname.lower()
+        fields: dict[str, Any] = {}
         if not record.name.startswith("context_mcp."):
-            message, fields["source"] = _library_message(record), f"{record.filename}:{record.lineno}"
+            message = _library_message(record)
+            fields["source"] = f"{record.filename}:{record.lineno}"
         elif hasattr(record, "fields"):
-            message, fields = record.msg, dict(record.fields)
+            message = record.msg
+            fields.update(record.fields)
         else:
-            message = redact(_filled(str(record.msg), [_own_value(value) for value in record.args or ()]))
+            message = redact(_filled(str(record.msg), [_loggable(value) for value in record.args or ()]))
         if record.exc_info and record.exc_info[1]:
             fields["exceptions"] = _exceptions(record.exc_info[1], set())
         if self._as_json:
@@ -64,13 +67,18 @@ class _Formatter(logging.Formatter):
         return " ".join([time, level, json.dumps(message)[1:-1], *pairs])
 
 
-def _own_value(value: object) -> object:
+def _loggable(value: object) -> object:
+    """Return an argument of one of our own log calls, or only its type if it is an exception that may quote input."""
     is_foreign = isinstance(value, BaseException) and not isinstance(value, ContextError | OSError)
     return type(value).__name__ if is_foreign else value
 
 
 def _library_message(record: logging.LogRecord) -> str:
-    """The words that stand in the library's source, and its numbers. An f-string keeps only its opening."""
+    """Return a library's message with only its numbers and the words that are written in its source.
+
+    The message is compared with the string constants of the function that logged it. So an f-string keeps only the text
+    before its first field.
+    """
     message = record.msg if isinstance(record.msg, str) else ""
     constants = [
         constant
@@ -94,7 +102,7 @@ def _filled(template: str, values: list[Any]) -> str:
 
 
 def _exceptions(error: BaseException | None, seen: set[int]) -> list[dict[str, Any]]:
-    """The kind and the frames of `error`, and of those behind it."""
+    """List the type and frames, but not the message, of `error` and of each exception that led to it."""
     if error is None or id(error) in seen:
         return []
     seen.add(id(error))
@@ -102,5 +110,8 @@ def _exceptions(error: BaseException | None, seen: set[int]) -> list[dict[str, A
         f"{frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"
         for frame, line in traceback.walk_tb(error.__traceback__)
     ]
-    behind = [*(error.exceptions if isinstance(error, BaseExceptionGroup) else ()), error.__cause__, error.__context__]
-    return [{"type": type(error).__name__, "frames": frames}, *(e for one in behind for e in _exceptions(one, seen))]
+    described: list[dict[str, Any]] = [{"type": type(error).__name__, "frames": frames}]
+    members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    for earlier in (*members, error.__cause__, error.__context__):
+        described += _exceptions(earlier, seen)
+    return described

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class HttpOptions(NamedTuple):
+    """The options of `serve --http`. They stand apart so that `--help` need not import the server's libraries."""
+
     host: str = "127.0.0.1"
     port: int = 8765
     auth: bool = False

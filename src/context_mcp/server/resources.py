@@ -1,4 +1,4 @@
-"""Documents as MCP resources, and the completion of their names."""
+"""Documents as MCP resources: their URIs, their list, the completion of their names, and notices of changes."""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable
@@ -13,6 +13,7 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Res
 
 from context_mcp.core.delivery.arguments import LIST_ITEMS, NAME_CHARACTERS
 from context_mcp.tree.conventions import natural_order
+from context_mcp.tree.formats import MARKDOWN, format_of
 from context_mcp.tree.parsing.document import section_id
 from context_mcp.tree.snapshot import Tree
 
@@ -24,7 +25,7 @@ TEMPLATE = types.ResourceTemplate(
     mime_type="text/markdown",
 )
 
-URI_CHARACTERS = 50_000  # Room for the longest section, with every character percent-encoded.
+URI_CHARACTERS = 50_000  # Enough for the longest section, with every character percent-encoded.
 _PAGE_RESOURCES = 500
 _MOST_COMPLETIONS = 100
 Context = ServerRequestContext[Any]
@@ -40,57 +41,74 @@ def within_limit(name: str, value: str, most: int = NAME_CHARACTERS) -> str:
 
 
 def checked_uri(uri: object) -> str:
+    """Return a request's URI as a string, or raise the protocol's error if it is too long."""
     return within_limit("uri", str(uri), URI_CHARACTERS)
 
 
 def uri_of(path: str) -> str:
+    """Return the resource URI of a path from the root."""
     return SCHEME + quote(path)
 
 
 def section_of(uri: str) -> str | None:
+    """Return the section id that a URI names, or None if it has another scheme."""
     return unquote(uri.removeprefix(SCHEME)) if uri.startswith(SCHEME) else None
 
 
-def list_resources(tree: Tree, cursor: str | None) -> types.ListResourcesResult:
-    """The cursor is the last path sent, so that it survives changes between pages."""
-    paths = sorted(entry.path for entry in tree.by_id.values() if not entry.private and entry.path > (cursor or ""))
-    resources = [
-        types.Resource(
-            uri=uri_of(entry.path),
-            name=entry.path,
-            title=None if entry.is_data else entry.title,
-            description=entry.summary or None,
-            mime_type="text/plain" if entry.is_data else _markup_type(path),
-        )
-        for path in paths[:_PAGE_RESOURCES]
-        if (entry := tree.files[path])
-    ]
-    more = len(paths) > _PAGE_RESOURCES
-    return types.ListResourcesResult(resources=resources, next_cursor=paths[_PAGE_RESOURCES - 1] if more else None)
+def list_resources(tree: Tree, cursor: str) -> types.ListResourcesResult:
+    """Return the page of files after `cursor`, which is the last path sent and so survives changes to the tree."""
+    paths = sorted(path for path in _public_paths(tree) if path > cursor)
+    page = paths[:_PAGE_RESOURCES]
+    next_cursor = page[-1] if len(paths) > len(page) else None
+    return types.ListResourcesResult(resources=[_resource(tree, path) for path in page], next_cursor=next_cursor)
 
 
-def _markup_type(path: str) -> str:
-    return "text/x-rst" if path.lower().endswith(".rst") else "text/markdown"
+def _public_paths(tree: Tree) -> list[str]:
+    return [entry.path for entry in tree.by_id.values() if not entry.private]
+
+
+def _resource(tree: Tree, path: str) -> types.Resource:
+    entry = tree.files[path]
+    if entry.is_data:
+        title = None
+        mime_type = "text/plain"
+    else:
+        title = entry.title
+        mime_type = (format_of(path) or MARKDOWN).mime_type
+    return types.Resource(
+        uri=uri_of(entry.path), name=entry.path, title=title, description=entry.summary or None, mime_type=mime_type
+    )
 
 
 def complete(tree: Tree, argument: str, typed: str) -> types.Completion:
-    path, mark, _ = typed.rpartition("#")
-    if argument == "within":
-        names = [tree.experts.handle(expert) for expert in tree.experts]
-    elif argument != "section":
-        names = []
-    elif mark and (entry := tree.original(path)) and not entry.private:
-        names = [section_id(path, anchor) for anchor in tree.view.catalog.anchors(entry.id)]
-    else:
-        names = sorted((entry.path for entry in tree.by_id.values() if not entry.private), key=natural_order)
-    typed = typed.casefold()
-    found = sorted(
-        (name for name in names if typed in name.casefold()), key=lambda one: not one.casefold().startswith(typed)
-    )
+    """Return the values of `argument` that contain the `typed` text, with those that start with it first."""
+    wanted = typed.casefold()
+    found = [name for name in _possible_values(tree, argument, typed) if wanted in name.casefold()]
+    found.sort(key=lambda name: not name.casefold().startswith(wanted))
     return types.Completion(values=found[:_MOST_COMPLETIONS], total=len(found), has_more=len(found) > _MOST_COMPLETIONS)
 
 
+def _possible_values(tree: Tree, argument: str, typed: str) -> list[str]:
+    """Return experts for `within`. For `section`, return paths, or one file's sections once `path#` is typed."""
+    if argument == "within":
+        return [tree.experts.handle(expert) for expert in tree.experts]
+    if argument != "section":
+        return []
+    if "#" in typed:
+        path = typed.rpartition("#")[0]
+        entry = tree.original(path)
+        if entry and not entry.private:
+            return [section_id(path, anchor) for anchor in tree.view.catalog.anchors(entry.id)]
+    return sorted(_public_paths(tree), key=natural_order)
+
+
 class Notifier:
+    """Tells clients which resources changed.
+
+    A client of the current protocol keeps a `subscriptions/listen` request open. A client of an earlier revision
+    subscribes within its session, which works only over stdio.
+    """
+
     def __init__(self) -> None:
         self._bus = InMemorySubscriptionBus()
         self._listen = ListenHandler(self._bus)
@@ -101,6 +119,7 @@ class Notifier:
     async def listen(
         self, context: Context, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
+        """Stream changes to a client until it stops listening."""
         asked = params.notifications.resource_subscriptions or ()
         _check_count(len(asked))
         uris = Counter(map(checked_uri, asked))
@@ -111,23 +130,30 @@ class Notifier:
             self._listened -= uris
 
     def close(self) -> None:
+        """End all the streams of `listen`."""
         self._listen.close()
 
     async def initialized(self, context: Context, _params: types.NotificationParams) -> None:
+        """Remember the session of an older client, which hears of changes to the list without subscribing."""
         self._subscriptions(context)
 
     async def subscribe(self, context: Context, params: types.SubscribeRequestParams) -> types.EmptyResult:
-        uri, subscribed = checked_uri(params.uri), self._subscriptions(context)
+        """Add a URI to an older client's subscriptions."""
+        uri = checked_uri(params.uri)
+        subscribed = self._subscriptions(context)
         if uri not in subscribed:
             _check_count(len(subscribed) + 1)
         subscribed.add(uri)
         return types.EmptyResult()
 
     async def unsubscribe(self, context: Context, params: types.UnsubscribeRequestParams) -> types.EmptyResult:
+        """Remove a URI from an older client's subscriptions."""
         self._subscriptions(context).discard(checked_uri(params.uri))
         return types.EmptyResult()
 
     async def announce(self, changed: set[str], list_changed: bool) -> None:
+        """Notify the subscribers of the `changed` paths. `list_changed` says that files were added or removed."""
+
         def is_affected(uri: str) -> bool:
             section = section_of(uri) or ""
             return section in changed or section.rpartition("#")[0] in changed
@@ -136,13 +162,15 @@ class Notifier:
             await self._bus.publish(ResourcesListChanged())
         for uri in set(filter(is_affected, self._listened)):
             await self._bus.publish(ResourceUpdated(uri=uri))
-        if (session := self._session) is not None:
+        session = self._session
+        if session is not None:
             if list_changed:
                 await self._send(session.send_resource_list_changed)
             for uri in list(filter(is_affected, self._subscribed)):
                 await self._send(session.send_resource_updated, uri)
 
     async def _send(self, send: Callable[..., Awaitable[None]], *arguments: str) -> None:
+        """Send a notification, and forget the session if it has closed or does not read."""
         try:
             with anyio.fail_after(_SEND_SECONDS):
                 await send(*arguments)
@@ -150,6 +178,7 @@ class Notifier:
             self._session = None
 
     def _subscriptions(self, context: Context) -> set[str]:
+        """Remember the request's session, and return the URIs that it has subscribed to."""
         if context.request is not None:  # Over HTTP no session outlives its request.
             return set()
         self._session = context.session

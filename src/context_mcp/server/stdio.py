@@ -1,8 +1,11 @@
-"""Run the server over stdio."""
+"""Run the server over stdio.
 
-import atexit
+Lines from stdin are checked here first, because the SDK drops a malformed one without answering it.
+"""
+
 import gc
 import json
+import logging
 import os
 import signal
 import sys
@@ -24,6 +27,7 @@ _MESSAGE_BYTES = 64 * 1024 * 1024
 
 
 def serve_stdio(workspace: Workspace, *, watch: bool, toolsets: Sequence[str]) -> NoReturn:
+    """Serve one client until it closes stdin or interrupts the process, then exit."""
     server = create_server(workspace, principal=workspace.locations.principal, watch=watch, toolsets=toolsets)
 
     async def run() -> None:
@@ -31,47 +35,51 @@ def serve_stdio(workspace: Workspace, *, watch: bool, toolsets: Sequence[str]) -
             with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
                 await outgoing.send(SessionMessage(error))
 
-        lines = cast("anyio.AsyncFile[str]", messages(take_stdin(), refuse))  # The SDK only iterates over it.
+        lines = cast("anyio.AsyncFile[str]", _valid_lines(_take_stdin(), refuse))  # The SDK only iterates over it.
         async with stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     # The usual handling would wait for the thread that is reading stdin.
-    signal.signal(signal.SIGINT, lambda *_: end(workspace))
+    signal.signal(signal.SIGINT, lambda *_: exit_now(workspace))
     gc.freeze()  # What is imported stays, so later collections need not visit it.
     anyio.run(run)
-    end(workspace)
+    exit_now(workspace)
 
 
-def end(workspace: Workspace) -> NoReturn:
-    """Leave now. Threads may be deep in indexing, which is safe to abandon and could take minutes to finish."""
+def exit_now(workspace: Workspace) -> NoReturn:
+    """Close the store and end the process without waiting for threads: indexing is safe to abandon, and can be slow."""
     workspace.store.close()
-    atexit._run_exitfuncs()
+    logging.shutdown()  # `os._exit` runs no exit handler, and the log's is the only one that holds anything unsaved.
     sys.stderr.flush()
     os._exit(0)
 
 
-def take_stdin() -> BinaryIO:
-    """A private copy of stdin. The original then reads as empty, so that no child process can eat a request."""
+def _take_stdin() -> BinaryIO:
+    """Return a private copy of stdin, and make the original read as empty so that no child can consume a request."""
     private = os.fdopen(os.dup(0), "rb")
     with open(os.devnull, "rb") as empty:
         os.dup2(empty.fileno(), 0)
     return private
 
 
-async def messages(stream: BinaryIO, refuse: Callable[[types.JSONRPCError], Awaitable[None]]) -> AsyncIterator[str]:
-    """Each line of `stream` that is one JSON-RPC message. For any other but a blank one, `refuse` gets the error."""
+async def _valid_lines(stream: BinaryIO, refuse: Callable[[types.JSONRPCError], Awaitable[None]]) -> AsyncIterator[str]:
+    """Yield each line that is one JSON-RPC message. Skip blank lines, and give `refuse` an error for any other."""
     while line := await anyio.to_thread.run_sync(_read_line, stream):
         if len(line) > _MESSAGE_BYTES:
             await refuse(_error(types.INVALID_REQUEST, f"The message is over the limit of {_MESSAGE_BYTES:,} bytes."))
-        elif text := line.removeprefix(BOM_UTF8).decode("utf-8", "replace").strip():
-            if error := _error_for(text):
-                await refuse(error)
-            else:
-                yield text
+            continue
+        text = line.removeprefix(BOM_UTF8).decode("utf-8", "replace").strip()
+        if not text:
+            continue
+        error = _error_for(text)
+        if error is None:
+            yield text
+        else:
+            await refuse(error)
 
 
 def _read_line(stream: BinaryIO) -> bytes:
-    """The next line. Of one that is past the limit, the rest is read and dropped."""
+    """Return the next line. If it is over the limit, return its start and discard the rest."""
     line = rest = stream.readline(_MESSAGE_BYTES + 1)
     while len(line) > _MESSAGE_BYTES and rest and not rest.endswith(b"\n"):
         rest = stream.readline(1024 * 1024)
@@ -79,7 +87,7 @@ def _read_line(stream: BinaryIO) -> bytes:
 
 
 def _error_for(text: str) -> types.JSONRPCError | None:
-    """None for a request, a notification or a response. The SDK checks those further, and answers a bad request."""
+    """Return the error for a malformed line, or None if it looks like a message, which the SDK then checks further."""
     try:
         message = json.loads(text)
     except (ValueError, RecursionError):
@@ -94,6 +102,7 @@ def _error_for(text: str) -> types.JSONRPCError | None:
 
 
 def _error(code: int, reason: str, given_id: object = None) -> types.JSONRPCError:
+    """Build an error response. It repeats the request's id only if that is an integer or printable text."""
     request_id: int | str | None = None
     if type(given_id) is int or (isinstance(given_id, str) and given_id.isprintable()):
         request_id = given_id

@@ -26,7 +26,7 @@ _TOKEN_BUCKETS = (50, 100, 250, 500, 1000, 2000, 4000, 8000, 16000, 32000)
 
 
 class TracedCall(NamedTuple):
-    """`method`, `tool` and `outcome` come from fixed lists, so they are safe as labels."""
+    """One finished call. `method`, `tool` and `outcome` come from fixed lists, so they are safe as labels."""
 
     method: str
     tool: str | None
@@ -38,6 +38,7 @@ class TracedCall(NamedTuple):
 
     @property
     def labels(self) -> dict[str, str]:
+        """The attributes that the call's span and metrics share."""
         labels = {"mcp.method.name": self.method}
         if self.tool:
             labels["gen_ai.tool.name"] = self.tool
@@ -47,14 +48,17 @@ class TracedCall(NamedTuple):
 
 
 class Telemetry:
-    """The providers are private to it. Global ones would also export the SDK's spans, which quote requests."""
+    """Exports calls to a collector. It does nothing before `start`, which imports OpenTelemetry only if needed.
+
+    Its providers are not the global ones, which would also export the SDK's spans, and those quote requests.
+    """
 
     def __init__(self) -> None:
         self._recorders: list[Callable[[TracedCall], None]] = []
         self._closers: list[Callable[[], object]] = []
 
     def start(self, locations: Locations) -> None:
-        """A setting that cannot be used is no reason not to serve."""
+        """Start the exporters that the environment asks for. An unusable setting is logged, and never raised."""
         for signal, begin in (("TRACES", self._start_traces), ("METRICS", self._start_metrics)):
             try:
                 if _is_wanted(signal, locations.environ, offline=locations.offline):
@@ -67,7 +71,7 @@ class Telemetry:
                 log.warning("No %s are exported. Check the OTEL_ variables: %s", signal.lower(), error)
 
     def record(self, call: TracedCall) -> None:
-        """It only queues: the exporters have threads of their own."""
+        """Queue a call for export. This does not block, since the exporters have threads of their own."""
         for recorder in self._recorders:
             recorder(call)
 
@@ -91,7 +95,8 @@ class Telemetry:
 
         provider = TracerProvider(resource=_resource(), shutdown_on_exit=False)
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-        tracer, propagator = provider.get_tracer(_NAME, __version__), TraceContextTextMapPropagator()
+        tracer = provider.get_tracer(_NAME, __version__)
+        propagator = TraceContextTextMapPropagator()
 
         def record(call: TracedCall) -> None:
             now = time.time_ns()
@@ -134,6 +139,8 @@ class Telemetry:
 
 
 def _is_wanted(signal: str, environ: Mapping[str, str], *, offline: bool) -> bool:
+    """Return whether to export "TRACES" or "METRICS". Raises `ConfigError` for settings that cannot be honoured."""
+
     def setting(name: str) -> str:
         return (
             environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{name}") or environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
@@ -159,9 +166,12 @@ def _is_wanted(signal: str, environ: Mapping[str, str], *, offline: bool) -> boo
 
 
 def _resource() -> "Resource":
+    """Describe this service to the collector. What the standard variables say overrides our defaults."""
     from opentelemetry.sdk.resources import Resource
 
     given = Resource.create()
     defaults = {"service.version": __version__, "service.instance.id": _INSTANCE}
-    is_named = not str(given.attributes["service.name"]).startswith("unknown_service")
-    return Resource({**defaults, **given.attributes, **({} if is_named else {"service.name": _NAME})})
+    attributes = {**defaults, **given.attributes}
+    if str(attributes["service.name"]).startswith("unknown_service"):
+        attributes["service.name"] = _NAME
+    return Resource(attributes)

@@ -1,4 +1,7 @@
-"""The tools as a model sees them, and their arguments as it may send them. Every word here is paid for in each chat."""
+"""The tools' schemas and the server's instructions, and the checking of a call's arguments against them.
+
+Every conversation pays for each word of the schemas and instructions, so keep them short.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,7 +51,7 @@ READ_TOOLS: Tools = {
     },
 }
 
-# Opt-in, by the names that `serve --tools` and the configuration take. Each tool is a method of `Writer`.
+# Opt-in, by the names that `serve --tools` and the configuration take. Each tool is a method of `ToolOperations`.
 TOOLSETS: dict[str, Tools] = {
     "memory": {
         "remember": {
@@ -88,7 +91,8 @@ _INSTRUCTIONS = (
 )
 
 
-def served(toolsets: Iterable[str]) -> Tools:
+def served_tools(toolsets: Iterable[str]) -> Tools:
+    """Return the reading tools and those of the named toolsets. Raises `UsageError` for an unknown toolset."""
     tools = dict(READ_TOOLS)
     for name in toolsets:
         if name not in TOOLSETS:
@@ -98,17 +102,19 @@ def served(toolsets: Iterable[str]) -> Tools:
 
 
 def instructions(overview: Sequence[str]) -> str:
-    """`overview` names the top-level experts. Names are the repository's text, so their share is bounded."""
+    """Return the server's instructions, with as many of the top-level experts' names in `overview` as fit."""
     names: list[str] = []
     for name in overview:
         if estimate(", ".join([*names, name])) <= _OVERVIEW_TOKENS:
             names.append(name)
+    if not names:
+        return _INSTRUCTIONS
     more = ", and more" if len(names) < len(overview) else ""
-    return f"{_INSTRUCTIONS} Experts: {', '.join(names)}{more}." if names else _INSTRUCTIONS
+    return f"{_INSTRUCTIONS} Experts: {', '.join(names)}{more}."
 
 
 def as_shown(instructions: str, tools: Tools) -> str:
-    """The instructions and schemas, much as a client shows them to a model."""
+    """Return the instructions and schemas roughly as a client shows them to a model, for counting their tokens."""
     listed = [
         {"name": name, "description": tool["description"], "inputSchema": input_schema(tool)}
         for name, tool in tools.items()
@@ -117,41 +123,51 @@ def as_shown(instructions: str, tools: Tools) -> str:
 
 
 def input_schema(tool: Mapping[str, Any]) -> dict[str, Any]:
-    required = tool["required"]
-    return {"type": "object", "properties": tool["properties"], **({"required": required} if required else {})}
+    """Return the JSON Schema of a tool's arguments."""
+    schema = {"type": "object", "properties": tool["properties"]}
+    if tool["required"]:
+        schema["required"] = tool["required"]
+    return schema
 
 
-def call(writer: ToolOperations, tools: Tools, tool: str, given: Mapping[str, Any]) -> Reply:
+def call(operations: ToolOperations, tools: Tools, tool: str, given: Mapping[str, Any]) -> Reply:
+    """Run the operation named `tool` with the `given` arguments. Bad arguments give a failed reply."""
     try:
-        arguments = _checked(tools, tool, given)
+        arguments = _checked_arguments(tools, tool, given)
     except UsageError as error:
-        return refuse(writer, tools, tool, given, error)
-    reply: Reply = getattr(writer, tool)(**arguments)
+        return refuse(operations, tools, tool, given, error)
+    reply: Reply = getattr(operations, tool)(**arguments)
     return reply
 
 
-def refuse(writer: ToolOperations, tools: Tools, tool: str, given: Mapping[str, Any], error: ContextError) -> Reply:
-    """What was meant for an opt-in tool may be private, and stays out of the ledger even where that tool is off."""
+def refuse(operations: ToolOperations, tools: Tools, tool: str, given: Mapping[str, Any], error: ContextError) -> Reply:
+    """Return `error` as a failed reply, and record it.
+
+    The arguments of an opt-in tool may be private, so they stay out of the ledger even when that tool is off.
+    """
     is_opt_in = any(tool in toolset for toolset in TOOLSETS.values())
-    return writer.refuse(tool if tool in tools else "unknown", {} if is_opt_in else given, error)
+    return operations.refuse(tool if tool in tools else "unknown", {} if is_opt_in else given, error)
 
 
-def _checked(tools: Tools, tool: str, given: Mapping[str, Any]) -> dict[str, Any]:
+def _checked_arguments(tools: Tools, tool: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that the tool's schema names, converted to its types, or raise `UsageError`."""
     if tool not in tools:
         raise UsageError(f"There is no tool {tool[:40]!r}. The tools are {', '.join(tools)}.")
     properties = tools[tool]["properties"]
-    arguments = {
-        name: _coerced(name, given[name], schema["type"])
-        for name, schema in properties.items()
-        if given.get(name) is not None and (schema["type"] == "string" or given[name] not in ("", "null"))
-    }
-    if missing := [name for name in tools[tool]["required"] if name not in arguments]:
-        raise UsageError(f"{tool} needs the argument {missing[0]}. It takes {', '.join(properties)}.")
+    arguments = {}
+    for name, schema in properties.items():
+        value = given.get(name)
+        is_left_out = value is None or (schema["type"] != "string" and value in ("", "null"))
+        if not is_left_out:
+            arguments[name] = _coerced(name, value, schema["type"])
+    for name in tools[tool]["required"]:
+        if name not in arguments:
+            raise UsageError(f"{tool} needs the argument {name}. It takes {', '.join(properties)}.")
     return arguments
 
 
 def _coerced(name: str, value: Any, kind: str) -> Any:
-    """Models send numbers, booleans and lists as strings, and one path where a list is due."""
+    """Convert `value` to the JSON type `kind`. Models send other types as strings, and one path instead of a list."""
     if isinstance(value, str) and kind != "string":
         text = value
         with suppress(ValueError, RecursionError):
@@ -161,6 +177,8 @@ def _coerced(name: str, value: Any, kind: str) -> Any:
     if kind == "integer" and isinstance(value, float) and value.is_integer():
         value = int(value)
     expected = {"string": str, "integer": int, "boolean": bool, "array": list}[kind]
-    if (isinstance(value, list) and not all(isinstance(item, str) for item in value)) or type(value) is not expected:
-        raise UsageError(f"{name} must be of type {kind}{' (of strings)' * (kind == 'array')}.")
+    has_bad_item = isinstance(value, list) and not all(isinstance(item, str) for item in value)
+    if type(value) is not expected or has_bad_item:
+        wanted = "array (of strings)" if kind == "array" else kind
+        raise UsageError(f"{name} must be of type {wanted}.")
     return value

@@ -1,4 +1,7 @@
-"""Index at start, then follow the disk. Events are only hints, so a periodic sweep backs them up."""
+"""Build the index when the server starts, then keep it fresh as files change.
+
+The system's file events can be lost, so the watcher also sweeps now and then: it checks every file for changes.
+"""
 
 import logging
 import os
@@ -14,9 +17,11 @@ from context_mcp.tree.snapshot import Tree
 
 log = logging.getLogger(__name__)
 
+# Takes the paths that changed, and whether any file was added or removed.
 Announce = Callable[[set[str], bool], None]
 
 _SWEEP_SECONDS = 15.0
+_LONGEST_SWEEP_SECONDS = 600.0
 _SWEEP_SHARE = 1 / 400  # Of one core, at most, however large the tree.
 _RETRY_SECONDS = 0.5
 _LONGEST_RETRY_SECONDS = 60.0
@@ -26,22 +31,31 @@ _DEBOUNCE_MS = 100
 
 
 class Watcher(threading.Thread):
-    """With `watch` off it only builds the index and loads the vocabulary ahead of the first call."""
+    """A background thread that refreshes the workspace's tree, and calls `announce` with what changed.
+
+    With `watch` off, it only builds the index and loads the vocabulary ahead of the first call. Set `stopping` to end
+    it.
+    """
 
     def __init__(self, workspace: Workspace, announce: Announce, *, watch: bool) -> None:
         super().__init__(name="watcher", daemon=True)
         self.stopping = threading.Event()
-        self._workspace, self._announce, self._watch = workspace, announce, watch
+        self._workspace = workspace
+        self._announce = announce
+        self._watch = watch
         self._announced: Tree | None = None
         self._next_sweep = 0.0
 
     def begin(self) -> None:
+        """Start the thread, unless it has already been started or told to stop."""
         if self.ident is None and not self.stopping.is_set():
             self.start()
 
     def run(self) -> None:
+        """Sweep and watch until stopped. After an error, try again at growing intervals."""
         threading.Thread(target=self._workspace.counter, name="tokenizer", daemon=True).start()
-        complaint, pause = "", 0.0
+        last_error = ""
+        pause = 0.0
         while not self.stopping.is_set():
             try:
                 live = self._workspace.live()
@@ -52,7 +66,8 @@ class Watcher(threading.Thread):
                     self._follow(live, tree)
                 pause = 0.0
             except Exception as error:  # Calls sweep for themselves meanwhile, so answers stay right.
-                if complaint != (complaint := str(error)):
+                if str(error) != last_error:
+                    last_error = str(error)
                     log.warning(
                         "Not watching for now: %s", error, exc_info=not isinstance(error, ContextError | OSError)
                     )
@@ -61,8 +76,8 @@ class Watcher(threading.Thread):
                 self.stopping.wait(pause)
 
     def _follow(self, live: LiveTree, tree: Tree) -> None:
-        """Returns when the set of folders to watch has changed."""
-        folders = _folders(tree)
+        """Refresh the tree at each file event. Return when the watches must be set up anew."""
+        folders = _folders_to_watch(tree)
         try:
             for paths in self._events(live.root, folders):
                 if self._workspace.live() is not live:
@@ -70,15 +85,22 @@ class Watcher(threading.Thread):
                 if live.watched is None or time.monotonic() > self._next_sweep:
                     latest = self._sweep(live)  # The first covers the gap before the watches were in place.
                     live.watched = folders
+                elif paths:
+                    latest = live.refresh(paths)
+                    self._announce_changes(latest)
                 else:
-                    latest = live.refresh(paths) if paths else live.latest or tree
-                    self._tell(latest)
-                if latest.indexing or (latest is not tree and _folders(tree := latest) != folders):
+                    latest = live.latest or tree  # A call may have refreshed it.
+                    self._announce_changes(latest)
+                if latest.indexing:
                     return
+                if latest is not tree and _folders_to_watch(latest) != folders:
+                    return
+                tree = latest
         finally:
             live.watched = None
 
     def _events(self, root: str, folders: dict[str, str]) -> Iterator[set[str]]:
+        """Yield each batch of changed paths, or an empty set after a quiet second. Stop if a watched folder changes."""
         from watchfiles import watch
 
         for changes in watch(
@@ -98,34 +120,43 @@ class Watcher(threading.Thread):
             yield paths
 
     def _sweep(self, live: LiveTree) -> Tree:
+        """Check every file for changes, set the time of the next sweep, and return the tree."""
         started = time.thread_time()
         tree = live.refresh()
-        self._next_sweep = time.monotonic() + min(
-            600, max(_SWEEP_SECONDS, (time.thread_time() - started) / _SWEEP_SHARE)
-        )
-        self._tell(tree)
+        cpu_seconds = time.thread_time() - started
+        interval = max(_SWEEP_SECONDS, cpu_seconds / _SWEEP_SHARE)
+        self._next_sweep = time.monotonic() + min(interval, _LONGEST_SWEEP_SECONDS)
+        self._announce_changes(tree)
         if embedder := self._workspace.embedder(live):
             embedder.follow(tree)  # At every sweep, so that an idle server's vectors count as in use.
         return tree
 
-    def _tell(self, tree: Tree) -> None:
+    def _announce_changes(self, tree: Tree) -> None:
         before = self._announced
         if tree is before or tree.indexing:
             return
         self._announced = tree
-        if before is not None:
-            old, new = ({path: one.digest for path, one in t.files.items() if not one.private} for t in (before, tree))
-            if changed := {path for path, _ in old.items() ^ new.items()}:
-                self._announce(changed, old.keys() != new.keys())
+        if before is None:
+            return
+        old = _public_digests(before)
+        new = _public_digests(tree)
+        changed = {path for path, _ in old.items() ^ new.items()}
+        if changed:
+            self._announce(changed, old.keys() != new.keys())
 
 
-def _folders(tree: Tree) -> dict[str, str]:
-    """The folders that hold served files or lead to them, each with its identity."""
-    found = {folder: _identity(tree.root, folder) for folder in (*tree.by_folder, FOLDER)}
-    return {folder: identity for folder, identity in found.items() if identity}
+def _public_digests(tree: Tree) -> dict[str, object]:
+    return {path: entry.digest for path, entry in tree.files.items() if not entry.private}
 
 
-def _identity(root: str, folder: str) -> str:
+def _folders_to_watch(tree: Tree) -> dict[str, str]:
+    """Map each folder that holds served files, or leads to them, to its inode, which changes if it is replaced."""
+    found = {folder: _inode(tree.root, folder) for folder in (*tree.by_folder, FOLDER)}
+    return {folder: inode for folder, inode in found.items() if inode}
+
+
+def _inode(root: str, folder: str) -> str:
+    """Return the folder's inode number, or "" if it is missing, unreadable or a link."""
     path = os.path.join(root, folder)
     try:
         return str(os.lstat(path).st_ino) if os.access(path, os.R_OK) and not os.path.islink(path) else ""
