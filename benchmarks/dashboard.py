@@ -15,7 +15,7 @@ from benchmarks.documents import document_paths
 from benchmarks.speed import Figure
 from benchmarks.suites import Suite
 from context_mcp.base.locations import Locations
-from context_mcp.store.database import Store
+from context_mcp.store.sqlite import SqliteStore
 
 _SMALL, _LARGE = 10_000, 1_000_000
 _RUNS = 15
@@ -55,7 +55,7 @@ def dashboard_speed(suite: Suite, scratch: Path) -> Iterator[Figure]:
 def _serving(root: Path, paths: list[str], scratch: Path, rows: int) -> Iterator[Callable[[str], float]]:
     """Give a function that fetches a page, and returns the milliseconds that it took."""
     environ = environment(scratch / f"home-{rows}")
-    _fill(Store(Locations(root, environ).store), paths, rows)
+    _fill(SqliteStore(Locations(root, environ).store), paths, rows)
     command = [sys.executable, "-m", "context_mcp", "dashboard", "--no-open"]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
     with subprocess.Popen(command, cwd=root, env=environ, stdout=subprocess.PIPE, text=True) as server:
@@ -74,7 +74,7 @@ def _serving(root: Path, paths: list[str], scratch: Path, rows: int) -> Iterator
             server.terminate()
 
 
-def _fill(store: Store, paths: list[str], rows: int) -> None:
+def _fill(store: SqliteStore, paths: list[str], rows: int) -> None:
     """Twenty days of calls. Every tenth belongs to one conversation that is never compacted."""
     start, pace = time.time() - 20 * 86_400, 20 * 86_400 / rows
     sections = [json.dumps([path]) for path in paths]

@@ -14,7 +14,7 @@ from stored import all_state, query
 from context_mcp import Repository
 from context_mcp.base.errors import StoreError
 from context_mcp.base.locations import Locations
-from context_mcp.store.database import Store
+from context_mcp.store.sqlite import SqliteStore
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes and limits")
 
@@ -155,12 +155,12 @@ def test_a_corrupt_store_is_set_aside_and_replaced(pond):
 @pytest.mark.embedded
 def test_a_store_that_replaced_a_corrupt_one_is_not_set_aside_in_its_turn(pond):
     path = Locations(pond.root).store
-    with closing(Store(path)) as store, store.transaction():
+    with closing(SqliteStore(path)) as store, store.transaction():
         pass
     with open(path, "r+b") as file:
         file.seek(4096)  # The first table's page.
         file.write(b"rubbish" * 100)
-    with closing(Store(path)) as slow, pytest.raises(StoreError), slow.transaction(write=False) as connection:
+    with closing(SqliteStore(path)) as slow, pytest.raises(StoreError), slow.transaction(write=False) as connection:
         pond.api.page("moss.md")
         pond.api.page("moss.md")
         connection.execute("SELECT * FROM ledger").fetchall()

@@ -12,7 +12,7 @@ from support import Project
 
 from context_mcp.base.locations import Locations
 from context_mcp.store import usage
-from context_mcp.store.database import Store
+from context_mcp.store.sqlite import SqliteStore
 
 pytestmark = pytest.mark.embedded
 
@@ -75,7 +75,7 @@ def memories(project):
 
 def summed_tokens(project):
     """The dashboard's running total, brought up to date."""
-    with closing(Store(Locations(project.root).store)) as store, usage.reading(store) as connection:
+    with closing(SqliteStore(Locations(project.root).store)) as store, usage.reading(store) as connection:
         return usage.totals(connection).served.tokens
 
 

@@ -13,6 +13,7 @@ from context_mcp.store import contexts, memories
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.origin import ORIGIN
 from context_mcp.store.orphans import Orphan
+from context_mcp.store.sqlite import SqliteStore
 from context_mcp.store.transfer import Row, copy_rows, table_names
 
 # Sums of the ledger and marks in it. The adopted rows get later ids, so the next reader counts them as new.
@@ -26,7 +27,7 @@ def adopt_store(locations: Locations, store: Store, orphan: Orphan) -> dict[str,
 
     Nothing is removed until everything has been added, so after a failure the command can be run again.
     """
-    with closing(Store(os.path.join(orphan.folder, STORE))) as old, old.transaction() as source:
+    with closing(SqliteStore(os.path.join(orphan.folder, STORE))) as old, old.transaction() as source:
         try:
             with store.transaction() as target:
                 merge = _Merge(source, target, orphan.root, locations.main_root)

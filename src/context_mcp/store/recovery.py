@@ -6,8 +6,7 @@ The bundle asks at the start of each conversation, so this module imports little
 import os
 
 from context_mcp.base.locations import Locations
-
-CORRUPT = ".corrupt-"  # Follows the store's file name, and precedes the time at which it was set aside.
+from context_mcp.store.sqlite import CORRUPT
 
 
 def set_aside_stores(locations: Locations) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 from support import CHECKOUT, COMMAND
 
 from context_mcp.base.locations import Locations
-from context_mcp.store.database import Store
+from context_mcp.store.sqlite import SqliteStore
 from context_mcp.store.trust import approve
 
 SOURCE = '[[boot.sources]]\nname = "ci"\ncommand = "echo \\"one\\"\\necho \\u001b[2K\\u202etwo"\n'
@@ -67,7 +67,7 @@ command = "echo hello"
 def approved_by_the_release(project):
     servers = {"db": {"command": "db-server", "args": ["a b"], "env": {"TOKEN": "one"}}}
     with_server(project, "one").write({".mcp.json": json.dumps({"mcpServers": servers})}).configure(RELEASED)
-    with closing(Store(Locations(project.root).store)) as store:
+    with closing(SqliteStore(Locations(project.root).store)) as store:
         approve(store, RELEASED_DIGESTS)
     return project
 

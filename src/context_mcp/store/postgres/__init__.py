@@ -1,1 +1,5 @@
-"""The store on PostgreSQL."""
+"""The store on PostgreSQL, which needs the `postgres` extra and is imported only when a database URL is set.
+
+- `engine`: the `Store`, with its pool, locks, migrations and handling of outages.
+- `connection`: one connection, and the translation of the store's SQL.
+"""

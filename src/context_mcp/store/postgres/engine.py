@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, cast
+from typing import Any
 from zlib import crc32
 
 import psycopg
@@ -17,10 +17,16 @@ from psycopg.conninfo import conninfo_to_dict
 
 from context_mcp.base.errors import ConfigError, StoreError
 from context_mcp.base.files import storable
-from context_mcp.store.database import PATIENT_SECONDS, Connection, Store, T
 from context_mcp.store.migrations import MIGRATIONS
-from context_mcp.store.postgres.connection import WatchedConnection
-from context_mcp.store.postgres.sql import Numbers, Row, Session, definition
+from context_mcp.store.postgres.connection import (
+    NumericLoader,
+    PostgresTransaction,
+    Row,
+    WatchedConnection,
+    translate_definition,
+)
+from context_mcp.store.protocols import PATIENT_SECONDS, Connection, T
+from context_mcp.store.sqlite import SqliteStore
 
 POOL_SIZE = 10
 _RETRY_SECONDS = 0.2
@@ -38,21 +44,28 @@ _DEFAULTS = {
 }
 
 
-class PostgresStore(Store):
-    """`path` still names the embedded store, which keeps this machine's trust and has the spool beside it."""
+class PostgresStore:
+    """A `Store` in a PostgreSQL database, with a small pool of connections.
+
+    Once a connection fails, calls fail at once while a background thread waits for the database to return.
+    """
 
     engine = "postgresql"
     callers = 6  # Leaves connections for tokens, hooks and the spool.
 
     def __init__(self, path: str, url: str, spool_rows: int) -> None:
-        super().__init__(path)
-        given = _parsed(url)
+        """`path` is this machine's SQLite store, which keeps trust. Raises ConfigError if `url` is malformed."""
+        given = _parse_url(url)
+        self.path = path
+        self.name = _public_name(given)
+        self.local = SqliteStore(path)
+        self.spool_rows: int | None = spool_rows
+        self.is_closed = False
+        self.set_aside = ""  # Stays empty: only a SQLite file is ever set aside.
         self._parameters: dict[str, Any] = {**_DEFAULTS, **given, "client_encoding": "UTF8"}
-        user, port = f"{given['user']}@" if "user" in given else "", f":{given['port']}" if "port" in given else ""
-        self.name = f"postgresql://{user}{given.get('host', '')}{port}/{given.get('dbname', '')}"
-        self.local, self.spool_rows = Store(path), spool_rows
+        self._outage_lock = threading.Lock()
         self._idle: list[WatchedConnection] = []
-        self._locations = threading.Semaphore(POOL_SIZE)
+        self._free_slots = threading.Semaphore(POOL_SIZE)
         self._outage = ""  # Why the database cannot be reached, while a thread keeps trying.
         with suppress(OSError):
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
@@ -61,84 +74,94 @@ class PostgresStore(Store):
     def transaction(
         self, *, write: bool = True, wait_seconds: float = PATIENT_SECONDS, principal: str | None = None
     ) -> Iterator[Connection]:
-        wait_seconds *= 1 if principal is None else _QUEUE_PATIENCE
-        opening = _opening(write, wait_seconds, principal)
-        with self._linked(wait_seconds, lambda link: link.execute(opening)) as (link, _):
-            session = Session(link)
-            yield cast(Connection, session)
-            session.execute("COMMIT")
+        """Open a transaction, as `Store.transaction` describes. Advisory locks keep writers apart."""
+        if principal is not None:
+            wait_seconds *= _QUEUE_PATIENCE
+        opening = _begin_statement(write, wait_seconds, principal)
+        with self._borrow(wait_seconds, lambda connection: connection.execute(opening)) as (connection, _):
+            transaction = PostgresTransaction(connection)
+            yield transaction
+            transaction.execute("COMMIT")
 
     def look_up(self, read: Callable[[Connection], T], wait_seconds: float = PATIENT_SECONDS) -> T:
-        def ask(link: WatchedConnection) -> T:
-            session = Session(link)
-            session.execute(_time_limit(wait_seconds))  # Statements that travel together are one transaction.
-            return read(cast(Connection, session))
+        """Return the result of `read`, whose one query is sent without BEGIN and COMMIT."""
 
-        with self._linked(wait_seconds, ask) as (_, found):
+        def ask(connection: WatchedConnection) -> T:
+            transaction = PostgresTransaction(connection)
+            transaction.execute(_time_limit(wait_seconds))  # Statements that travel together are one transaction.
+            return read(transaction)
+
+        with self._borrow(wait_seconds, ask) as (_, found):
             return found
 
     def stream(self, connection: Connection, query: str) -> Iterator[Row]:
+        """Yield the rows of `query`, fetched in batches through a cursor on the server."""
         connection.execute(f"DECLARE streamed NO SCROLL CURSOR FOR {query}")
         while rows := connection.execute("FETCH 500 FROM streamed").fetchall():
             yield from rows
         connection.execute("CLOSE streamed")
 
     def resume_ids(self, connection: Connection, table: str, column: str) -> None:
+        """Restart the identity of `column` after its highest value."""
         (last,) = connection.execute(f'SELECT COALESCE(MAX("{column}"), 0) FROM "{table}"').fetchone()
         # Unlike setval, this is undone with the transaction.
         connection.execute(f'ALTER TABLE "{table}" ALTER "{column}" RESTART WITH {max(last, 0) + 1}')
 
     def empty_log(self) -> bool:
-        """The server's log and backups are beyond a client's reach."""
+        """Return False, since a client cannot clear the server's log and backups."""
         return False
 
     def close(self) -> None:
+        """Close the idle connections and the local store, and end the background threads."""
         self.is_closed = True
         self._drop_idle()
         self.local.close()
 
     @contextmanager
-    def _linked(
+    def _borrow(
         self, wait_seconds: float, first: Callable[[WatchedConnection], T]
     ) -> Iterator[tuple[WatchedConnection, T]]:
-        """A connection of the pool on which `first` has succeeded, and what that gave."""
-        self.is_closed, link = False, None
-        if not self._locations.acquire(timeout=max(wait_seconds, 1)):
+        """Lend a connection from the pool, together with the result of running `first` on it."""
+        self.is_closed = False
+        connection = None
+        if not self._free_slots.acquire(timeout=max(wait_seconds, 1)):
             raise self._unusable(f"all {POOL_SIZE} of this process's connections are busy")
         try:
-            link, result = self._begin(first)
-            yield link, result
+            connection, result = self._begin(first)
+            yield connection, result
         except (psycopg.Error, OSError) as error:
             raise self._unusable(_reason(error)) from error
         finally:
-            if link is not None:
-                self._put_back(link)
-            self._locations.release()
+            if connection is not None:
+                self._put_back(connection)
+            self._free_slots.release()
 
     def _begin(self, first: Callable[[WatchedConnection], T]) -> tuple[WatchedConnection, T]:
+        """Run `first` on an idle or new connection. An idle one that turns out to be dead is replaced."""
         while True:
-            if outage := self._outage:
+            outage = self._outage  # Read once, since another thread may clear it.
+            if outage:
                 raise self._unusable(outage)
             try:
-                link, is_new = self._idle.pop(), False
+                connection, is_new = self._idle.pop(), False
             except IndexError:
-                link, is_new = self._open(), True
+                connection, is_new = self._open(), True
             try:
-                return link, first(link)
+                return connection, first(connection)
             except BaseException as error:
-                is_stale = isinstance(error, psycopg.Error) and link.closed and not is_new
-                self._put_back(link)
+                is_stale = isinstance(error, psycopg.Error) and connection.closed and not is_new
+                self._put_back(connection)
                 if not is_stale:
                     raise
 
-    def _put_back(self, link: WatchedConnection) -> None:
+    def _put_back(self, connection: WatchedConnection) -> None:
         with suppress(psycopg.Error):
-            link.rollback()  # Sends nothing after a commit.
-        if link.closed or self.is_closed:
-            link.close()
+            connection.rollback()  # Sends nothing after a commit.
+        if connection.closed or self.is_closed:
+            connection.close()
             self._drop_idle()  # Whatever ended one has ended the rest.
         else:
-            self._idle.append(link)
+            self._idle.append(connection)
 
     def _drop_idle(self) -> None:
         with suppress(IndexError):
@@ -146,52 +169,55 @@ class PostgresStore(Store):
                 self._idle.pop().close()
 
     def _open(self) -> WatchedConnection:
+        """Open a new connection and migrate the database. A failure to connect starts an outage."""
         try:
-            link = self._link()
+            connection = self._connect()
         except psycopg.OperationalError as error:
-            with self._lock:
-                was_up, self._outage = not self._outage, _reason(error)
+            with self._outage_lock:
+                was_up = not self._outage
+                self._outage = _reason(error)
             if was_up:
-                threading.Thread(target=self._await_return, name="store-retry", daemon=True).start()
+                threading.Thread(target=self._retry_until_reachable, name="store-retry", daemon=True).start()
             raise
         try:
-            link.adapters.register_loader("numeric", Numbers)
-            self._migrate(link)
+            connection.adapters.register_loader("numeric", NumericLoader)
+            self._migrate(connection)
         except BaseException:
-            link.close()
+            connection.close()
             raise
-        return link
+        return connection
 
-    def _link(self) -> WatchedConnection:
-        return WatchedConnection.to(self._parameters)
+    def _connect(self) -> WatchedConnection:
+        return WatchedConnection.open(self._parameters)
 
-    def _await_return(self) -> None:
+    def _retry_until_reachable(self) -> None:
         while not self.is_closed:
             time.sleep(_RETRY_SECONDS)
             try:
-                self._link().close()
+                self._connect().close()
                 break
             except psycopg.Error as error:
                 self._outage = _reason(error)
-        with self._lock:
+        with self._outage_lock:
             self._outage = ""
 
-    def _migrate(self, link: WatchedConnection) -> None:
-        if self._version(link) == len(MIGRATIONS):
+    def _migrate(self, connection: WatchedConnection) -> None:
+        if self._version(connection) == len(MIGRATIONS):
             return
-        if (encoding := link.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        encoding = connection.info.parameter_status("server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):
             raise self._unusable(f"its encoding is {encoding}. Create the database with ENCODING 'UTF8'")
-        link.execute(_opening(True, 60, None))  # Replicas start together.
-        link.execute("CREATE TABLE IF NOT EXISTS store_format (version BIGINT NOT NULL)")
-        for step in MIGRATIONS[self._version(link) :]:
+        connection.execute(_begin_statement(write=True, wait_seconds=60, principal=None))  # Replicas start together.
+        connection.execute("CREATE TABLE IF NOT EXISTS store_format (version BIGINT NOT NULL)")
+        for step in MIGRATIONS[self._version(connection) :]:
             for statement in step:
-                link.execute(definition(statement))
-        link.execute(f"DELETE FROM store_format; INSERT INTO store_format VALUES ({len(MIGRATIONS)}); COMMIT")
+                connection.execute(translate_definition(statement))
+        connection.execute(f"DELETE FROM store_format; INSERT INTO store_format VALUES ({len(MIGRATIONS)}); COMMIT")
 
-    def _version(self, link: WatchedConnection) -> int:
-        if link.execute("SELECT to_regclass('store_format')").fetchall() == [(None,)]:
+    def _version(self, connection: WatchedConnection) -> int:
+        if connection.execute("SELECT to_regclass('store_format')").fetchall() == [(None,)]:
             return 0
-        version: int = link.execute("SELECT COALESCE(MAX(version), 0) FROM store_format").fetchall()[0][0]
+        version: int = connection.execute("SELECT COALESCE(MAX(version), 0) FROM store_format").fetchall()[0][0]
         if version > len(MIGRATIONS):
             raise StoreError(
                 f"The store {self.name} is from a newer context-mcp (format {version}). Upgrade to use it."
@@ -206,23 +232,29 @@ def _time_limit(wait_seconds: float) -> str:
     return f"SET LOCAL lock_timeout = {max(int(wait_seconds * 1000), 1)}"
 
 
-def _opening(write: bool, wait_seconds: float, principal: str | None) -> str:
-    """Begin and lock in one round trip. A writer reads what was committed up to the moment that it got the lock."""
+def _begin_statement(write: bool, wait_seconds: float, principal: str | None) -> str:
+    """Return the SQL that begins a transaction and takes its locks, in one round trip.
+
+    A writer sees what was committed up to the moment at which it got the lock.
+    """
     timeout = _time_limit(wait_seconds)
     if not write:
         return f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {timeout}"
     begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {timeout}"
     if principal is None:
         return f"{begin}; SELECT pg_advisory_xact_lock({_STORE_LOCK})"
-    own = crc32(storable(principal).encode()) >> 1
+    principal_lock = crc32(storable(principal).encode()) >> 1
     return (  # The time limit takes the locks back from a replica that has frozen.
         f"{begin}; SET LOCAL idle_in_transaction_session_timeout = '30s'; "
-        f"SELECT pg_advisory_xact_lock_shared({_STORE_LOCK}), pg_advisory_xact_lock({_STORE_LOCK}, {own})"
+        f"SELECT pg_advisory_xact_lock_shared({_STORE_LOCK}), pg_advisory_xact_lock({_STORE_LOCK}, {principal_lock})"
     )
 
 
-def _parsed(url: str) -> dict[str, Any]:
-    """No complaint quotes the URL. A stray @ or / would make part of the password pass for a host, which is shown."""
+def _parse_url(url: str) -> dict[str, Any]:
+    """Return libpq's parameters for `url`. Raises ConfigError, which never quotes the URL.
+
+    A stray @ or / is refused, since part of the password would then be taken for the host, which is shown.
+    """
     given: dict[str, Any] | None = None
     if re.fullmatch(r"postgres(?:ql)?://(?:[^@/]*@)?[^@]*", url):
         with suppress(psycopg.Error, UnicodeError):
@@ -235,8 +267,18 @@ def _parsed(url: str) -> dict[str, Any]:
     return given
 
 
+def _public_name(parameters: dict[str, Any]) -> str:
+    """Return the database's URL without its password and options."""
+    address = parameters.get("host", "")
+    if "user" in parameters:
+        address = f"{parameters['user']}@{address}"
+    if "port" in parameters:
+        address += f":{parameters['port']}"
+    return f"postgresql://{address}/{parameters.get('dbname', '')}"
+
+
 def _reason(error: Exception) -> str:
-    """The first line alone, since the rest may quote a statement with its values."""
+    """Return the first line of an error. The rest may quote a statement with its values."""
     if isinstance(error, psycopg.errors.LockNotAvailable):
         return "another writer holds its lock"
     return " ".join(str(error).partition("\n")[0].split()).rstrip(".")
