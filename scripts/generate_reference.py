@@ -9,7 +9,7 @@ import typer.main
 from pydantic import BaseModel
 
 from context_mcp.cli import build
-from context_mcp.config.schema import Config
+from context_mcp.config.validation import ConfigModel
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
@@ -52,6 +52,7 @@ _BOUNDS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at mo
 
 
 def commands() -> str:
+    """Return the text of docs/commands.md: the help of every command."""
     group = typer.main.get_command(build())
     blocks = [
         "# Commands",
@@ -63,6 +64,7 @@ def commands() -> str:
 
 
 def _help_blocks(group, prefix: str = "") -> Iterator[str]:
+    """Yield a heading and a block of help for each command in `group`, and for their subcommands."""
     for name in group.list_commands(None):
         command = group.commands[name]
         subcommands = getattr(command, "commands", None)
@@ -74,6 +76,7 @@ def _help_blocks(group, prefix: str = "") -> Iterator[str]:
 
 
 def configuration() -> str:
+    """Return the text of docs/configuration.md: every key and environment variable."""
     blocks = [
         "# Configuration",
         NOTICE,
@@ -82,7 +85,7 @@ def configuration() -> str:
         "[trust](trust.md).",
         '```toml\nexclude = ["drafts/"]\n\n[budget]\npage = 2400\n```',
         "## Keys",
-        "\n".join(["|Key|Values|Default|Meaning|", "|-|-|-|-|", *_key_rows(Config)]),
+        "\n".join(["|Key|Values|Default|Meaning|", "|-|-|-|-|", *_key_rows(ConfigModel)]),
         "## Environment variables",
         "\n".join(["|Variable|Meaning|", "|-|-|", *_variable_rows()]),
         "The semantic extra downloads through `huggingface_hub`, which reads its own variables, such as `HF_HOME`.",
@@ -91,6 +94,7 @@ def configuration() -> str:
 
 
 def _key_rows(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    """Yield a table row for each key of `model`, and of the tables within it."""
     schemas = model.model_json_schema()["properties"]
     for name, field in model.model_fields.items():
         key = prefix + name
@@ -105,10 +109,12 @@ def _key_rows(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
 
 
 def _values(schema: dict) -> str:
-    if "enum" in (items := schema.get("items", {})):
+    """Describe in words the values that a key's JSON schema allows."""
+    items = schema.get("items", {})
+    if "enum" in items:
         return f"array of {_values(items)}"
     if "anyOf" in schema:
-        return " or ".join(_values(one) for one in schema["anyOf"] if one.get("type") != "null")
+        return " or ".join(_values(choice) for choice in schema["anyOf"] if choice.get("type") != "null")
     if "enum" in schema:
         return " or ".join(f"`{json.dumps(value)}`" for value in schema["enum"])
     bounds = (f"{words} {schema[bound]:g}" for bound, words in _BOUNDS.items() if bound in schema)
@@ -121,6 +127,7 @@ def _variable_rows() -> Iterator[str]:
 
 
 def pages() -> dict[str, str]:
+    """Return the text of each generated page, by file name."""
     return {"commands.md": commands(), "configuration.md": configuration()}
 
 

@@ -1,1 +1,6 @@
-"""The repository's optional configuration: its schema, its validation, and what must be trusted before it applies."""
+"""The repository's optional configuration, `.context-mcp/config.toml`.
+
+- `tables`: `Config` and its tables, with every key's type, default and meaning. It is light enough for a hook.
+- `loading`: reads the file, caches its values, and holds back the settings that await trust.
+- `validation`: checks the text with pydantic, and words the errors.
+"""

@@ -1,20 +1,22 @@
-"""Load the configuration. Validated values are cached by content, so that only a change pays for pydantic."""
+"""Load the configuration that is in force: read the file, validate it, and hold back what awaits trust.
+
+Validated values are cached by the file's content, so pydantic is imported only after a change.
+"""
 
 import json
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from context_mcp.base.errors import ConfigError, StoreError
 from context_mcp.base.files import decode, digest, fingerprint, inside, read_cache, write_cache
 from context_mcp.base.locations import CONFIG, FOLDER, Locations
-from context_mcp.config.approval import approval_digest
+from context_mcp.config.tables import Config, from_values
+from context_mcp.store.protocols import Store
+from context_mcp.store.sqlite import SqliteStore
+from context_mcp.store.trust import approved_lifetimes, is_trusted
 
-if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
-    from context_mcp.store.database import Store
-else:
-    Config = Any  # A quoted type in a named tuple would start the compiler in every hook.
+Values = dict[str, Any]  # A validated configuration as JSON has it: nested dicts and lists.
 
 _LARGEST_BYTES = 1_000_000
 # Each key, and what it can do. `key[].field` is a list of tables, of which only those that set the field need trust.
@@ -30,15 +32,27 @@ _NEEDING_TRUST = {
     "upkeep.ledger_days": "changes how long your records last",
     "upkeep.delegate": "runs an agent unattended",
 }
+# Stored approvals cover these fields even at their defaults. Never add to this: any other field counts only once a
+# file sets it to something else than its default, which is what keeps approvals valid across releases.
+_ALWAYS_COVERED = {
+    "actions[].command": "on name tools files pattern subagents block reason text section command timeout_seconds "
+    "repeat",
+    "boot.sources": "name command timeout_seconds agents private",
+    "plan": "default_checks check_timeout_seconds max_attempts max_depth window_share window_tokens "
+    "require_known_window release_minutes agent allowed_tools project_settings review review_tokens agent_minutes "
+    "run_steps run_attempts run_minutes",
+}
 # Each key that says when something expires. Expiry cannot be undone, so a key in doubt takes its longest value.
 _LIFETIMES = ("retention_days", "upkeep.event_days", "upkeep.ledger_days", "plan.release_minutes")
 _FOREVER = 1e9  # Days or minutes. Finite, since reports print it as JSON.
 # Taken once: a server that outlives an upgrade must not cache its old schema's values under the new one's name.
 _HERE = os.path.dirname(__file__)
-_SCHEMA_STAMP = " ".join(fingerprint(f"{_HERE}/{name}") for name in ("schema.py", "loading.py", "tables.py"))
+_SCHEMA_FINGERPRINT = " ".join(fingerprint(f"{_HERE}/{name}") for name in ("tables.py", "validation.py", "loading.py"))
 
 
 class LoadedConfig(NamedTuple):
+    """The configuration in force, with what `status` and `trust` need to know about the file."""
+
     config: Config
     needs_trust: dict[str, Any]  # The keys, with their values as written, that apply only once trusted.
     trusted: bool
@@ -46,105 +60,139 @@ class LoadedConfig(NamedTuple):
     trust_digest: str = ""  # Names `needs_trust` in an approval.
 
 
-class _Values(dict[str, Any]):
-    """Validated data that reads like the schema's models."""
+def load(locations: Locations, store: Store | None = None) -> LoadedConfig:
+    """Read the root's configuration, and return what is in force.
 
-    def __getattr__(self, key: str) -> Any:
-        try:
-            return self[key]
-        except KeyError:
-            raise AttributeError(key) from None
+    Until a person has approved them, the settings that need trust keep their defaults, except that no lifetime is
+    shortened. The approval is looked up in `store`, or else in the repository's SQLite store.
 
-
-def load(locations: Locations, store: "Store | None" = None) -> LoadedConfig:
-    """The configuration in force. Raises ConfigError if the file is invalid or cannot be read.
-
-    Defaults stand in for whatever is not trusted, except that no lifetime is shortened by the wait.
+    Raises:
+        ConfigError: The file is invalid or cannot be read.
     """
     text = _read(locations.root)
     values, changed = _validated(text, locations.cache)
     defaults = _validated("", locations.cache)[0] if text else values
     asked = _needing_trust(values, defaults, locations.root)
     if not asked:
-        return LoadedConfig(cast(Config, values), asked, True, text)
-    from context_mcp.store.database import Store  # Most tool hooks get by without SQLite.
-    from context_mcp.store.trust import approved_lifetimes, is_trusted
+        return LoadedConfig(from_values(values), asked, trusted=True, text=text)
 
-    trust_digest = approval_digest(asked, {key: _setting(changed, key) for key in asked})
-    loaded = LoadedConfig(cast(Config, values), asked, True, text, trust_digest)
-    store, approved = store or Store(locations.store), None
+    trust_digest = _approval_digest(asked, changed)
+    store = store or SqliteStore(locations.store)
+    approved = None
     with suppress(StoreError):
         if is_trusted(store, trust_digest):
-            return loaded
+            return LoadedConfig(from_values(values), asked, trusted=True, text=text, trust_digest=trust_digest)
         approved = approved_lifetimes(store)
-    lifetimes = {key: _longest(key, values, defaults, approved) for key in _LIFETIMES}
-    for key, value in asked.items():
-        path, is_list, _ = key.partition("[].")
-        safe = [table for table in _at(values, path) if table not in value] if is_list else _at(defaults, path)
-        _put(values, path, safe)
-    for key, lifetime in lifetimes.items():
-        _put(values, key, lifetime)
-    return loaded._replace(trusted=False)
+    _suspend(values, asked, defaults, approved)
+    return LoadedConfig(from_values(values), asked, trusted=False, text=text, trust_digest=trust_digest)
 
 
 def written_lifetimes(loaded: LoadedConfig) -> dict[str, float]:
-    """The lifetimes that approving this configuration would put in force, by key. Some defaults are left out."""
+    """Return the lifetimes that approving this configuration would put in force, by key. Some defaults are left out."""
     asked = loaded.needs_trust
-    return {
-        key: asked[key] if key in asked else _at(asked, key)
-        for key in _LIFETIMES
-        if key in asked or key.partition(".")[0] in asked
-    }
-
-
-def _longest(key: str, values: _Values, defaults: _Values, approved: dict[str, float] | None) -> float:
-    """The lifetime while trust is awaited. `approved` is None if what was last approved is not known."""
-    written, default = _at(values, key), _at(defaults, key)
-    if approved is None and written != default:
-        return _FOREVER
-    return cast(float, max(written, default, (approved or {}).get(key, 0)))
+    lifetimes = {}
+    for key in _LIFETIMES:
+        table = key.partition(".")[0]
+        if key in asked:
+            lifetimes[key] = asked[key]
+        elif table in asked:
+            lifetimes[key] = _at(asked, key)
+    return lifetimes
 
 
 def why_trust(key: str) -> str:
+    """Return what a key of `LoadedConfig.needs_trust` can do, such as "runs commands"."""
     return _NEEDING_TRUST[key]
 
 
 def fallback(locations: Locations) -> LoadedConfig:
-    """What stands in while the file is invalid. It records no text and expires nothing, as the file may ask."""
+    """Return the configuration to use while the file is invalid.
+
+    It records no text and lets nothing expire, since the file may be asking for either.
+    """
     values = _validated("record_text = false", locations.cache)[0]
     for key in _LIFETIMES:
         _put(values, key, _FOREVER)
-    return LoadedConfig(cast(Config, values), {}, True)
+    return LoadedConfig(from_values(values), {}, trusted=True)
 
 
-def _needing_trust(values: _Values, defaults: _Values, root: str) -> dict[str, Any]:
+def _suspend(values: Values, asked: dict[str, Any], defaults: Values, approved: dict[str, float] | None) -> None:
+    """Change `values` so that none of the `asked` settings applies, and nothing expires sooner for that."""
+    lifetimes = {key: _longest(key, values, defaults, approved) for key in _LIFETIMES}
+    for key, value in asked.items():
+        path, is_list, _ = key.partition("[].")
+        if is_list:
+            _put(values, path, [table for table in _at(values, path) if table not in value])
+        else:
+            _put(values, path, _at(defaults, path))
+    for key, lifetime in lifetimes.items():
+        _put(values, key, lifetime)
+
+
+def _longest(key: str, values: Values, defaults: Values, approved: dict[str, float] | None) -> float:
+    """Return a lifetime to use while trust is awaited. `approved` is None if what was last approved is not known."""
+    written: float = _at(values, key)
+    default: float = _at(defaults, key)
+    if approved is None and written != default:
+        return _FOREVER
+    return max(written, default, (approved or {}).get(key, 0))
+
+
+def _approval_digest(asked: dict[str, Any], changed: Values) -> str:
+    """Return the digest under which the `asked` settings are approved. It must not change when a key is added.
+
+    `changed` is the configuration without the keys that are at their defaults.
+    """
+    covered = {}
+    for key, value in asked.items():
+        covered[key] = _covered(value, _setting(changed, key), _ALWAYS_COVERED.get(key, "").split())
+    return digest(json.dumps(covered, sort_keys=True))
+
+
+def _covered(whole: Any, changed: Any, always: list[str]) -> Any:
+    """Return the part of a setting that an approval covers: its changed fields, and those named in `always`."""
+    if isinstance(whole, list):
+        return [_covered(item, changes, always) for item, changes in zip(whole, changed, strict=True)]
+    if isinstance(whole, dict):
+        return changed | {field: whole[field] for field in always}
+    return whole
+
+
+def _needing_trust(values: Values, defaults: Values, root: str) -> dict[str, Any]:
+    """Return the settings that need trust and differ from their defaults, by key."""
     asked: dict[str, Any] = {}
     for key in _NEEDING_TRUST:
-        if (value := _setting(values, key)) != _setting(defaults, key):
+        value = _setting(values, key)
+        if value != _setting(defaults, key):
             asked[key] = value
     if "vocabulary" in asked and inside(root, os.path.expanduser(asked["vocabulary"])) is not None:
         del asked["vocabulary"]
     return asked
 
 
-def _setting(values: _Values, key: str) -> Any:
-    """The value of a key of `_NEEDING_TRUST`. Of a list of tables, only those that set the key's field."""
+def _setting(values: Values, key: str) -> Any:
+    """Return the value of a key of `_NEEDING_TRUST`. Of a list of tables, only those that set the key's field."""
     path, _, field = key.partition("[].")
-    return [table for table in _at(values, path) if table.get(field)] if field else _at(values, path)
+    if field:
+        return [table for table in _at(values, path) if table.get(field)]
+    return _at(values, path)
 
 
-def _put(values: _Values, key: str, value: Any) -> None:
+def _put(values: Values, key: str, value: Any) -> None:
+    """Set the value at a dotted key."""
     table, _, name = key.rpartition(".")
     _at(values, table)[name] = value
 
 
 def _at(values: Any, key: str) -> Any:
+    """Return the value at a dotted key. The empty key gives `values` itself."""
     for name in filter(None, key.split(".")):
         values = values[name]
     return values
 
 
 def _read(root: str) -> str:
+    """Return the text of the root's configuration file, which is empty if there is none."""
     path = os.path.join(root, CONFIG)
     if _is_absent(root):
         return ""
@@ -161,7 +209,7 @@ def _read(root: str) -> str:
 
 
 def _is_absent(root: str) -> bool:
-    """Whether there is no file. Raises if that cannot be told, since the file may ask to keep records for longer."""
+    """Return whether there is no file. Raises ConfigError if unsure, since defaults could delete records early."""
     try:
         os.lstat(os.path.join(root, CONFIG))
     except (FileNotFoundError, NotADirectoryError):
@@ -176,13 +224,16 @@ def _is_absent(root: str) -> bool:
     return False
 
 
-def _validated(text: str, cache: str) -> list[_Values]:
-    """Every value, and then only those that differ from their defaults."""
-    path = os.path.join(cache, "config", f"{digest(_SCHEMA_STAMP + text)}.bin")
-    if not (data := read_cache(path)):
-        from context_mcp.config.validation import parse
+def _validated(text: str, cache: str) -> tuple[Values, Values]:
+    """Return every value of `text`, and then only those that differ from their defaults."""
+    path = os.path.join(cache, "config", f"{digest(_SCHEMA_FINGERPRINT + text)}.bin")
+    data = read_cache(path)
+    if not data:
+        from context_mcp.config.validation import parse  # It imports pydantic, which a hook must not pay for.
 
         config = parse(text)
         dumps = [config.model_dump(mode="json"), config.model_dump(mode="json", exclude_defaults=True)]
-        write_cache(path, data := json.dumps(dumps).encode())
-    return cast(list[_Values], json.loads(data, object_hook=_Values))
+        data = json.dumps(dumps).encode()
+        write_cache(path, data)
+    values, changed = json.loads(data)
+    return values, changed
