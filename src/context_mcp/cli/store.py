@@ -103,7 +103,7 @@ def adopt(
 ) -> None:
     """Take over the memories, plans and ledger that this repository had before it was moved or renamed."""
     from context_mcp.store.adoption import adopt_store
-    from context_mcp.store.orphans import choose_orphan
+    from context_mcp.store.recovery import choose_orphan
 
     with opened(root) as workspace:
         orphan = choose_orphan(workspace.locations, store)

@@ -12,7 +12,7 @@ from context_mcp.base.locations import FOLLOWING, STORE, Locations
 from context_mcp.store import contexts, memories
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.origin import ORIGIN
-from context_mcp.store.orphans import Orphan
+from context_mcp.store.recovery import Orphan
 from context_mcp.store.sqlite import SqliteStore
 from context_mcp.store.transfer import Row, copy_rows, table_names
 

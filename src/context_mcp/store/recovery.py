@@ -1,12 +1,34 @@
-"""Find stores that need a person: those set aside as corrupt, and those left behind by a moved repository.
+"""Find the stores whose root is gone, and judge which of them was this repository's before it moved."""
 
-The bundle asks at the start of each conversation, so this module imports little.
-"""
-
+import json
+import marshal
 import os
+import shlex
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from context_mcp.base.locations import Locations
+from context_mcp.base.errors import NotFoundError, RefusedError, UsageError
+from context_mcp.base.files import fingerprint, read_cache
+from context_mcp.base.locations import STORE, Locations, folder_name, upward
+from context_mcp.store.origin import marks_of, read_origin
+from context_mcp.store.rollups import document_of
 from context_mcp.store.sqlite import CORRUPT
+
+_TELLING_DOCUMENTS = 3  # Unrelated repositories share a README.md and an AGENTS.md.
+_MOST_LISTED = 20
+
+
+class Orphan(NamedTuple):
+    folder: str  # Holds the store.
+    root: str  # Where its repository was. Empty if that is not known, and then it may still be there.
+    is_related: bool  # Whether it seems to be this repository's.
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.folder)
 
 
 def set_aside_stores(locations: Locations) -> list[str]:
@@ -25,8 +47,6 @@ def set_aside_stores(locations: Locations) -> list[str]:
 
 def store_notices(locations: Locations) -> list[str]:
     """What a person should know about this repository's stores, each with its remedy. For `status`."""
-    from context_mcp.store.orphans import notice_of, orphans
-
     corrupt = [
         f"A corrupt store was set aside as {path}, so its memories, plans, ledger, tokens and trust are not in use. "
         "Restore a backup with `context-mcp store import`, if you have one. "
@@ -34,3 +54,144 @@ def store_notices(locations: Locations) -> list[str]:
         for path in set_aside_stores(locations)
     ]
     return corrupt + [notice_of(orphan) for orphan in orphans(locations) if orphan.is_related]
+
+
+def orphans(locations: Locations) -> list[Orphan]:
+    """Every other store in the state folder whose root is gone or unknown. None on PostgreSQL, where nothing moves."""
+    if locations.database_url:
+        return []
+    try:
+        names, marks = sorted(os.listdir(locations.state)), set(marks_of(locations.main_root))
+    except OSError:
+        return []
+    found = []
+    for folder in (os.path.join(locations.state, name) for name in names):
+        if folder == locations.state_dir or not os.path.isfile(os.path.join(folder, STORE)):
+            continue
+        if (origin := read_origin(folder)) is None:
+            if orphan := _without_origin(locations, folder):
+                found.append(orphan)
+        elif _is_gone(origin.root):
+            found.append(Orphan(folder, origin.root, not marks.isdisjoint(origin.marks) and _has_content(folder)))
+    return found
+
+
+def notice_of(orphan: Orphan) -> str:
+    """What `status` says of a store that seems to be this repository's."""
+    command = f"`context-mcp store adopt {shlex.quote(orphan.name)}` brings its memories, plans and ledger here"
+    if orphan.root:
+        return (
+            f"The store in {orphan.folder} belongs to {orphan.root}, which is gone. If this is that repository, "
+            f"{command}. To discard it, delete that folder."
+        )
+    return (
+        f"The store in {orphan.folder} does not record its root, and may be this repository's from before a move. "
+        f"If so, {command}. If it is another's, this notice ends when context-mcp next runs there."
+    )
+
+
+def choose_orphan(locations: Locations, given: str) -> Orphan:
+    """The store that `given` names, by its old root, folder or name. If empty, the one that was this repository's."""
+    if locations.database_url:
+        raise RefusedError("A store on PostgreSQL stays in use wherever its repository is, so there is none to adopt.")
+    found = orphans(locations)
+    if given:
+        return _named(locations, given, found)
+    related = [orphan for orphan in found if orphan.is_related]
+    if len(related) == 1 and related[0].root:
+        return related[0]
+    if not found:
+        raise NotFoundError("No store has lost its root, so there is none to adopt.")
+    listed = [f"  {orphan.name}  {orphan.root or '(root not recorded)'}" for orphan in (related or found)]
+    advice = "It is not certain which store was this repository's. Name one: `context-mcp store adopt STORE`."
+    raise RefusedError("\n".join([advice, *listed[:_MOST_LISTED]]))
+
+
+def _named(locations: Locations, given: str, found: list[Orphan]) -> Orphan:
+    path = os.path.realpath(given)
+    for orphan in found:
+        if orphan.name == folder_name(path) and _is_gone(path):
+            return orphan._replace(root=path)
+        if given == orphan.name or path == os.path.realpath(orphan.folder):
+            return orphan
+    if os.path.isdir(path) or os.path.isdir(os.path.join(locations.state, given)):
+        raise RefusedError(
+            f"{given} is not a store whose root is gone. To copy a store in use, see `context-mcp store export`."
+        )
+    raise UsageError(f"There is no store for {given}. Pass the repository's old path, or the name that `status` gives.")
+
+
+def _without_origin(locations: Locations, folder: str) -> Orphan | None:
+    """Judge a store that has not been opened since stores began to record their root. None if it is not orphaned."""
+    name = os.path.basename(folder)
+    walk = _last_walk(os.path.join(locations.cache, "index", name))
+    root = next((path for path in _possible_roots(locations, folder, walk) if folder_name(path) == name), "")
+    if root and not _is_gone(root):
+        return None
+    if root and _is_same_tree(walk, root, locations.main_root):
+        return Orphan(folder, root, _has_content(folder))
+    rows = _query(folder, "SELECT sections FROM ledger ORDER BY id DESC LIMIT 200")
+    documents = {document_of(section) for sections in rows for section in json.loads(sections)}
+    documents = {path for path in documents if not path.startswith(("memory:", "boot:"))}
+    present = sum(os.path.isfile(os.path.join(locations.root, path)) for path in documents)
+    kept_name = _readable_part(name) == _readable_part(os.path.basename(locations.state_dir))
+    kept_parent = os.path.dirname(root) == os.path.dirname(locations.main_root)
+    is_hinted = kept_name or kept_parent or (bool(root) and present >= _TELLING_DOCUMENTS)
+    return Orphan(folder, root, is_hinted and 2 * present >= len(documents) and _has_content(folder))
+
+
+def _last_walk(index: str) -> dict[str, Any]:
+    """What the last walk of an index found, as the versions that recorded no root kept it. Empty if there is none."""
+    with suppress(EOFError, ValueError, TypeError, LookupError):
+        found = marshal.loads(read_cache(os.path.join(index, "walk.bin")) or b"")[2]
+        return {"root": str(found["root"]), "stamps": {**found["sources"], **found["folders"]}}
+    return {}
+
+
+def _is_same_tree(walk: dict[str, Any], old_root: str, new_root: str) -> bool:
+    """Whether a folder or ignore file under `new_root` has the modification time that the walk saw under the old."""
+    for path, known in walk.get("stamps", {}).items():
+        inner = os.path.relpath(os.path.join(old_root, path), old_root)
+        modified, is_settled, _ = str(known).partition(".")
+        is_inside = not inner.startswith("..")
+        if is_settled and is_inside and fingerprint(os.path.join(new_root, inner)).startswith(f"{modified}."):
+            return True
+    return False
+
+
+def _possible_roots(locations: Locations, folder: str, walk: dict[str, Any]) -> Iterator[str]:
+    """Guesses, which the digest in the folder's name can confirm."""
+    name = os.path.basename(folder)
+    if walk:
+        yield walk["root"]
+    for parent in upward(locations.main_root):
+        for separator in "-_. ":
+            yield os.path.join(parent, _readable_part(name).replace("-", separator))
+    for worktree in _query(folder, "SELECT worktree FROM steps UNION SELECT worktree FROM contexts LIMIT 100"):
+        yield from upward(worktree)
+
+
+def _readable_part(name: str) -> str:
+    return name.rpartition("-")[0]
+
+
+def _is_gone(root: str) -> bool:
+    """A root that we may not look at is not gone."""
+    try:
+        return os.path.realpath(root, strict=True) != root  # A link left in its place leads to another store.
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    except (OSError, ValueError):
+        return False
+
+
+def _has_content(folder: str) -> bool:
+    return any(_query(folder, f"SELECT '' FROM {table} LIMIT 1") for table in ("ledger", "memories", "steps"))
+
+
+def _query(folder: str, query: str) -> list[str]:
+    """One column from another repository's store, which is not changed. Empty if it cannot be read."""
+    address = f"{Path(folder, STORE).absolute().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, timeout=0.1, uri=True)) as connection:
+        return [value for (value,) in connection.execute(query)]
+    return []
