@@ -34,11 +34,13 @@ _DOWNLOAD_RETRY_SECONDS = 86_400
 
 
 def exit_code(error: Exception) -> int:
+    """Return 2 for a mistake in how a command was called, and 1 for any other failure."""
     return 2 if isinstance(error, UsageError) else 1
 
 
 @contextmanager
 def opened(root: str | None) -> Iterator[Workspace]:
+    """Open the workspace of `root`, or of the working folder, for one command. Slow indexing shows a progress bar."""
     bar = _IndexingBar()
     workspace = Workspace(Locations(root), progress=bar.advance)
     try:
@@ -50,7 +52,10 @@ def opened(root: str | None) -> Iterator[Workspace]:
 
 
 def _let_download_finish(workspace: Workspace) -> None:
-    """A command is over before a download is. It lingers once a day at most, in case the network is closed."""
+    """Give a download of the tokenizer's vocabulary a few seconds to finish, since commands end sooner than it does.
+
+    This waits once a day at most, so that a machine without a network is not slow at every command.
+    """
     vocabulary = workspace.vocabulary
     marker = f"{vocabulary.path}.tried"
     if vocabulary.is_downloading:
@@ -62,7 +67,7 @@ def _let_download_finish(workspace: Workspace) -> None:
 
 
 class _IndexingBar:
-    """Appears on stderr once indexing has taken a while."""
+    """A progress bar that appears on stderr once indexing has taken a while."""
 
     def __init__(self) -> None:
         self._started = 0.0
@@ -72,6 +77,7 @@ class _IndexingBar:
         if done == 1:
             self._started = time.monotonic()
         if self._bar is None and time.monotonic() - self._started > _QUIET_SECONDS:
+            # Imported here, since most commands never show the bar.
             from rich.console import Console
             from rich.progress import MofNCompleteColumn, Progress
 
@@ -95,13 +101,18 @@ class _IndexingBar:
 
 
 def from_here(root: str, files: list[str]) -> list[str]:
-    """Paths are typed from the working directory, when that lies beneath the root."""
-    folder = inside(root, os.getcwd())
-    return [os.path.join(os.getcwd(), file) if folder and file.strip() else file for file in files]
+    """Resolve typed paths against the working folder if that is beneath `root`. Otherwise return them as they are."""
+    here = os.getcwd()
+    if not inside(root, here):
+        return list(files)
+    return [os.path.join(here, file) if file.strip() else file for file in files]
 
 
 def task_and_files(command: str, words: list[str], files: list[str] | None) -> tuple[str, list[str]]:
-    """An option takes one value, so further files arrive among the arguments, on either side of the task."""
+    """Separate a command's arguments into its task and its files, or raise `UsageError`.
+
+    `--files` takes one value, so any further paths arrive among `words`, before or after the task.
+    """
     if not words or (len(words) > 1 and not files):
         raise UsageError(f'Pass one TASK, in quotes: {command} "Fix the refund", and any paths after --files.')
     if " " in words[-1] and _looks_like_path(words[0]):
@@ -114,6 +125,7 @@ def _looks_like_path(word: str) -> bool:
 
 
 def read_input(file: str) -> str:
+    """Return the text of `file`, or of stdin for "-". Raises `UsageError` if it cannot be read."""
     try:
         if file == "-":
             return decode(sys.stdin.buffer.read())
@@ -124,16 +136,17 @@ def read_input(file: str) -> str:
 
 
 def print_json(data: Any) -> None:
+    """Print `data` as indented JSON."""
     print(json.dumps(data, ensure_ascii=False, indent=2))
 
 
 def printable(text: str) -> str:
-    """Other people's text, without the control characters that would steer a terminal."""
+    """Return `text` without the control and invisible characters that could steer a terminal."""
     return without_hidden(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], *, right: Sequence[str] = ()) -> None:
-    """Aligned plain columns, so that the output can be piped."""
+    """Print aligned plain columns, which can be piped. Those whose titles are in `right` are aligned right."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
         cells = (

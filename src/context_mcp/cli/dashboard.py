@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import webbrowser
 from typing import Annotated
 
 import typer
@@ -17,8 +18,7 @@ def dashboard(
     root: Root = None,
 ) -> None:
     """Open a local, read-only web page on spend, the tree, drift, plans and upkeep."""
-    import webbrowser
-
+    # Imported here, so that `--help` does not load the web server.
     from context_mcp.dashboard.serving import serve
 
     def announce(url: str) -> None:

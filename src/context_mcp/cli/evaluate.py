@@ -25,32 +25,37 @@ def evaluate(
     if not 0 <= minimum <= 1:
         raise UsageError(f"--min is a share from 0 to 1, such as 0.9; {minimum:g} is not.")
     with opened(root) as workspace:
-        live, caller = workspace.live(), workspace.local_caller("cli")
+        live = workspace.live()
+        caller = workspace.local_caller("cli")
         cases = evaluation.read_cases(live.root, live.scope.document_bytes)
         outcomes = evaluation.evaluate(live, cases, lambda task: find_answer(workspace, caller, task))
-    hits, total = sum(one.hit for one in outcomes), len(outcomes)
+    hits = sum(outcome.hit for outcome in outcomes)
+    total = len(outcomes)
     passed = hits / total >= minimum
     if as_json:
         summary = {"passed": passed, "hits": hits, "total": total, "share": hits / total, "min": minimum}
-        print_json({**summary, "tests": [_described(one) for one in outcomes]})
+        print_json({**summary, "tests": [_as_json(outcome) for outcome in outcomes]})
     else:
         for outcome in outcomes:
-            _print(outcome)
-        print(f"{hits} of {total} hit ({hits / total:.1%}){'' if passed else f', below --min {minimum:g}'}.")
+            _print_outcome(outcome)
+        shortfall = "" if passed else f", below --min {minimum:g}"
+        print(f"{hits} of {total} hit ({hits / total:.1%}){shortfall}.")
     if not passed:
         raise typer.Exit(1)
 
 
-def _described(outcome: CaseResult) -> dict[str, object]:
+def _as_json(outcome: CaseResult) -> dict[str, object]:
     got = {"confident": outcome.confident, "experts": outcome.experts, "sections": outcome.sections}
     notes = {"misses": outcome.misses, "warnings": outcome.warnings}
     return {**asdict(outcome.case), "hit": outcome.hit, "got": got, **notes}
 
 
-def _print(outcome: CaseResult) -> None:
+def _print_outcome(outcome: CaseResult) -> None:
     case = outcome.case
-    doubt = " (not confident)" if (case.expert or case.section) and not outcome.confident else ""
-    headline = f"{'hit ' if outcome.hit else 'miss'} {case.line:>3}  {shorten(' '.join(case.task.split()), 100)}{doubt}"
+    caveat = " (not confident)" if (case.expert or case.section) and not outcome.confident else ""
+    verdict = "hit " if outcome.hit else "miss"
+    task = shorten(" ".join(case.task.split()), 100)
+    headline = f"{verdict} {case.line:>3}  {task}{caveat}"
     print(printable("\n          ".join([headline, *outcome.misses])), flush=True)
     for warning in outcome.warnings:
         print(printable(f"{ROUTES}:{case.line}: warning: {warning}"), file=sys.stderr)

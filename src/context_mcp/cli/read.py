@@ -1,4 +1,4 @@
-"""Commands that read the tree."""
+"""The commands that read the tree: `route`, `manifest`, `page` and `tree`."""
 
 import sys
 from collections import defaultdict
@@ -19,6 +19,7 @@ from context_mcp.cli.common import (
     task_and_files,
 )
 from context_mcp.core.delivery.reply import Reply
+from context_mcp.reports.figures import format_tokens
 from context_mcp.reports.tree import tree_report
 from context_mcp.repository import ReadOperations
 
@@ -39,9 +40,9 @@ def route(
     """Find the experts and sections for a task."""
     task, files = task_and_files("route", words, files)
     with opened(root) as workspace:
-        reader = ReadOperations(workspace, workspace.local_caller("cli", conversation))
+        operations = ReadOperations(workspace, workspace.local_caller("cli", conversation))
         files = from_here(workspace.locations.root, files)
-        print_reply(reader.route(task, files, within, budget, explain=explain), as_json)
+        print_reply(operations.route(task, files, within, budget, explain=explain), as_json)
 
 
 def manifest(
@@ -54,7 +55,7 @@ def manifest(
     as_json: Json = False,
 ) -> None:
     """Show an expert's manifest, and what is really beneath it."""
-    _send(root, conversation, as_json, lambda reader: reader.open_manifest(expert, budget))
+    _send(root, conversation, as_json, lambda operations: operations.open_manifest(expert, budget))
 
 
 def page(
@@ -68,7 +69,7 @@ def page(
     as_json: Json = False,
 ) -> None:
     """Print a section or a file, verbatim."""
-    _send(root, conversation, as_json, lambda reader: reader.page(section, budget, again))
+    _send(root, conversation, as_json, lambda operations: operations.page(section, budget, again))
 
 
 def _send(root: str | None, conversation: str, as_json: bool, ask: Callable[[ReadOperations], Reply]) -> None:
@@ -77,13 +78,15 @@ def _send(root: str | None, conversation: str, as_json: bool, ask: Callable[[Rea
 
 
 def print_reply(reply: Reply, as_json: bool) -> None:
+    """Print a reply as text or JSON. If it is a failure, print its error on stderr and exit with its code."""
     if as_json:
         print_json({**reply.meta, "text": reply.text})
     if reply.error is not None:
         print(printable(str(reply.error)), file=sys.stderr)
         raise typer.Exit(exit_code(reply.error))
     if not as_json:
-        print((printable(reply.text) if sys.stdout.isatty() else reply.text).removesuffix("\n"))
+        text = printable(reply.text) if sys.stdout.isatty() else reply.text  # A pipe gets it verbatim.
+        print(text.removesuffix("\n"))
 
 
 def tree(root: Root = None, as_json: Json = False) -> None:
@@ -97,34 +100,48 @@ def tree(root: Root = None, as_json: Json = False) -> None:
 
 
 def _tree_lines(report: dict[str, Any]) -> list[str]:
-    mark = "" if report["exact"] else "~"
-    documents, experts = defaultdict(list), defaultdict(list)
+    """Lay `tree_report` out as an outline, with each expert's documents and inner experts indented beneath it."""
+    documents = defaultdict(list)
     for document in report["documents"]:
         documents[document["expert"]].append(document)
+    experts = defaultdict(list)
     for expert in report["experts"]:
         experts[expert["parent"]].append(expert)
 
+    def line(tokens: int, text: str) -> str:
+        return f"{format_tokens(tokens, report['exact']):>10}  {text}"
+
     def beneath(scope: str | None, indent: str) -> tuple[list[str], int]:
-        lines, total = [], 0
-        for one in documents[scope]:
-            notes = ["data"] * (one["kind"] == "data") + ["private"] * one["private"]
-            notes += [f"same as {one['copy_of']}"] if one["copy_of"] else []
-            name = one["path"].removeprefix(f"{scope}/") + (f"  ({', '.join(notes)})" if notes else "")
-            lines.append(f"{mark + format(one['tokens'], ','):>10}  {indent}{name}")
-            total += 0 if one["copy_of"] else one["tokens"]
-        for one in experts[scope]:
-            inner, tokens = beneath(one["scope"], indent + "  ")
-            is_single = one["scope"] == one["path"] and len(inner) == 1
-            lines.append(
-                f"{mark + format(tokens, ','):>10}  {indent}[{one['name']}] {one['scope']}{'/' * (not is_single)}"
-            )
-            lines += [] if is_single else inner
+        """Return the lines of everything in `scope`, and its tokens."""
+        lines = []
+        total = 0
+        for document in documents[scope]:
+            lines.append(line(document["tokens"], indent + _document_label(document, scope)))
+            if not document["copy_of"]:
+                total += document["tokens"]
+        for expert in experts[scope]:
+            inner, tokens = beneath(expert["scope"], indent + "  ")
+            label = f"{indent}[{expert['name']}] {expert['scope']}"
+            is_single_file = expert["scope"] == expert["path"] and len(inner) == 1
+            if is_single_file:
+                lines.append(line(tokens, label))
+            else:
+                lines += [line(tokens, f"{label}/"), *inner]
             total += tokens
         return lines, total
 
+    outline, _ = beneath(None, "")
     counts = f"in {len(report['documents']):,} files; {len(report['experts']):,} experts, named in brackets"
-    return [
-        f"{'Tokens':>10}  {report['root']}",
-        *beneath(None, "")[0],
-        f"{mark + format(report['tokens'], ','):>10}  {counts}",
-    ]
+    return [f"{'Tokens':>10}  {report['root']}", *outline, line(report["tokens"], counts)]
+
+
+def _document_label(document: dict[str, Any], scope: str | None) -> str:
+    notes = []
+    if document["kind"] == "data":
+        notes.append("data")
+    if document["private"]:
+        notes.append("private")
+    if document["copy_of"]:
+        notes.append(f"same as {document['copy_of']}")
+    name: str = document["path"].removeprefix(f"{scope}/")
+    return f"{name}  ({', '.join(notes)})" if notes else name

@@ -1,4 +1,4 @@
-"""The `serve` command."""
+"""The `serve` command. It imports the server only once the options are checked, so that `--help` stays quick."""
 
 from typing import Annotated, Any, Literal
 
@@ -6,18 +6,20 @@ import typer
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.locations import Locations
+from context_mcp.base.urls import is_loopback
 from context_mcp.cli.common import Root
 from context_mcp.core.workspace import Workspace
 from context_mcp.server.options import HttpOptions
+from context_mcp.tokens.counter import MINIMUM_TOKENS
 
 _INDEX_WAIT_SECONDS = 20.0
 _DEFAULT = HttpOptions()
 
 
-def _option(name: str, meaning: str, **more: Any) -> Any:
-    """An option of the HTTP server, which the environment may give too."""
+def _option(name: str, description: str, **more: Any) -> Any:
+    """Declare an option of the HTTP server, which an environment variable can also give."""
     variable = "CONTEXT_MCP_" + name.replace("-", "_").upper()
-    return typer.Option(f"--{name}", envvar=variable, help=f"{meaning} Or {variable}.", show_envvar=False, **more)
+    return typer.Option(f"--{name}", envvar=variable, help=f"{description} Or {variable}.", show_envvar=False, **more)
 
 
 def serve(
@@ -55,44 +57,44 @@ def serve(
     log_format: Annotated[Literal["json", "text"], _option("log-format", "Of the log on stderr.")] = "json",
 ) -> None:
     """Run the MCP server."""
-    toolsets = _listed(tools)
+    toolsets = _split_names(tools)
     if not http:
         for name in context.params.keys() - {"root", "watch", "tools", "http"}:
-            if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
+            source = context.get_parameter_source(name)
+            if source and source.name == "COMMANDLINE":
                 raise UsageError(f"--{name.replace('_', '-')} needs --http.")
         workspace = Workspace(Locations(root), wait_seconds=_INDEX_WAIT_SECONDS)
         from context_mcp.server.stdio import serve_stdio
 
         serve_stdio(workspace, watch=watch, toolsets=toolsets)
     options = HttpOptions(
-        host.strip("[]"),
-        port,
-        auth,
-        _listed(allow_host),
-        _listed(allow_origin),
-        max_request_bytes,
-        calls_per_minute,
-        daily_tokens,
-        drain_seconds,
-        dashboard,
-        log_format,
+        host=host.strip("[]"),
+        port=port,
+        auth=auth,
+        allowed_hosts=_split_names(allow_host),
+        allowed_origins=_split_names(allow_origin),
+        request_bytes=max_request_bytes,
+        calls_per_minute=calls_per_minute,
+        daily_tokens=daily_tokens,
+        drain_seconds=drain_seconds,
+        dashboard=dashboard,
+        log_format=log_format,
     )
-    _check(options)
+    _check_options(options)
     workspace = Workspace(Locations(root), wait_seconds=_INDEX_WAIT_SECONDS)
     from context_mcp.server.http import serve_http
 
     serve_http(workspace, options, watch=watch, toolsets=toolsets)
 
 
-def _check(options: HttpOptions) -> None:
-    from context_mcp.base.urls import is_loopback
-    from context_mcp.tokens.counter import MINIMUM_TOKENS
-
+def _check_options(options: HttpOptions) -> None:
+    """Raise `UsageError` for options that are unsafe together, or malformed."""
     remedy = "Add --auth, and make tokens with `context-mcp token create`."
     if not options.auth and not is_loopback(options.host):
         raise UsageError(f"On {options.host!r}, others could read the repository without a token. {remedy}")
     if not options.auth and (options.dashboard or options.daily_tokens):
-        raise UsageError(f"{'--dashboard' if options.dashboard else '--daily-tokens'} must know who calls. {remedy}")
+        option = "--dashboard" if options.dashboard else "--daily-tokens"
+        raise UsageError(f"{option} must know who calls. {remedy}")
     if 0 < options.daily_tokens < MINIMUM_TOKENS:
         raise UsageError(f"--daily-tokens is at least {MINIMUM_TOKENS}, the smallest budget of a reply; or 0 for any.")
     if any("/" in name or name == "*" for name in options.allowed_hosts):
@@ -101,5 +103,6 @@ def _check(options: HttpOptions) -> None:
         raise UsageError("--allow-origin takes origins, such as https://app.example.")
 
 
-def _listed(given: list[str] | None) -> list[str]:
+def _split_names(given: list[str] | None) -> list[str]:
+    """Return the names in a repeatable option, each value of which may hold several, between commas or spaces."""
     return ",".join(given or []).replace(",", " ").split()

@@ -18,12 +18,17 @@ def status(root: Root = None, as_json: Json = False) -> None:
         report["notices"] += hook_notices(workspace.locations)
     if as_json:
         print_json(report)
-        return
-    tokenizer, config = report["tokenizer"], report["config"]
+    else:
+        print(printable("\n".join([*_summary_lines(report), *_problem_lines(report)])))
+
+
+def _summary_lines(report: dict[str, Any]) -> list[str]:
+    tokenizer = report["tokenizer"]
+    config = report["config"]
     counted = "exact" if tokenizer["exact"] else f"estimates: {tokenizer['problem'] or 'no vocabulary yet'}"
-    untrusted = f"; not in force until `context-mcp trust`: {', '.join(config['untrusted'])}" * bool(
-        config["untrusted"]
-    )
+    untrusted = ""
+    if config["untrusted"]:
+        untrusted = f"; not in force until `context-mcp trust`: {', '.join(config['untrusted'])}"
     names = ("documents", "data_files", "copies", "sections", "experts", "routes")
     counts = ", ".join(f"{name}: {report[name]:,}" for name in names).replace("_", " ")
     lines = [
@@ -35,7 +40,7 @@ def status(root: Root = None, as_json: Json = False) -> None:
         f"Store      {report['store']['problem'] or report['store']['path']}",
         f"Disk       {_disk(report['disk'])}",
     ]
-    clients = [_attachment(one) for one in report["attached"]] or ["no client; see `context-mcp install`"]
+    clients = [_client_line(client) for client in report["attached"]] or ["no client; see `context-mcp install`"]
     lines.append("Attached   " + "\n           ".join(clients))
     if report["hooks_log"]:
         lines.append(f"Hook log   {report['hooks_log']}")
@@ -44,15 +49,24 @@ def status(root: Root = None, as_json: Json = False) -> None:
     if ignored := report["ignored_boot_entries"]:
         lines.append(f"Boot       sends files that git ignores: {', '.join(ignored)}")
     lines += [f"Notice     {notice}" for notice in report["notices"]]
+    return lines
+
+
+def _problem_lines(report: dict[str, Any]) -> list[str]:
+    """List the files that have policy errors, were skipped, or are served with problems."""
+    lines = []
     policy = [
-        {"path": f"{one['path']}:{one['line']}", "reason": f"{one['message']} {one['fix']}"} for one in report["policy"]
+        {"path": f"{error['path']}:{error['line']}", "reason": f"{error['message']} {error['fix']}"}
+        for error in report["policy"]
     ]
     listed = {"Policy errors": policy, "Skipped": report["skipped"], "Served, with problems": report["problems"]}
     for title, files in listed.items():
         if files:
-            lines += [f"{title}:", *(f"  {one['path']}: {one['reason']}" for one in files[:_FILES_SHOWN])]
-            lines += [f"  and {len(files) - _FILES_SHOWN:,} more; see --json"] * (len(files) > _FILES_SHOWN)
-    print(printable("\n".join(lines)))
+            lines.append(f"{title}:")
+            lines += [f"  {file['path']}: {file['reason']}" for file in files[:_FILES_SHOWN]]
+        if len(files) > _FILES_SHOWN:
+            lines.append(f"  and {len(files) - _FILES_SHOWN:,} more; see --json")
+    return lines
 
 
 def _disk(used: dict[str, int]) -> str:
@@ -60,16 +74,29 @@ def _disk(used: dict[str, int]) -> str:
     return f"index {index}, store and snapshots {state}; all repositories {total}"
 
 
-def _attachment(one: dict[str, Any]) -> str:
-    client, missing = one["client"], one["missing_hooks"]
-    if one["problem"]:
-        return f"{client}: unknown. {one['problem']}"
-    hooks = "no hooks" if not one["hooks"] else f"hooks except {', '.join(missing)}" if missing else "hooks"
-    parts = ["server" if one["server"] else "no server", hooks]
-    if one["url"]:
-        parts[0] += f" at {one['url']}" + ("" if one["has_token"] else " (CONTEXT_MCP_TOKEN is not set)")
-    if one["command"]:
-        parts.append(f"{one['command'][0]} {'resolves' if one['resolves'] else 'is not found'}")
-    is_whole = one["server"] and not missing and one["resolves"] is not False
-    remedy = f"context-mcp install {client}" + (f" --url {one['url']}" if one["url"] else "")
-    return f"{client}: {', '.join(parts)}" + ("" if is_whole else f"; run `{remedy}`")
+def _client_line(installed: dict[str, Any]) -> str:
+    """Say what is installed for one client, and give the command that installs whatever is missing."""
+    client = installed["client"]
+    if installed["problem"]:
+        return f"{client}: unknown. {installed['problem']}"
+    server = "server" if installed["server"] else "no server"
+    remedy = f"context-mcp install {client}"
+    if installed["url"]:
+        server += f" at {installed['url']}"
+        remedy += f" --url {installed['url']}"
+        if not installed["has_token"]:
+            server += " (CONTEXT_MCP_TOKEN is not set)"
+    missing = installed["missing_hooks"]
+    if not installed["hooks"]:
+        hooks = "no hooks"
+    elif missing:
+        hooks = f"hooks except {', '.join(missing)}"
+    else:
+        hooks = "hooks"
+    line = f"{client}: {server}, {hooks}"
+    if installed["command"]:
+        verdict = "resolves" if installed["resolves"] else "is not found"
+        line += f", {installed['command'][0]} {verdict}"
+    if not installed["server"] or missing or installed["resolves"] is False:
+        line += f"; run `{remedy}`"
+    return line

@@ -1,10 +1,15 @@
-"""What was spent: totals, and calls as they were and as they come."""
+"""The `spend` report: the ledger's totals, their groups, its calls, and one call in full.
+
+The viewer is the principal who runs the command. A scheduled run has none, and sees only the figures of a principal's
+calls.
+"""
 
 import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -12,7 +17,7 @@ from typing import Any
 from context_mcp.base.errors import ContextError, StoreError, UsageError
 from context_mcp.base.redaction import REDACTED
 from context_mcp.core.workspace import Workspace
-from context_mcp.reports.figures import cost_of, priced
+from context_mcp.reports.figures import cost_of, with_cost
 from context_mcp.store import spend as stored
 from context_mcp.store import usage
 from context_mcp.store.database import Connection
@@ -21,9 +26,9 @@ from context_mcp.store.rollups import apportion
 
 _BATCH_CALLS = 2000
 GROUPINGS = ("day", "hour", "conversation", "principal", "tool", "expert", "document")
-TIMES = {"day": "%Y-%m-%d", "hour": "%Y-%m-%d %H:00"}
+TIME_FORMATS = {"day": "%Y-%m-%d", "hour": "%Y-%m-%d %H:00"}
 WITHHELD = "(withheld)"
-_ASKED = {
+_WHY_BY_SURFACE = {
     "tool": "The agent called {tool}.",
     "resource": "The client read a resource.",
     "prompt": "Someone used the prompt.",
@@ -32,7 +37,7 @@ _ASKED = {
     SCHEMAS: "A client listed the instructions and tool schemas.",
     READ: "The agent opened a document by itself. This is no part of the total.",
 }
-_PUSHED = {
+_WHY_PUSHED = {
     "boot": "a conversation or window started",
     "pointers": "the tree seemed to cover a prompt",
     "checkpoint": "the conversation was compacted",
@@ -42,7 +47,7 @@ _PUSHED = {
     "snippets": "a subagent's brief lacked required text",
     "plan": "a step of the plan needed attention",
 }
-_NOTES = {
+_TEXT_NOTES = {
     "kept": "",
     "redacted": f"What looked like a secret is kept as {REDACTED}. The agent got the original.",
     "withheld": "The arguments, sections and text are withheld: they are a principal's, and this run is scheduled.",
@@ -56,134 +61,186 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
-def settle(workspace: Workspace) -> None:
-    """Take in any rows that were spooled, and drop expired text."""
+def catch_up_ledger(workspace: Workspace) -> None:
+    """Take in any rows that were spooled during an outage, and drop expired text. Any write does both."""
     workspace.reload_config()
     with suppress(StoreError), workspace.sender.ledger.writing(wait_seconds=1):
         pass
 
 
-class Spending:
-    """The chosen rows as they stood when it was made. With a price per million tokens, figures carry a cost."""
+class SpendReport:
+    """The calls that `call_filter` selects, as the ledger stood when this object was made.
 
-    def __init__(self, workspace: Workspace, chosen: stored.Filter, price: float | None) -> None:
-        self._store, self._viewer, self.price = workspace.store, workspace.locations.principal, price
+    Later calls are left out, so that totals and lists agree; `new_calls` gives those. With a `price` for a million
+    tokens, every figure also has a `cost`.
+    """
+
+    def __init__(self, workspace: Workspace, call_filter: stored.Filter, price: float | None) -> None:
+        self.price = price
+        self._store = workspace.store
+        self._viewer = workspace.locations.principal
         with self._store.transaction(write=False) as connection:
-            self._chosen = chosen._replace(last_id=usage.latest_id(connection))
+            self._filter = call_filter._replace(last_id=usage.latest_id(connection))
 
     def summary(self, by: Sequence[str] = ()) -> dict[str, Any]:
+        """Return the totals, and the `groups` that sum to them if `by` names any of `GROUPINGS`."""
         with self._store.transaction(write=False) as connection:
-            totals = stored.totals(connection, self._chosen)
-            parts = groups(connection, self._chosen, by, self._viewer) if by else []
+            totals = stored.totals(connection, self._filter)
+            parts = _groups(connection, self._filter, by, self._viewer) if by else []
         served, schemas, boot, reads = totals.served, totals.schemas, totals.boot, totals.reads
-        tools = [{"tool": tool, "calls": one.calls, "tokens": one.tokens} for tool, one in totals.tools.items()]
+        tools = [{"tool": tool, "calls": spent.calls, "tokens": spent.tokens} for tool, spent in totals.tools.items()]
         report = {
             "total_tokens": served.tokens,
             "total_calls": served.calls,
             "exact": served.exact,
-            "tools": [priced(one, self.price) for one in tools],
-            "schemas": priced(
+            "tools": [with_cost(tool, self.price) for tool in tools],
+            "schemas": with_cost(
                 {"listings": schemas.calls, "tokens": schemas.tokens, "exact": schemas.exact}, self.price
             ),
-            "boot": priced({"bundles": boot.calls, "tokens": boot.tokens, "exact": boot.exact}, self.price),
-            "reads": priced({"count": reads.calls, "tokens": reads.tokens}, self.price),
+            "boot": with_cost({"bundles": boot.calls, "tokens": boot.tokens, "exact": boot.exact}, self.price),
+            "reads": with_cost({"count": reads.calls, "tokens": reads.tokens}, self.price),
         }
         if self.price is not None:
             report |= {"price": self.price, "total_cost": cost_of(served.tokens, self.price)}
-        return report | ({"by": list(by), "groups": [priced(one, self.price) for one in parts]} if by else {})
+        if by:
+            report |= {"by": list(by), "groups": [with_cost(part, self.price) for part in parts]}
+        return report
 
     def calls(self, last: int | None) -> Iterator[dict[str, Any]]:
-        """Oldest first. All of them come in batches, so that a slow reader holds neither memory nor the store."""
+        """Yield the `last` calls, or all of them for None, oldest first.
+
+        All are read in batches, so that a slow reader holds neither much memory nor the store.
+        """
         previous = None
         while True:
             with self._store.transaction(write=False) as connection:
                 if last is None:
-                    batch = stored.calls_after(connection, self._chosen, previous, _BATCH_CALLS)
+                    batch = stored.calls_after(connection, self._filter, previous, _BATCH_CALLS)
                 else:
-                    batch = stored.last_calls(connection, self._chosen, last)
-            yield from map(self._described, batch)
+                    batch = stored.last_calls(connection, self._filter, last)
+            yield from map(self._describe, batch)
             if last is not None or len(batch) < _BATCH_CALLS:
                 return
             previous = batch[-1]
 
-    def arrivals(self) -> list[dict[str, Any]]:
-        """The calls recorded since this was made, or last asked."""
+    def new_calls(self) -> list[dict[str, Any]]:
+        """Return the calls recorded since the report was made, or since this was last called."""
         with self._store.transaction(write=False) as connection:
-            seen, latest = self._chosen.last_id or 0, usage.latest_id(connection)
-            self._chosen = self._chosen._replace(last_id=latest)
+            seen = self._filter.last_id or 0
+            latest = usage.latest_id(connection)
+            self._filter = self._filter._replace(last_id=latest)
             # Ids start again in a store that was emptied or replaced.
-            new = self._chosen._replace(after_id=seen if seen <= latest else 0)
-            return list(map(self._described, stored.arrivals(connection, new)))
+            new = self._filter._replace(after_id=seen if seen <= latest else 0)
+            return list(map(self._describe, stored.arrivals(connection, new)))
 
-    def _described(self, call: usage.LedgerCall) -> dict[str, Any]:
-        return priced(described(call, self._viewer), self.price)
+    def _describe(self, call: usage.LedgerCall) -> dict[str, Any]:
+        return with_cost(describe_call(call, self._viewer), self.price)
 
 
-def described(call: usage.LedgerCall, viewer: str | None) -> dict[str, Any]:
-    """A call as programs get it, without its text."""
+def describe_call(call: usage.LedgerCall, viewer: str | None) -> dict[str, Any]:
+    """Return a call as `spend --json` lists it, without its text."""
     row = call.seen_by(viewer)._asdict()
     del row["text"]
     row["time"] = datetime.fromtimestamp(row.pop("at"), UTC).isoformat(timespec="milliseconds")
     row |= {name: row[name] or None for name in ("principal", "conversation", "window", "expert")}
-    return row | ({"withheld": True} if viewer is None and call.principal else {})
+    if viewer is None and call.principal:
+        row["withheld"] = True
+    return row
 
 
-def groupings(written: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(name.strip().lower() for one in written for name in one.split(",")))
-    for name in names:
-        if name not in GROUPINGS:
-            raise UsageError(f"--by cannot group by {name!r}. Choose from: {', '.join(GROUPINGS)}.")
+def parse_groupings(written: Sequence[str]) -> list[str]:
+    """Return the distinct names in the comma-separated values of `--by`. Raises `UsageError` for an unknown one."""
+    names = []
+    for value in written:
+        for part in value.split(","):
+            name = part.strip().lower()
+            if name not in GROUPINGS:
+                raise UsageError(f"--by cannot group by {name!r}. Choose from: {', '.join(GROUPINGS)}.")
+            if name not in names:
+                names.append(name)
     return names
 
 
-def groups(
-    connection: Connection, chosen: stored.Filter, by: Sequence[str], viewer: str | None
+@dataclass(slots=True)
+class _GroupSums:
+    calls: int = 0  # A call that covers several documents counts under the first only.
+    appearances: int = 0  # Here it counts under each.
+    tokens: int = 0
+    exact: bool = True
+
+
+def _groups(
+    connection: Connection, call_filter: stored.Filter, by: Sequence[str], viewer: str | None
 ) -> list[dict[str, Any]]:
-    """In order of time, then dearest first. A call of several documents counts under its first, and appears in all."""
+    """Return one row for each group, in order of time and then with the most tokens first."""
     names = [name for name in by if name != "document"]
-    has_documents = "document" in by
-    times = [(place, TIMES[name]) for place, name in enumerate(names) if name in TIMES]
-    columns = ["tokens", "exact", "principal", "sections", *("at" if name in TIMES else name for name in names)]
-    sums: defaultdict[tuple[str, ...], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
-    for tokens, exact, principal, sections, *key in stored.served(connection, chosen, columns):
-        for place, form in times:
-            key[place] = _local(int(key[place] // 60), form)
-        if not has_documents:
-            shares = [("", tokens)]
-        else:
-            shares = [(WITHHELD, tokens)] if viewer is None and principal else list(apportion(sections, tokens))
-        for place, (path, share) in enumerate(shares):
-            figures = sums[(*key, path)]
-            figures[0] += place == 0
-            figures[1] += share
-            figures[2] += not exact
-            figures[3] += 1
-    ordered = sorted(sums.items(), key=lambda pair: ([pair[0][place] for place, _ in times], -pair[1][1], pair[0]))
+    by_document = "document" in by
+    sums = _sum_groups(connection, call_filter, names, viewer, by_document=by_document)
+    time_positions = [position for position, name in enumerate(names) if name in TIME_FORMATS]
+
+    def order(key: tuple[str, ...]) -> tuple[list[str], int, tuple[str, ...]]:
+        return [key[position] for position in time_positions], -sums[key].tokens, key
+
     rows = []
-    for group, (calls, tokens, estimates, appearances) in ordered:
-        keys = dict(zip([*names, "document"], group, strict=True))
-        row = {**{name: keys[name] or None for name in by}, "calls": calls, "tokens": tokens, "exact": not estimates}
-        rows.append(row | ({"appearances": appearances} if has_documents else {}))
+    for key in sorted(sums, key=order):
+        group = sums[key]
+        values = dict(zip([*names, "document"], key, strict=True))
+        row: dict[str, Any] = {name: values[name] or None for name in by}
+        row |= {"calls": group.calls, "tokens": group.tokens, "exact": group.exact}
+        if by_document:
+            row["appearances"] = group.appearances
+        rows.append(row)
     return rows
 
 
+def _sum_groups(
+    connection: Connection, call_filter: stored.Filter, names: Sequence[str], viewer: str | None, *, by_document: bool
+) -> dict[tuple[str, ...], _GroupSums]:
+    """Add the calls up by group. A key holds the values of `names`, then the document, or "" without `by_document`."""
+    times = [(position, TIME_FORMATS[name]) for position, name in enumerate(names) if name in TIME_FORMATS]
+    key_columns = ["at" if name in TIME_FORMATS else name for name in names]
+    columns = ["tokens", "exact", "principal", "sections", *key_columns]
+    sums: defaultdict[tuple[str, ...], _GroupSums] = defaultdict(_GroupSums)
+    for tokens, exact, principal, sections, *key in stored.served(connection, call_filter, columns):
+        for position, form in times:
+            key[position] = _local_time(int(key[position] // 60), form)
+        if not by_document:
+            shares = [("", tokens)]
+        elif viewer is None and principal:
+            shares = [(WITHHELD, tokens)]
+        else:
+            shares = list(apportion(sections, tokens))
+        for position, (path, share) in enumerate(shares):
+            group = sums[(*key, path)]
+            group.tokens += share
+            group.appearances += 1
+            if position == 0:
+                group.calls += 1
+            if not exact:
+                group.exact = False
+    return sums
+
+
 @lru_cache(maxsize=16)
-def _local(minute: int, form: str) -> str:
+def _local_time(minute: int, form: str) -> str:
     return time.strftime(form, time.localtime(minute * 60))
 
 
-def payload(workspace: Workspace, call_id: int) -> dict[str, Any]:
+def call_details(workspace: Workspace, call_id: int) -> dict[str, Any]:
+    """Return one call with its text, why it was sent and what became of the text. Raises `ContextError` if unknown."""
     with workspace.store.transaction(write=False) as connection:
         call = usage.call(connection, call_id)
     if call is None:
         raise ContextError(f"The ledger has no call {call_id}. `context-mcp spend` lists the calls with their ids.")
-    viewer, days = workspace.locations.principal, workspace.config.retention_days
+    viewer = workspace.locations.principal
+    days = workspace.config.retention_days
     state = "withheld" if viewer is None and call.principal else _text_state(call, days)
-    text = {"text": call.seen_by(viewer).text, "text_state": state, "note": _NOTES[state].format(days=days)}
-    return described(call, viewer) | {"why": _why(call)} | text
+    text = {"text": call.seen_by(viewer).text, "text_state": state, "note": _TEXT_NOTES[state].format(days=days)}
+    return describe_call(call, viewer) | {"why": _why(call)} | text
 
 
 def _text_state(call: usage.LedgerCall, retention_days: float) -> str:
+    """Say what became of a call's text, as a key of `_TEXT_NOTES`."""
     if call.text is not None:
         return "redacted" if REDACTED in call.text else "kept"
     if call.surface == READ:
@@ -195,22 +252,30 @@ def _text_state(call: usage.LedgerCall, retention_days: float) -> str:
 
 def _why(call: usage.LedgerCall) -> str:
     if call.surface == "hook":
-        return f"A hook sent it, because {_PUSHED[call.tool]}." if call.tool in _PUSHED else "A hook sent it."
-    return _ASKED.get(call.surface, "It was asked for as {tool}.").format(tool=call.tool)
+        return f"A hook sent it, because {_WHY_PUSHED[call.tool]}." if call.tool in _WHY_PUSHED else "A hook sent it."
+    return _WHY_BY_SURFACE.get(call.surface, "It was asked for as {tool}.").format(tool=call.tool)
 
 
-def moment(option: str, written: str, *, ends: bool = False) -> float:
-    """Seconds since the epoch. Without a zone it is local; a day that `ends` a span is included whole."""
-    text, now = written.strip().lower(), datetime.now()
+def parse_time(option: str, written: str, *, end_of_day: bool = False) -> float:
+    """Return the time that a person wrote as seconds since the epoch, or raise a `UsageError` that names `option`.
+
+    A time without a zone is local. A bare date means the start of that day, or its end if `end_of_day` is set.
+    """
+    text = written.strip().lower()
+    now = datetime.now()
     try:
         if ago := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([smhdw])", text):
             return now.timestamp() - float(ago[1]) * _UNIT_SECONDS[ago[2]]
         if text in _DAYS_AGO:
             text = (now.date() - timedelta(days=_DAYS_AGO[text])).isoformat()
         if re.fullmatch(r"\d{4}-?\d\d-?\d\d", text):
-            return datetime.combine(date.fromisoformat(text) + timedelta(days=ends), datetime.min.time()).timestamp()
-        if clock := re.match(r"(\d\d?):", text):
-            text = f"{now.date()} {'0' * (2 - len(clock[1]))}{text}"
+            day = date.fromisoformat(text)
+            if end_of_day:
+                day += timedelta(days=1)
+            return datetime.combine(day, datetime.min.time()).timestamp()
+        if re.match(r"\d\d?:", text):  # A time of day, which means today.
+            hour, _, rest = text.partition(":")
+            text = f"{now.date()} {hour.zfill(2)}:{rest}"
         return datetime.fromisoformat(text.upper()).timestamp()
     except (ValueError, OverflowError, OSError):
         raise UsageError(

@@ -1,4 +1,4 @@
-"""The state of things, as plain data."""
+"""The `status` report: what is indexed, configured, stored and installed, and what is wrong with any of it."""
 
 import os
 from contextlib import suppress
@@ -7,6 +7,9 @@ from typing import Any
 from context_mcp.base.errors import StoreError
 from context_mcp.base.locations import CONFIG, Locations
 from context_mcp.core.workspace import Workspace
+from context_mcp.features.boot.api import ignored_boot_entries, servers_to_probe
+from context_mcp.features.install.api import attached_clients
+from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.store.recovery import store_notices
 from context_mcp.store.trust import is_trusted
 from context_mcp.tree.live import LiveTree
@@ -16,7 +19,9 @@ from context_mcp.version import __version__
 
 
 def _semantic(workspace: Workspace, live: LiveTree, tree: Tree) -> dict[str, Any] | None:
-    if (embedder := workspace.embedder(live)) is None:
+    """Return the state of semantic routing, or None if it is off."""
+    embedder = workspace.embedder(live)
+    if embedder is None:
         return None
     embedder.follow(tree)
     return {
@@ -27,27 +32,27 @@ def _semantic(workspace: Workspace, live: LiveTree, tree: Tree) -> dict[str, Any
 
 
 def _servers_awaiting_trust(workspace: Workspace, tree: Tree) -> list[str]:
-    from context_mcp.features.boot.api import servers_to_probe
-
     return [server.name for server in servers_to_probe(tree) if not is_trusted(workspace.store, server.digest)]
 
 
 def _problems(tree: Tree) -> list[tuple[str, str]]:
+    """Return the path and the reason for each file that is served, but not in full."""
     limit = f"imported past the limit of {tree.listing.scope.import_depth} deep (limits.import_depth)"
     deep = [(path, f"{limit}; its routes are not read") for path in tree.experts.too_deep]
-    return sorted(deep + [(path, one.problem) for path, one in tree.files.items() if one.problem])
+    return sorted(deep + [(path, entry.problem) for path, entry in tree.files.items() if entry.problem])
 
 
 def status_report(workspace: Workspace) -> dict[str, Any]:
-    from context_mcp.features.boot.api import ignored_boot_entries
-    from context_mcp.features.install.api import attached_clients
-    from context_mcp.features.policy_checks import PolicyChecks
-
+    """Refresh the tree, and return the report as `status --json` prints it. A store that is down is reported in it."""
     log = os.path.join(workspace.locations.state_dir, "hooks.log")
-    live, count, loaded = workspace.live(), workspace.counter(), workspace.loaded
-    tree, vocabulary = live.refresh(), workspace.vocabulary
+    live = workspace.live()
+    count = workspace.counter()
+    loaded = workspace.loaded
+    tree = live.refresh()
+    vocabulary = workspace.vocabulary
     policy = PolicyChecks(workspace, workspace.local_caller("cli"))
-    store_problem, servers = None, []
+    store_problem = None
+    servers = []
     try:
         with workspace.store.transaction(wait_seconds=1):
             pass
@@ -70,7 +75,7 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
             "untrusted": [] if loaded.trusted else sorted(loaded.needs_trust),
         },
         "untrusted_servers": servers,
-        "policy": [one.as_json() for one in live.read(lambda tree: policy(tree, []))],
+        "policy": [finding.as_json() for finding in live.read(lambda tree: policy(tree, []))],
         "tokenizer": {
             "encoding": vocabulary.encoding,
             "exact": count.exact,
@@ -85,20 +90,20 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
         "hooks_log": log if os.path.exists(log) else None,
         "ignored_boot_entries": ignored_boot_entries(workspace, tree),
         "notices": [*store_notices(workspace.locations), *tree_notices(tree)],
-        "disk": disk_usage(workspace.locations),
+        "disk": _disk_usage(workspace.locations),
     }
 
 
-def disk_usage(locations: Locations) -> dict[str, int]:
+def _disk_usage(locations: Locations) -> dict[str, int]:
     """Return the bytes used by this root's index, by this repository's state, and by all repositories together."""
     return {
-        "index_bytes": _size(locations.index),
-        "state_bytes": _size(locations.state_dir),
-        "total_bytes": _size(locations.cache) + _size(locations.state),
+        "index_bytes": _folder_bytes(locations.index),
+        "state_bytes": _folder_bytes(locations.state_dir),
+        "total_bytes": _folder_bytes(locations.cache) + _folder_bytes(locations.state),
     }
 
 
-def _size(folder: str) -> int:
+def _folder_bytes(folder: str) -> int:
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:

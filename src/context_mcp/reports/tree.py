@@ -11,24 +11,30 @@ from context_mcp.tree.snapshot import Tree
 
 
 def tree_report(workspace: Workspace) -> dict[str, Any]:
-    tree, count = workspace.live().refresh(), workspace.counter()
+    """Return every expert and served file, as `tree --json` prints them. It reads each file, to count its tokens."""
+    tree = workspace.live().refresh()
+    count = workspace.counter()
     documents = [_document(tree, path, count) for path in sorted(tree.files, key=natural_order)]
-    experts = [
-        {
-            "name": expert.name,
-            "path": expert.path,
-            "scope": expert.scope,
-            "parent": parent.scope if (parent := tree.experts.parent(expert)) else None,
-            "description": expert.summary,
-        }
-        for expert in tree.experts
-    ]
+    experts = []
+    for expert in tree.experts:
+        parent = tree.experts.parent(expert)
+        experts.append(
+            {
+                "name": expert.name,
+                "path": expert.path,
+                "scope": expert.scope,
+                "parent": parent.scope if parent else None,
+                "description": expert.summary,
+            }
+        )
     total = sum(document["tokens"] for document in documents if not document["copy_of"])
     return {"root": tree.root, "exact": count.exact, "tokens": total, "experts": experts, "documents": documents}
 
 
 def _document(tree: Tree, path: str, count: TokenCounter) -> dict[str, Any]:
-    entry, owner, original = tree.files[path], tree.experts.owner(path), tree.copies.get(path)
+    entry = tree.files[path]
+    owner = tree.experts.owner(path)
+    original = tree.copies.get(path)
     try:
         tokens = count(read_text(tree.root, path, tree.listing.scope.document_bytes))
     except ContextError:  # Gone since the sweep.

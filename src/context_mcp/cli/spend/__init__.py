@@ -1,1 +1,1 @@
-"""The `spend` command, and its forms of output."""
+"""The `spend` command. `command` parses it and asks `reports/spend.py`; `terminal` and `spreadsheet` print."""

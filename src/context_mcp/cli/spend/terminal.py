@@ -1,4 +1,4 @@
-"""`spend` for a terminal."""
+"""Print `spend` for a terminal: its tables, one call in full, the calls as they come, and the nudges' yield."""
 
 import json
 import select
@@ -11,91 +11,104 @@ from typing import Any
 
 from context_mcp.base.locations import CONFIG
 from context_mcp.cli.common import print_table, printable
-from context_mcp.reports.figures import money, tokens_of
-from context_mcp.reports.spend import Spending
+from context_mcp.reports.figures import format_cost, format_tokens
+from context_mcp.reports.spend import SpendReport
 from context_mcp.tree.parsing.prose import shorten
 
-_FIGURES = ("ID", "Calls", "Tokens", "Budget", "ms", "Cost", "Appears in")
-_LINE_WIDTHS = (-6, 19, 20, 13, 60, -7, -6, -5, 8, -9)  # Negative to align right.
+_RIGHT_ALIGNED = ("ID", "Calls", "Tokens", "Budget", "ms", "Cost", "Appears in")
+_LINE_LAYOUT = (">6", "<19", "<20", "<13", "<60", ">7", ">6", ">5", "<8", ">9")  # Of each column under `--follow`.
 _POLL_SECONDS = 0.2
 
 
 def print_report(report: dict[str, Any], calls: Sequence[dict[str, Any]], *, is_filtered: bool) -> None:
-    rows = report["total_calls"] + report["reads"]["count"]
-    if not rows:
-        print("No calls match." if is_filtered else 'Nothing has been served yet. Try: context-mcp route "a task"')
-    else:
+    """Print a table of `calls`, a table of the summary's groups or tools, and notes on what is counted apart."""
+    recorded = report["total_calls"] + report["reads"]["count"]
+    if recorded:
         if calls:
-            print_table(call_header(has_cost="price" in report), list(map(call_row, calls)), right=_FIGURES)
-            print(f"{rows - len(calls):,} earlier calls are not listed; see --last.\n" if rows > len(calls) else "")
-        _print_parts(report)
-    notes = []
-    if (boot := report["boot"])["bundles"]:
-        notes.append(f"The boot bundle is {_amount(boot)} of that (bundles: {_each(boot, 'bundles')}).")
-    if (reads := report["reads"])["count"]:
-        notes.append(
-            f"Agents read ~{reads['tokens']:,} more tokens of documents by themselves (reads: {reads['count']:,})."
-        )
-    if (schemas := report["schemas"])["listings"]:
-        notes.append(
-            f"Instructions and tool schemas cost {_amount(schemas)} more (listings: {_each(schemas, 'listings')})."
-        )
+            print_table(_call_header(has_cost="price" in report), list(map(_call_row, calls)), right=_RIGHT_ALIGNED)
+            if recorded > len(calls):
+                print(f"{recorded - len(calls):,} earlier calls are not listed; see --last.")
+            print()
+        _print_totals(report)
+    elif is_filtered:
+        print("No calls match.")
+    else:
+        print('Nothing has been served yet. Try: context-mcp route "a task"')
+    notes = _notes(report)
     if notes:
         print("", *notes, sep="\n")
 
 
-def _print_parts(report: dict[str, Any]) -> None:
-    by, has_cost = report.get("by", ["tool"]), "price" in report
-    total: dict[str, Any] = dict.fromkeys(by, " ") | {by[0]: "Total"}
+def _notes(report: dict[str, Any]) -> list[str]:
+    boot, reads, schemas = report["boot"], report["reads"], report["schemas"]
+    notes = []
+    if boot["bundles"]:
+        notes.append(f"The boot bundle is {_amount(boot)} of that (bundles: {_count_and_average(boot, 'bundles')}).")
+    if reads["count"]:
+        notes.append(
+            f"Agents read ~{reads['tokens']:,} more tokens of documents by themselves (reads: {reads['count']:,})."
+        )
+    if schemas["listings"]:
+        listings = _count_and_average(schemas, "listings")
+        notes.append(f"Instructions and tool schemas cost {_amount(schemas)} more (listings: {listings}).")
+    return notes
+
+
+def _print_totals(report: dict[str, Any]) -> None:
+    """Print a row for each group, or for each tool if there are no groups, and then the total."""
+    by = report.get("by", ["tool"])
+    header = [*map(str.title, by), "Calls", "Tokens"]
+    if "price" in report:
+        header.append("Cost")
+    if "document" in by:
+        header.append("Appears in")
+    total: dict[str, Any] = dict.fromkeys(by, " ")  # A space, since an empty name would show as "(none)".
+    total[by[0]] = "Total"
     total |= {name: report.get(f"total_{name}") for name in ("calls", "tokens", "cost")}
     rows = []
     for part in (*report.get("groups", report["tools"]), total):
         row = [_one_line(part[name] or "(none)") for name in by]
-        row += [f"{part['calls']:,}", tokens_of({"exact": report["exact"], **part})]
-        row += [money(part["cost"])] if has_cost else []
-        row += [f"{part['appearances']:,}" if "appearances" in part else ""] * ("document" in by)
+        row += [f"{part['calls']:,}", format_tokens(part["tokens"], part.get("exact", report["exact"]))]
+        if "price" in report:
+            row.append(format_cost(part["cost"]))
+        if "document" in by:
+            row.append(f"{part['appearances']:,}" if "appearances" in part else "")
         rows.append(row)
-    header = [*map(str.title, by), "Calls", "Tokens", *["Cost"] * has_cost, *["Appears in"] * ("document" in by)]
-    print_table(header, rows, right=_FIGURES)
+    print_table(header, rows, right=_RIGHT_ALIGNED)
 
 
-def call_header(*, has_cost: bool) -> list[str]:
-    return [
-        "ID",
-        "Time",
-        "Conversation",
-        "Tool",
-        "Arguments",
-        "Tokens",
-        "Budget",
-        "ms",
-        "Outcome",
-        *["Cost"] * has_cost,
-    ]
+def _call_header(*, has_cost: bool) -> list[str]:
+    header = ["ID", "Time", "Conversation", "Tool", "Arguments", "Tokens", "Budget", "ms", "Outcome"]
+    if has_cost:
+        header.append("Cost")
+    return header
 
 
-def call_row(call: dict[str, Any]) -> list[str]:
-    return [
+def _call_row(call: dict[str, Any]) -> list[str]:
+    row = [
         str(call["id"]),
         _local_time(call),
         shorten(_one_line(call["conversation"] or "-"), 20),
         _one_line(call["tool"]),
         shorten(_arguments(call), 60),
-        tokens_of(call),
+        format_tokens(call["tokens"], call["exact"]),
         f"{call['budget']:,}",
         f"{call['milliseconds']:,.0f}",
         call["outcome"],
-        *([money(call["cost"])] if "cost" in call else []),
     ]
+    if "cost" in call:
+        row.append(format_cost(call["cost"]))
+    return row
 
 
-def print_line(cells: Sequence[str]) -> None:
-    """A row of calls, aligned with rows that are yet to come."""
-    pairs = zip(cells, _LINE_WIDTHS, strict=False)
-    print(printable("  ".join(cell.ljust(width).rjust(-width) for cell, width in pairs).rstrip()))
+def _print_line(cells: Sequence[str]) -> None:
+    """Print one row in columns of fixed widths, so that it lines up with rows that are yet to come."""
+    padded = [format(cell, layout) for cell, layout in zip(cells, _LINE_LAYOUT, strict=False)]
+    print(printable("  ".join(padded).rstrip()))
 
 
-def print_payload(call: dict[str, Any]) -> None:
+def print_call_details(call: dict[str, Any]) -> None:
+    """Print the facts of one call, and then the text that it sent."""
     facts = {
         "Call": f"{call['id']}, {call['tool']}, at {_local_time(call)}",
         "Why": call["why"],
@@ -120,10 +133,15 @@ def print_payload(call: dict[str, Any]) -> None:
 
 
 def _amount(figures: dict[str, Any]) -> str:
-    return tokens_of(figures) + (f" (cost {money(figures['cost'])})" if "cost" in figures else "")
+    """Format the tokens of `figures`, with their cost if they have one."""
+    text = format_tokens(figures["tokens"], figures["exact"])
+    if "cost" in figures:
+        text += f" (cost {format_cost(figures['cost'])})"
+    return text
 
 
-def _each(figures: dict[str, Any], count: str) -> str:
+def _count_and_average(figures: dict[str, Any], count: str) -> str:
+    """Format the number under the key `count`, with the average tokens if it is more than one."""
     average = f", averaging {figures['tokens'] / figures[count]:,.0f}" if figures[count] > 1 else ""
     return f"{figures[count]:,}{average}"
 
@@ -144,6 +162,7 @@ def _one_line(text: str) -> str:
 
 
 def print_nudges(report: dict[str, Any]) -> None:
+    """Print how often each nudge fired, and how often the agent then opened its policy."""
     if not report["facets"]:
         print(f"There are no facets. Add [[nudges.facets]] to {CONFIG}.")
         return
@@ -166,25 +185,26 @@ def _facet_row(facet: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
-def follow(spending: Spending, last: int, *, as_json: bool) -> None:
+def follow(report: SpendReport, last: int, *, as_json: bool) -> None:
+    """Print the `last` calls and then each new one, until Ctrl-C or until stdout is closed."""
     if not as_json:
-        print_line(call_header(has_cost=spending.price is not None))
+        _print_line(_call_header(has_cost=report.price is not None))
     with suppress(KeyboardInterrupt):
-        calls: Iterable[dict[str, Any]] = spending.calls(last)
+        calls: Iterable[dict[str, Any]] = report.calls(last)
         while True:
             for call in calls:
                 if as_json:
                     print(json.dumps(call, ensure_ascii=False))
                 else:
-                    print_line(call_row(call))
+                    _print_line(_call_row(call))
             sys.stdout.flush()
-            if _reader_leaves(_POLL_SECONDS):
+            if _wait_for_closed_pipe(_POLL_SECONDS):
                 return
-            calls = spending.arrivals()
+            calls = report.new_calls()
 
 
-def _reader_leaves(seconds: float) -> bool:
-    """Wait, but not for a pipe that was closed: a quiet ledger would never find that out by writing."""
+def _wait_for_closed_pipe(seconds: float) -> bool:
+    """Wait up to `seconds`, and return whether stdout is a closed pipe. A quiet ledger causes no write to show it."""
     if sys.platform != "linux":
         time.sleep(seconds)
         return False
