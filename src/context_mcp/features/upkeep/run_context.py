@@ -29,42 +29,6 @@ T = TypeVar("T")
 Saved = dict[str, bytes | None]
 
 
-@dataclass
-class Trial:
-    settings: Upkeep
-    tree: Tree
-    scratch: Scratch
-    cases: list[Case]
-    tests_problem: str
-    dismissed: set[str]
-    room_bytes: int = 0  # For the proposal in hand.
-    left_out: list[str] = field(default_factory=list)
-    passed_over: set[str] = field(default_factory=set)
-
-    @cached_property
-    def passing(self) -> list[Case]:
-        """The routing tests that pass today, and so must pass afterwards. Ask before making any edit."""
-        return self.scratch.passing(self.cases)
-
-    def is_dismissed(self, *keys: str) -> bool:
-        known = self.dismissed.intersection(keys)
-        self.passed_over.update(sorted(known)[:1])
-        return bool(known)
-
-    def bundle(self, fixes: Sequence[T], make: Callable[[list[T]], Proposal | None], rest: str) -> Proposal | None:
-        """`make` starts from a clean copy each time. `rest` says where the fixes that are left out can be had."""
-
-        def build(some: list[T]) -> Proposal | None:
-            self.scratch.restore()
-            made = None if self.scratch.is_late else make(some)
-            return made if made and made.patch and made.fits(self.room_bytes) else None
-
-        proposal, left = bundle(fixes, build)
-        if left:
-            self.left_out.append(f"{counted(left, 'fix', 'fixes')} that did not fit, or did not prove safe: {rest}.")
-        return proposal
-
-
 class Scratch:
     def __init__(self, workspace: Workspace, tree: Tree, folder: str, deadline: float) -> None:
         self.root = os.path.join(os.path.realpath(folder), "tree", os.path.basename(tree.root))
@@ -140,6 +104,42 @@ class Scratch:
     def _read(self, path: str) -> bytes | None:
         file = Path(self.root, path)
         return file.read_bytes() if file.is_file() else None
+
+
+@dataclass
+class Trial:
+    settings: Upkeep
+    tree: Tree
+    scratch: Scratch
+    cases: list[Case]
+    tests_problem: str
+    dismissed: set[str]
+    room_bytes: int = 0  # For the proposal in hand.
+    left_out: list[str] = field(default_factory=list)
+    passed_over: set[str] = field(default_factory=set)
+
+    @cached_property
+    def passing(self) -> list[Case]:
+        """The routing tests that pass today, and so must pass afterwards. Ask before making any edit."""
+        return self.scratch.passing(self.cases)
+
+    def is_dismissed(self, *keys: str) -> bool:
+        known = self.dismissed.intersection(keys)
+        self.passed_over.update(sorted(known)[:1])
+        return bool(known)
+
+    def bundle(self, fixes: Sequence[T], make: Callable[[list[T]], Proposal | None], rest: str) -> Proposal | None:
+        """`make` starts from a clean copy each time. `rest` says where the fixes that are left out can be had."""
+
+        def build(some: list[T]) -> Proposal | None:
+            self.scratch.restore()
+            made = None if self.scratch.is_late else make(some)
+            return made if made and made.patch and made.fits(self.room_bytes) else None
+
+        proposal, left = bundle(fixes, build)
+        if left:
+            self.left_out.append(f"{counted(left, 'fix', 'fixes')} that did not fit, or did not prove safe: {rest}.")
+        return proposal
 
 
 @contextmanager

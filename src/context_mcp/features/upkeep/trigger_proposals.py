@@ -33,6 +33,11 @@ _LAST_QUOTED = re.compile(r".*([\"“「«])[^\"“”「」«»]+([\"”」»])
 _MOST_ENTRIES = 2
 
 
+class Spot(NamedTuple):
+    path: str
+    entry: Reference | None = None
+
+
 def propose_triggers(trial: Trial, misses: Sequence[Miss], book: Phrasebook) -> Proposal | None:
     if not misses:
         return None
@@ -130,9 +135,7 @@ def _tests(miss: Miss, phrase: str, phrases: list[str]) -> Iterator[str]:
     yield from [task for task in (f"help with {phrase}", f"about {phrase}") if wording(task) != wording(miss.task)][:1]
 
 
-class Spot(NamedTuple):
-    path: str
-    entry: Reference | None = None  # None for front matter.
+# None for front matter.
 
 
 def spots_for(tree: Tree, path: str) -> list[Spot]:
