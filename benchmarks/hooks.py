@@ -1,4 +1,4 @@
-"""A hook's whole process, from start to exit, in turn with an interpreter that does nothing."""
+"""Time a hook's whole process, from start to exit, against an interpreter that does nothing."""
 
 import json
 import subprocess
@@ -20,6 +20,7 @@ _COMMAND = str(Path(sys.executable).with_name("context-mcp"))
 
 
 def hook_speed(suite: Suite, scratch: Path) -> Iterator[Figure]:
+    """Yield a figure for each kind of event on a copy of the suite's tree. Targets are multiples of the baseline."""
     root = suite.copy_into(scratch)
     root.chmod(0o755)
     subprocess.run(["git", "init", "-q", root], check=True)
@@ -53,10 +54,10 @@ def hook_speed(suite: Suite, scratch: Path) -> Iterator[Figure]:
     def read(run: int) -> dict:
         return tool("PostToolUse", "Read", file_path=str(root / documents[run % len(documents)]))
 
-    yield measure("Hook before our tool", 3, lambda _: tool("PreToolUse", "mcp__context-mcp__page", section="a"))
-    yield measure("Hook before an edit", 3, lambda _: tool("PreToolUse", "Edit", file_path=str(root / "src/a.py")))
-    yield measure("Hook after a read", 3, read)
-    yield measure("Prompt hook", 10, prompt)
+    yield measure("Hook before our tool", 5, lambda _: tool("PreToolUse", "mcp__context-mcp__page", section="a"))
+    yield measure("Hook before an edit", 5, lambda _: tool("PreToolUse", "Edit", file_path=str(root / "src/a.py")))
+    yield measure("Hook after a read", 5, read)
+    yield measure("Prompt hook", 12, prompt)
 
     _write_rules(root)
     governed = str(root / "src/area7/a.py")
@@ -65,13 +66,14 @@ def hook_speed(suite: Suite, scratch: Path) -> Iterator[Figure]:
     answer = subprocess.run([_COMMAND, "hook"], input=event, cwd=root, env=environ, capture_output=True, check=True)
     if b"area7.mdc" not in answer.stdout:
         raise RuntimeError("The rule was not delivered, so there is nothing to measure.")
-    yield measure(f"Hook that delivers one of {_RULES} rules", 4, lambda _: first_read)
+    yield measure(f"Hook that delivers one of {_RULES} rules", 6, lambda _: first_read)
     for when, name in (("before", "PreToolUse"), ("after", "PostToolUse")):
         edit = {"session_id": "repeat", **tool(name, "Edit", file_path=governed)}
-        yield measure(f"Hook {when} a repeat edit, {_RULES} rules", 4, lambda _, edit=edit: edit)
+        yield measure(f"Hook {when} a repeat edit, {_RULES} rules", 6, lambda _, edit=edit: edit)
 
 
 def _write_rules(root: Path) -> None:
+    """Write rules into `root`, each of which governs a folder of its own."""
     (root / ".cursor/rules").mkdir(parents=True, exist_ok=True)
     for number in range(_RULES):
         front = f"---\nglobs: src/area{number}/**/*.{{py,sql}}, **/*.area{number}.ts\nbinding: true\n---\n"

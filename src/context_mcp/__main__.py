@@ -1,4 +1,8 @@
-"""The `context-mcp` command."""
+"""The entry point of the `context-mcp` command.
+
+Hooks and the status line run very often, so they are started here without importing the command line's libraries. See
+`context_mcp.hooks` for that boundary.
+"""
 
 import gc
 import os
@@ -6,6 +10,7 @@ import sys
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names."""
     # Imports make many objects and no garbage. At the default threshold, looking for some is a tenth of start-up.
     gc.set_threshold(50_000)
     if sys.argv[1:2] == ["hook"] and {"-h", "--help"}.isdisjoint(sys.argv):
@@ -23,6 +28,7 @@ def main() -> None:
 
 
 def _run_command() -> None:
+    """Run any command but `hook`."""
     if sys.argv[1:] == ["spend", "--status-line"]:  # Redrawn often, so it is spared the command line's imports.
         from context_mcp.base.errors import ContextError
         from context_mcp.reports.status_line import status_line, window_use

@@ -4,18 +4,20 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.clients import CLIENTS
 from context_mcp.cli.common import Root
+from context_mcp.hooks.main import run
+
+*_OTHER_CLIENTS, _LAST_CLIENT = CLIENTS
 
 
 def hook(
     client: Annotated[
-        str, typer.Option(metavar="NAME", help="Whose events: claude, codex, cursor, gemini or vscode.")
+        str, typer.Option(metavar="NAME", help=f"Whose events: {', '.join(_OTHER_CLIENTS)} or {_LAST_CLIENT}.")
     ] = "claude",
     agent: Annotated[str, typer.Option(metavar="NAME", help="The agent to boot. Default: CONTEXT_MCP_AGENT.")] = "",
     url: Annotated[str, typer.Option("--url", metavar="URL", help="Ask this server, with CONTEXT_MCP_TOKEN.")] = "",
     root: Root = None,
 ) -> None:
     """Answer one hook event from stdin. Always exits 0."""
-    from context_mcp.hooks.main import run
-
-    run(["--client", client, "--agent", agent, "--url", url, *(["--root", root] if root else [])])
+    run(["--client", client, "--agent", agent, "--url", url, "--root", root or ""])

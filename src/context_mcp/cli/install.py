@@ -1,18 +1,15 @@
-"""The commands that attach a client, and detach it."""
+"""The `install` and `uninstall` commands."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from context_mcp.base.locations import Locations
 from context_mcp.cli.common import Json, Root, print_json, printable
-from context_mcp.features.install.targets import TARGETS, target_named
+from context_mcp.features.install import api
 
-if TYPE_CHECKING:
-    from context_mcp.features.install.installing import InstallResult
-
-Client = Annotated[str, typer.Argument(metavar="CLIENT", help=f"One of {', '.join(TARGETS)}.")]
+Client = Annotated[str, typer.Argument(metavar="CLIENT", help=f"One of {', '.join(api.TARGETS)}.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and write nothing.")]
 
 _DONE = {"create": "Created", "update": "Updated", "remove": "Removed"}
@@ -32,23 +29,20 @@ def install(
     as_json: Json = False,
 ) -> None:
     """Register the server and its hooks in a client's settings for this repository."""
-    from context_mcp.features.install import installing
-
-    target = target_named(client)
-    result = installing.install(Locations(root), target, command=command, url=url, dry_run=dry_run)
+    target = api.target_named(client)
+    result = api.install(Locations(root), target, command=command, url=url, dry_run=dry_run)
     _print(target.name, result, () if dry_run else target.next_steps, dry_run=dry_run, as_json=as_json)
 
 
 def uninstall(client: Client, dry_run: DryRun = False, root: Root = None, as_json: Json = False) -> None:
     """Remove what `install` added, and nothing else."""
-    from context_mcp.features.install import installing
-
-    target = target_named(client)
-    result = installing.uninstall(Locations(root), target, dry_run=dry_run)
+    target = api.target_named(client)
+    result = api.uninstall(Locations(root), target, dry_run=dry_run)
     _print(target.name, result, (), dry_run=dry_run, as_json=as_json)
 
 
-def _print(client: str, result: "InstallResult", next_steps: Sequence[str], *, dry_run: bool, as_json: bool) -> None:
+def _print(client: str, result: api.InstallResult, next_steps: Sequence[str], *, dry_run: bool, as_json: bool) -> None:
+    """Print what was changed, or would be, as text or as JSON."""
     changed = [change for change in result.changes if change.action != "keep"]
     if as_json:
         print_json(
@@ -63,8 +57,13 @@ def _print(client: str, result: "InstallResult", next_steps: Sequence[str], *, d
             }
         )
         return
-    lines = [change.diff for change in changed if dry_run]
-    lines += [f"{f'Would {one.action}' if dry_run else _DONE[one.action]} {one.path}" for one in changed]
-    lines = lines or ["Nothing to change."]
-    lines += [*(f"Note: {note}" for note in result.notes), *(f"Next: {step}" for step in next_steps)]
+    if not changed:
+        lines = ["Nothing to change."]
+    elif dry_run:
+        lines = [change.diff for change in changed]
+        lines += [f"Would {change.action} {change.path}" for change in changed]
+    else:
+        lines = [f"{_DONE[change.action]} {change.path}" for change in changed]
+    lines += [f"Note: {note}" for note in result.notes]
+    lines += [f"Next: {step}" for step in next_steps]
     print(printable("\n".join(lines)))

@@ -1,1 +1,23 @@
-"""Answer a coding client's hook events. Each is a new process, so imports here are kept few and late."""
+"""Answer a coding client's hook events.
+
+The client starts `context-mcp hook` at each event of a conversation, with the event as JSON on stdin.
+
+- `main`: the process. It reads the event in the client's dialect (see `base.clients`) and prints the response.
+- `dispatch`: the table of which handlers run for which events.
+- `handlers`: what is done at an event, one module for each feature.
+- `context`: `HookContext`, the state that the handlers of one event share.
+- `remote`: forwards events to a team's server instead.
+- `shell`: finds our own commands in a shell command.
+- `error_log`: keeps faults for `status`.
+
+The import boundary
+-------------------
+Every event is a new process, and there are two for each tool call, so the agent waits for whatever is imported.
+A tool event must not import pydantic, the MCP SDK, tantivy, a Markdown or YAML parser, tiktoken, typer or rich:
+they would cost several times as much as the rest of the hook. A prompt may import tantivy, but not pydantic.
+The exception is the first event after the configuration or a document has changed, which refills a cache.
+
+`dispatch` imports every handler, so this holds for the top of each handler's module. A handler that needs one of those
+libraries imports its feature inside the function, once it knows that there is work to do. Every other import stands at
+the top of its file. tests/hooks/test_hook_imports.py checks the boundary.
+"""

@@ -1,60 +1,87 @@
-"""Which handlers an event goes to. Only their modules are imported, and one's fault does not stop the next."""
+"""Run the handlers that want an event, in a fixed order."""
 
-from importlib import import_module
+from collections.abc import Callable
+from typing import NamedTuple
 
 from context_mcp.base.errors import ConfigError
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.error_log import log_fault
-
-# Each row: a function of the occasion, and the events it wants, as `kind` or `kind:action`. Order is priority.
-# `kind:plan` is a tool that may concern the plan, and `step` any event but `before_tool` while a step is under way.
-_HANDLERS = (
-    ("plans.guard", "before_tool:plan"),
-    ("plans.follow", "start step before_tool:plan after_tool:plan"),
-    ("actions.act", "before_tool before_compaction"),
-    ("tag_calls.stamp", "before_tool:ours"),
-    ("compaction.start_window", "start before_compaction after_compaction"),
-    ("boot.send_bundle", "start"),
-    ("boot.send_bundle_late", "prompt after_tool"),
-    ("actions.act", "start"),
-    ("actions.say_waiting", "start prompt after_tool"),
-    ("actions.begin_turn", "start prompt"),
-    ("actions.note_work", "after_tool:write after_tool:shell"),
-    ("actions.keep_summary", "after_compaction"),
-    ("actions.end_turn", "turn_end"),
-    ("briefs.hold_to_snippets", "before_tool:dispatch"),
-    ("reads.record_reads", "after_tool:read after_tool:shell"),
-    ("rules.guard_write", "before_tool:write"),
-    ("rules.send_rules", "after_tool:read after_tool:shell after_tool:write"),
-    ("compaction.note_edits", "after_tool:write"),
-    ("pointers.point", "prompt"),
-    ("nudges.remind", "after_tool"),
+from context_mcp.hooks.handlers import (
+    actions,
+    boot,
+    briefs,
+    compaction,
+    nudges,
+    plans,
+    pointers,
+    reads,
+    rules,
+    tag_calls,
 )
-# What a server runs for a remote caller. None of them runs a command, or opens a path that the event names.
-_FOR_REMOTE = (
-    "compaction.start_window",
-    "boot.send_bundle",
-    "boot.send_bundle_late",
-    "compaction.note_edits",
-    "pointers.point",
+
+
+class _Handler(NamedTuple):
+    """A function, and when to run it."""
+
+    run: Callable[[HookContext], None]
+    topics: set[str]  # It runs if the event has any of these. See `_topics_of`.
+    # Whether a server runs it for a remote caller. If so, it must run no command and open no path of the event's.
+    remote: bool = False
+
+
+# Order is priority: earlier handlers have the first use of the text that the client takes from one event.
+_HANDLERS = (
+    _Handler(plans.guard, {"before_tool:plan"}),
+    _Handler(plans.follow, {"start", "step", "before_tool:plan", "after_tool:plan"}),
+    _Handler(actions.act, {"before_tool", "before_compaction"}),
+    _Handler(tag_calls.tag_call, {"before_tool:ours"}),
+    _Handler(compaction.start_window, {"start", "before_compaction", "after_compaction"}, remote=True),
+    _Handler(boot.send_bundle, {"start"}, remote=True),
+    _Handler(boot.send_bundle_late, {"prompt", "after_tool"}, remote=True),
+    _Handler(actions.act, {"start"}),
+    _Handler(actions.say_waiting, {"start", "prompt", "after_tool"}),
+    _Handler(actions.begin_turn, {"start", "prompt"}),
+    _Handler(actions.note_work, {"after_tool:write", "after_tool:shell"}),
+    _Handler(actions.keep_summary, {"after_compaction"}),
+    _Handler(actions.end_turn, {"turn_end"}),
+    _Handler(briefs.hold_to_snippets, {"before_tool:dispatch"}),
+    _Handler(reads.record_reads, {"after_tool:read", "after_tool:shell"}),
+    _Handler(rules.guard_write, {"before_tool:write"}),
+    _Handler(rules.send_rules, {"after_tool:read", "after_tool:shell", "after_tool:write"}),
+    _Handler(compaction.note_edits, {"after_tool:write"}, remote=True),
+    _Handler(pointers.point, {"prompt"}, remote=True),
+    _Handler(nudges.remind, {"after_tool"}),
 )
 
 
 def answer(hook: HookContext) -> None:
-    event = hook.event
-    names = {event.kind, f"{event.kind}:{event.action}"}
-    if event.may_concern_plan:
-        names.add(f"{event.kind}:plan")
-    if event.kind != "before_tool" and hook.follows_steps:
-        names.add("step")
-    for handler, wanted in _HANDLERS:
-        if names.isdisjoint(wanted.split()) or (hook.caller.remote and handler not in _FOR_REMOTE):
+    """Run the event's handlers, which fill in `hook.outcome`.
+
+    A handler's fault is logged, and the next one still runs. An invalid configuration stops them all.
+    """
+    topics = _topics_of(hook)
+    for handler in _HANDLERS:
+        if topics.isdisjoint(handler.topics) or (hook.caller.remote and not handler.remote):
             continue
-        module, _, function = handler.rpartition(".")
         try:
-            getattr(import_module(f"context_mcp.hooks.handlers.{module}"), function)(hook)
+            handler.run(hook)
         except ConfigError as error:
             log_fault(error, hook.locations)
             return
-        except BaseException as error:  # A library's panic is no Exception.
+        except BaseException as error:  # A panic in a Rust library is not an Exception.
             log_fault(error, hook.locations)
+
+
+def _topics_of(hook: HookContext) -> set[str]:
+    """Return the names by which a handler can ask for this event.
+
+    They are its `kind`, its `kind:action`, `kind:plan` for a tool call that may concern the plan, and `step` for any
+    event but `before_tool` while a step is under way.
+    """
+    event = hook.event
+    topics = {event.kind, f"{event.kind}:{event.action}"}
+    if event.may_concern_plan:
+        topics.add(f"{event.kind}:plan")
+    if event.kind != "before_tool" and hook.follows_steps:
+        topics.add("step")
+    return topics

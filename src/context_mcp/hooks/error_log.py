@@ -6,12 +6,14 @@ Clients hide a successful hook's stderr, so both are kept in files beside the st
 import os
 import sys
 import time
+import traceback
 from contextlib import suppress
 
+from context_mcp.base.clients.events import ForeignEventError, UnknownEventError
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest, write_atomically
 from context_mcp.base.locations import Locations
-from context_mcp.hooks.event import ForeignEventError, UnknownEventError
+from context_mcp.base.redaction import redact
 
 _LARGEST_LOG_BYTES = 200_000
 _LONGEST_MESSAGE = 8000
@@ -21,11 +23,7 @@ _NOTICE_SECONDS = 7 * 24 * 3600
 
 
 def log_fault(error: BaseException, locations: Locations | None = None) -> None:
-    """Write `error` to stderr and, given `places`, to the repository's hook log."""
-    import traceback
-
-    from context_mcp.base.redaction import redact
-
+    """Write `error` to stderr and, given `locations`, to the repository's hook log."""
     message = str(error) if isinstance(error, ContextError) else "".join(traceback.format_exception(error))
     message = redact(message[:_LONGEST_MESSAGE])
     with suppress(OSError, ValueError):
@@ -82,6 +80,7 @@ def _recent_change(path: str) -> str | None:
 
 
 def _append(path: str, line: str) -> None:
+    """Add a line to the log, first moving a full log aside."""
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
     if os.path.exists(path) and os.path.getsize(path) > _LARGEST_LOG_BYTES:
         os.replace(path, f"{path}.1")

@@ -1,26 +1,26 @@
-"""The `hook` process: one event in, at most one answer out, and exit 0 whatever happens."""
+"""The `hook` process: it reads one event, prints at most one response, and exits 0 whatever happens."""
 
 import io
 import json
 import os
 import sys
-import time
-from _thread import allocate_lock, start_new_thread
+import threading
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import NoReturn
 
 from context_mcp.base.clients import CLIENTS
+from context_mcp.base.clients.events import ForeignEventError, UnknownEventError
 from context_mcp.base.errors import ContextError, UsageError
 from context_mcp.base.locations import Locations, find_root
+from context_mcp.hooks import remote
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.dispatch import answer
 from context_mcp.hooks.error_log import log_fault, record_ignored
-from context_mcp.hooks.event import ForeignEventError, UnknownEventError
 
 _LARGEST_EVENT_BYTES = 64_000_000
-_PROMPT_SECONDS, _OTHER_SECONDS = 5, 25  # A person waits for the first, and clients allow 30 s for any.
-_leaving = allocate_lock()
+_PROMPT_SECONDS = 5  # A person is waiting.
+_OTHER_SECONDS = 25  # Clients allow a hook 30 s.
+_leaving = threading.Lock()  # The timer and the main thread must not both print a response.
 
 
 def run(arguments: Sequence[str]) -> NoReturn:
@@ -35,18 +35,19 @@ def run(arguments: Sequence[str]) -> NoReturn:
         payload = _read_payload()
         _answer_event(options, payload)
     except (ForeignEventError, UnknownEventError) as ignored:
-        if locations := _likely_places(options, payload):
+        if locations := _likely_locations(options, payload):
             record_ignored(ignored, options["--client"], locations)
     except BaseException as error:
-        log_fault(error, _likely_places(options, payload))
+        log_fault(error, _likely_locations(options, payload))
     finally:
         _leave()
 
 
 def _answer_event(options: dict[str, str], payload: dict[str, object]) -> None:
+    """Run the handlers, print their response and exit. At the time limit, print what there is so far."""
     client = CLIENTS[options["--client"]]
-    dialect = import_module(f"context_mcp.hooks.dialects.{client.name}")
-    if (event := dialect.read(payload)) is None:
+    event = client.dialect.read(payload)
+    if event is None:
         return
     event = event.within_limits()
     locations = Locations(options["--root"] or _root_above(event.cwd))
@@ -55,26 +56,35 @@ def _answer_event(options: dict[str, str], payload: dict[str, object]) -> None:
     hook = HookContext(event, client, locations, agent=options["--agent"] or locations.agent)
 
     def reply() -> str:
-        written = dialect.write(event, payload, hook.outcome)
-        return hook.outcome.for_summariser if written is None else json.dumps(written) + "\n"
+        written = client.dialect.write(event, payload, hook.outcome)
+        if written is None:
+            return hook.outcome.for_summariser
+        return json.dumps(written) + "\n"
 
-    def give_up(seconds: float) -> None:
-        time.sleep(seconds)
+    seconds = _time_limit(event.kind, is_remote=bool(options["--url"]))
+
+    def give_up() -> None:
         log_fault(UsageError(f"The {event.kind} event took over {seconds} s, so it was answered in part."), locations)
         _leave(reply, locations)
 
+    timer = threading.Timer(seconds, give_up)
+    timer.daemon = True
+    timer.start()
     if options["--url"]:
-        from context_mcp.hooks import remote
-
-        start_new_thread(give_up, (remote.seconds_for(event.kind),))
         try:
             remote.answer(hook, options["--url"])
         except ContextError as error:
             log_fault(error, locations)
     else:
-        start_new_thread(give_up, (_PROMPT_SECONDS if event.kind == "prompt" else _OTHER_SECONDS,))
         answer(hook)
     _leave(reply, locations)
+
+
+def _time_limit(kind: str, *, is_remote: bool) -> int:
+    """Return the seconds that an event of this kind may take."""
+    if is_remote:
+        return remote.seconds_for(kind)
+    return _PROMPT_SECONDS if kind == "prompt" else _OTHER_SECONDS
 
 
 def _read_options(arguments: Sequence[str], options: dict[str, str]) -> None:
@@ -94,6 +104,7 @@ def _read_options(arguments: Sequence[str], options: dict[str, str]) -> None:
 
 
 def _read_payload() -> dict[str, object]:
+    """Return the JSON object on stdin. Raises UsageError if there is none, or it is too large."""
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("A client runs this command, with one event as JSON on stdin. See `context-mcp install`.")
     data = sys.stdin.buffer.read(_LARGEST_EVENT_BYTES + 1)
@@ -109,14 +120,17 @@ def _read_payload() -> dict[str, object]:
 
 
 def _root_above(cwd: str) -> str:
+    """Return the root, found from the client's project folder or else from the event's working folder."""
     start = os.environ.get("CLAUDE_PROJECT_DIR") or cwd
     return find_root(start if os.path.isdir(start) else ".")
 
 
-def _likely_places(options: dict[str, str], payload: dict[str, object]) -> Locations | None:
+def _likely_locations(options: dict[str, str], payload: dict[str, object]) -> Locations | None:
     """Find the repository of an event that was not understood. Returns None if even the working directory is gone."""
-    roots = payload.get("workspace_roots")  # Cursor's events may have no cwd.
-    cwd = payload.get("cwd") or (roots[0] if isinstance(roots, list) and roots else "")
+    cwd = payload.get("cwd")
+    roots = payload.get("workspace_roots")
+    if not cwd and isinstance(roots, list) and roots:  # Cursor's events may have no cwd.
+        cwd = roots[0]
     try:
         if os.path.isdir(options["--root"]):
             return Locations(options["--root"])

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from context_mcp.base.errors import RefusedError
+from context_mcp.base.urls import TOKEN_VARIABLE, server_url
 from context_mcp.hooks.context import HookContext
-from context_mcp.hooks.handlers.tag_calls import stamp
+from context_mcp.hooks.handlers.reads import documents_read
+from context_mcp.hooks.handlers.tag_calls import tag_call
 
 PROMPT_CHARACTERS = 4000
 MOST_PATHS = 20
@@ -15,14 +17,18 @@ _LARGEST_ANSWER_BYTES = 100_000
 
 
 def seconds_for(kind: str) -> int:
-    """How long an event may take in all. Looking up a name, or a trickle of bytes, outlasts a socket's time-out."""
+    """Return how long an event of this kind may take in all.
+
+    It is more than the socket's time-out, which covers neither looking up a name nor a slow trickle of bytes.
+    """
     return _WAIT_SECONDS.get(kind, 2) + 1
 
 
 def answer(hook: HookContext, url: str) -> None:
+    """Send the event to the server at `url`, if it needs the server, and add the server's texts to the response."""
     event = hook.event
-    if (event.kind, event.action) == ("before_tool", "ours"):
-        stamp(hook)
+    if event.kind == "before_tool" and event.action == "ours":
+        tag_call(hook)
     if event.kind not in _WAIT_SECONDS:
         return
     files = _files(hook) if event.kind == "after_tool" else {}
@@ -40,28 +46,31 @@ def answer(hook: HookContext, url: str) -> None:
 
 
 def _files(hook: HookContext) -> dict[str, Any]:
+    """Return the files that the tool edited or read, as fields of the message."""
     action = hook.event.action
     if action == "write":
         return {"edited": list(filter(None, map(hook.path_of, hook.event.files[:MOST_PATHS])))}
     if action in ("read", "shell"):
-        from context_mcp.hooks.handlers.reads import documents_read
-
         return {"read": documents_read(hook)}
     return {}
 
 
 def _post(address: str, message: dict[str, Any], environ: Mapping[str, str], seconds: int) -> list[str]:
-    """With `http.client`, which follows no redirect, so the token goes to this address alone."""
+    """Send `message` to the server and return its texts for the model. Raises RefusedError if that fails.
+
+    `http.client` follows no redirect, so the token goes to this address alone.
+    """
+    # Imported here because it loads ssl and email, and most tool events send nothing.
     from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
-    from context_mcp.base.urls import TOKEN_VARIABLE, server_url
-
-    url, headers = server_url(address, environ), {"Content-Type": "application/json"}
+    url = server_url(address, environ)
+    headers = {"Content-Type": "application/json"}
     if token := environ.get(TOKEN_VARIABLE, "").strip():
         if not (token.isascii() and token.isprintable()):
             raise RefusedError(f"{TOKEN_VARIABLE} holds something other than a token.")
         headers["Authorization"] = f"Bearer {token}"
-    connection = (HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc, timeout=seconds)
+    connection_type = HTTPSConnection if url.scheme == "https" else HTTPConnection
+    connection = connection_type(url.netloc, timeout=seconds)
     try:
         connection.request("POST", url.path.removesuffix("/mcp") + "/hook", json.dumps(message).encode(), headers)
         response = connection.getresponse()

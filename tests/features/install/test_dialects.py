@@ -2,12 +2,12 @@
 
 import json
 import subprocess
-from importlib import import_module
 
 import pytest
 from support import COMMAND
 
-from context_mcp.hooks.event import HookResponse
+from context_mcp.base.clients import CLIENTS
+from context_mcp.base.clients.events import HookResponse
 
 REFUNDS = "experts/billing/refunds.md"
 PATCH = "*** Begin Patch\n*** Add File: a.md\n+*** Add File: no.md\n*** Update File: b.md\n*** Move to: c d.md\n"
@@ -113,7 +113,7 @@ def test_gemini_gets_the_bundle_again_only_after_a_compression_that_surely_happe
     ],
 )
 def test_tools_are_told_apart(project, client, tool, arguments, expected):
-    dialect = import_module(f"context_mcp.hooks.dialects.{client}")
+    dialect = CLIENTS[client].dialect
     event = dialect.read(payload(project, client, BEFORE, tool_name=tool, tool_input=arguments))
     assert (event.action, list(event.files), event.text) == expected
 
@@ -135,6 +135,9 @@ DENIED = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissi
     ],
 )
 def test_a_refusal_is_spelt_as_the_client_reads_it(project, client, event, expected):
-    dialect, outcome = import_module(f"context_mcp.hooks.dialects.{client}"), HookResponse()
-    sent, outcome.refusals, outcome.arguments = payload(project, client, event), ["No"], {}
+    dialect = CLIENTS[client].dialect
+    outcome = HookResponse()
+    outcome.refusals = ["No"]
+    outcome.arguments = {}
+    sent = payload(project, client, event)
     assert dialect.write(dialect.read(sent), sent, outcome) == expected

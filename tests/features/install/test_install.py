@@ -16,8 +16,8 @@ from context_mcp.base import jsonc
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import Locations
 from context_mcp.features.install import installing
+from context_mcp.features.install.api import TARGETS
 from context_mcp.features.install.attached import attached_clients
-from context_mcp.features.install.targets import TARGETS
 
 SCRIPT = Path(sys.executable).with_name("context-mcp")
 SETTINGS = ".claude/settings.json"

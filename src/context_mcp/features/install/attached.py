@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from context_mcp.base.clients import InstallTarget
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import Locations
 from context_mcp.base.redaction import redact
 from context_mcp.base.urls import TOKEN_VARIABLE
 from context_mcp.features.install import entries
-from context_mcp.features.install.installing import Files
+from context_mcp.features.install.installing import TARGETS, Files
 from context_mcp.features.install.launcher import resolves
-from context_mcp.features.install.targets import TARGETS, InstallTarget
 
 
 def attached_clients(locations: Locations) -> list[dict[str, Any]]:

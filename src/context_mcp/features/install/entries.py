@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from context_mcp.base.clients import SERVER, InstallTarget
 from context_mcp.base.jsonc import Path
 from context_mcp.features.install.launcher import join, split
 from context_mcp.features.install.settings import Settings
-from context_mcp.features.install.targets import SERVER, InstallTarget
 
 _OUR_PROGRAM = re.compile(r"(?:.*[/\\])?context[-_]mcp(?:\.exe|[@=\[].*)?")
 _ASSIGNMENTS = re.compile(r"""\s*(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])*\s+)*""")

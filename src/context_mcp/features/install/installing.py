@@ -6,14 +6,16 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from context_mcp.base.errors import RefusedError
+from context_mcp.base.clients import CLIENTS, InstallTarget
+from context_mcp.base.errors import RefusedError, UsageError
 from context_mcp.base.files import digest, write_atomically
 from context_mcp.base.locations import Locations, find_root, upward
 from context_mcp.base.urls import TOKEN_VARIABLE, server_url
 from context_mcp.features.install import entries
 from context_mcp.features.install.launcher import choose_launcher
 from context_mcp.features.install.settings import Settings
-from context_mcp.features.install.targets import InstallTarget
+
+TARGETS = {name: client.install for name, client in CLIENTS.items()}
 
 
 class SettingsChange(NamedTuple):
@@ -56,6 +58,12 @@ class Files:
         for one, text in zip(self.all, held, strict=True):
             one.text = text
         return stripped
+
+
+def target_named(name: str) -> InstallTarget:
+    if name.lower() not in TARGETS:
+        raise UsageError(f"There is no client {name!r}. The clients are {', '.join(TARGETS)}.")
+    return TARGETS[name.lower()]
 
 
 def install(

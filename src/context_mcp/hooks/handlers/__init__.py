@@ -1,1 +1,1 @@
-"""What is done at an event, one module for each feature. `dispatch.py` lists them."""
+"""What is done at an event, one module for each feature. `hooks.dispatch` says when each handler runs."""

@@ -1,9 +1,11 @@
 """Give each window its boot bundle."""
 
 from context_mcp.hooks.context import HookContext
+from context_mcp.hooks.handlers.compaction import offer_checkpoint
 
 
 def send_bundle(hook: HookContext) -> None:
+    """Push the bundle at the start of a conversation, unless the model already has it."""
     event = hook.event
     if event.cause == "resume":  # The client has kept what was sent before.
         return
@@ -15,7 +17,7 @@ def send_bundle(hook: HookContext) -> None:
 
 
 def send_bundle_late(hook: HookContext) -> None:
-    """Some clients have no event after a compaction, so the first that can carry text stands in."""
+    """Push the bundle at the first chance after a compaction, for clients that have no event at its end."""
     if hook.client.reports_compaction or not hook.carries_context or not hook.event.session:
         return
     with hook.window(write=False) as window:
@@ -25,10 +27,11 @@ def send_bundle_late(hook: HookContext) -> None:
 
 
 def _send(hook: HookContext) -> None:
-    from context_mcp.features.boot.bundle import bundle
-    from context_mcp.hooks.handlers.compaction import offer_checkpoint
+    """Push the bundle, which is lean for a subagent, and then any checkpoint."""
+    from context_mcp.features.boot.api import bundle  # It needs the index and the parsers.
 
-    event, lean = hook.event, bool(hook.event.subagent)
+    event = hook.event
+    lean = bool(event.subagent)
     caller = hook.caller._replace(agent=event.agent_type) if lean else hook.caller
     arguments = {"cause": event.cause, "agent": caller.agent}
     hook.push("boot", arguments, hook.config.budget.boot, bundle(hook.workspace, caller, lean=lean))

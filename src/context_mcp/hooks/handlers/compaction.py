@@ -11,8 +11,9 @@ _MOST_KEPT = 12
 
 
 def start_window(hook: HookContext) -> None:
+    """Start a new window if the conversation was cleared or compacted. After a compaction, keep a checkpoint."""
     event = hook.event
-    # A compaction that is only announced may yet be blocked, so that counts only where nothing follows it.
+    # An announced compaction may yet be blocked, so the announcement counts only if no later event will come.
     is_early = event.kind == "before_compaction" and hook.client.reports_compaction
     if not event.session or is_early or (event.kind == "start" and event.cause in ("resume", "")):
         return
@@ -29,13 +30,15 @@ def start_window(hook: HookContext) -> None:
 
 
 def note_edits(hook: HookContext) -> None:
-    paths = [path for file in hook.event.files if (path := hook.path_of(file))]
+    """Record in the window which files the tool edited, for the next checkpoint."""
+    paths = [path for path in map(hook.path_of, hook.event.files) if path]
     if paths and hook.event.session:
         with hook.window() as window:
             window.add(0, [EDITED + path for path in paths])
 
 
 def _checkpoint(window: Window) -> dict[str, list[str]]:
+    """Return what to recall after a compaction: the last routed task, the sections sent and the files edited."""
     sections, task = ledger.loaded(window.connection, *window.owner, window.number)
     earlier = window.checkpoint()
     edited = dict.fromkeys([*window.keys_under(EDITED), *earlier.get("edited", [])])
@@ -47,6 +50,7 @@ def _checkpoint(window: Window) -> dict[str, list[str]]:
 
 
 def offer_checkpoint(hook: HookContext) -> None:
+    """Push the checkpoint that was kept at the last compaction, if there is one."""
     with hook.window(write=False) as window:
         kept = window.checkpoint()
     if not any(kept.values()):
@@ -56,13 +60,14 @@ def offer_checkpoint(hook: HookContext) -> None:
         lines = ["Before the compaction, this conversation had:"]
         lines += [f'Routed the task "{task}"' for task in kept["task"]]
         for title, items in (("Read or pointed to, for page", kept["sections"]), ("Edited", kept["edited"])):
-            more = f", and {len(items) - most} more" if len(items) > most else ""
-            lines += [f"{title}: {', '.join(items[:most])}{more}"] if items else []
+            if items:
+                more = f", and {len(items) - most} more" if len(items) > most else ""
+                lines.append(f"{title}: {', '.join(items[:most])}{more}")
         return "\n".join(lines) + "\n"
 
     def compose(allowance: Allowance) -> Draft:
         most = allowance.most(_MOST_KEPT, text)
-        sections = [{"id": one, "path": one.partition("#")[0]} for one in kept["sections"][:most]]
+        sections = [{"id": section, "path": section.partition("#")[0]} for section in kept["sections"][:most]]
         return Draft(text(most), {"sections": sections}) if most else NOTHING
 
     hook.push("checkpoint", {}, _CHECKPOINT_TOKENS, compose)

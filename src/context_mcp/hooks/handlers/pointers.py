@@ -10,10 +10,12 @@ _TASK_CHARACTERS = 4000
 
 
 def point(hook: HookContext) -> None:
+    """Push pointers to the best sections for the prompt, if routing is confident and the window lacks them."""
     task = hook.event.text.strip()[:_TASK_CHARACTERS]
     is_from_person = task and not task.startswith("<task-notification>")
     if not (is_from_person and hook.carries_context and hook.config.hooks.pointers):
         return
+    # These need the index, which a tool event must not import.
     from context_mcp.core.delivery.route_reply import describe, pointer_line
     from context_mcp.core.lookup import find_answer
 
@@ -22,7 +24,8 @@ def point(hook: HookContext) -> None:
         return
 
     def compose(allowance: Allowance) -> Draft:
-        text, shown = "context-mcp: these sections bear on this request. page(section) reads one.\n", []
+        text = "context-mcp: these sections bear on this request. page(section) reads one.\n"
+        shown = []
         for result in found.results[:_MOST_POINTERS]:
             path = result.entry.path
             line = pointer_line(result, allowance) + "\n"
@@ -30,8 +33,10 @@ def point(hook: HookContext) -> None:
             if not any(map(allowance.was_sent, known)) and allowance.fits(text + line):
                 text += line
                 shown.append(result)
+        if not shown:
+            return NOTHING
         meta = {"sections": [describe(result, allowance) for result in shown]}
         expert = found.experts[0][0].expert.name if found.experts else ""
-        return Draft(text, meta, [f"pointer:{result.id}" for result in shown], expert=expert) if shown else NOTHING
+        return Draft(text, meta, [f"pointer:{result.id}" for result in shown], expert=expert)
 
     hook.push("pointers", {"task": task}, _POINTER_TOKENS, compose)

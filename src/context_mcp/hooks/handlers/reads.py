@@ -3,24 +3,25 @@
 import os
 import re
 
+from context_mcp.core.delivery.outside_reads import record_read
 from context_mcp.hooks.context import HookContext
 from context_mcp.tree import conventions
 
 _BYTES_PER_TOKEN = 4  # Rough, in any script, and quick: this hook follows every read.
 _MOST_FILES = 20
+_PRINTING_COMMANDS = ("cat", "head", "tail", "less", "more", "bat", "nl", "sed")
 
 
 def record_reads(hook: HookContext) -> None:
-    if documents := documents_read(hook):
-        from context_mcp.core.delivery.outside_reads import record_read
-
-        for path, tokens in documents.items():
-            record_read(hook.ledger, hook.config, hook.caller, path, tokens)
+    """Add a row to the ledger for each document that the tool read."""
+    for path, tokens in documents_read(hook).items():
+        record_read(hook.ledger, hook.config, hook.caller, path, tokens)
 
 
 def documents_read(hook: HookContext) -> dict[str, int]:
-    """Each with its tokens, roughly."""
-    event, found = hook.event, {}
+    """Return the path of each document that the tool read, with a rough count of its tokens."""
+    event = hook.event
+    found = {}
     files = files_shown_by(event.text) if event.action == "shell" else event.files
     for file in files[:_MOST_FILES]:
         path = hook.path_of(file)
@@ -34,13 +35,13 @@ def documents_read(hook: HookContext) -> dict[str, int]:
 
 
 def files_shown_by(command: str) -> list[str]:
-    """The words after a plain command that prints files. Callers keep those that are files."""
+    """Return the arguments of commands such as `cat` in a shell command. Not all of them need be files."""
     found: list[str] = []
     folder = ""
     for step in re.split(r"[;&|\n]", command[:10_000]):
         words = [word.strip("'\"") for word in re.findall(r"'[^']*'|\"[^\"]*\"|\S+", step)]
         if len(words) == 2 and words[0] == "cd":
             folder = os.path.join(folder, words[1])
-        elif words and words[0] in ("cat", "head", "tail", "less", "more", "bat", "nl", "sed") and ">" not in step:
-            found += [] if "-i" in words else [os.path.join(folder, word) for word in words[1:] if word[:1] != "-"]
+        elif words and words[0] in _PRINTING_COMMANDS and ">" not in step and "-i" not in words:
+            found += [os.path.join(folder, word) for word in words[1:] if not word.startswith("-")]
     return list(dict.fromkeys(found))

@@ -1,8 +1,9 @@
-"""Tell the server whose call this is. The protocol names neither the conversation nor the folder it works in."""
+"""Tag calls of our tools, since MCP tells the server neither the conversation nor the folder that it works in."""
 
 from context_mcp.hooks.context import HookContext
 
 
-def stamp(hook: HookContext) -> None:
+def tag_call(hook: HookContext) -> None:
+    """Add `conversation` and `workdir` to the arguments of the call that is about to be made."""
     event = hook.event
     hook.outcome.arguments = {**event.arguments, "conversation": event.conversation, "workdir": event.cwd}

@@ -1,0 +1,72 @@
+"""The types that describe a client. Each client's module fills in one `Client`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from context_mcp.base.clients.events import Event, HookResponse
+
+SERVER = "context-mcp"  # The name of our entry among a client's MCP servers.
+
+
+class Dialect(NamedTuple):
+    """How a client writes hook events and reads responses.
+
+    `read` takes the event's JSON. It returns None for an event that is known to need no response, and raises
+    `UnknownEventError` or `ForeignEventError` for one that a person should hear about.
+    `write` takes the event, its JSON and the response. It returns the JSON to print, or None if there is none.
+    """
+
+    read: Callable[[dict[str, Any]], Event | None]
+    write: Callable[[Event, dict[str, Any], HookResponse], dict[str, Any] | None]
+
+
+class InstallTarget(NamedTuple):
+    """Where a client keeps its MCP servers and hooks, and how it spells them. Paths are from the root."""
+
+    name: str  # The client's name.
+    server_file: str
+    hooks_file: str
+    events: list[str]  # The client's names for the events that we hook.
+    next_steps: tuple[str, ...]  # What `install` tells the user to do afterwards.
+    servers_key: str = "mcpServers"  # The table of servers in `server_file`.
+    server_keys: Mapping[str, Any] = {}  # Further keys of our server's entry.
+    root_variable: str = ""  # Stands for the project's folder, in a client that does not start servers there.
+    grouped: bool = True  # Whether hooks sit in groups under a matcher. A group with none matches every tool.
+    hook_keys: Mapping[str, Any] = {"type": "command"}  # Further keys of each hook's entry.
+    hooks_file_keys: Mapping[str, Any] = {}  # Keys that `hooks_file` needs at its top.
+    allowed: tuple[str, ...] = ()  # The tools to list under `permissions.allow` in `hooks_file`.
+    url_key: str = "url"  # The key for a remote server's address.
+    remote_keys: Mapping[str, Any] = {}  # Further keys for a remote server. They name the token's variable only.
+    lookup_order: int = 100  # Where several clients' files declare a server of one name, the lowest counts.
+    expands_bare_variables: bool = False  # Whether `$NAME` in a server's entry means `${NAME}`.
+
+
+class Client(NamedTuple):
+    """Everything that context-mcp knows about one coding client."""
+
+    name: str  # As given to `install` and `--client`.
+    handshake: tuple[str, ...]  # Lower-case parts of the names by which it introduces itself to an MCP server.
+    entry_files: tuple[str, ...]  # The files that it loads at the start of a conversation.
+    context_events: tuple[str, ...]  # The kinds of hook event whose added text reaches the model.
+    reports_compaction: bool  # False if it has an event before a compaction, but none after.
+    dialect: Dialect
+    install: InstallTarget
+    hook_bytes: int = 9_900  # Claude Code keeps 10,000 characters. A longer text becomes a path and a preview.
+    hook_tokens: int = 10_000
+    result_sizes: Mapping[str, tuple[int, int]] = {}  # By part of its handshake name. See `result_size`.
+    expands_imports: bool = False  # Whether `@path` in an entry file loads that file too.
+    fallback_entry: str = ""  # Loaded where there is none of the entry files.
+    rewrites_arguments: bool = True  # Whether a hook can change a tool's arguments without approving the call.
+    rule_folders: Mapping[str, str] = {}  # Its folders of rules, each with the label of the rules in it.
+    own_rules: tuple[str, ...] = ()  # The labels of the rules, and the nested manifests, that it loads by itself.
+    loads_rules_after: tuple[str, ...] = ("read",)  # The actions of its own tools that make it load them.
+
+    @property
+    def shared_entry_files(self) -> tuple[str, ...]:
+        """The entry files that a team shares, which leaves out a personal one such as `CLAUDE.local.md`."""
+        return tuple(name for name in self.entry_files if not name.endswith(".local.md"))
+
+
+def bearer_header(variable: str) -> dict[str, Any]:
+    """Return the keys of a server's entry that send the token held in `variable`."""
+    return {"headers": {"Authorization": f"Bearer {variable}"}}
