@@ -1,1 +1,10 @@
-"""The three ways down the tree: rank it for a task, open an expert, and locate some text."""
+"""Find things in a tree: the search behind `route`, `open_manifest` and `page`.
+
+This package reads a `Tree` and returns plain data. `core` turns that data into replies.
+
+- `route`: `query` reads the task (with `common_words`), `ranking` scores sections, and `answer` reads the winners.
+- Ranking's parts: `weights`, `matching`, `inbound_links`, `file_affinity`, `rank_experts`, `confidence`, `semantic`.
+- `open_manifest`: `browse` finds the expert or folder, and `contents` lists what it holds.
+- `page`: `locate` turns an argument into a span of text.
+- `context-mcp eval`: `evaluation` runs a repository's routing tests.
+"""

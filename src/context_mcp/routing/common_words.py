@@ -29,4 +29,5 @@ _UNSPACED = re.compile(
 
 
 def is_common_word(term: str) -> bool:
+    """Say whether an analysed term (a stem or a bigram) is too common to point at a subject."""
     return term in _ENGLISH or (term >= "\u3040" and _UNSPACED.search(term) is not None)

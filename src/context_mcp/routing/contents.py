@@ -1,4 +1,4 @@
-"""What is really beneath a folder, as lines for a reader: few things one by one, and many folded by folder."""
+"""List what a folder holds, for `open_manifest`. A few things are listed singly, and many are folded by subfolder."""
 
 import re
 from collections import Counter, defaultdict
@@ -16,6 +16,8 @@ _SHORTEST_DESCRIPTION = 20
 
 
 class Item(NamedTuple):
+    """One line of a listing. `unlisted` means that the manifest should mention it and does not."""
+
     kind: Literal["expert", "folder", "file"]
     name: str  # The argument that opens or pages it.
     path: str  # The file whose cost is shown, if any.
@@ -27,12 +29,17 @@ class Item(NamedTuple):
 
 
 def contents(tree: Tree, scope: str, manifest: str, *, private: bool) -> list[Item]:
-    """Experts, folders, documents and data files, in that order; but first whatever the manifest forgot."""
-    beneath = _Beneath(tree, scope, manifest, private)
+    """List the experts, folders, documents and data files beneath `scope`. Those that `manifest` omits come first.
+
+    `private` says whether private files are listed.
+    """
+    beneath = _FolderContents(tree, scope, manifest, private)
     return sorted([*beneath.experts(), *beneath.folders(), *beneath.files()], key=lambda item: not item.unlisted)
 
 
-class _Beneath:
+class _FolderContents:
+    """Sorts what lies beneath a folder into things to list singly and things to fold into their subfolders."""
+
     def __init__(self, tree: Tree, scope: str, manifest: str, private: bool) -> None:
         self._tree, self._scope = tree, scope
         self._coverage = Coverage(tree, scope, manifest)
@@ -42,13 +49,13 @@ class _Beneath:
             if is_within(path, scope) and path != manifest and (private or not entry.private)
         ]
         children = _child_experts(tree, scope)
-        self._child_scopes = {one.scope for one in children}
+        self._child_scopes = {child.scope for child in children}
         own = [path for path in self._all_files if self._child_scopes.isdisjoint((path, *folders_above(path)))]
         self._forgotten = set(filter(self._coverage.forgot, own))
 
         unfolds = len(children) <= (4 * MOST_NAMED if scope else MOST_NAMED)
-        self._experts = [one for one in children if unfolds or folder_of(one.scope) == scope]
-        self._folded_experts = [one for one in children if not unfolds and folder_of(one.scope) != scope]
+        self._experts = [child for child in children if unfolds or folder_of(child.scope) == scope]
+        self._folded_experts = [child for child in children if not unfolds and folder_of(child.scope) != scope]
 
         unfolds = bool(scope) and len(own) <= _MOST_UNFOLDED
         self._files = {path for path in own if unfolds or folder_of(path) == scope}
@@ -56,12 +63,18 @@ class _Beneath:
         self._folded_files = [path for path in own if path not in self._files]
 
     def experts(self) -> list[Item]:
-        return [self._expert(one) for one in self._experts]
+        """Return an item for each expert that is listed singly."""
+        return [self._expert(expert) for expert in self._experts]
 
     def folders(self) -> list[Item]:
-        """The subfolders with something folded into them. The root shows all of its own."""
-        hidden = [*self._folded_files, *(one.scope for one in self._folded_experts)] if self._scope else self._all_files
-        folders = {self._step(path) for path in hidden if folder_of(path) != self._scope} - self._child_scopes
+        """Return an item for each subfolder that has something folded into it. The root lists all of its subfolders."""
+        if self._scope:
+            hidden = self._folded_files + [expert.scope for expert in self._folded_experts]
+        else:
+            hidden = self._all_files
+        folders = {
+            self._subfolder_towards(path) for path in hidden if folder_of(path) != self._scope
+        } - self._child_scopes
         catalogues: dict[str, list[str]] = defaultdict(list)
         for expert in self._folded_experts:
             catalogues[folder_of(expert.scope)].append(expert.name)
@@ -69,17 +82,19 @@ class _Beneath:
             folders |= catalogues.keys()
         counts = {
             "file": _per_folder(self._all_files),
-            "expert": _per_folder([one.scope for one in (*self._experts, *self._folded_experts)]),
+            "expert": _per_folder([expert.scope for expert in (*self._experts, *self._folded_experts)]),
             "unlisted file": _per_folder(list(self._forgotten)),
         }
         items = []
-        for folder in sorted(folders, key=lambda one: (one[0] == ".", natural_order(one))):
+        for folder in sorted(folders, key=lambda path: (path.startswith("."), natural_order(path))):
             figures = ", ".join(counted(count[folder], noun) for noun, count in counts.items() if count[folder])
             about = self._coverage.description(folder) or ", ".join(catalogues.get(folder, ())[:MOST_NAMED])
             items.append(Item("folder", f"{folder}/", "", about, holds=figures))
         return items
 
     def files(self) -> list[Item]:
+        """Return an item for each file that is listed singly: documents, then data files, then boilerplate."""
+
         def order(path: str) -> tuple[bool, bool, list[str]]:
             return conventions.is_boilerplate(path), self._tree.files[path].is_data, natural_order(path)
 
@@ -97,24 +112,31 @@ class _Beneath:
     def _file(self, path: str) -> Item:
         entry, description = self._tree.files[path], self._coverage.description(path)
         if not description and not (entry.private or entry.is_data):
-            description = _own_words(entry.title, entry.summary, path)
+            description = _describe_document(entry.title, entry.summary, path)
         return Item("file", path, path, description, path in self._forgotten, entry.private)
 
-    def _step(self, path: str) -> str:
+    def _subfolder_towards(self, path: str) -> str:
         """The subfolder that leads to `path`."""
         return [folder for folder in folders_above(path) if len(folder) > len(self._scope)][-1]
 
 
 def _child_experts(tree: Tree, scope: str) -> list[Expert]:
     """The experts beneath `scope` with no other between."""
-    inner = (one for one in tree.experts if one.scope != scope and is_within(one.scope, scope))
-    return [one for one in inner if not (parent := tree.experts.parent(one)) or is_within(scope, parent.scope)]
+    children = []
+    for expert in tree.experts:
+        if expert.scope != scope and is_within(expert.scope, scope):
+            parent = tree.experts.parent(expert)
+            if not parent or is_within(scope, parent.scope):
+                children.append(expert)
+    return children
 
 
 def _per_folder(paths: list[str]) -> Counter[str]:
+    """Count the paths beneath each folder, at any depth."""
     return Counter(folder for path in paths for folder in folders_above(path))
 
 
-def _own_words(title: str, summary: str, path: str) -> str:
+def _describe_document(title: str, summary: str, path: str) -> str:
+    """Join a document's title and summary. A title that only repeats the path is dropped."""
     repeats_name = re.sub(r"[\W_]", "", title.lower()) in re.sub(r"[\W_]", "", path.lower())
     return " — ".join(filter(None, ("" if repeats_name else title, summary)))

@@ -1,4 +1,4 @@
-"""Run a repository's own routing tests."""
+"""Read and run a repository's own routing tests, for `context-mcp eval` and for upkeep."""
 
 import json
 import os
@@ -30,6 +30,8 @@ _HOW = (
 
 @dataclass(frozen=True)
 class Case:
+    """One routing test: a task, and the expert and section that it should find. With neither, it should find none."""
+
     line: int
     task: str
     expert: str | None
@@ -38,6 +40,8 @@ class Case:
 
 @dataclass(frozen=True)
 class CaseResult:
+    """What one test found, and how that differs from what it expected."""
+
     case: Case
     confident: bool
     experts: list[str]
@@ -47,6 +51,7 @@ class CaseResult:
 
     @property
     def hit(self) -> bool:
+        """Whether the test passed."""
         return not self.misses
 
 
@@ -61,6 +66,7 @@ class _Expected:
 
 
 def read_cases(root: str, max_bytes: int) -> list[Case]:
+    """Read the tests in the root's routes file. Raises `UsageError` if it is missing, empty or malformed."""
     real = inside(root, ROUTES)
     if real is None:
         raise RefusedError(f"{ROUTES} is a link that leaves the root, and is not read. Keep the file itself there.")
@@ -77,6 +83,8 @@ def read_cases(root: str, max_bytes: int) -> list[Case]:
 
 
 def _case(number: int, line: str) -> Case:
+    """Parse line `number` of the routes file."""
+
     def malformed(cause: str) -> UsageError:
         return UsageError(f"{ROUTES}:{number}: {cause}. {_HOW}")
 
@@ -101,6 +109,8 @@ def _case(number: int, line: str) -> Case:
 
 
 def evaluate(live: LiveTree, cases: Sequence[Case], route: Callable[[str], Answer]) -> list[CaseResult]:
+    """Run each test's task through `route`, and return one result for each test, in order."""
+
     def expect(tree: Tree) -> list[_Expected]:
         declared = _declared_wordings(tree)
         return [_expected(tree, case, declared) for case in cases]
@@ -116,6 +126,7 @@ def evaluate(live: LiveTree, cases: Sequence[Case], route: Callable[[str], Answe
 
 
 def _wording(text: str) -> str:
+    """Reduce text to its lower-case words, for comparison."""
     return " ".join(re.findall(r"\w+", text.casefold()))
 
 
@@ -123,7 +134,7 @@ def _declared_wordings(tree: Tree) -> dict[str, str]:
     """Every trigger and routing row, whole and phrase by phrase, with the file that declares it."""
     declared = [(route.about, route.source) for route in tree.experts.routes]
     for path in sorted(entry.path for entry in tree.by_id.values()):
-        declared += ((one.about, path) for one in tree.references(path) if one.routing)
+        declared += ((reference.about, path) for reference in tree.references(path) if reference.routing)
     found: dict[str, str] = {}
     for about, source in declared:
         for wording in filter(None, map(_wording, (about, *phrases(about)))):
@@ -132,52 +143,62 @@ def _declared_wordings(tree: Tree) -> dict[str, str]:
 
 
 def _expected(tree: Tree, case: Case, declared: dict[str, str]) -> _Expected:
+    """Look up what a test expects, and warn of anything wrong with the test itself."""
     scopes: frozenset[str] = frozenset()
-    path, id_, warnings = "", "", []
+    path = section = ""
+    warnings = []
     if source := declared.get(_wording(case.task)):
         warnings.append(f"the task only copies a trigger declared in {source}. Word it as someone would ask.")
     try:
-        scopes = _expert_scopes(tree, case.expert) if case.expert else scopes
+        if case.expert:
+            scopes = _expert_scopes(tree, case.expert)
     except ContextError as error:
         warnings.append(f"the expected expert does not exist. {error}")
     try:
-        path, id_ = _section(tree, case.section) if case.section else (path, id_)
+        if case.section:
+            path, section = _section(tree, case.section)
     except ContextError as error:
         warnings.append(f"the expected section does not exist. {error}")
-    return _Expected(scopes, path, id_, warnings)
+    return _Expected(scopes, path, section, warnings)
 
 
 def _expert_scopes(tree: Tree, name: str) -> frozenset[str]:
     if named := tree.experts.named(name):
-        return frozenset(one.scope for one in named)
+        return frozenset(expert.scope for expert in named)
     expert = find_place(tree, name).expert
     if expert is None:
         owner = tree.experts.owner(name.rstrip("/"))
-        raise NotFoundError(f"{name} is not an expert" + (f"; it belongs to {owner.name}." if owner else "."))
+        if owner:
+            raise NotFoundError(f"{name} is not an expert; it belongs to {owner.name}.")
+        raise NotFoundError(f"{name} is not an expert.")
     return frozenset([expert.scope])
 
 
 def _section(tree: Tree, name: str) -> tuple[str, str]:
+    """Return the path and id of the section that `name` means. The id is empty for a whole file."""
     span = locate(tree, name)
     document = span.document
     # Routing shows one of several identical files, which stands for the rest.
     path = tree.copies[document.path].path if document.path in tree.copies else document.path
     is_whole = (span.start, span.end) == (0, len(document.text)) and ("#" not in name or name == document.path)
-    opening = [one for one in document.sections if one.start <= span.start]
+    opening = [section for section in document.sections if section.start <= span.start]
     return path, "" if is_whole or not opening else section_id(path, opening[-1].anchor)
 
 
 def _judge(case: Case, expected: _Expected, answer: Answer) -> CaseResult:
-    scopes = [ranked.expert.scope for ranked, _, _ in answer.experts]
-    experts = [handle for _, handle, _ in answer.experts]
+    """Compare an answer with what its test expected."""
+    scopes = [found.ranked.expert.scope for found in answer.experts]
+    experts = [found.handle for found in answer.experts]
     sections = [result.id for result in answer.results]
     misses = []
     if case.expert and expected.scopes.isdisjoint(scopes[:1]):
         place = next((number for number, scope in enumerate(scopes, 1) if scope in expected.scopes), None)
         shown = f"it was shown, but as number {place}" if place else "it was not shown"
         misses.append(f"expected the expert {case.expert} first; {shown}. Got: {', '.join(experts) or 'no expert'}")
-    in_file = (result.id for result in answer.results if result.entry.path == expected.path)
-    if case.section and not any(not expected.id or expected.id in (one, re.sub(r"~\d+$", "", one)) for one in in_file):
+    shown_ids = [result.id for result in answer.results if result.entry.path == expected.path]
+    if expected.id:  # Any part of a long section counts as the section.
+        shown_ids = [shown_id for shown_id in shown_ids if expected.id in (shown_id, re.sub(r"~\d+$", "", shown_id))]
+    if case.section and not shown_ids:
         misses.append(f"expected the section {case.section}. Got: {', '.join(sections) or 'no section'}")
     if not case.expert and not case.section and answer.confident:
         misses.append(f"expected no match. Got, confidently: {', '.join(experts[:1] + sections[:1])}")

@@ -1,4 +1,4 @@
-"""What others say of a document: declared routes, index entries, and the text of links to it."""
+"""Match a task against the text that points at documents: declared routes, index entries and links."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -25,31 +25,39 @@ class Trigger(NamedTuple):
 
     @property
     def wins(self) -> bool:
+        """Whether the match is strong enough to put its expert first, whatever the text says."""
         return self.strength > 1
 
 
 @dataclass
 class InboundLinks:
-    """By target: a file or folder, and an anchor that may be empty."""
+    """The link scores and matching routes of a task. Each key is a target's path and anchor, which may be empty."""
 
     links: dict[tuple[str, str], float] = field(default_factory=dict)
     triggers: dict[tuple[str, str], Trigger] = field(default_factory=dict)
 
 
 def follow_links(tree: Tree, query: Query) -> InboundLinks:
+    """Search the text of links and declared routes for the query, and credit each match to its target."""
     wording = set(query.wording)
-    boosts = dict.fromkeys(sorted(wording) if len(wording) < 20 else (), 0.3) | query.boosts()
+    # A short task may match a trigger that is made only of stop words, so those are searched for too.
+    boosts = dict.fromkeys(sorted(wording), 0.3) if len(wording) < 20 else {}
+    boosts |= query.boosts()
     rows = tree.view.catalog.pointers(tree.view.searcher.best("pointer", boosts, _CANDIDATES))
     scores: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     matches: dict[tuple[str, str], list[Trigger]] = defaultdict(list)
     for row_id, (reference, pointer_terms) in rows.items():
         source = tree.by_id.get(file_of(row_id))
-        if source is None or source.standing or (target := tree.resolve(source.path, reference)) is None:
+        if source is None or source.standing:
+            continue
+        target = tree.resolve(source.path, reference)
+        if target is None:
             continue
         original = tree.original(target.path)
-        key = original.path if original else target.path, target.anchor
+        path = original.path if original else target.path
+        key = (path, target.anchor)
         scores[key][pointer_terms] = _link_score(pointer_terms.split(), query)
-        # An arrow or a table in an ordinary document describes its target, and does not command.
+        # An arrow or a table in an ordinary document describes its target, and declares no route.
         is_declared = reference.routing and (reference.form == "trigger" or is_guide(source.path))
         if is_declared or (source.path, reference.line) in tree.experts.route_lines:
             matches[key] += _matching_phrases(tree, reference, source.path, source.language, query)
@@ -61,22 +69,25 @@ def follow_links(tree: Tree, query: Query) -> InboundLinks:
         if triggers:
             triggers.sort(key=lambda trigger: (-trigger.strength, trigger.source.count("/"), trigger))
             best = triggers[0]
-            said = list(dict.fromkeys(one.phrases[0] for one in triggers if one.source == best.source))
+            said = list(dict.fromkeys(trigger.phrases[0] for trigger in triggers if trigger.source == best.source))
             found.triggers[key] = best._replace(phrases=said[:3])
     return found
 
 
 def _link_score(pointer_terms: list[str], query: Query) -> float:
+    """Return the value of the query's words in one link's text. A long text counts for less."""
     matched = {query.position[term] for term in pointer_terms if term in query.position}
     return sum(query.known[word].value for word in matched) / (0.8 + 0.2 * max(1.0, len(pointer_terms) / 6))
 
 
 def _matching_phrases(tree: Tree, reference: Reference, source: str, language: str, query: Query) -> list[Trigger]:
+    """Return a `Trigger` for each phrase of a declared route that the task holds, in any word order."""
     spoken = f" {' '.join(query.wording)} "
     total = sum(word.value for word in query.known) or 1.0
     specific = 1.5 * rarity(1, tree.section_count)
     found = []
-    for phrase in [reference.about] if reference.form == "trigger" else phrases(reference.about):
+    declared = [reference.about] if reference.form == "trigger" else phrases(reference.about)
+    for phrase in declared:
         wording = analyzer.analyse(phrase, language, keep_stop_words=True)
         content = set(analyzer.analyse(phrase, language).split())
         is_verbatim = bool(wording) and f" {wording}" in spoken
@@ -84,12 +95,16 @@ def _matching_phrases(tree: Tree, reference: Reference, source: str, language: s
             continue
         length = wording.count(" ")
         value = sum(query.known[query.position[term]].value for term in content if term in query.position)
-        # A phrase is telling as far as it is rare and long, or is most of what was asked.
-        telling = max(value / total, min(1.0, value / specific + 0.12 * (length - 1)))
+        # A phrase is distinctive as far as it is rare and long, or is most of what was asked.
+        distinctiveness = max(value / total, min(1.0, value / specific + 0.12 * (length - 1)))
         whole = is_verbatim and ((length > 1 and bool(content)) or value >= total / 2)
         if reference.entry == "example":  # It illustrates a description, and claims less than a declared trigger.
-            strength = _EXAMPLE_SHARE * telling * (1 if is_verbatim else 0.6)
+            strength = _EXAMPLE_SHARE * distinctiveness * (1 if is_verbatim else 0.6)
+        elif whole:
+            strength = 1 + distinctiveness / 2
+        elif is_verbatim:
+            strength = distinctiveness
         else:
-            strength = 1 + telling / 2 if whole else telling if is_verbatim else 0.6 * telling
+            strength = 0.6 * distinctiveness
         found.append(Trigger(strength, [phrase], source, whole))
     return found

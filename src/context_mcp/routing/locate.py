@@ -1,5 +1,10 @@
-"""Work out which text an argument of `page` names."""
+"""Work out which text an argument of `page` names.
 
+An argument is a path with an optional selector: `#anchor`, `:first-last` for lines, or the `@start-end.check` cursor
+of an earlier page. It may also be the end of a path, or a heading alone.
+"""
+
+import difflib
 import os
 import re
 from collections.abc import Iterable
@@ -32,89 +37,106 @@ class Span:
     pause: int | None = None  # Where one part ends, if only that was asked for.
 
     def cursor(self, start: int) -> str:
-        """The `next` value for the rest. It carries a check, since offsets mean nothing in an edited file."""
-        return f"{self.document.path}@{start}-{self.end}.{_check(self.document)}"
+        """Return the `next` value that continues from `start`. Its checksum shows if the file is edited meanwhile."""
+        return f"{self.document.path}@{start}-{self.end}.{_checksum(self.document)}"
 
 
 def readings(argument: str) -> list[tuple[str, str]]:
-    """The ways to read an argument as a path and a selector. A file's name may itself hold `#`, `:` or `@`."""
+    """Return each way to split an argument into path and selector. A file's name may hold `#`, `:` or `@`."""
     found = [(argument, "")]
     if selected := _SELECTOR.fullmatch(argument):
         found.append((selected[1], selected[2]))
-    return found + [(argument[: mark.start()], argument[mark.start() :]) for mark in re.finditer("#", argument)][:4]
+    at_hashes = [(argument[: mark.start()], argument[mark.start() :]) for mark in re.finditer("#", argument)]
+    return found + at_hashes[:4]
 
 
 def from_root(root: str, path: str) -> str | None:
-    """A path as given, in its usual spelling; None if it leaves the root."""
+    """Return `path` as a normalised path from the root, or None if it leaves the root."""
     if os.path.isabs(path):
         return inside(root, path)
     return join("", path.replace("\\", "/") if os.name == "nt" or "/" not in path else path)
 
 
 def locate_in_listing(listing: Listing, path: str, selector: str) -> Span | None:
-    """The common case, which needs no index: a document by its own path."""
+    """Find a document by its exact path, which needs no index. Returns None if there is no such document."""
     if path not in listing.documents:
         return None
     return select(read_document(listing.root, path, listing.scope), selector, path in listing.private)
 
 
 def locate(tree: Tree, argument: str) -> Span:
+    """Return the text that an argument of `page` names.
+
+    Raises a `ContextError` that says what to pass instead, if the argument is unknown, ambiguous or not served.
+    """
     options = [(from_root(tree.root, path), selector) for path, selector in readings(argument)]
     for path, selector in options:
-        if path and (real := tree.listing.real(path)) in tree.files:
+        if not path:
+            continue
+        real = tree.listing.real(path)
+        if real in tree.files:
             return select(tree.document(real), selector, tree.files[real].private)
     paths = [path for path, _ in options]
     found = _heading_like_a_path(tree, argument)
     if not found:
-        _explain_unserved(tree, argument, paths)
+        _raise_if_unserved(tree, argument, paths)
         found = _by_ending(tree, argument) or _by_heading(tree, argument)
     if len(found) > 1:
-        raise NotFoundError(f"{argument!r} is ambiguous. Pass one of: {_some(path + one for path, one in found)}")
+        offered = _join_some(path + selector for path, selector in found)
+        raise NotFoundError(f"{argument!r} is ambiguous. Pass one of: {offered}")
     if not found:
         raise NotFoundError(_not_found(tree, argument, options[-1][0] or argument))
-    return select(tree.document(found[0][0]), found[0][1], tree.files[found[0][0]].private)
+    path, selector = found[0]
+    return select(tree.document(path), selector, tree.files[path].private)
 
 
 def select(document: Document, selector: str, private: bool) -> Span:
+    """Return the span of `document` that a selector names. An empty selector names all of it.
+
+    A section comes with its subsections. Raises `NotFoundError` or `UsageError` if the selector does not fit.
+    """
     size = len(document.text)
     if not selector:
         return Span(document, 0, size, private)
     if selector[0] == "#":
-        family = document.family(_position(document, selector[1:], private))
+        family = document.family(_section_index(document, selector[1:], private))
         is_part = family[0].part > 1 and len(family) > 1 and family[1].part > 1
         return Span(document, family[0].start, family[-1].end, private, family[0].end if is_part else None)
-    first, last, *_ = [*map(int, re.findall(r"[-:@](\d+)", selector))] * 2
+    numbers = [int(number) for number in re.findall(r"[-:@](\d+)", selector)]
+    first = numbers[0]
+    last = numbers[1] if len(numbers) > 1 else first
     if selector[0] == "@":
-        if selector[-4:] != _check(document) or not first <= last <= size:
+        if selector[-4:] != _checksum(document) or not first <= last <= size:
             raise NotFoundError(f'{document.path} has changed since that page. Start again: page("{document.path}").')
         return Span(document, first, last, private)
     lines = document.text.split("\n")
-    count = max(1, len(lines) - (not lines[-1]))
+    count = max(1, len(lines) if lines[-1] else len(lines) - 1)
     if not 1 <= first <= min(last, count):
         raise UsageError(f"{document.path} has lines 1-{count}; {selector[1:]} is not a range of them.")
-    start, end = (sum(map(len, lines[:number])) + min(number, len(lines)) for number in (first - 1, last))
+    start = sum(len(line) + 1 for line in lines[: first - 1])
+    end = sum(len(line) + 1 for line in lines[:last])
     return Span(document, start, min(end, size), private)
 
 
-def _position(document: Document, anchor: str, private: bool) -> int:
+def _section_index(document: Document, anchor: str, private: bool) -> int:
     anchors = [section.anchor for section in document.sections]
     for spelling in (anchor, unquote(anchor), slug(unquote(anchor))):
         if spelling in anchors:
             return anchors.index(spelling)
-    if private:  # Its headings are its text.
+    if private:  # Suggesting headings would reveal private text.
         raise NotFoundError(f'{document.path} has no such section. page("{document.path}") serves it all.')
-    import difflib
 
     near = difflib.get_close_matches(anchor.lower()[:200], anchors[:5000], 3, 0.5) or anchors[:3]
-    offered = _some(section_id(document.path, one) for one in near)
+    offered = _join_some(section_id(document.path, suggestion) for suggestion in near)
     raise NotFoundError(f"{document.path} has no section #{anchor}. Nearest: {offered}")
 
 
-def _check(document: Document) -> str:
+def _checksum(document: Document) -> str:
     return digest(document.text)[:4]
 
 
-def _explain_unserved(tree: Tree, argument: str, paths: list[str | None]) -> None:
+def _raise_if_unserved(tree: Tree, argument: str, paths: list[str | None]) -> None:
+    """Raise an error that gives the reason, if one of `paths` names something that is not served."""
     listing = tree.listing
     for path in paths:
         real = None if path is None else inside(tree.root, path)
@@ -138,58 +160,63 @@ def _explain_unserved(tree: Tree, argument: str, paths: list[str | None]) -> Non
 
 
 def _by_ending(tree: Tree, argument: str) -> list[tuple[str, str]]:
+    """Return the (path, selector) pairs of the public files whose paths end with the argument."""
     for tail, selector in readings(argument):
-        matches = (
-            tree.resolver.ending_with(tail) or tree.resolver.ending_with(f"{tail}.md")
-            if "/" in tail or "." in tail or selector
-            else []
-        )
-        originals = {entry.path for path in matches if (entry := tree.original(path)) and not entry.private}
+        if not ("/" in tail or "." in tail or selector):
+            continue
+        matches = tree.resolver.ending_with(tail) or tree.resolver.ending_with(f"{tail}.md")
+        originals = {entry.path for entry in map(tree.original, matches) if entry and not entry.private}
         paths = sorted(originals, key=natural_order)
         if len(paths) > 1 and selector.startswith("#"):
-            paths = [one for one in paths if tree.view.catalog.section_id(tree.files[one].id, selector[1:])] or paths
+            paths = [path for path in paths if tree.view.catalog.section_id(tree.files[path].id, selector[1:])] or paths
         if paths:
             return [(path, selector) for path in paths]
     return []
 
 
 def _by_heading(tree: Tree, argument: str) -> list[tuple[str, str]]:
+    """Return the (path, selector) pairs of the public sections with this heading, or else of files so named."""
     heading = " ".join(argument.lstrip("#").split())
-    rows = (
-        tree.view.catalog.named(slug(heading) if "~" not in heading else heading, heading, 50) if slug(heading) else []
-    )
+    rows = []
+    if slug(heading):
+        anchor = heading if "~" in heading else slug(heading)
+        rows = tree.view.catalog.named(anchor, heading, 50)
     entries = ((tree.by_id.get(file_id), anchor) for file_id, anchor in rows)
     found = sorted((entry.path, f"#{anchor}") for entry, anchor in entries if entry and not entry.private)
     exact = [pair for pair in found if pair[1] in (argument, f"#{argument}")]
-    return exact or found or ([] if "." in argument else _by_ending(tree, f"{argument}.md"))
+    if found or "." in argument:
+        return exact or found
+    return _by_ending(tree, f"{argument}.md")
 
 
 def _heading_like_a_path(tree: Tree, argument: str) -> list[tuple[str, str]]:
-    """`Secrets` and `/deploy` would be refused as paths, yet are ordinary headings."""
+    """Find headings such as `Secrets` and `/deploy`, which would be refused if they were read as paths."""
     if not (argument.startswith("/") or (is_secret_file(argument) and "." not in argument)):
         return []
 
     def is_titled(path: str, selector: str) -> bool:
-        sections = (one for one in tree.document(path).sections if f"#{one.anchor}" == selector and one.trail)
-        return any(one.trail[-1].casefold() == argument.casefold() for one in sections)
+        sections = (
+            section for section in tree.document(path).sections if f"#{section.anchor}" == selector and section.trail
+        )
+        return any(section.trail[-1].casefold() == argument.casefold() for section in sections)
 
     return [pair for pair in _by_heading(tree, argument) if is_titled(*pair)]
 
 
 def _not_found(tree: Tree, argument: str, path: str) -> str:
+    """Word the error for an argument that names nothing, with the nearest file names."""
     names: dict[str, list[str]] = {}
     for entry in tree.by_id.values():
         if not entry.private:
             names.setdefault(name_of(entry.path).lower(), []).append(entry.path)
-    import difflib
 
     near = difflib.get_close_matches(name_of(path).lower()[:200], sorted(names)[:20_000], 3, 0.7)
-    offered = f" Nearest: {_some(one for name in near for one in sorted(names[name]))}." if near else ""
+    offered = f" Nearest: {_join_some(similar for name in near for similar in sorted(names[name]))}." if near else ""
     what = f"{path} no longer exists, or never did" if "." in name_of(path) else f"Nothing is named {argument!r}"
     return f"{what}.{offered} route(task) finds sections by subject."
 
 
-def _some(names: Iterable[str]) -> str:
+def _join_some(names: Iterable[str]) -> str:
     listed = list(names)
     more = f" and {len(listed) - _MOST_OFFERED} more" if len(listed) > _MOST_OFFERED else ""
     return ", ".join(listed[:_MOST_OFFERED]) + more

@@ -1,9 +1,9 @@
-"""How well one section's terms match a query."""
+"""Measure how well the terms of one section, title or document match a query."""
 
 from dataclasses import dataclass, field
 
 from context_mcp.routing.query import Query
-from context_mcp.routing.weights import Weights
+from context_mcp.routing.weights import Signal, Signals, Weights
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import stem_of
 from context_mcp.tree.index.records import IndexedFile, SectionRecord
@@ -14,26 +14,33 @@ _NEAR_TERMS = 4
 
 @dataclass(eq=False)
 class Candidate:
+    """A section that is being scored. `id` is its row in the index, and `score` is the sum of `signals`."""
+
     id: int
     entry: IndexedFile
     section: SectionRecord
-    matched: set[int] = field(default_factory=set)  # Places in the query's known words.
-    signals: dict[str, float] = field(default_factory=dict)
+    matched: set[int] = field(default_factory=set)  # Indexes into `Query.known` of the words it holds.
+    signals: Signals = field(default_factory=dict)
     score: float = 0.0
 
 
-def match(candidate: Candidate, query: Query, weights: Weights, average_length: float) -> None:
-    """Fill in the signals that need only the section itself, in BM25's units."""
-    section, position, words = candidate.section, query.position, query.known
+def match_section(candidate: Candidate, query: Query, weights: Weights, average_length: float) -> Signals:
+    """Return the raw signals that depend only on the section's own terms, and set `candidate.matched`.
+
+    `average_length` is the mean number of terms in a section of the tree.
+    """
+    section = candidate.section
+    position = query.position
+    words = query.known
     frequency = [0.0] * len(words)
     pairs: dict[int, float] = {}
-    framing: set[int] = set()
+    heading_words: set[int] = set()
     fields = (section.heading, weights.heading), (section.context, weights.context), (section.about, weights.about)
     for terms, weight in fields:
         hits = [(at, position[term]) for at, term in enumerate(terms.split()) if term in position]
         for word in {word for _, word in hits}:
             frequency[word] += weight
-            framing.add(word)
+            heading_words.add(word)
         _note_pairs(hits, pairs)
     body = section.body.split()
     hits = [(at, position[term]) for at, term in enumerate(body) if term in position]
@@ -43,28 +50,38 @@ def match(candidate: Candidate, query: Query, weights: Weights, average_length: 
     _note_pairs(hits, pairs)
     k = weights.saturation
     candidate.matched = {word for word, count in enumerate(frequency) if count}
-    candidate.signals = {
-        "words": sum(words[at].value * frequency[at] * (k + 1) / (frequency[at] + k) for at in candidate.matched),
-        "proximity": weights.proximity
-        * sum(near * (words[at].value + words[at + 1].value) / 2 for at, near in pairs.items()),
-        # It gives back what length took. In a short section it would only count the words twice.
-        "passage": weights.passage * (1 - 1 / dilution) * _best_passage(hits, framing, query) if dilution > 1 else 0.0,
-    }
+    word_score = sum(words[at].value * frequency[at] * (k + 1) / (frequency[at] + k) for at in candidate.matched)
+    proximity = sum(near * (words[at].value + words[at + 1].value) / 2 for at, near in pairs.items())
+    passage = 0.0
+    if dilution > 1:
+        # This gives back what a long section lost for its length. In a short one it would count the words twice.
+        passage = weights.passage * (1 - 1 / dilution) * _best_passage(hits, heading_words, query)
+    return {Signal.WORDS: word_score, Signal.PROXIMITY: weights.proximity * proximity, Signal.PASSAGE: passage}
 
 
 def _note_pairs(hits: list[tuple[int, int]], pairs: dict[int, float]) -> None:
-    """Record how close each two neighbours of the query come in the text: 1 as a phrase, less when merely near."""
+    """Record in `pairs` how close neighbouring words of the query come: 1 as a phrase, 0.5 if merely near.
+
+    Each hit is a position in the text, and the index of the query's word that stands there.
+    """
     last_seen: dict[int, int] = {}
     for at, word in hits:
         for pair, other, in_order in ((word - 1, word - 1, True), (word, word + 1, False)):
-            if other in last_seen and (gap := at - last_seen[other]) <= _NEAR_TERMS:
-                pairs[pair] = max(pairs.get(pair, 0.0), 1.0 if in_order and gap == 1 else 0.5)
+            if other not in last_seen:
+                continue
+            gap = at - last_seen[other]
+            if gap <= _NEAR_TERMS:
+                closeness = 1.0 if in_order and gap == 1 else 0.5
+                pairs[pair] = max(pairs.get(pair, 0.0), closeness)
         last_seen[word] = at
 
 
-def _best_passage(hits: list[tuple[int, int]], framing: set[int], query: Query) -> float:
-    """The most of the query that one stretch of text adds to its headings. A lone word is no passage."""
-    inside = dict.fromkeys(framing, 1)
+def _best_passage(hits: list[tuple[int, int]], heading_words: set[int], query: Query) -> float:
+    """Return the greatest value of query words that one stretch of the body adds to those in the headings.
+
+    A stretch must add at least two words.
+    """
+    inside = dict.fromkeys(heading_words, 1)
     best = total = 0.0
     first = 0
     for at, word in hits:
@@ -77,20 +94,20 @@ def _best_passage(hits: list[tuple[int, int]], framing: set[int], query: Query) 
             if not inside[left]:
                 total -= query.known[left].value
             first += 1
-        if total > best and sum(map(bool, inside.values())) > len(framing) + 1:
+        if total > best and sum(map(bool, inside.values())) > len(heading_words) + 1:
             best = total
     return best
 
 
 def match_title(candidate: Candidate, query: Query) -> float:
-    """How much of the heading, and of the file's name, the task accounts for: whether this is all that it is about."""
+    """Return the share of the heading's terms that are in the query, plus the same for the file's name."""
     entry = candidate.entry
     names = set(candidate.section.heading.split()), set(analyse(stem_of(entry.path), entry.language).split())
     return sum(len(name & query.position.keys()) / (len(name) + 0.75) for name in names)
 
 
 def match_document(terms: str, query: Query, average_length: float) -> float:
-    """BM25 over a whole document's terms."""
+    """Return the BM25 score of a document. `terms` holds its terms, each followed by a space."""
     terms = f" {terms}"
     k = 2.0 * (0.4 + 0.6 * terms.count(" ") / average_length)
     counts = ((word, sum([terms.count(f" {term} ") for term in word.terms])) for word in query.known)

@@ -1,4 +1,4 @@
-"""Read a task as weighted words."""
+"""Read a task as a query: weighted words, with typos corrected and variant spellings added."""
 
 import math
 from collections import Counter
@@ -22,27 +22,32 @@ _SHORTEST = 5  # Shorter words are one slip away from too many others.
 
 @dataclass
 class Word:
+    """One word of a query, with what the index knows about it."""
+
     text: str
     terms: list[str]  # What it may be in the index: one stem for each language, or a corrected spelling.
     weight: float  # Less than 1 for a part of an identifier, or a guess.
-    sections: int = 0  # How many hold it.
+    sections: int = 0  # How many sections hold it.
     rarity: float = 0.0
     corrected: bool = False
-    everyday: bool = False
+    common: bool = False
     variant: bool = False  # Not in the task: a hint, or another way to write something that is.
 
     @property
     def is_distinctive(self) -> bool:
         """Whether the task's own use of this word says something about its subject."""
-        return not (self.everyday or self.variant or self.text.isdigit())
+        return not (self.common or self.variant or self.text.isdigit())
 
     @property
     def value(self) -> float:
+        """How much a match of this word is worth: its weight in the task, times its rarity in the tree."""
         return self.weight * self.rarity
 
 
 @dataclass
 class Query:
+    """A task, analysed for one tree. `read_task` makes it, and every signal reads it."""
+
     task: str
     language: str
     words: list[Word]  # All of them, in order, whether or not the tree has them.
@@ -57,73 +62,103 @@ class Query:
         self.position = {term: at for at, word in enumerate(self.known) for term in word.terms}
 
     def boosts(self) -> dict[str, float]:
+        """Return the weight of each term to search for."""
         return {term: word.weight for word in self.known for term in word.terms}
 
 
 def rarity(sections: int, total: int) -> float:
-    """BM25's inverse document frequency."""
+    """Return BM25's inverse document frequency for a term that `sections` of `total` sections hold."""
     return math.log(1 + (total - sections + 0.5) / (sections + 0.5))
 
 
 def read_task(tree: Tree, task: str, weights: Weights, hints: str = "") -> Query:
-    """`hints` are further words, such as the names of files, which count less than the task's own."""
+    """Turn a task into a query for `tree`. `hints` are further words, such as file names, which count less."""
     languages = tree.languages[:3] or [terms.ENGLISH]
     forms = _forms(task)
-    language = max(languages, key=lambda one: sum(terms.is_stop_word(form, one) for form, _ in forms))
-    words: dict[str, Word] = {}
-    repeats: Counter[str] = Counter()
-    for form, weight in (*forms, *((form, _HINT_WEIGHT) for form, _ in _forms(hints))):
-        if not terms.is_stop_word(form, language):
-            stems = list(dict.fromkeys(terms.stem(form, one) for one in (language, *languages)))
-            word = words.setdefault(stems[0], Word(form, stems, weight, variant=weight == _HINT_WEIGHT))
-            word.weight = max(word.weight, weight)
-            repeats[stems[0]] += 1
-    searcher, corrections = tree.view.searcher, _MOST_CORRECTIONS * weights.typos
-    for key, word in words.items():
+    language = max(languages, key=lambda language: sum(terms.is_stop_word(form, language) for form, _ in forms))
+    hint_forms = [(form, _HINT_WEIGHT) for form, _ in _forms(hints)]
+    words, repeats = _words_by_stem(forms + hint_forms, language, languages)
+    searcher = tree.view.searcher
+    for stem_key, word in words.items():
         word.sections = sum(map(searcher.frequency, word.terms))
-        word.everyday = is_common_word(key)
-        if not word.sections and corrections and word.weight == 1 and not word.everyday:
-            corrections -= 1
-            if (term := nearest_term(searcher, word.text, language)) and term not in words:
-                word.terms, word.sections, word.weight, word.corrected = [term], searcher.frequency(term), 0.7, True
-        word.weight *= (1 + 0.4 * math.log(repeats[key])) * (weights.everyday if word.everyday else 1)
-    for term, weight in _variants(tree, forms, words, language) if weights.variants else ():
-        words.setdefault(term, Word(term, [term], weight * weights.variants, searcher.frequency(term), variant=True))
+        word.common = is_common_word(stem_key)
+    if weights.typos:
+        _correct_typos(searcher, words, language)
+    for stem_key, word in words.items():
+        commonness = weights.everyday if word.common else 1
+        word.weight *= (1 + 0.4 * math.log(repeats[stem_key])) * commonness
+    if weights.variants:
+        for term, weight in _variants(tree, forms, words, language):
+            variant = Word(term, [term], weight * weights.variants, searcher.frequency(term), variant=True)
+            words.setdefault(term, variant)
     for word in words.values():
         word.rarity = rarity(min(word.sections, tree.section_count), tree.section_count)
     wording = terms.analyse(task, language, keep_stop_words=True).split()[: _MOST_WORDS_READ * 2]
     return Query(task, language, list(words.values()), wording)
 
 
+def _words_by_stem(
+    forms: list[tuple[str, float]], language: str, languages: list[str]
+) -> tuple[dict[str, Word], Counter[str]]:
+    """Group the forms that are not stop words by their stem in `language`, and count how often each stem occurs."""
+    words: dict[str, Word] = {}
+    repeats: Counter[str] = Counter()
+    for form, weight in forms:
+        if not terms.is_stop_word(form, language):
+            stems = list(dict.fromkeys(stem(form, spoken) for spoken in (language, *languages)))
+            word = words.setdefault(stems[0], Word(form, stems, weight, variant=weight == _HINT_WEIGHT))
+            word.weight = max(word.weight, weight)
+            repeats[stems[0]] += 1
+    return words, repeats
+
+
+def _correct_typos(searcher: Searcher, words: dict[str, Word], language: str) -> None:
+    """Point the first few words that the tree lacks at the nearest term that it has."""
+    unknown = [word for word in words.values() if not word.sections and word.weight == 1 and not word.common]
+    for word in unknown[:_MOST_CORRECTIONS]:
+        term = _nearest_term(searcher, word.text, language)
+        if term and term not in words:
+            word.terms = [term]
+            word.sections = searcher.frequency(term)
+            word.weight = 0.7
+            word.corrected = True
+
+
 def _variants(
     tree: Tree, forms: list[tuple[str, float]], words: dict[str, Word], language: str
 ) -> list[tuple[str, float]]:
-    """What the stemmer misses: two words that the tree writes as one, and the root of a word that it seldom uses."""
+    """Return weighted terms that stemming misses: two words that the tree joins, and the root of a rare word."""
     searcher = tree.view.searcher
     plain = [
         form for form, weight in forms[:60] if weight == 1 and form.isalpha() and not terms.is_stop_word(form, language)
     ]
     joined = searcher.known(
-        terms.stem(first + second, language) for first, second in pairwise(plain) if len(first) > 1 < len(second)
+        stem(first + second, language) for first, second in pairwise(plain) if len(first) > 1 and len(second) > 1
     )
-    rare = [word for word in words.values() if word.sections < 3 and not word.corrected and not word.everyday][:8]
-    roots = [(root, word.weight) for word in rare if (root := root_term(searcher, word.text, language))]
-    return [(term, 1.0) for term in joined] + roots
+    rare = [word for word in words.values() if word.sections < 3 and not word.corrected and not word.common][:8]
+    variants = [(term, 1.0) for term in joined]
+    for word in rare:
+        if root := _root_term(searcher, word.text, language):
+            variants.append((root, word.weight))
+    return variants
 
 
 def _forms(task: str) -> list[tuple[str, float]]:
+    """Split a task into weighted forms: each word, the parts of identifiers, and bigrams of unspaced scripts."""
     forms: list[tuple[str, float]] = []
     for unspaced, word in terms.words_in(task):
         if unspaced:
             forms += [(pair, 1.0) for pair in terms.analyse(unspaced).split()]
         elif spellings := terms.forms_of(word):
-            forms += [(spellings[0], 1.0 if len(spellings) == 1 else 0.8), *((part, 0.7) for part in spellings[1:])]
+            whole, *parts = spellings
+            forms.append((whole, 0.8 if parts else 1.0))
+            forms += [(part, 0.7) for part in parts]
     half = _MOST_WORDS_READ // 2  # The request is at the start or the end of a pasted log.
     return forms if len(forms) <= _MOST_WORDS_READ else forms[:half] + forms[-half:]
 
 
-def nearest_term(searcher: Searcher, word: str, language: str) -> str | None:
-    """The commonest term that is one slip of the keyboard away, keeping the first letter."""
+def _nearest_term(searcher: Searcher, word: str, language: str) -> str | None:
+    """Return the tree's commonest term that is one typo away from `word` and starts alike, or None."""
     if len(word) < _SHORTEST or len(word) > 24 or not word.isalpha():
         return None
     letters = "abcdefghijklmnopqrstuvwxyz" if word.isascii() else _alphabet(word)
@@ -137,8 +172,8 @@ def nearest_term(searcher: Searcher, word: str, language: str) -> str | None:
     return max(sorted(term for term in counts if counts[term]), key=counts.__getitem__, default=None)
 
 
-def root_term(searcher: Searcher, word: str, language: str) -> str | None:
-    """The longest term that the word starts with and is mostly made of: `format` for `formatter`."""
+def _root_term(searcher: Searcher, word: str, language: str) -> str | None:
+    """Return the longest term that makes up most of the word's start, such as `format` for `formatter`."""
     own = stem(word, language)
     lengths = range(len(word) - 1, max(_SHORTEST, len(word) - 4) - 1, -1)
     return next((term for term in searcher.known(stem(word[:at], language) for at in lengths) if term != own), None)

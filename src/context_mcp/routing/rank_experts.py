@@ -1,4 +1,4 @@
-"""Rank the experts, from their sections' scores and what they declare."""
+"""Rank the experts for a task, by their sections' scores, their descriptions and their declared routes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,19 +9,19 @@ from typing import NamedTuple
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
 from context_mcp.routing.query import Query, rarity
-from context_mcp.routing.weights import Weights
+from context_mcp.routing.weights import Signal, Weights
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import name_of
 from context_mcp.tree.experts import Expert, Experts
 from context_mcp.tree.index.catalog import first_id
 from context_mcp.tree.snapshot import Tree
 
-_WINNING = 3.0  # More than text and description can earn, so that a declared route is obeyed.
+_WINNING_BONUS = 3.0  # More than text and description can earn, so that a declared route is obeyed.
 _FLOOR = 0.6  # Of the best score: a weaker expert is noise.
 
 
 class Claims(NamedTuple):
-    """What speaks for each expert, by its scope, besides its sections."""
+    """The evidence for each expert apart from its sections. Experts are named by their scopes."""
 
     described: Mapping[str, float]
     triggers: Mapping[str, Trigger]
@@ -29,6 +29,8 @@ class Claims(NamedTuple):
 
 
 class RankedExpert(NamedTuple):
+    """An expert with its score, the declared route that matched, and whether it owns one of `files`."""
+
     expert: Expert
     score: float
     trigger: Trigger | None
@@ -38,41 +40,71 @@ class RankedExpert(NamedTuple):
 def rank_experts(
     experts: Experts, candidates: Sequence[Candidate], claims: Claims, weights: Weights
 ) -> list[RankedExpert]:
-    """`candidates` come best first."""
-    earned: dict[str, list[float]] = defaultdict(list)
-    for candidate in candidates:
-        if expert := experts.owner(candidate.entry.path):
-            shared = candidate.signals["description"] + candidate.signals["route"] * (expert.scope in claims.triggers)
-            earned[expert.scope].append(candidate.score - shared)
+    """Return the experts that score well enough to show, best first. `candidates` must be sorted best first."""
+    section_scores = _section_scores(experts, candidates, claims)
     scores = {}
-    for scope in {*earned, *claims.triggers, *claims.owning}:
-        best, *rest = earned.get(scope) or [0.0]
-        trigger = claims.triggers.get(scope)
-        # One lucky section is what a large expert has for any task.
-        following = sum(rest[:3]) / 3 if experts.by_scope[scope].manifest != scope or len(rest) > 2 else best * 0.7
-        scores[scope] = (
-            (1 - weights.depth) * best
-            + weights.depth * following
-            + 3 * weights.description * claims.described.get(scope, 0.0)
-            + weights.route * (trigger.strength + _WINNING * trigger.wins if trigger else 0.0)
-            + 3 * weights.files * (scope in claims.owning)
-        )
-    for scope in list(scores) if weights.nested else ():
-        # A skill inside a skill is a step of the outer one, which is where a client enters.
-        expert = experts.by_scope[scope]
-        while (outer := experts.parent(expert)) and _is_skill(expert) and _is_skill(outer):
-            scores[outer.scope], expert = max(scores.get(outer.scope, 0.0), scores[scope]), outer
-    unforced = (
-        score - weights.route * _WINNING * (scope in claims.triggers and claims.triggers[scope].wins)
-        for scope, score in scores.items()
-    )
-    floor = _FLOOR * max((*unforced, *(0.6 * one.score for one in candidates[:1])), default=0.0)
-    ranked = (
+    for scope in {*section_scores, *claims.triggers, *claims.owning}:
+        scores[scope] = _expert_score(experts.by_scope[scope], section_scores.get(scope, [0.0]), claims, weights)
+    if weights.nested:
+        _raise_outer_skills(experts, scores)
+    floor = _lowest_score_shown(scores, candidates, claims, weights)
+    ranking = [
         RankedExpert(experts.by_scope[scope], round(score, 9), claims.triggers.get(scope), scope in claims.owning)
         for scope, score in scores.items()
         if score >= floor > 0 or scope in claims.owning
-    )
-    return sorted(ranked, key=lambda one: (-one.score, one.expert.scope))
+    ]
+    return sorted(ranking, key=lambda ranked: (-ranked.score, ranked.expert.scope))
+
+
+def _section_scores(experts: Experts, candidates: Sequence[Candidate], claims: Claims) -> dict[str, list[float]]:
+    """Group the sections' scores by expert, less the signals that a section only inherits from its expert."""
+    scores: dict[str, list[float]] = defaultdict(list)
+    for candidate in candidates:
+        if expert := experts.owner(candidate.entry.path):
+            inherited = candidate.signals[Signal.DESCRIPTION]
+            if expert.scope in claims.triggers:
+                inherited += candidate.signals[Signal.ROUTE]
+            scores[expert.scope].append(candidate.score - inherited)
+    return scores
+
+
+def _expert_score(expert: Expert, section_scores: list[float], claims: Claims, weights: Weights) -> float:
+    best, *rest = section_scores
+    # A large expert has one lucky section for any task, so the next three count too. A lone file may not have three.
+    is_short_file = expert.manifest == expert.scope and len(rest) < 3
+    following = best * 0.7 if is_short_file else sum(rest[:3]) / 3
+    score = (1 - weights.depth) * best + weights.depth * following
+    score += 3 * weights.description * claims.described.get(expert.scope, 0.0)
+    if trigger := claims.triggers.get(expert.scope):
+        bonus = _WINNING_BONUS if trigger.wins else 0.0
+        score += weights.route * (trigger.strength + bonus)
+    if expert.scope in claims.owning:
+        score += 3 * weights.files
+    return score
+
+
+def _raise_outer_skills(experts: Experts, scores: dict[str, float]) -> None:
+    """Give a skill at least the score of any skill inside it, since a client enters by the outer one."""
+    for scope in list(scores):
+        expert = experts.by_scope[scope]
+        outer = experts.parent(expert)
+        while outer and _is_skill(expert) and _is_skill(outer):
+            scores[outer.scope] = max(scores.get(outer.scope, 0.0), scores[scope])
+            expert = outer
+            outer = experts.parent(expert)
+
+
+def _lowest_score_shown(
+    scores: dict[str, float], candidates: Sequence[Candidate], claims: Claims, weights: Weights
+) -> float:
+    """Return a share of the best score. A winning route's bonus is not counted, or it would hide every other expert."""
+    rivals = []
+    for scope, score in scores.items():
+        has_won = scope in claims.triggers and claims.triggers[scope].wins
+        rivals.append(score - weights.route * _WINNING_BONUS if has_won else score)
+    if candidates:
+        rivals.append(0.6 * candidates[0].score)
+    return _FLOOR * max(rivals, default=0.0)
 
 
 def _is_skill(expert: Expert) -> bool:
@@ -80,13 +112,19 @@ def _is_skill(expert: Expert) -> bool:
 
 
 def match_descriptions(tree: Tree, query: Query) -> dict[str, float]:
-    """From 0 to 1, by the expert's scope."""
+    """Score each expert's description against the query, from 0 to 1. The result is keyed by scope.
+
+    A word's rarity is measured among the descriptions: a word that all of them use cannot choose between them.
+    """
     postings, count = _postings(tree)
     scores: dict[str, float] = defaultdict(float)
     attainable = 0.0
-    singles = [(word.terms, word.weight) for word in query.known]
-    phrases = [([f"{one.terms[0]} {two.terms[0]}"], min(one.weight, two.weight)) for one, two in pairwise(query.known)]
-    for terms, weight in (*singles, *(phrase for phrase in phrases if phrase[0][0] in postings)):
+    searched = [(word.terms, word.weight) for word in query.known]
+    for first, second in pairwise(query.known):
+        phrase = f"{first.terms[0]} {second.terms[0]}"
+        if phrase in postings:
+            searched.append(([phrase], min(first.weight, second.weight)))
+    for terms, weight in searched:
         holders = {scope: share for term in terms for scope, share in postings.get(term, {}).items()}
         value = weight * rarity(max(1, len(holders)), count)
         attainable += value
@@ -99,14 +137,15 @@ def match_descriptions(tree: Tree, query: Query) -> dict[str, float]:
 
 @lru_cache(maxsize=2)
 def _postings(tree: Tree) -> tuple[dict[str, dict[str, float]], int]:
-    """Each term's saturated frequency in each description, and the number of descriptions."""
-    experts = [one for one in tree.experts if one.manifest] if tree.experts.declared else []
-    entries = {one.scope: tree.original(one.manifest) or tree.files[one.manifest] for one in experts}
+    """Return each term's saturated frequency in each expert's description, and the number of descriptions."""
+    experts = [expert for expert in tree.experts if expert.manifest] if tree.experts.declared else []
+    entries = {expert.scope: tree.original(expert.manifest) or tree.files[expert.manifest] for expert in experts}
     openings = tree.view.catalog.sections(first_id(entry.id) for entry in entries.values())
     described = {}
     for expert in experts:
         entry = entries[expert.scope]
-        about = opening.about if (opening := openings.get(first_id(entry.id))) else ""
+        opening = openings.get(first_id(entry.id))
+        about = opening.about if opening else ""
         described[expert.scope] = (analyse(expert.name) + (about or analyse(entry.summary, entry.language))).split()
     average = sum(map(len, described.values())) / max(1, len(described)) or 1.0
     postings: dict[str, dict[str, float]] = defaultdict(dict)

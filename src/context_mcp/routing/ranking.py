@@ -1,4 +1,14 @@
-"""Rank the tree for a task. The search engine proposes candidates; every score is computed here, from the records."""
+"""Rank a tree's sections and experts for a task.
+
+The search engine only proposes candidates. Every score is computed here, as a sum of signals, in four phases:
+
+1. Raw signals (`_raw_signals`) are in BM25's units, and are divided by the best candidate's `words` signal.
+2. Scaled signals (`_scaled_signals`) already run from about 0 to 1, and are added as they are.
+3. The document signal is costly, so it is computed only for the best candidates so far.
+4. Demotion takes a share of the total from archives, changelogs and the like.
+
+To add a signal, add a member to `Signal` and a field to `Weights`, and return its value from phase 1 or 2.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,35 +19,42 @@ from typing import TYPE_CHECKING, NamedTuple
 from context_mcp.routing.confidence import is_covered
 from context_mcp.routing.file_affinity import FileAffinity
 from context_mcp.routing.inbound_links import InboundLinks, Trigger, follow_links
-from context_mcp.routing.matching import Candidate, match, match_document, match_title
+from context_mcp.routing.matching import Candidate, match_document, match_section, match_title
 from context_mcp.routing.query import Query, read_task
 from context_mcp.routing.rank_experts import Claims, RankedExpert, match_descriptions, rank_experts
-from context_mcp.routing.weights import Weights
+from context_mcp.routing.weights import Signal, Signals, Weights
 from context_mcp.tree.conventions import is_guide, is_within
 from context_mcp.tree.index.catalog import file_of, first_id, id_range
+from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.index.search import Among
 from context_mcp.tree.parsing.sections import slug
 from context_mcp.tree.snapshot import Tree
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # It needs numpy, which is optional.
     from context_mcp.routing.semantic.embedder import Similarity
 
 MOST_SECTIONS = 5
 MOST_EXPERTS = 3
 
 _CANDIDATES = 80
+_FAVOURED_CANDIDATES = 15  # Further ones, from where a declared route or `files` points.
 _DOCUMENTS_WEIGHED = 25
 _DOCUMENT_REACH = 40  # Sections either side. Beyond that, a document is no longer one subject.
+# A section that holds none of the task's words is still a result if it has one of these signals.
+_ENOUGH_WITHOUT_WORDS = (Signal.LINKS, Signal.ROUTE, Signal.SEMANTIC)
+# A kind of document is not demoted when the task matches its pattern.
 _ASKS_FOR = {
-    "archived": r"archiv|deprecat|obsolete|legacy|\bold\b|former|previous|histor",
-    "superseded": r"supersed|deprecat|obsolete|reject|\bold\b|former|previous|histor|original|used to",
-    "changelog": r"change ?log|release|version|changed|\bv?\d+\.\d+|what'?s new|histor",
-    "fixture": r"fixture|template|mock|snapshot|test ?data",
-    "generated": r"generat",
+    Signal.ARCHIVED: r"archiv|deprecat|obsolete|legacy|\bold\b|former|previous|histor",
+    Signal.SUPERSEDED: r"supersed|deprecat|obsolete|reject|\bold\b|former|previous|histor|original|used to",
+    Signal.CHANGELOG: r"change ?log|release|version|changed|\bv?\d+\.\d+|what'?s new|histor",
+    Signal.FIXTURE: r"fixture|template|mock|snapshot|test ?data",
+    Signal.GENERATED: r"generat",
 }
 
 
 class RankingRequest(NamedTuple):
+    """What to rank for: the task, the paths that the agent is about to touch, and where to look."""
+
     task: str
     files: Sequence[str] = ()
     within: str = ""  # A folder or a document.
@@ -47,6 +64,8 @@ class RankingRequest(NamedTuple):
 
 @dataclass
 class Ranking:
+    """The best sections and experts, best first, and whether the tree seems to cover the task at all."""
+
     query: Query
     sections: list[Candidate] = field(default_factory=list)
     experts: list[RankedExpert] = field(default_factory=list)
@@ -55,115 +74,169 @@ class Ranking:
 
 
 def rank(tree: Tree, request: RankingRequest, weights: Weights) -> Ranking:
+    """Rank `tree` for the request, from the index alone.
+
+    `core.lookup` calls this, and passes the result to `answer.answer`, which reads the text of each section.
+    """
     return _Ranker(tree, request, weights).run()
 
 
 class _Ranker:
+    """The state of one call of `rank`. `run` lists the steps."""
+
     def __init__(self, tree: Tree, request: RankingRequest, weights: Weights) -> None:
-        self._tree, self._request, self._weights = tree, request, weights
-        self._touched = FileAffinity(tree, request.files)
-        self._query = read_task(tree, request.task, weights, hints=self._touched.words)
-        self._pointers = follow_links(tree, self._query) if self._query.wording else InboundLinks()
-        # A copy that lies within the scope stands for its original, which may not.
-        inside = (path for path in sorted(tree.copies, reverse=True) if request.within and self._in_scope(path))
-        self._stand_ins = {tree.copies[path].path: tree.files[path] for path in inside}
-        self._described = match_descriptions(tree, self._query)
-        self._expert_triggers: dict[str, Trigger] = {}
-        for (path, anchor), trigger in sorted(self._pointers.triggers.items(), key=lambda item: item[1]):
-            if (expert := tree.experts.owner(path)) and path in (expert.scope, expert.manifest) and not anchor:
-                self._expert_triggers[expert.scope] = trigger
+        self._tree = tree
+        self._request = request
+        self._weights = weights
+        self._affinity = FileAffinity(tree, request.files)
+        self._query = read_task(tree, request.task, weights, hints=self._affinity.words)
+        self._inbound = follow_links(tree, self._query) if self._query.wording else InboundLinks()
+        self._description_scores = match_descriptions(tree, self._query)
+        self._copies_in_scope = self._find_copies_in_scope()
+        self._expert_triggers = self._find_expert_triggers()
 
     def run(self) -> Ranking:
-        candidates = self._candidates()
+        candidates = self._find_candidates()
         ranking = Ranking(self._query)
         if candidates:
-            self._score(candidates, ranking)
-            ranking.sections = self._distinct(candidates)
-        ranking.experts = self._experts(candidates)
-        triggers = [*ranking.triggers.values(), *(one.trigger for one in ranking.experts if one.trigger)]
+            self._score(candidates)
+            ranking.sections = self._best_distinct(candidates)
+            ranking.triggers = self._section_triggers(candidates)
+        ranking.experts = self._best_experts(candidates)
+        triggers = list(ranking.triggers.values())
+        triggers += [ranked.trigger for ranked in ranking.experts if ranked.trigger]
         ranking.confident = is_covered(self._tree, self._query, candidates, triggers)
         return ranking
 
     def _in_scope(self, path: str) -> bool:
         return is_within(path, self._request.within)
 
-    def _candidates(self) -> list[Candidate]:
-        tree, boosts, within = self._tree, self._query.boosts(), self._request.within
-        search = tree.view.searcher.best
-        ids = search("section", boosts, _CANDIDATES, self._among([within, *self._stand_ins]) if within else None)
-        routed = sorted(self._pointers.triggers, key=lambda key: -self._pointers.triggers[key].strength)[:3]
-        if favoured := [*(self._scope_of(path) for path, _ in routed), *self._touched.scopes]:
-            ids += search("section", boosts, 15, self._among(favoured))
-        linked = sorted(self._pointers.links, key=lambda key: (-self._pointers.links[key], key))[:10]
-        described = sorted(self._described, key=lambda scope: (-self._described[scope], scope))[:MOST_EXPERTS]
-        manifests = [(tree.experts.by_scope[scope].manifest, "") for scope in described]
-        ids += filter(None, (self._section_at(*key) for key in (*routed, *linked, *manifests)))
-        ids += self._request.similarity.nearest if self._request.similarity else []
+    def _find_copies_in_scope(self) -> dict[str, IndexedFile]:
+        """Map an original's path to its copy inside `within`. Only the original is indexed, and it may lie outside."""
+        if not self._request.within:
+            return {}
+        paths = filter(self._in_scope, sorted(self._tree.copies, reverse=True))
+        return {self._tree.copies[path].path: self._tree.files[path] for path in paths}
+
+    def _find_expert_triggers(self) -> dict[str, Trigger]:
+        """Map an expert's scope to the strongest matching route that leads to its folder or manifest."""
+        found = {}
+        for (path, anchor), trigger in sorted(self._inbound.triggers.items(), key=lambda item: item[1]):
+            expert = self._tree.experts.owner(path)
+            if expert and path in (expert.scope, expert.manifest) and not anchor:
+                found[expert.scope] = trigger
+        return found
+
+    # Finding candidates
+
+    def _find_candidates(self) -> list[Candidate]:
+        """Load the sections that are worth scoring, without those that are out of scope or private."""
+        tree = self._tree
         candidates = []
-        for row_id, section in tree.view.catalog.sections(set(ids)).items():
+        for row_id, section in tree.view.catalog.sections(set(self._candidate_ids())).items():
             entry = tree.by_id.get(file_of(row_id))
             if entry is not None and not self._in_scope(entry.path):
-                entry = self._stand_ins.get(entry.path)
+                entry = self._copies_in_scope.get(entry.path)
             if entry is not None and (self._request.private or not entry.private):
                 candidates.append(Candidate(row_id, entry, section))
         return candidates
 
+    def _candidate_ids(self) -> list[int]:
+        """Collect section ids from the word index, from routes, links and descriptions, and from embeddings."""
+        search = self._tree.view.searcher.best
+        boosts = self._query.boosts()
+        among = self._among([self._request.within, *self._copies_in_scope]) if self._request.within else None
+        ids = search("section", boosts, _CANDIDATES, among)
+
+        triggers = self._inbound.triggers
+        routed = sorted(triggers, key=lambda target: -triggers[target].strength)[:3]
+        favoured = [self._scope_of(path) for path, _ in routed] + self._affinity.scopes
+        if favoured:
+            ids += search("section", boosts, _FAVOURED_CANDIDATES, self._among(favoured))
+
+        links = self._inbound.links
+        linked = sorted(links, key=lambda target: (-links[target], target))[:10]
+        scores = self._description_scores
+        described = sorted(scores, key=lambda scope: (-scores[scope], scope))[:MOST_EXPERTS]
+        manifests = [(self._tree.experts.by_scope[scope].manifest, "") for scope in described]
+        for path, anchor in (*routed, *linked, *manifests):
+            if section_id := self._section_at(path, anchor):
+                ids.append(section_id)
+
+        if self._request.similarity:
+            ids += self._request.similarity.nearest
+        return ids
+
     def _among(self, scopes: list[str]) -> Among:
+        """Make a search filter that admits these documents, and everything beneath these folders."""
         files = [self._tree.files[scope].id for scope in scopes if scope in self._tree.files]
         beneath = tuple(f"{scope}/" for scope in scopes if scope in self._tree.by_folder)
         return Among(files, [folder for folder in self._tree.by_folder if f"{folder}/".startswith(beneath)])
 
     def _scope_of(self, path: str) -> str:
+        """Return the expert's scope if `path` is a manifest, and otherwise the path itself."""
         expert = self._tree.experts.owner(path)
         return expert.scope if expert and expert.manifest == path else path
 
     def _section_at(self, path: str, anchor: str) -> int | None:
+        """Return the id of the section that a link leads to. A link to a folder leads to the folder's guide."""
         tree = self._tree
         entry = tree.original(path) or tree.original(next(iter(tree.guides(path)), ""))
         if entry is None:
             return None
-        named = anchor and (
-            tree.view.catalog.section_id(entry.id, anchor) or tree.view.catalog.section_id(entry.id, slug(anchor))
-        )
-        return named or first_id(entry.id)
+        if not anchor:
+            return first_id(entry.id)
+        catalog = tree.view.catalog
+        return catalog.section_id(entry.id, anchor) or catalog.section_id(entry.id, slug(anchor)) or first_id(entry.id)
 
-    def _score(self, candidates: list[Candidate], ranking: Ranking) -> None:
-        tree, weights = self._tree, self._weights
-        for candidate in candidates:
-            match(candidate, self._query, weights, max(1.0, tree.term_count / tree.section_count))
-        unit = max(candidate.signals["words"] for candidate in candidates) or 1.0
-        for candidate in candidates:
-            path, signals = candidate.entry.path, candidate.signals
-            keys = {(path, ""), (path, candidate.section.anchor.partition("~")[0])}
-            signals["links"] = weights.links * sum(self._pointers.links.get(key, 0.0) for key in keys)
-            signals.update({name: value / unit for name, value in signals.items()})
-            direct = max(filter(None, map(self._pointers.triggers.get, keys)), default=None)
-            expert = tree.experts.owner(path)
-            inherited = self._expert_triggers.get(expert.scope) if expert else None
-            signals["route"] = weights.route * max((one.strength for one in (direct, inherited) if one), default=0.0)
-            if direct and direct is not inherited:
-                ranking.triggers[candidate.id] = direct
-            signals["description"] = weights.description * self._described.get(expert.scope if expert else "", 0.0)
-            # In proportion to the words, or any section would shine for the name of its file alone.
-            signals["title"] = weights.title * signals["words"] * match_title(candidate, self._query)
-            if self._request.similarity:
-                signals["meaning"] = weights.meaning * self._request.similarity.of(candidate.id)
-            signals["files"] = weights.files * self._touched.closeness(candidate.entry.path)
-        self._order(candidates)
-        self._weigh_documents(candidates)
-        for candidate in candidates:
-            standing = candidate.entry.standing
-            if standing and not self._request.within and not re.search(_ASKS_FOR[standing], self._query.task, re.I):
-                candidate.signals[standing] = (weights.demoted - 1) * sum(candidate.signals.values())
-        self._order(candidates)
+    # Scoring
 
-    @staticmethod
-    def _order(candidates: list[Candidate]) -> None:
-        for candidate in candidates:
-            candidate.score = round(sum(candidate.signals.values()), 9)
-        candidates.sort(key=lambda one: (-one.score, one.entry.path, one.section.start))
+    def _score(self, candidates: list[Candidate]) -> None:
+        """Give each candidate its signals and score, and sort the list with the best first.
 
-    def _weigh_documents(self, candidates: list[Candidate]) -> None:
+        The module's docstring explains the four phases.
+        """
+        raw = [self._raw_signals(candidate) for candidate in candidates]
+        unit = max(signals[Signal.WORDS] for signals in raw) or 1.0
+        for candidate, signals in zip(candidates, raw, strict=True):
+            candidate.signals = {signal: value / unit for signal, value in signals.items()}
+
+        for candidate in candidates:
+            candidate.signals |= self._scaled_signals(candidate)
+        _total_and_sort(candidates)
+
+        self._add_document_signal(candidates)
+
+        for candidate in candidates:
+            self._demote(candidate)
+        _total_and_sort(candidates)
+
+    def _raw_signals(self, candidate: Candidate) -> Signals:
+        """Phase 1: return the signals that are in BM25's units. The caller normalises every one of them."""
+        average_length = max(1.0, self._tree.term_count / self._tree.section_count)
+        signals = match_section(candidate, self._query, self._weights, average_length)
+        link_score = sum(self._inbound.links.get(target, 0.0) for target in _link_targets(candidate))
+        signals[Signal.LINKS] = self._weights.links * link_score
+        return signals
+
+    def _scaled_signals(self, candidate: Candidate) -> Signals:
+        """Phase 2: return the signals that have a scale of their own, about 0 to 1. They are not normalised."""
+        weights = self._weights
+        expert = self._tree.experts.owner(candidate.entry.path)
+        strengths = [trigger.strength for trigger in self._triggers_of(candidate) if trigger]
+        signals = {
+            Signal.ROUTE: weights.route * max(strengths, default=0.0),
+            Signal.DESCRIPTION: weights.description * self._description_scores.get(expert.scope if expert else "", 0.0),
+            # In proportion to the words, or any section would score well for the name of its file alone.
+            Signal.TITLE: weights.title * candidate.signals[Signal.WORDS] * match_title(candidate, self._query),
+        }
+        if self._request.similarity:
+            signals[Signal.SEMANTIC] = weights.meaning * self._request.similarity.of(candidate.id)
+        signals[Signal.FILES] = weights.files * self._affinity.closeness(candidate.entry.path)
+        return signals
+
+    def _add_document_signal(self, candidates: list[Candidate]) -> None:
+        """Phase 3: score the text around each of the best candidates, which must come first in the list."""
         tree = self._tree
         average_length = max(1.0, tree.term_count / len(tree.by_id))
         scores: dict[int, float] = {}
@@ -171,34 +244,77 @@ class _Ranker:
             file_id = file_of(candidate.id)
             if file_id not in scores and len(scores) < _DOCUMENTS_WEIGHED:
                 low, high = id_range(file_id)
-                near = max(low, candidate.id - _DOCUMENT_REACH), min(high, candidate.id + _DOCUMENT_REACH)
-                scores[file_id] = match_document(tree.view.catalog.terms_between(*near), self._query, average_length)
+                first = max(low, candidate.id - _DOCUMENT_REACH)
+                last = min(high, candidate.id + _DOCUMENT_REACH)
+                terms = tree.view.catalog.terms_between(first, last)
+                scores[file_id] = match_document(terms, self._query, average_length)
         unit = max(scores.values()) or 1.0
         for candidate in candidates:
-            candidate.signals["document"] = self._weights.document * scores.get(file_of(candidate.id), 0.0) / unit
+            candidate.signals[Signal.DOCUMENT] = self._weights.document * scores.get(file_of(candidate.id), 0.0) / unit
 
-    def _distinct(self, candidates: list[Candidate]) -> list[Candidate]:
-        """The best sections, leaving out any that only repeats a better one or has no text of its own."""
+    def _demote(self, candidate: Candidate) -> None:
+        """Phase 4: give a demoted document a negative signal, unless the task asks for its kind or sets `within`."""
+        if not candidate.entry.standing or self._request.within:
+            return
+        reason = Signal(candidate.entry.standing)
+        if not re.search(_ASKS_FOR[reason], self._query.task, re.I):
+            candidate.signals[reason] = (self._weights.demoted - 1) * sum(candidate.signals.values())
+
+    def _triggers_of(self, candidate: Candidate) -> tuple[Trigger | None, Trigger | None]:
+        """Return the best matching route to the section or its document, and the one to its expert."""
+        triggers = self._inbound.triggers
+        direct = max((triggers[target] for target in _link_targets(candidate) if target in triggers), default=None)
+        expert = self._tree.experts.owner(candidate.entry.path)
+        inherited = self._expert_triggers.get(expert.scope) if expert else None
+        return direct, inherited
+
+    # Choosing the results
+
+    def _section_triggers(self, candidates: list[Candidate]) -> dict[int, Trigger]:
+        """Map a section's id to the route that leads straight to it, and not merely to its expert."""
+        found = {}
+        for candidate in candidates:
+            direct, inherited = self._triggers_of(candidate)
+            if direct and direct is not inherited:
+                found[candidate.id] = direct
+        return found
+
+    def _best_distinct(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Return the best sections, without near-duplicates. A section with no text of its own comes last."""
         kept: list[tuple[Candidate, set[str]]] = []
-        for candidate in sorted(candidates, key=lambda one: not (one.section.body or one.section.about)):
-            if not (candidate.matched or any(map(candidate.signals.get, ("links", "route", "meaning")))):
+        for candidate in sorted(candidates, key=lambda found: not (found.section.body or found.section.about)):
+            if not (candidate.matched or any(map(candidate.signals.get, _ENOUGH_WITHOUT_WORDS))):
                 continue
-            shingles = set(map(" ".join, pairwise(candidate.section.body.split())))
-            repeats = (len(shingles & other) > 0.8 * len(shingles | other) for _, other in kept)
-            if not (self._weights.collapse and len(shingles) > 5 and any(repeats)):
-                kept.append((candidate, shingles))
+            word_pairs = set(map(" ".join, pairwise(candidate.section.body.split())))
+            repeats = (len(word_pairs & other) > 0.8 * len(word_pairs | other) for _, other in kept)
+            if not (self._weights.collapse and len(word_pairs) > 5 and any(repeats)):
+                kept.append((candidate, word_pairs))
             if len(kept) == MOST_SECTIONS:
                 break
         return [candidate for candidate, _ in kept]
 
-    def _experts(self, candidates: list[Candidate]) -> list[RankedExpert]:
-        claims = Claims(self._described, self._expert_triggers, self._touched.scopes)
-        ranked = rank_experts(self._tree.experts, candidates, claims, self._weights)
-        scopes = {one.expert.scope for one in ranked}
+    def _best_experts(self, candidates: list[Candidate]) -> list[RankedExpert]:
+        """Return the best experts that lie inside `within`, or contain it."""
+        claims = Claims(self._description_scores, self._expert_triggers, self._affinity.scopes)
+        ranking = rank_experts(self._tree.experts, candidates, claims, self._weights)
+        scopes = {ranked.expert.scope for ranked in ranking}
         scopes = {scope for scope in scopes if self._in_scope(scope) or is_within(self._request.within, scope)}
         best = [candidate.entry.path for candidate in candidates[:MOST_SECTIONS]]
         if best and self._tree.experts.owner(best[0]) is None and not is_guide(best[0]):
             # The answer lies outside every expert, so the best of them may have nothing to do with it.
-            claimed = {*self._expert_triggers, *self._touched.scopes}
+            claimed = {*self._expert_triggers, *self._affinity.scopes}
             scopes = {scope for scope in scopes if scope in claimed or any(is_within(path, scope) for path in best)}
-        return [one for one in ranked if one.expert.scope in scopes][:MOST_EXPERTS]
+        return [ranked for ranked in ranking if ranked.expert.scope in scopes][:MOST_EXPERTS]
+
+
+def _link_targets(candidate: Candidate) -> set[tuple[str, str]]:
+    """Return the (path, anchor) pairs by which a link can point at the candidate: its document, and its section."""
+    path = candidate.entry.path
+    return {(path, ""), (path, candidate.section.anchor.partition("~")[0])}
+
+
+def _total_and_sort(candidates: list[Candidate]) -> None:
+    """Set each score to the sum of its signals, and put the best first. Ties go by path and position."""
+    for candidate in candidates:
+        candidate.score = round(sum(candidate.signals.values()), 9)
+    candidates.sort(key=lambda candidate: (-candidate.score, candidate.entry.path, candidate.section.start))

@@ -1,9 +1,42 @@
-"""How much each signal counts. docs/benchmarks.md shows what each is worth."""
+"""The signals that make up a section's score, and how much each counts. docs/benchmarks.md measures them."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
 
+class Signal(StrEnum):
+    """One reason for a section's rank. The value is its name in JSON and in `route --explain`.
+
+    The groups are the phases of scoring, which `ranking.py` describes.
+    """
+
+    # Raw signals.
+    WORDS = "words"
+    PROXIMITY = "proximity"
+    PASSAGE = "passage"
+    LINKS = "links"
+    # Scaled signals.
+    ROUTE = "route"
+    DESCRIPTION = "description"
+    TITLE = "title"
+    SEMANTIC = "meaning"
+    FILES = "files"
+    # The surrounding document.
+    DOCUMENT = "document"
+    # Demotion reasons, whose values are negative.
+    ARCHIVED = "archived"
+    SUPERSEDED = "superseded"
+    CHANGELOG = "changelog"
+    FIXTURE = "fixture"
+    GENERATED = "generated"
+
+
+Signals = dict[Signal, float]
+
+
 class Weights(NamedTuple):
+    """The constants of ranking. The product uses the defaults; the ablation benchmark varies them."""
+
     # A section's fields, summed before saturation (BM25F).
     heading: float = 1.6
     context: float = 1.5
@@ -11,7 +44,7 @@ class Weights(NamedTuple):
     saturation: float = 1.5
     length: float = 0.65
     # The task's words.
-    everyday: float = 0.5
+    everyday: float = 0.5  # The weight of a common word, where a distinctive one has 1.
     variants: float = 0.8
     typos: bool = True
     # A section's signals, in units of the best BM25F score.

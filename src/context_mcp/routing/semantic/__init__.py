@@ -1,1 +1,4 @@
-"""The `semantic` extra: rank by meaning as well as by words. Nothing imports this unless a model is named."""
+"""The `semantic` extra: rank by embeddings as well as by words. It is imported only when a model is configured.
+
+`model` loads and runs the model, `vectors` caches its output, and `embedder` compares a task with a tree.
+"""

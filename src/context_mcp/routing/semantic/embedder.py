@@ -28,7 +28,10 @@ Key = tuple[str, str]  # A file's path and digest: a vector is never used for te
 
 
 class Similarity:
-    """One task against every section that has a vector: 0 at the median and below, 1 at the best."""
+    """How similar one task is to each section that has a vector. `nearest` holds the ids of the closest.
+
+    `cosines` holds an array for each file id, with one value for each section. `pending` says that some are missing.
+    """
 
     def __init__(self, cosines: dict[int, Vector], pending: bool) -> None:
         self._cosines = cosines
@@ -37,11 +40,10 @@ class Similarity:
         self._range = float(every.max()) - self._low or 1.0
         starts = np.cumsum([0, *map(len, cosines.values())])
         files = list(cosines)
-        best = (
-            np.argsort(-every, kind="stable")[:_NEAREST]
-            if len(every) < 1000
-            else np.argpartition(-every, _NEAREST)[:_NEAREST]
-        )
+        if len(every) < 1000:
+            best = np.argsort(-every, kind="stable")[:_NEAREST]
+        else:
+            best = np.argpartition(-every, _NEAREST)[:_NEAREST]
         owners = np.searchsorted(starts, best, side="right") - 1
         self.nearest = [
             first_id(files[owner]) + int(at - starts[owner]) for at, owner in zip(best, owners, strict=True)
@@ -49,6 +51,7 @@ class Similarity:
         self._unknown = 0.6 if pending else 0.0  # A section is not to lose for having been edited a moment ago.
 
     def of(self, section_id: int) -> float:
+        """Return a section's similarity: 0 at the median and below, and 1 for the most similar section."""
         cosines = self._cosines.get(file_of(section_id))
         if cosines is None:
             return self._unknown
@@ -56,11 +59,17 @@ class Similarity:
 
 
 class Embedder:
-    """With `background` off, as in a short-lived command, it only uses vectors that a server has already made."""
+    """Keeps a vector for each public section of the latest tree, and compares tasks with them.
+
+    With `background` on, a thread makes missing vectors. With it off, as in a short command, only cached vectors are
+    used. `problem` says why the model failed, if it did.
+    """
 
     def __init__(self, model_name: str, cache: str, *, offline: bool, background: bool) -> None:
         self.problem = ""
-        self._name, self._cache, self._background = model_name, cache, background
+        self._name = model_name
+        self._cache = cache
+        self._background = background
         self._offline = offline or not background
         self._model: Model | None = None
         self._vectors: dict[Key, Vector] = {}
@@ -71,14 +80,16 @@ class Embedder:
         self._marked_day = 0  # When the vectors in memory were last marked as used in the cache.
 
     def is_pending(self, tree: Tree) -> bool:
+        """Say whether some of the tree's sections are still waiting for vectors."""
         if self.problem or self._finished is tree:
             return False
-        return any((entry.path, entry.digest) not in self._vectors for entry in _embedded(tree))
+        return any((entry.path, entry.digest) not in self._vectors for entry in _files_to_embed(tree))
 
     def follow(self, tree: Tree) -> None:
-        """See to it that this tree's sections get vectors."""
+        """Start getting vectors for this tree, in place of any earlier tree."""
         with self._lock:
-            is_new, self._wanted = tree is not self._wanted, tree
+            is_new = tree is not self._wanted
+            self._wanted = tree
             if not (is_new or self._marked_day != today()) or self._working or self.problem:
                 return
             self._working = True
@@ -88,21 +99,27 @@ class Embedder:
             self._work()
 
     def compare(self, tree: Tree, task: str) -> tuple[Similarity | None, bool]:
-        """Also whether vectors were missing from it. That is asked first, since they go on arriving."""
+        """Return the task's similarity to the sections (None if no vector is ready), and whether any were missing."""
         self.follow(tree)
-        pending, vectors = self.is_pending(tree), self._vectors
-        ready = [(one.id, held) for one in _embedded(tree) if (held := vectors.get((one.path, one.digest))) is not None]
+        pending = self.is_pending(tree)  # Asked first, since vectors go on arriving.
+        vectors = self._vectors
+        ready = []
+        for entry in _files_to_embed(tree):
+            matrix = vectors.get((entry.path, entry.digest))
+            if matrix is not None:
+                ready.append((entry.id, matrix))
         if self._model is None or not ready or not task.strip():
             return None, pending
         asked = self._model.embed_task(task)
         return Similarity({file_id: matrix.dot(asked) for file_id, matrix in ready}, pending), pending
 
     def _work(self) -> None:
+        """Load the model, and embed trees until the latest one is done."""
         try:
             model = self._model = self._model or Model(self._name, offline=self._offline)
             with closing(VectorCache(os.path.join(self._cache, "vectors", f"{model.key}.sqlite3"))) as cache:
                 while tree := self._wanted:
-                    self._cover(tree, model, cache)
+                    self._embed_tree(tree, model, cache)
                     with self._lock:
                         if tree is self._wanted:
                             self._working = False
@@ -111,14 +128,18 @@ class Embedder:
             self.problem = str(error) or type(error).__name__
             log.warning("Ranking by words only: %s", self.problem)
 
-    def _cover(self, tree: Tree, model: Model, cache: VectorCache) -> None:
-        entries = {(entry.path, entry.digest): entry for entry in _embedded(tree)}
+    def _embed_tree(self, tree: Tree, model: Model, cache: VectorCache) -> None:
+        """Load or make the vectors of each file. It stops early if a newer tree arrives."""
+        entries = {(entry.path, entry.digest): entry for entry in _files_to_embed(tree)}
         self._vectors = {key: matrix for key, matrix in self._vectors.items() if key in entries}
         day = today()
         for key, entry in entries.items():
             if self._wanted is not tree:
                 return
-            if (key in self._vectors and self._marked_day == day) or not (texts := _texts(tree, entry)):
+            if key in self._vectors and self._marked_day == day:
+                continue
+            texts = _texts(tree, entry)
+            if not texts:
                 continue
             names = [digest(text) for text in texts]
             known = cache.get(names)
@@ -131,7 +152,7 @@ class Embedder:
         self._finished = tree if self._background else None
 
 
-def _embedded(tree: Tree) -> list[IndexedFile]:
+def _files_to_embed(tree: Tree) -> list[IndexedFile]:
     return [entry for entry in tree.by_id.values() if entry.sections and not entry.private and not entry.is_data]
 
 

@@ -17,6 +17,11 @@ _MOST_TOKENS = 160  # Time grows with length, and a section says what it is abou
 
 
 class Model:
+    """An embedding model that runs on one CPU thread. `name` is a Hugging Face name or a folder.
+
+    `key` identifies its weights in the vector cache. Raises `ConfigError` if its files cannot be found.
+    """
+
     def __init__(self, name: str, *, offline: bool) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -25,7 +30,8 @@ class Model:
         from tokenizers import Tokenizer
 
         find, weights = _locate(name, offline)
-        if (tokenizer_file := find("tokenizer.json")) is None:
+        tokenizer_file = find("tokenizer.json")
+        if tokenizer_file is None:
             raise ConfigError(f"{name} has no tokenizer.json")
         tokenizer = Tokenizer.from_file(tokenizer_file)
         tokenizer.padding = tokenizer.truncation = None
@@ -34,23 +40,30 @@ class Model:
         options.intra_op_num_threads = 1  # Background work leaves the other cores to the user.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-        self._inputs = [one.name for one in self._session.get_inputs()]
+        self._inputs = [model_input.name for model_input in self._session.get_inputs()]
         self._pools_first_token = _pools_first_token(find("1_Pooling/config.json"))
         # The E5 family is trained with these prefixes.
-        self._prefixes = ("query: ", "passage: ") if "e5-" in name.lower() else ("", "")
+        self._task_prefix = self._section_prefix = ""
+        if "e5-" in name.lower():
+            self._task_prefix = "query: "
+            self._section_prefix = "passage: "
         with open(weights, "rb") as file:
             self.key = digest(f"{name} {_MOST_TOKENS} {os.path.getsize(weights)} {file.read(65_536).hex()}")
 
     def embed_task(self, task: str) -> Vector:
-        return self._embed(self._prefixes[0] + task)
+        """Return the unit vector of a task."""
+        return self._embed(self._task_prefix + task)
 
     def embed_section(self, text: str) -> Vector:
-        return self._embed(self._prefixes[1] + text)
+        """Return the unit vector of a section's text."""
+        return self._embed(self._section_prefix + text)
 
     def _embed(self, text: str) -> Vector:
-        """One text at a time: a quantised model's output depends on the rest of its batch."""
+        """Embed one text. There are no batches, since a quantised model's output depends on the rest of its batch."""
         ids = list(self._tokenizer.encode(text[: _MOST_TOKENS * 10]).ids)
-        row = np.array([ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]], dtype=np.int64)
+        if len(ids) > _MOST_TOKENS:
+            ids = [*ids[: _MOST_TOKENS - 1], ids[-1]]  # The last token marks the end of the text.
+        row = np.array([ids], dtype=np.int64)
         given = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
         output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         if output.ndim == 2:
@@ -59,21 +72,30 @@ class Model:
 
 
 def _locate(name: str, offline: bool) -> tuple[Callable[[str], str | None], str]:
-    """A way to find the model's files, and its weights. What is on disk is used without asking the network."""
+    """Return a function that finds the model's files, and the path of its weights. Local files are tried first."""
     finders: list[Callable[[str], str | None]]
     if os.path.isdir(name):
-        finders = [lambda file: path if os.path.isfile(path := os.path.join(name, file)) else None]
+        finders = [_from_folder(name)]
     elif os.path.isabs(name) or name.startswith("."):
         raise ConfigError(f"the folder {name} does not exist")
     else:
-        finders = [_from_hub(name, local=True), *([] if offline else [_from_hub(name, local=False)])]
+        finders = [_from_hub(name, local=True)]
+        if not offline:
+            finders.append(_from_hub(name, local=False))
     for find in finders:
-        if (weights := next(filter(None, map(find, _WEIGHTS)), None)) and (
-            find is finders[-1] or find("tokenizer.json")
-        ):
+        weights = next(filter(None, map(find, _WEIGHTS)), None)
+        if weights and (find is finders[-1] or find("tokenizer.json")):
             return find, weights
     where = "is not downloaded yet, or " if offline and not os.path.isdir(name) else ""
     raise ConfigError(f"{name} {where}has none of {', '.join(_WEIGHTS)}")
+
+
+def _from_folder(folder: str) -> Callable[[str], str | None]:
+    def find(file: str) -> str | None:
+        path = os.path.join(folder, file)
+        return path if os.path.isfile(path) else None
+
+    return find
 
 
 def _from_hub(name: str, *, local: bool) -> Callable[[str], str | None]:
@@ -82,7 +104,8 @@ def _from_hub(name: str, *, local: bool) -> Callable[[str], str | None]:
 
     def find(file: str) -> str | None:
         if local:
-            return path if isinstance(path := try_to_load_from_cache(name, file), str) else None
+            path = try_to_load_from_cache(name, file)
+            return path if isinstance(path, str) else None
         try:
             return str(hf_hub_download(name, file))
         except (EntryNotFoundError, HfHubHTTPError):

@@ -15,7 +15,10 @@ log = logging.getLogger(__name__)
 
 
 class VectorCache:
-    """For one thread. A cache that cannot be used costs time, and nothing else."""
+    """A SQLite file of vectors, keyed by a digest of their text, for use by one thread.
+
+    Its errors are never raised: a cache that cannot be used only means that vectors are made again.
+    """
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -28,6 +31,7 @@ class VectorCache:
             self._connection = open_vectors(":memory:")
 
     def get(self, keys: list[str]) -> dict[str, Vector]:
+        """Return the vectors that are cached for these keys, and mark them as used today."""
         query = "SELECT key, vector FROM vectors WHERE key IN (SELECT value FROM json_each(?))"
         try:
             rows = self._connection.execute(query, (json.dumps(keys),)).fetchall()
@@ -38,7 +42,9 @@ class VectorCache:
         return {key: np.frombuffer(data, np.float16).astype(np.float32) for key, data in rows}
 
     def put(self, key: str, vector: Vector) -> Vector:
-        """Returns the vector as it will be read back, so that a ranking does not depend on the cache."""
+        """Cache a vector, and return it at the stored precision, so that ranking is the same with or without the
+        cache.
+        """
         stored = vector.astype(np.float16)
         with suppress(sqlite3.Error):
             self._connection.execute("INSERT OR REPLACE INTO vectors VALUES (?, ?)", (key, stored.tobytes()))
@@ -46,6 +52,7 @@ class VectorCache:
         return stored.astype(np.float32)
 
     def close(self) -> None:
+        """Close the database."""
         self._connection.close()
 
     def _mark_used(self, keys: list[str]) -> None:
