@@ -107,14 +107,18 @@ def _result(candidate: Candidate, document_text: str, ranking: Ranking) -> Found
         body = body.partition("\n---\n")[2]
     if section.about and entry.summary:
         body = f"{body}\n\n{entry.summary}"
+    trail = section.trail
+    if not trail and not entry.is_data:
+        trail = entry.title
+    evidence = "" if entry.private else _evidence(body, ranking.query, entry.language)
     return FoundSection(
         section_id(entry.path, section.anchor),
         entry,
-        section.trail or ("" if entry.is_data else entry.title),
+        trail,
         (section.first_line, section.last_line),
         text,
         quotable,
-        "" if entry.private else _evidence(body, ranking.query, entry.language),
+        evidence,
         ranking.triggers.get(candidate.id),
         {signal.value: value for signal, value in candidate.signals.items()},
     )

@@ -54,7 +54,9 @@ def find_place(tree: Tree, argument: str) -> Place:
         more = f" and {len(options) - MOST_NAMED} more" if len(options) > MOST_NAMED else ""
         raise NotFoundError(f"{text!r} is ambiguous. Pass one of: {', '.join(options[:MOST_NAMED])}{more}")
     near = difflib.get_close_matches(text[:200], [expert.name for expert in experts], 3)
-    offered = f"Nearest: {', '.join(near)}" if near else f"Top-level experts: {', '.join(experts.overview()) or 'none'}"
+    offered = f"Nearest: {', '.join(near)}"
+    if not near:
+        offered = f"Top-level experts: {', '.join(experts.overview()) or 'none'}"
     raise NotFoundError(
         f"No expert or folder of documents is named {text!r}. {offered}. open_manifest() lists the root."
     )
@@ -78,7 +80,8 @@ def _place_at(tree: Tree, path: str) -> Place:
     if expert and path in (expert.scope, expert.manifest):
         return Place(expert.name, expert.scope, expert.manifest, expert)
     if is_file:
-        return Place(path, folder_of(path) if conventions.is_guide(path) else path, path)
+        scope = folder_of(path) if conventions.is_guide(path) else path
+        return Place(path, scope, path)
     if not path:
         return Place("root", "", _entry_file(tree))
     return Place(path, path, next(iter(tree.guides(path)), ""))
@@ -97,7 +100,8 @@ def open_place(tree: Tree, argument: str, *, private: bool) -> OpenedManifest:
     """Find the place that `argument` names, and read it. `private` says whether private files are listed."""
     place = find_place(tree, argument)
     routes = [] if place.scope else tree.experts.routes
-    items = contents(tree, place.scope, place.manifest, private=private) if place.scope in tree.by_folder else []
-    return OpenedManifest(
-        place, tree.document(place.manifest) if place.manifest else None, items, routes, tree.indexing
-    )
+    items = []
+    if place.scope in tree.by_folder:
+        items = contents(tree, place.scope, place.manifest, private=private)
+    document = tree.document(place.manifest) if place.manifest else None
+    return OpenedManifest(place, document, items, routes, tree.indexing)

@@ -41,7 +41,8 @@ class _FolderContents:
     """Sorts what lies beneath a folder into things to list singly and things to fold into their subfolders."""
 
     def __init__(self, tree: Tree, scope: str, manifest: str, private: bool) -> None:
-        self._tree, self._scope = tree, scope
+        self._tree = tree
+        self._scope = scope
         self._coverage = Coverage(tree, scope, manifest)
         self._all_files = [
             path
@@ -53,7 +54,8 @@ class _FolderContents:
         own = [path for path in self._all_files if self._child_scopes.isdisjoint((path, *folders_above(path)))]
         self._forgotten = set(filter(self._coverage.forgot, own))
 
-        unfolds = len(children) <= (4 * MOST_NAMED if scope else MOST_NAMED)
+        most_experts = 4 * MOST_NAMED if scope else MOST_NAMED
+        unfolds = len(children) <= most_experts
         self._experts = [child for child in children if unfolds or folder_of(child.scope) == scope]
         self._folded_experts = [child for child in children if not unfolds and folder_of(child.scope) != scope]
 
@@ -101,16 +103,19 @@ class _FolderContents:
         return [self._file(path) for path in sorted(self._files, key=order)]
 
     def _expert(self, expert: Expert) -> Item:
-        told = self._coverage.description(expert.path)
+        listed_as = self._coverage.description(expert.path)
         # A package describes itself; any other manifest just opens with some sentence.
         is_package = conventions.name_of(expert.manifest).lower() in conventions.PACKAGED_MANIFESTS
-        description = told if len(told) >= _SHORTEST_DESCRIPTION and not is_package else expert.summary or told
+        description = expert.summary or listed_as
+        if len(listed_as) >= _SHORTEST_DESCRIPTION and not is_package:
+            description = listed_as
         forgotten = self._coverage.forgot(expert.scope) and not self._coverage.names(expert.manifest)
         handle = self._tree.experts.handle(expert)
         return Item("expert", handle, expert.manifest, description, forgotten, scope=expert.scope)
 
     def _file(self, path: str) -> Item:
-        entry, description = self._tree.files[path], self._coverage.description(path)
+        entry = self._tree.files[path]
+        description = self._coverage.description(path)
         if not description and not (entry.private or entry.is_data):
             description = _describe_document(entry.title, entry.summary, path)
         return Item("file", path, path, description, path in self._forgotten, entry.private)
@@ -139,4 +144,6 @@ def _per_folder(paths: list[str]) -> Counter[str]:
 def _describe_document(title: str, summary: str, path: str) -> str:
     """Join a document's title and summary. A title that only repeats the path is dropped."""
     repeats_name = re.sub(r"[\W_]", "", title.lower()) in re.sub(r"[\W_]", "", path.lower())
-    return " — ".join(filter(None, ("" if repeats_name else title, summary)))
+    if repeats_name:
+        return summary
+    return " — ".join(filter(None, (title, summary)))

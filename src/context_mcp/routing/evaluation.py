@@ -182,7 +182,9 @@ def _section(tree: Tree, name: str) -> tuple[str, str]:
     path = tree.copies[document.path].path if document.path in tree.copies else document.path
     is_whole = (span.start, span.end) == (0, len(document.text)) and ("#" not in name or name == document.path)
     opening = [section for section in document.sections if section.start <= span.start]
-    return path, "" if is_whole or not opening else section_id(path, opening[-1].anchor)
+    if is_whole or not opening:
+        return path, ""
+    return path, section_id(path, opening[-1].anchor)
 
 
 def _judge(case: Case, expected: _Expected, answer: Answer) -> CaseResult:

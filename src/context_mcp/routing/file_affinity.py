@@ -39,4 +39,6 @@ class FileAffinity:
         if any(target.path in self._files for _, target in self._tree.targets(path)):
             return 1.0
         folder = folder_of(path)
-        return 0.5 if folder and any(is_within(file, folder) for file in self._files) else 0.0
+        if folder and any(is_within(file, folder) for file in self._files):
+            return 0.5
+        return 0.0

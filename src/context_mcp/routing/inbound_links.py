@@ -99,7 +99,9 @@ def _matching_phrases(tree: Tree, reference: Reference, source: str, language: s
         distinctiveness = max(value / total, min(1.0, value / specific + 0.12 * (length - 1)))
         whole = is_verbatim and ((length > 1 and bool(content)) or value >= total / 2)
         if reference.entry == "example":  # It illustrates a description, and claims less than a declared trigger.
-            strength = _EXAMPLE_SHARE * distinctiveness * (1 if is_verbatim else 0.6)
+            strength = _EXAMPLE_SHARE * distinctiveness
+            if not is_verbatim:
+                strength *= 0.6
         elif whole:
             strength = 1 + distinctiveness / 2
         elif is_verbatim:

@@ -54,7 +54,9 @@ def from_root(root: str, path: str) -> str | None:
     """Return `path` as a normalised path from the root, or None if it leaves the root."""
     if os.path.isabs(path):
         return inside(root, path)
-    return join("", path.replace("\\", "/") if os.name == "nt" or "/" not in path else path)
+    if os.name == "nt" or "/" not in path:
+        path = path.replace("\\", "/")
+    return join("", path)
 
 
 def locate_in_listing(listing: Listing, path: str, selector: str) -> Span | None:
@@ -101,7 +103,8 @@ def select(document: Document, selector: str, private: bool) -> Span:
     if selector[0] == "#":
         family = document.family(_section_index(document, selector[1:], private))
         is_part = family[0].part > 1 and len(family) > 1 and family[1].part > 1
-        return Span(document, family[0].start, family[-1].end, private, family[0].end if is_part else None)
+        pause = family[0].end if is_part else None
+        return Span(document, family[0].start, family[-1].end, private, pause)
     numbers = [int(number) for number in re.findall(r"[-:@](\d+)", selector)]
     first = numbers[0]
     last = numbers[1] if len(numbers) > 1 else first
@@ -110,7 +113,7 @@ def select(document: Document, selector: str, private: bool) -> Span:
             raise NotFoundError(f'{document.path} has changed since that page. Start again: page("{document.path}").')
         return Span(document, first, last, private)
     lines = document.text.split("\n")
-    count = max(1, len(lines) if lines[-1] else len(lines) - 1)
+    count = document.text.removesuffix("\n").count("\n") + 1
     if not 1 <= first <= min(last, count):
         raise UsageError(f"{document.path} has lines 1-{count}; {selector[1:]} is not a range of them.")
     start = sum(len(line) + 1 for line in lines[: first - 1])
@@ -211,12 +214,18 @@ def _not_found(tree: Tree, argument: str, path: str) -> str:
             names.setdefault(name_of(entry.path).lower(), []).append(entry.path)
 
     near = difflib.get_close_matches(name_of(path).lower()[:200], sorted(names)[:20_000], 3, 0.7)
-    offered = f" Nearest: {_join_some(similar for name in near for similar in sorted(names[name]))}." if near else ""
-    what = f"{path} no longer exists, or never did" if "." in name_of(path) else f"Nothing is named {argument!r}"
-    return f"{what}.{offered} route(task) finds sections by subject."
+    message = f"Nothing is named {argument!r}."
+    if "." in name_of(path):
+        message = f"{path} no longer exists, or never did."
+    if near:
+        similar = (found for name in near for found in sorted(names[name]))
+        message += f" Nearest: {_join_some(similar)}."
+    return f"{message} route(task) finds sections by subject."
 
 
 def _join_some(names: Iterable[str]) -> str:
     listed = list(names)
-    more = f" and {len(listed) - _MOST_OFFERED} more" if len(listed) > _MOST_OFFERED else ""
-    return ", ".join(listed[:_MOST_OFFERED]) + more
+    text = ", ".join(listed[:_MOST_OFFERED])
+    if len(listed) > _MOST_OFFERED:
+        text += f" and {len(listed) - _MOST_OFFERED} more"
+    return text

@@ -1,6 +1,7 @@
 """Read a task as a query: weighted words, with typos corrected and variant spellings added."""
 
 import math
+import string
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -154,14 +155,16 @@ def _forms(task: str) -> list[tuple[str, float]]:
             forms.append((whole, 0.8 if parts else 1.0))
             forms += [(part, 0.7) for part in parts]
     half = _MOST_WORDS_READ // 2  # The request is at the start or the end of a pasted log.
-    return forms if len(forms) <= _MOST_WORDS_READ else forms[:half] + forms[-half:]
+    if len(forms) > _MOST_WORDS_READ:
+        return forms[:half] + forms[-half:]
+    return forms
 
 
 def _nearest_term(searcher: Searcher, word: str, language: str) -> str | None:
     """Return the tree's commonest term that is one typo away from `word` and starts alike, or None."""
     if len(word) < _SHORTEST or len(word) > 24 or not word.isalpha():
         return None
-    letters = "abcdefghijklmnopqrstuvwxyz" if word.isascii() else _alphabet(word)
+    letters = _alphabet(word)
     splits = [(word[:at], word[at:]) for at in range(1, len(word) + 1)]
     slips = {head + tail[1:] for head, tail in splits if tail}
     slips |= {head + tail[1] + tail[0] + tail[2:] for head, tail in splits if len(tail) > 1}
@@ -180,4 +183,9 @@ def _root_term(searcher: Searcher, word: str, language: str) -> str | None:
 
 
 def _alphabet(word: str) -> str:
-    return "абвгдежзийклмнопрстуфхцчшщъыьэюя" if "а" <= word[0] <= "я" else "abcdefghijklmnopqrstuvwxyz" + word
+    """Return the letters that a typo in this word may have replaced or dropped."""
+    if "а" <= word[0] <= "я":
+        return "абвгдежзийклмнопрстуфхцчшщъыьэюя"
+    if word.isascii():
+        return string.ascii_lowercase
+    return string.ascii_lowercase + word

@@ -223,10 +223,11 @@ class _Ranker:
         """Phase 2: return the signals that have a scale of their own, about 0 to 1. They are not normalised."""
         weights = self._weights
         expert = self._tree.experts.owner(candidate.entry.path)
+        description_score = self._description_scores.get(expert.scope if expert else "", 0.0)
         strengths = [trigger.strength for trigger in self._triggers_of(candidate) if trigger]
         signals = {
             Signal.ROUTE: weights.route * max(strengths, default=0.0),
-            Signal.DESCRIPTION: weights.description * self._description_scores.get(expert.scope if expert else "", 0.0),
+            Signal.DESCRIPTION: weights.description * description_score,
             # In proportion to the words, or any section would score well for the name of its file alone.
             Signal.TITLE: weights.title * candidate.signals[Signal.WORDS] * match_title(candidate, self._query),
         }

@@ -168,6 +168,9 @@ def _texts(tree: Tree, entry: IndexedFile) -> list[str]:
     texts = []
     for _, section in sorted(sections.items()):
         source = text[section.start : min(section.end, section.start + 3000)]
-        body = plain(without_heading(source) if section.trail and "~" not in section.anchor else source)
-        texts.append(f"{section.trail or stem_of(entry.path)}. {entry.summary if section.about else ''} {body}"[:1600])
+        if section.trail and "~" not in section.anchor:
+            source = without_heading(source)
+        title = section.trail or stem_of(entry.path)
+        summary = entry.summary if section.about else ""
+        texts.append(f"{title}. {summary} {plain(source)}"[:1600])
     return texts
