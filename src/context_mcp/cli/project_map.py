@@ -6,6 +6,7 @@ import typer
 
 from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
+from context_mcp.features.project_map.api import MAP_PATH, map_of, map_status, write_map
 
 
 def project_map(
@@ -15,7 +16,6 @@ def project_map(
     as_json: Json = False,
 ) -> None:
     """Write the project map, .context-mcp/PROJECT.md."""
-    from context_mcp.features.project_map.document import MAP_PATH, map_of, map_status, write_map
 
     if status and show:
         raise UsageError("Pass --status or --show, not both.")
@@ -35,7 +35,9 @@ def project_map(
         print(printable(text), end="")
     elif written:
         print(f"Wrote {MAP_PATH} ({count.cost(text)} tokens).")
+    elif found == "current":
+        print(f"{MAP_PATH} is current.")
     else:
-        print(f"{MAP_PATH} is {found}.{'' if found == 'current' else ' Run `context-mcp map`.'}")
+        print(f"{MAP_PATH} is {found}. Run `context-mcp map`.")
     if status and found != "current":
         raise typer.Exit(1)

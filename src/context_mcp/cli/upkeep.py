@@ -1,4 +1,4 @@
-"""The commands of the slow loop."""
+"""The `upkeep` command and its subcommands."""
 
 import signal
 import sys
@@ -9,12 +9,15 @@ import typer
 
 from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
+from context_mcp.features.upkeep import api
 
 app = typer.Typer(rich_markup_mode=None)
 Number = Annotated[int, typer.Argument(metavar="N", help="The proposal's number in the last report.")]
 
 
 class Scheduler(StrEnum):
+    """The schedulers that `--schedule` can write for."""
+
     cron = "cron"
     systemd = "systemd"
     github = "github"
@@ -40,13 +43,12 @@ def upkeep(
 
 
 def _run(root: str | None, force: bool, as_json: bool) -> None:
-    from context_mcp.features.upkeep.run import run
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's way of pressing Ctrl-C.
     with opened(root) as workspace:
-        report, skipped, problem = run(workspace, force=force)
+        report, skipped, problem = api.run(workspace, force=force)
     if report is None:
-        _say({"ran": False, "reason": skipped}, f"Skipped. {skipped}", as_json)
+        _print({"ran": False, "reason": skipped}, f"Skipped. {skipped}", as_json)
     else:
         _print_report({"ran": True, **report}, as_json)
     if problem:
@@ -55,11 +57,10 @@ def _run(root: str | None, force: bool, as_json: bool) -> None:
 
 
 def _print_schedule(root: str | None, scheduler: Scheduler, as_json: bool) -> None:
-    from context_mcp.features.upkeep.schedules import schedule
 
     with opened(root) as workspace:
-        text, notes = schedule(workspace, scheduler)
-    _say({"schedule": text, "notes": notes}, text.rstrip(), as_json)
+        text, notes = api.schedule(workspace, scheduler)
+    _print({"schedule": text, "notes": notes}, text.rstrip(), as_json)
     for note in notes:
         print(printable(note), file=sys.stderr)
 
@@ -71,16 +72,15 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print the last report."""
-    from context_mcp.features.upkeep.reports import kept_report, numbered
 
     with opened(root) as workspace:
-        report, _ = kept_report(workspace)
+        report, _ = api.load_report(workspace)
     if number is None:
         _print_report(report, as_json)
         return
-    proposal = numbered(report, number)
+    proposal = api.proposal_at(report, number)
     if as_json or sys.stdout.isatty():
-        _say(proposal, proposal["patch"].replace("\r\n", "\n").removesuffix("\n"), as_json)
+        _print(proposal, proposal["patch"].replace("\r\n", "\n").removesuffix("\n"), as_json)
     else:
         sys.stdout.buffer.write(proposal["patch"].encode("utf-8", "surrogateescape"))
 
@@ -88,42 +88,37 @@ def show(
 @app.command()
 def apply(number: Number, root: Root = None, as_json: Json = False) -> None:
     """Make a proposal's changes: all of them, or none."""
-    from context_mcp.features.upkeep import apply as acting
 
     with opened(root) as workspace:
-        proposal = acting.apply(workspace, number)
-    _say(proposal, f"Applied {number}: {proposal['title']}.", as_json)
+        proposal = api.apply(workspace, number)
+    _print(proposal, f"Applied {number}: {proposal['title']}.", as_json)
 
 
 @app.command()
 def dismiss(number: Number, root: Root = None, as_json: Json = False) -> None:
     """Turn a proposal down. None of its fixes is proposed again."""
-    from context_mcp.features.upkeep import apply as acting
 
     with opened(root) as workspace:
-        proposal = acting.dismiss(workspace, number)
-    _say(proposal, f"Dismissed {number}: {proposal['title']}.", as_json)
+        proposal = api.dismiss(workspace, number)
+    _print(proposal, f"Dismissed {number}: {proposal['title']}.", as_json)
 
 
 @app.command()
 def delegate(number: Number, root: Root = None, as_json: Json = False) -> None:
     """Hand a proposal to the agent of `plan run`, in a separate worktree, and leave a branch."""
-    from context_mcp.features.upkeep import apply as acting
-    from context_mcp.features.upkeep import delegating
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with opened(root) as workspace, acting.locked(workspace):
-        proposal = delegating.delegate(workspace, number)
-    _say(proposal, f"Left the branch {proposal['branch']} to review. Nothing was merged or pushed.", as_json)
+    with opened(root) as workspace:
+        proposal = api.delegate(workspace, number)
+    _print(proposal, f"Left the branch {proposal['branch']} to review. Nothing was merged or pushed.", as_json)
 
 
 def _print_report(report: dict[str, Any], as_json: bool) -> None:
-    from context_mcp.features.upkeep.reports import as_text
 
-    _say(report, "\n".join(as_text(report)), as_json)
+    _print(report, "\n".join(api.as_text(report)), as_json)
 
 
-def _say(data: dict[str, Any], text: str, as_json: bool) -> None:
+def _print(data: dict[str, Any], text: str, as_json: bool) -> None:
     if as_json:
         print_json(data)
     else:

@@ -42,7 +42,7 @@ def test_it_waits_for_conversations_and_for_hours(yard):
     assert yard.json("upkeep")["ran"]
     assert "upkeep.hours" in yard.json("upkeep")["reason"]
     yard.configure("[upkeep]\nhours = 0\nconversations = 1")
-    assert "0 of the 1" in yard.json("upkeep")["reason"]
+    assert "0 conversations since the last run, and it needs 1" in yard.json("upkeep")["reason"]
     talk(yard, "a")
     assert yard.json("upkeep")["ran"]
 

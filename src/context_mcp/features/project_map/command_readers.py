@@ -1,4 +1,7 @@
-"""A command, and what a task's name says that it is for."""
+"""Read the build, test and lint commands that a project's files declare. None is ever run.
+
+Each `*_commands` function covers one family of tools. `command_choice` calls them, and orders what they find.
+"""
 
 import posixpath
 import re
@@ -9,7 +12,7 @@ from context_mcp.features.project_map.project_files import ProjectFiles, quotabl
 from context_mcp.tree.conventions import folder_of, folders_above, name_of
 
 # In the order shown.
-_NAMES = {
+_TASK_NAMES = {
     "setup": "setup bootstrap deps",
     "build": "build compile",
     "test": "test tests unit pytest coverage e2e",
@@ -19,24 +22,24 @@ _NAMES = {
     "format": "format fmt",
     "run": "dev start serve run",
 }
-PURPOSES = tuple(_NAMES)
-_PURPOSE_OF = {name: purpose for purpose, names in _NAMES.items() for name in names.split()}
+PURPOSES = tuple(_TASK_NAMES)
+_PURPOSE_OF = {name: purpose for purpose, names in _TASK_NAMES.items() for name in names.split()}
 _PLAIN_NAME = re.compile(r"\w[\w:./-]{0,60}")
 # These never end, or do more than verify.
 _UNWANTED = re.compile(r"(?:^|[\W_])(?:watch|ui|debug|deploy|publish|release|push|clean)(?:$|[\W_])")
 
-_TARGETS = re.compile(r"^(\w[\w. -]{0,200})::?(?![:=])(?![ \t]*(?:export )?\w+[ \t]*[:?+]?=)", re.M)
-_DEFINITION = re.compile(r"^define .*?(?:^endef|\Z)", re.M | re.S)
-_INCLUDE = re.compile(r"^-?include[ \t]+(.+)", re.M)
+_MAKE_TARGETS = re.compile(r"^(\w[\w. -]{0,200})::?(?![:=])(?![ \t]*(?:export )?\w+[ \t]*[:?+]?=)", re.M)
+_MAKE_DEFINITION = re.compile(r"^define .*?(?:^endef|\Z)", re.M | re.S)
+_MAKE_INCLUDE = re.compile(r"^-?include[ \t]+(.+)", re.M)
 # A recipe that needs an argument cannot be run as shown.
-_RECIPE = re.compile(
+_JUST_RECIPE = re.compile(
     r"""^(\[private\]\n)?@?([a-zA-Z][\w-]*)(?: +(?:\*\w+|[+$]?\w+=(?:"[^"\n]*"|'[^'\n]*')))* *:(?!=)""", re.M
 )
-_TASKS = re.compile(r"^tasks:.*\n((?:[ #].*\n|\n)*)", re.M)
+_TASKFILE_TASKS = re.compile(r"^tasks:.*\n((?:[ #].*\n|\n)*)", re.M)
 _SCRIPT_FOLDERS = ("", "scripts", "script", "bin", "tools", "hack")
 _INTERPRETERS = {"": "", "sh": "", "bash": "", "py": "python ", "js": "node ", "mjs": "node ", "ps1": "pwsh "}
 
-_SIGNS = {
+_NODE_MANAGER_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "pnpm-workspace.yaml": "pnpm",
     "bun.lock": "bun",
@@ -46,9 +49,9 @@ _SIGNS = {
     "package-lock.json": "npm",
 }
 
-_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile": "pipenv"}
-_INSTALLS = {"uv": "uv sync", "poetry": "poetry install", "pdm": "pdm install", "pipenv": "pipenv install --dev"}
-_PYTHON_TOOLS = (
+_PYTHON_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile": "pipenv"}
+_PYTHON_INSTALLS = {"uv": "uv sync", "poetry": "poetry install", "pdm": "pdm install", "pipenv": "pipenv install --dev"}
+_PYTHON_TOOLS = (  # The purpose, the tool, its command, and its own settings files.
     ("test", "pytest", "pytest", ("pytest.ini", "pytest.toml")),
     ("lint", "ruff", "ruff check .", ("ruff.toml", ".ruff.toml")),
     ("lint", "flake8", "flake8", (".flake8",)),
@@ -57,7 +60,7 @@ _PYTHON_TOOLS = (
     ("format", "black", "black .", ()),
 )
 _REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt", "Pipfile")
-_SESSION = re.compile(r"^@(?:nox\.)?session\b((?s:.{0,500}?))^def (\w+)", re.M)
+_NOX_SESSION = re.compile(r"^@(?:nox\.)?session\b((?s:.{0,500}?))^def (\w+)", re.M)
 
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
@@ -74,6 +77,8 @@ _CI_TOOLS |= dict.fromkeys(("eslint", "ruff", "flake8", "shellcheck", "markdownl
 
 
 class Command(NamedTuple):
+    """A command line (`text`), what it is for (one of `PURPOSES`), and the file that declares it (`source`)."""
+
     purpose: str
     text: str
     source: str
@@ -81,8 +86,8 @@ class Command(NamedTuple):
     body: str = ""  # What it runs, where its name hides that.
 
 
-def purpose_of(name: str) -> tuple[str, bool]:
-    """The purpose, empty for none, and whether the name is only a variant of it."""
+def _purpose_of(name: str) -> tuple[str, bool]:
+    """Return the purpose that a task's name suggests (empty for none), and whether the task is only a variant."""
     plain = re.sub(r"type[-_:]check|check[-_:]types", "typecheck", name.lower()).replace("pre-commit", "precommit")
     if not _PLAIN_NAME.fullmatch(name) or _UNWANTED.search(plain):
         return "", False
@@ -90,118 +95,140 @@ def purpose_of(name: str) -> tuple[str, bool]:
         return _PURPOSE_OF[plain], plain in ("coverage", "e2e")
     words = re.split(r"[-_:./]", plain)
     ends = (_PURPOSE_OF.get(word) for word in (words[0], words[-1]))
-    return next((one for one in ends if one and one not in ("run", "setup")), ""), True
+    return next((purpose for purpose in ends if purpose and purpose not in ("run", "setup")), ""), True
 
 
-def tasks(prefix: str, declared: Mapping[str, object], source: str) -> Iterator[Command]:
-    """The named tasks whose purpose is plain, each run as `prefix NAME`."""
+def _tasks(prefix: str, declared: Mapping[str, object], source: str) -> Iterator[Command]:
+    """Yield a command `prefix NAME` for each declared task whose name shows its purpose."""
     for name, body in declared.items():
-        purpose, is_variant = purpose_of(name)
+        purpose, is_variant = _purpose_of(name)
         if purpose:
             yield Command(purpose, f"{prefix} {name}", source, is_variant, body if isinstance(body, str) else "")
 
 
-def runner_commands(sources: ProjectFiles, folder: str) -> Iterator[Command]:
-    if path := sources.first(folder, "GNUmakefile", "makefile", "Makefile"):
-        included = [under(folder, name) for line in _INCLUDE.findall(sources.text(path)) for name in line.split()]
+def runner_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
+    """Yield the tasks of a folder's Makefile, justfile and Taskfile."""
+    if path := files.first(folder, "GNUmakefile", "makefile", "Makefile"):
+        included = [under(folder, name) for line in _MAKE_INCLUDE.findall(files.text(path)) for name in line.split()]
         for source in (path, *included):
-            rules = _TARGETS.findall(_DEFINITION.sub("", sources.text(source)))
+            rules = _MAKE_TARGETS.findall(_MAKE_DEFINITION.sub("", files.text(source)))
             names = [name for rule in rules for name in rule.split() if "." not in name]
-            yield from tasks("make", dict.fromkeys(names), source)
-    if path := sources.first(folder, "justfile", "Justfile", ".justfile"):
-        names = [name for private, name in _RECIPE.findall(sources.text(path)) if not private]
-        yield from tasks("just", dict.fromkeys(names), path)
-    path = sources.first(folder, "Taskfile.yml", "Taskfile.yaml")
-    if block := _TASKS.search(sources.text(path) + "\n"):
+            yield from _tasks("make", dict.fromkeys(names), source)
+    if path := files.first(folder, "justfile", "Justfile", ".justfile"):
+        names = [name for private, name in _JUST_RECIPE.findall(files.text(path)) if not private]
+        yield from _tasks("just", dict.fromkeys(names), path)
+    path = files.first(folder, "Taskfile.yml", "Taskfile.yaml")
+    if block := _TASKFILE_TASKS.search(files.text(path) + "\n"):
         keys = re.findall(r"^( +)([\w:-]+):(?:\s|$)", block[1], re.M)
-        yield from tasks("task", dict.fromkeys(name for indent, name in keys if indent == keys[0][0]), path)
+        yield from _tasks("task", dict.fromkeys(name for indent, name in keys if indent == keys[0][0]), path)
 
 
-def script_commands(sources: ProjectFiles) -> Iterator[Command]:
-    for path in sources.paths:
+def script_commands(files: ProjectFiles) -> Iterator[Command]:
+    """Yield the scripts, at the root or in a folder such as `scripts/`, whose names show their purpose."""
+    for path in files.paths:
         if folder_of(path) not in _SCRIPT_FOLDERS:
             continue
         stem, _, suffix = name_of(path).partition(".")
-        purpose, is_variant = purpose_of(re.sub(r"^run[-_]", "", stem))
+        purpose, is_variant = _purpose_of(re.sub(r"^run[-_]", "", stem))
         if not purpose or suffix not in _INTERPRETERS:
             continue
-        is_shell = suffix in ("sh", "bash") or (not suffix and sources.text(path).startswith("#!"))
+        is_shell = suffix in ("sh", "bash") or (not suffix and files.text(path).startswith("#!"))
         # `test_util.py` and a root `setup.py` are modules, not tasks.
         if is_shell or (suffix and "/" in path and not is_variant):
-            yield Command(purpose, _INTERPRETERS[suffix] + (path if "/" in path else f"./{path}"), path, is_variant)
+            script = path if "/" in path else f"./{path}"
+            yield Command(purpose, _INTERPRETERS[suffix] + script, path, is_variant)
 
 
-def node_commands(sources: ProjectFiles, folder: str) -> Iterator[Command]:
-    if path := sources.first(folder, "package.json"):
-        manager = _manager(sources, folder)
-        if sign := sources.first(folder, *(name for name in _SIGNS if _SIGNS[name] == manager)):
+def node_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
+    """Yield the scripts of package.json under the project's package manager, and Deno's and Composer's tasks."""
+    if path := files.first(folder, "package.json"):
+        manager = _node_manager(files, folder)
+        own_files = [name for name, owner in _NODE_MANAGER_FILES.items() if owner == manager]
+        if sign := files.first(folder, *own_files):
             yield Command("setup", f"{manager} install", sign)
-        for command in tasks(f"{manager} run", table(sources.json(path), "scripts"), path):
+        for command in _tasks(f"{manager} run", table(files.json(path), "scripts"), path):
             if command.body.strip() and "no test specified" not in command.body:
                 # `bun test` is Bun's own runner, and not the script.
                 is_short = command.text.endswith(" run test") and manager != "bun"
-                yield command._replace(text=f"{manager} test") if is_short else command
+                if is_short:
+                    command = command._replace(text=f"{manager} test")
+                yield command
     for name, prefix, key in (("deno.json", "deno task", "tasks"), ("composer.json", "composer run", "scripts")):
-        if path := sources.first(folder, name):
-            yield from tasks(prefix, table(sources.json(path), key), path)
+        if path := files.first(folder, name):
+            yield from _tasks(prefix, table(files.json(path), key), path)
 
 
-def _manager(sources: ProjectFiles, folder: str) -> str:
-    for one in (folder, *folders_above(folder)):
-        declared = sources.json(under(one, "package.json")).get("packageManager")
-        if isinstance(declared, str) and (name := declared.partition("@")[0]) in _SIGNS.values():
+def _node_manager(files: ProjectFiles, folder: str) -> str:
+    """Return the package manager that the nearest package.json or lock file names, or else npm."""
+    for candidate in (folder, *folders_above(folder)):
+        declared = files.json(under(candidate, "package.json")).get("packageManager")
+        name = declared.partition("@")[0] if isinstance(declared, str) else ""
+        if name in _NODE_MANAGER_FILES.values():
             return name
-        if sign := sources.first(one, *_SIGNS):
-            return _SIGNS[name_of(sign)]
+        if sign := files.first(candidate, *_NODE_MANAGER_FILES):
+            return _NODE_MANAGER_FILES[name_of(sign)]
     return "npm"
 
 
-def python_commands(sources: ProjectFiles, folder: str) -> Iterator[Command]:
+def python_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
+    """Yield the tasks and tools of a Python project, run under its environment manager if it has one."""
     path = under(folder, "pyproject.toml")
-    project = sources.toml(path)
+    project = files.toml(path)
     tool = table(project, "tool")
-    lock = sources.nearest(folder, *_LOCKS)
-    manager = _LOCKS[name_of(lock)] if lock else next((one for one in ("poetry", "uv", "pdm") if one in tool), "")
+    lock = files.nearest(folder, *_PYTHON_LOCKS)
+    if lock:
+        manager = _PYTHON_LOCKS[name_of(lock)]
+        source = files.first(folder, *_PYTHON_LOCKS)  # A workspace's member is installed from the root.
+    else:
+        manager = next((name for name in ("poetry", "uv", "pdm") if name in tool), "")
+        source = path
     run = f"{manager} run " if manager else ""
-    if manager and (source := sources.first(folder, *_LOCKS) or (path if project and not lock else "")):
-        yield Command("setup", _INSTALLS[manager], source)
+    if manager and source:
+        yield Command("setup", _PYTHON_INSTALLS[manager], source)
     if manager in ("uv", "poetry", "pdm") and "build-system" in project:
         yield Command("build", f"{manager} build", path, is_variant=True)
-    yield from tasks(f"{run}poe", table(tool, "poe", "tasks"), path)
-    yield from tasks(f"{run}task", table(tool, "taskipy", "tasks"), path)
-    yield from tasks("pdm run", table(tool, "pdm", "scripts"), path)
-    yield from tasks("hatch run", table(tool, "hatch", "envs", "default", "scripts"), path)
-    for purpose, name, text, files in _PYTHON_TOOLS:
-        if source := sources.first(folder, *files) or _declaring(sources, folder, name, project):
+    yield from _tasks(f"{run}poe", table(tool, "poe", "tasks"), path)
+    yield from _tasks(f"{run}task", table(tool, "taskipy", "tasks"), path)
+    yield from _tasks("pdm run", table(tool, "pdm", "scripts"), path)
+    yield from _tasks("hatch run", table(tool, "hatch", "envs", "default", "scripts"), path)
+    for purpose, name, text, settings_files in _PYTHON_TOOLS:
+        source = files.first(folder, *settings_files) or _file_declaring(files, folder, name, project)
+        if source:
             # An argument would override the files that the project chose.
-            has_files = name == "mypy" and re.search(r"^(?:files|packages) *=", sources.text(source), re.M)
+            has_files = name == "mypy" and re.search(r"^(?:files|packages) *=", files.text(source), re.M)
             yield Command(purpose, run + (name if has_files else text), source)
     if "format" in table(tool, "ruff"):
         yield Command("format", f"{run}ruff format .", path)
-    if source := sources.first(folder, "manage.py"):
+    if source := files.first(folder, "manage.py"):
         yield Command("test", f"{run}python manage.py test", source)
-    yield from _sessions(sources, folder, path if "tox" in tool else "")
+    yield from _tox_and_nox_commands(files, folder, path if "tox" in tool else "")
 
 
-def _sessions(sources: ProjectFiles, folder: str, tox_table: str) -> Iterator[Command]:
+def _tox_and_nox_commands(files: ProjectFiles, folder: str, tox_table: str) -> Iterator[Command]:
+    """Yield tox's environments and nox's sessions. `tox_table` is the pyproject.toml that configures tox, if any."""
     ini = under(folder, "tox.ini")
-    has_environments = re.search(r"^\[(?:tox|testenv)\b", sources.text(ini), re.M)
-    if source := ini if has_environments else sources.first(folder, "tox.toml") or tox_table:
+    has_environments = re.search(r"^\[(?:tox|testenv)\b", files.text(ini), re.M)
+    source = files.first(folder, "tox.toml") or tox_table
+    if has_environments:
+        source = ini
+    if source:
         yield Command("test", "tox", source)
-        names = re.findall(r"^\[(?:testenv:|(?:tool\.tox\.)?env\.)([\w-]+)\]", sources.text(source), re.M)
-        yield from tasks("tox -e", dict.fromkeys(names), source)
-    if source := sources.first(folder, "noxfile.py"):
-        sessions = _SESSION.findall(sources.text(source))
-        names = [[*re.findall(r"""\bname=["']([^"']+)""", options), name][0] for options, name in sessions]
-        yield from tasks("nox -s", dict.fromkeys(names), source)
+        names = re.findall(r"^\[(?:testenv:|(?:tool\.tox\.)?env\.)([\w-]+)\]", files.text(source), re.M)
+        yield from _tasks("tox -e", dict.fromkeys(names), source)
+    if source := files.first(folder, "noxfile.py"):
+        names = []
+        for options, function_name in _NOX_SESSION.findall(files.text(source)):
+            renamed = re.search(r"""\bname=["']([^"']+)""", options)
+            names.append(renamed[1] if renamed else function_name)
+        yield from _tasks("nox -s", dict.fromkeys(names), source)
 
 
-def _declaring(sources: ProjectFiles, folder: str, name: str, project: dict[str, Any]) -> str:
-    """The file that configures a tool, or else one that depends on it."""
+def _file_declaring(files: ProjectFiles, folder: str, name: str, project: dict[str, Any]) -> str:
+    """Return the file that configures the Python tool `name`, or else one that depends on it, or an empty string."""
     if name in table(project, "tool"):
         return under(folder, "pyproject.toml")
     for path in (under(folder, "setup.cfg"), under(folder, "tox.ini")):
-        if re.search(rf"^\[(?:tool:)?{name}\]", sources.text(path), re.M):
+        if re.search(rf"^\[(?:tool:)?{name}\]", files.text(path), re.M):
             return path
     lists = [
         table(project, "project").get("dependencies"),
@@ -212,75 +239,94 @@ def _declaring(sources: ProjectFiles, folder: str, name: str, project: dict[str,
     ]
     if re.search(rf"""['"]{name}(?![\w-])""", repr(lists)):
         return under(folder, "pyproject.toml")
-    paths = (under(folder, one) for one in _REQUIREMENTS)
-    listing = next((path for path in paths if re.search(rf"^{name}(?![\w-])", sources.text(path), re.M)), "")
-    return listing or (sources.first(folder, "conftest.py", "tests/conftest.py") if name == "pytest" else "")
+    for file_name in _REQUIREMENTS:
+        path = under(folder, file_name)
+        if re.search(rf"^{name}(?![\w-])", files.text(path), re.M):
+            return path
+    return files.first(folder, "conftest.py", "tests/conftest.py") if name == "pytest" else ""
 
 
-def toolchain_commands(sources: ProjectFiles, folder: str) -> Iterator[Command]:
-    if path := sources.first(folder, "Cargo.toml"):
-        cargo = sources.toml(path)
+def toolchain_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
+    """Yield the standard commands of each toolchain, such as Cargo or Maven, whose project file is in `folder`."""
+    if path := files.first(folder, "Cargo.toml"):
+        cargo = files.toml(path)
         scope = " --workspace" if "workspace" in cargo else ""
         yield from _each(path, build=f"cargo build{scope}", test=f"cargo test{scope}", lint=f"cargo clippy{scope}")
-        if source := sources.first(folder, "rustfmt.toml", ".rustfmt.toml"):
+        if source := files.first(folder, "rustfmt.toml", ".rustfmt.toml"):
             yield Command("format", "cargo fmt --all" if table(cargo, "workspace") else "cargo fmt", source)
-    if path := sources.first(folder, "go.mod"):
+    if path := files.first(folder, "go.mod"):
         yield from _each(path, build="go build ./...", test="go test ./...")
-        linter = sources.nearest(folder, ".golangci.yml", ".golangci.yaml", ".golangci.toml")
-        yield Command("lint", "golangci-lint run", linter) if linter else Command("lint", "go vet ./...", path)
-    if path := sources.first(folder, "pom.xml"):
-        maven = _wrapper(sources, folder, "mvnw") or "mvn"
+        linter = files.nearest(folder, ".golangci.yml", ".golangci.yaml", ".golangci.toml")
+        if linter:
+            yield Command("lint", "golangci-lint run", linter)
+        else:
+            yield Command("lint", "go vet ./...", path)
+    if path := files.first(folder, "pom.xml"):
+        maven = _wrapper(files, folder, "mvnw") or "mvn"
         yield from _each(path, build=f"{maven} package", test=f"{maven} test", check=f"{maven} verify")
-    if path := sources.first(folder, "build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle"):
-        gradle = _wrapper(sources, folder, "gradlew") or "gradle"
+    if path := files.first(folder, "build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle"):
+        gradle = _wrapper(files, folder, "gradlew") or "gradle"
         yield from _each(path, build=f"{gradle} build", test=f"{gradle} test", check=f"{gradle} check")
-    if path := sources.first(folder, "Package.swift"):
+    if path := files.first(folder, "Package.swift"):
         yield Command("build", "swift build", path)
-        has_tests = re.search(r"\.testTarget\b", sources.text(path))
-        if has_tests or any(one.startswith(posixpath.join(folder, "Tests/")) for one in sources.paths):
+        has_tests = re.search(r"\.testTarget\b", files.text(path))
+        if has_tests or any(file.startswith(posixpath.join(folder, "Tests/")) for file in files.paths):
             yield Command("test", "swift test", path)
-        if source := sources.first(folder, ".swiftlint.yml"):
+        if source := files.first(folder, ".swiftlint.yml"):
             yield Command("lint", "swiftlint", source)
-    if path := sources.first(folder, "build.sbt"):
+    if path := files.first(folder, "build.sbt"):
         yield from _each(path, build="sbt compile", test="sbt test")
-    if path := sources.first(folder, "mix.exs"):
+    if path := files.first(folder, "mix.exs"):
         yield from _each(path, build="mix compile", test="mix test")
-    if sources.first(folder, "Gemfile"):
-        if source := sources.first(folder, ".rspec"):
+    if files.first(folder, "Gemfile"):
+        if source := files.first(folder, ".rspec"):
             yield Command("test", "bundle exec rspec", source)
-        if source := sources.first(folder, ".rubocop.yml"):
+        if source := files.first(folder, ".rubocop.yml"):
             yield Command("lint", "bundle exec rubocop", source)
-    if path := sources.first(folder, ".pre-commit-config.yaml"):
+    if path := files.first(folder, ".pre-commit-config.yaml"):
         yield Command("lint", "pre-commit run --all-files", path)
 
 
 def _each(source: str, **texts: str) -> Iterator[Command]:
+    """Make a command for each keyword, which names its purpose."""
     return (Command(purpose, text, source) for purpose, text in texts.items())
 
 
-def _wrapper(sources: ProjectFiles, folder: str, name: str) -> str:
-    if not (path := sources.nearest(folder, name)):
+def _wrapper(files: ProjectFiles, folder: str, name: str) -> str:
+    """Return the path from `folder` to the nearest wrapper script such as `mvnw`, or an empty string."""
+    path = files.nearest(folder, name)
+    if not path:
         return ""
-    levels = (folder.count("/") + 1 if folder else 0) - path.count("/")
-    return ("../" * levels or "./") + name
+    depth = folder.count("/") + 1 if folder else 0
+    levels_up = depth - path.count("/")
+    return "../" * levels_up + name if levels_up else f"./{name}"
 
 
-def workflow_commands(sources: ProjectFiles) -> Iterator[Command]:
-    for path in [path for path in sources.paths if _WORKFLOW.fullmatch(path)][:_MOST_WORKFLOWS]:
-        for script in _workflow_scripts(sources.text(path)):
+def workflow_commands(files: ProjectFiles) -> Iterator[Command]:
+    """Yield the lines of GitHub and GitLab CI that verify the project and can be run anywhere."""
+    for path in [path for path in files.paths if _WORKFLOW.fullmatch(path)][:_MOST_WORKFLOWS]:
+        for script in _workflow_scripts(files.text(path)):
             if re.search(r"^[ \t]*cd |\\$", script, re.M):
                 continue
             for line in map(str.strip, script.splitlines()):
-                if _SELF_CONTAINED.fullmatch(line) and quotable(line) and not _NOT_VERIFYING.search(line):
-                    words = re.findall(r"[\w:]+", line)[:5]
-                    purposes = (_CI_TOOLS.get(word) or purpose_of(word)[0] for word in words)
-                    if purpose := next((one for one in purposes if one not in ("", "run", "setup")), ""):
-                        yield Command(purpose, line, path)
+                if purpose := _purpose_of_line(line):
+                    yield Command(purpose, line, path)
+
+
+def _purpose_of_line(line: str) -> str:
+    """Return what a line of a CI script verifies, or an empty string if it is not fit to show."""
+    if not _SELF_CONTAINED.fullmatch(line) or not quotable(line) or _NOT_VERIFYING.search(line):
+        return ""
+    for word in re.findall(r"[\w:]+", line)[:5]:
+        purpose = _CI_TOOLS.get(word) or _purpose_of(word)[0]
+        if purpose not in ("", "run", "setup"):
+            return purpose
+    return ""
 
 
 def _workflow_scripts(text: str) -> Iterator[str]:
-    """The steps that run at the root."""
-    import yaml
+    """Yield the script of each step of a workflow that runs at the root."""
+    import yaml  # Not at the top: a hook may import this feature, and must not load a YAML parser.
 
     try:
         workflow = table(yaml.load(text, yaml.BaseLoader))

@@ -1,4 +1,4 @@
-"""The map as a whole: its text, its file, and its page."""
+"""Make the project map, serve it as the `map:` page, and write or check its copy on disk."""
 
 import os
 import re
@@ -28,22 +28,27 @@ Status = Literal["current", "stale", "absent"]
 
 
 def render_map(tree: Tree) -> str:
+    """Return the Markdown text of a tree's map."""
     return map_of(tree.listing)
 
 
 def map_of(listing: Listing) -> str:
-    """It needs only the walk, so it is whole even while the index is being built."""
+    """Return the Markdown text of the map. It needs only the list of files, and not the index."""
     return redact(render(list(facts(ProjectFiles(listing)))))
 
 
 def map_span(listing: Listing, selector: str) -> Span:
-    """The map as it is now. It goes by `map:`, so that ids and `next` lead back here and not to a written copy."""
+    """Return the part of the current map that `selector` names.
+
+    Its path is `map:`, so that section ids and `next` values lead back here and not to the written copy.
+    """
     document = parse(MAP_PATH, map_of(listing), listing.scope.front_matter_bytes)
     selector = f":{selector}" if selector[:1].isdigit() else selector
     return select(replace(document, path="map:"), selector, private=False)
 
 
 def map_status(root: str, text: str) -> Status:
+    """Compare the written copy with `text`, which is the map as it would be now."""
     try:
         return "current" if read_text(root, _real_path(root), _LARGEST_BYTES) == text else "stale"
     except NotFoundError:
@@ -53,6 +58,7 @@ def map_status(root: str, text: str) -> Status:
 
 
 def write_map(root: str, text: str) -> None:
+    """Write `text` to `MAP_PATH`. Raises a `ContextError` if that is a link or cannot be written."""
     path = os.path.join(root, _real_path(root))
     try:
         rewrite(path, text.encode())

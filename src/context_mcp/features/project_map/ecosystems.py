@@ -1,4 +1,4 @@
-"""What a project is: its name, languages, packages and workspaces."""
+"""Identify a project: its name, languages, packages and workspaces."""
 
 import re
 from collections import Counter
@@ -57,9 +57,9 @@ _PROJECT_FILES = {
     "composer.json": "PHP",
     "mix.exs": "Elixir",
 }
-_ASIDE = re.compile(r"(?i)(?:^|/)(?:\.|(?:examples?|samples?|demos?|experimental|docs?|tests?|bench\w*)(?:/|$))")
+_AUXILIARY = re.compile(r"(?i)(?:^|/)(?:\.|(?:examples?|samples?|demos?|experimental|docs?|tests?|bench\w*)(?:/|$))")
 _MAIN_FOLDERS = frozenset("packages apps crates services libs core backend frontend server client web api".split())
-_WORKSPACES = (
+_WORKSPACES = (  # The ecosystem, the tool, its file at the root, and a pattern that the file must match.
     ("Node", "pnpm", "pnpm-workspace.yaml", r"^packages:"),
     ("Node", "Node", "package.json", r'"workspaces"\s*:'),
     ("Node", "Lerna", "lerna.json", r""),
@@ -75,41 +75,50 @@ _WORKSPACES = (
 
 
 class Package(NamedTuple):
+    """A folder with a project file. `source` is the path of that file."""
+
     folder: str
     ecosystem: str
     source: str
 
 
 class PackageWorkspace(NamedTuple):
+    """A tool that manages several packages from the root, and the file that shows it."""
+
     ecosystem: str
     tool: str
     source: str
 
 
 def language_of(path: str) -> str:
+    """Return the programming language that a file's suffix names, or an empty string."""
     stem, _, suffix = name_of(path).rpartition(".")
     return _LANGUAGES.get(suffix, "") if stem else ""
 
 
-def languages(sources: ProjectFiles) -> list[str]:
-    """Commonest first, without the strays."""
-    counts = Counter(filter(None, map(language_of, sources.paths)))
+def languages(files: ProjectFiles) -> list[str]:
+    """Return the project's languages, the commonest first. One with very few files is left out."""
+    counts = Counter(filter(None, map(language_of, files.paths)))
     least = counts.total() * _LEAST_SHARE
-    return sorted((one for one in counts if counts[one] >= least), key=lambda one: (-counts[one], one))
+    return sorted(
+        (language for language in counts if counts[language] >= least),
+        key=lambda language: (-counts[language], language),
+    )
 
 
-def is_aside(folder: str) -> bool:
-    """Whether a folder holds examples or tooling, and not the product."""
-    return _ASIDE.search(folder) is not None
+def is_auxiliary(folder: str) -> bool:
+    """Say whether a folder holds examples, tests, documents or tooling rather than the product."""
+    return _AUXILIARY.search(folder) is not None
 
 
-def packages(sources: ProjectFiles) -> list[Package]:
-    """One for each folder and ecosystem: the root's first, and examples last."""
+def packages(files: ProjectFiles) -> list[Package]:
+    """Return a package for each folder and ecosystem, with the root's first and examples last."""
     found: dict[tuple[str, str], Package] = {}
-    named = [path for path in sources.paths if name_of(path) in _PROJECT_FILES]
+    named = [path for path in files.paths if name_of(path) in _PROJECT_FILES]
     for path in sorted(named, key=lambda path: list(_PROJECT_FILES).index(name_of(path))):
-        folder, ecosystem = folder_of(path), _PROJECT_FILES[name_of(path)]
-        if not (name_of(path) == "requirements.txt" and is_aside(folder)):
+        folder = folder_of(path)
+        ecosystem = _PROJECT_FILES[name_of(path)]
+        if not (name_of(path) == "requirements.txt" and is_auxiliary(folder)):
             found.setdefault((folder, ecosystem), Package(folder, ecosystem, path))
     return sorted(found.values(), key=_prominence)
 
@@ -117,26 +126,28 @@ def packages(sources: ProjectFiles) -> list[Package]:
 def _prominence(package: Package) -> tuple[bool, bool, int, list[str]]:
     folder = package.folder
     is_main = not folder or folder.partition("/")[0] in _MAIN_FOLDERS
-    return is_aside(folder), not is_main, package.source.count("/"), [*natural_order(folder), folder]
+    return is_auxiliary(folder), not is_main, package.source.count("/"), [*natural_order(folder), folder]
 
 
-def workspaces(sources: ProjectFiles) -> list[PackageWorkspace]:
+def workspaces(files: ProjectFiles) -> list[PackageWorkspace]:
+    """Return the workspaces that the root declares."""
     return [
         PackageWorkspace(ecosystem, tool, name)
         for ecosystem, tool, name, sign in _WORKSPACES
-        if name in sources.present and re.search(sign, sources.text(name), re.M)
+        if name in files.present and re.search(sign, files.text(name), re.M)
     ]
 
 
-def identity(sources: ProjectFiles) -> tuple[str, str]:
-    """The declared name and description. The folder's name is never used: each clone has its own."""
-    python, cargo = sources.toml("pyproject.toml"), sources.toml("Cargo.toml")
+def identity(files: ProjectFiles) -> tuple[str, str]:
+    """Return the declared name and description, or empty strings. The folder's name is not used: clones differ."""
+    python = files.toml("pyproject.toml")
+    cargo = files.toml("Cargo.toml")
     declared = [
         table(python, "project"),
         table(python, "tool", "poetry"),
         table(cargo, "package"),
-        sources.json("package.json"),
-        sources.json("composer.json"),
+        files.json("package.json"),
+        files.json("composer.json"),
     ]
     for path, pattern in (
         ("go.mod", r"^module[ \t]+(\S+)"),
@@ -145,7 +156,9 @@ def identity(sources: ProjectFiles) -> tuple[str, str]:
         ("settings.gradle.kts", r'rootProject\.name\s*=\s*"([^"\n]+)'),
         ("pom.xml", r"\A(?:(?s:.*?)</parent>)?(?s:.*?)<artifactId>([^<]+)"),
     ):
-        if found := re.search(pattern, sources.text(path), re.M):
+        if found := re.search(pattern, files.text(path), re.M):
             declared.append({"name": found[1]})
-    named = (one for one in declared if quotable(one.get("name")))
-    return next(((quotable(one["name"]), quotable(one.get("description"))) for one in named), ("", ""))
+    for metadata in declared:
+        if name := quotable(metadata.get("name")):
+            return name, quotable(metadata.get("description"))
+    return "", ""

@@ -1,9 +1,10 @@
-"""Word what was found, and rank it by how much an agent needs it."""
+"""Word the facts about a project, and rank each by how much an agent needs it."""
 
 import re
 from collections.abc import Iterator
 from itertools import takewhile
 
+from context_mcp.base.plurals import counted
 from context_mcp.features.project_map import ecosystems
 from context_mcp.features.project_map.command_choice import Choice, choose
 from context_mcp.features.project_map.command_readers import PURPOSES, Command
@@ -31,75 +32,94 @@ _PREVIEW_CHARACTERS = 120
 _SHORTEST_SUMMARY_BYTES = 10
 
 
-def facts(sources: ProjectFiles) -> Iterator[Group]:
-    packages, workspaces = ecosystems.packages(sources), ecosystems.workspaces(sources)
-    name, description = ecosystems.identity(sources)
-    yield _line("", "Name", [shorten(name, 60)] if name else [])
-    yield _line("", "About", [shorten(description, 140)] if description else [])
-    yield _line("", "Languages", ecosystems.languages(sources) or ["none found"], step=0.5)
-    yield _line("", "Shape", _shape(sources, packages, workspaces), step=0.3)
-    yield from _commands(choose(sources, packages, workspaces))
-    yield _line("Commands", "Could not be parsed", sorted(sources.malformed))
-    for label, locations in layout(sources, packages).items():
-        yield _line("Layout", label, locations, first=_MINOR_PLACES.get(label, 0))
-    paths = key_documents(sources)
-    lines = (f"{path}: {preview(sources, path)}".removesuffix(": ") for path in paths[:_MOST_DOCUMENTS])
+def facts(files: ProjectFiles) -> Iterator[Group]:
+    """Yield the groups of the map, in the order in which they are shown."""
+    packages = ecosystems.packages(files)
+    workspaces = ecosystems.workspaces(files)
+    name, description = ecosystems.identity(files)
+    if name:
+        yield _labelled_line("", "Name", [shorten(name, 60)])
+    if description:
+        yield _labelled_line("", "About", [shorten(description, 140)])
+    yield _labelled_line("", "Languages", ecosystems.languages(files) or ["none found"], step=0.5)
+    yield _labelled_line("", "Shape", _shape(files, packages, workspaces), step=0.3)
+    yield from _commands(choose(files, packages, workspaces))
+    yield _labelled_line("Commands", "Could not be parsed", sorted(files.malformed))
+    for label, folders in layout(files, packages).items():
+        yield _labelled_line("Layout", label, folders, first=_MINOR_PLACES.get(label, 0))
+    paths = _key_documents(files)
+    lines = (f"{path}: {_preview(files, path)}".removesuffix(": ") for path in paths[:_MOST_DOCUMENTS])
     yield Group("Key documents", "", [MapEntry(line, at * 1.2) for at, line in enumerate(lines)], len(paths))
 
 
-def _line(heading: str, label: str, texts: list[str], first: float = 0, step: float = 1) -> Group:
+def _labelled_line(heading: str, label: str, texts: list[str], first: float = 0, step: float = 1) -> Group:
+    """Make a group that is shown on one line. Its entries' ranks start at `first`, and rise by `step`."""
     entries = [MapEntry(text, first + at * step) for at, text in enumerate(texts[:_MOST_PLACES])]
     return Group(heading, label, entries, len(texts))
 
 
-def _shape(sources: ProjectFiles, packages: list[Package], workspaces: list[PackageWorkspace]) -> list[str]:
-    members = {one.folder for one in packages if one.folder and not ecosystems.is_aside(one.folder)}
+def _shape(files: ProjectFiles, packages: list[Package], workspaces: list[PackageWorkspace]) -> list[str]:
+    """Describe the project's structure: whether it is a monorepo, its workspaces, and its ecosystems."""
+    members = {package.folder for package in packages if package.folder and not ecosystems.is_auxiliary(package.folder)}
     shape = ["monorepo"] if workspaces or len(members) > 1 else []
-    shape += [f"{one.tool} workspace ({one.source})" for one in workspaces]
-    firsts = {one.ecosystem: one for one in reversed(packages)}
-    for one in packages:
-        if firsts[one.ecosystem] == one and all(one.source != workspace.source for workspace in workspaces):
-            kind = f"JVM with {one.ecosystem}" if one.ecosystem in ("Maven", "Gradle", "sbt") else one.ecosystem
-            shape.append(f"{kind} ({one.source})")
-    return shape or ["documents, with no project file" if sources.documents else "no project file"]
+    shape += [f"{workspace.tool} workspace ({workspace.source})" for workspace in workspaces]
+    firsts = {package.ecosystem: package for package in reversed(packages)}
+    for package in packages:
+        if firsts[package.ecosystem] == package and all(package.source != workspace.source for workspace in workspaces):
+            kind = package.ecosystem
+            if kind in ("Maven", "Gradle", "sbt"):
+                kind = f"JVM with {kind}"
+            shape.append(f"{kind} ({package.source})")
+    if shape:
+        return shape
+    return ["documents, with no project file" if files.documents else "no project file"]
 
 
 def _commands(choice: Choice) -> Iterator[Group]:
     entries = [
-        MapEntry(_worded(command, with_body=at < 6), at * 0.3, PURPOSES.index(command.purpose))
+        MapEntry(_command_line(command, with_body=at < 6), at * 0.3, PURPOSES.index(command.purpose))
         for at, command in enumerate(choice.commands[:_MOST_COMMANDS])
     ]
     yield Group("Commands", "", entries, len(choice.commands), " in the project files")
     if not entries:
         yield Group("Commands", "", [MapEntry("None found in the project's files", 0)], 1)
     if choice.unread:
-        note = f"Not shown: the commands of {choice.unread:,} package{'s' * (choice.unread > 1)}"
+        note = f"Not shown: the commands of {counted(choice.unread, 'package')}"
         yield Group("Commands", "", [MapEntry(note, 0)], 1)
 
 
-def _worded(command: Command, *, with_body: bool) -> str:
-    # A script's arguments may hold a credential that no pattern knows, so it is quoted only up to the first doubt.
+def _command_line(command: Command, *, with_body: bool) -> str:
+    """Word a command with the file that declares it and, if `with_body`, the start of what it runs."""
+    # A script's arguments may hold a credential that no pattern knows, so quoting stops at the first suspect word.
     words = quotable(command.body).split() if with_body else []
     safe = list(takewhile(lambda word: not _SENSITIVE.search(word), words))
-    body = shorten(" ".join(safe) + " …" * (0 < len(safe) < len(words)), _BODY_CHARACTERS)
-    source = "" if command.text.endswith(command.source) else f" ({command.source}{f': {body}' if body else ''})"
-    return f"{command.purpose}: `{command.text}`{source}"
+    if 0 < len(safe) < len(words):
+        safe.append("…")
+    body = shorten(" ".join(safe), _BODY_CHARACTERS)
+    line = f"{command.purpose}: `{command.text}`"
+    if command.text.endswith(command.source):
+        return line
+    return f"{line} ({command.source}: {body})" if body else f"{line} ({command.source})"
 
 
-def key_documents(sources: ProjectFiles) -> list[str]:
+def _key_documents(files: ProjectFiles) -> list[str]:
+    """Return the paths of the documents that a newcomer should read, the most important first."""
+
     def rank(path: str) -> tuple[int, int, str]:
         stem = stem_of(path).lower()
         if stem == "readme" and "/" in path:
             stem = "index"
-        return _STEMS.index(stem) if stem in _STEMS else len(_STEMS), _FOLDERS.index(folder_of(path)), path
+        importance = _STEMS.index(stem) if stem in _STEMS else len(_STEMS)
+        return importance, _FOLDERS.index(folder_of(path)), path
 
-    near = (path for path in sources.documents if folder_of(path) in _FOLDERS and not is_boilerplate(path))
+    near = (path for path in files.documents if folder_of(path) in _FOLDERS and not is_boilerplate(path))
     key = (path for path in near if "/" not in path or stem_of(path).lower() in _STEMS or path.lower() in ENTRY_FILES)
     return sorted((path for path in key if not _TRANSLATION.match(path)), key=rank)
 
 
-def preview(sources: ProjectFiles, path: str) -> str:
-    document = parse_cached(path, _GENERATED.sub("", sources.text(path)), sources.front_matter_bytes)
+def _preview(files: ProjectFiles, path: str) -> str:
+    """Return a line of the document's own words: its summary, or else its title."""
+    document = parse_cached(path, _GENERATED.sub("", files.text(path)), files.front_matter_bytes)
     first = next((section for section in document.sections if section.level), None)
     is_titled = document.front.text("title") or (first and first.level == 1)
     title = quotable(plain(document.title)) if is_titled else ""

@@ -1,4 +1,4 @@
-"""The files that the map may speak of, and readers for them that never fail."""
+"""The files that the map may mention, and readers for them that never raise."""
 
 import json
 import re
@@ -21,7 +21,11 @@ _ABSOLUTE = re.compile(r"(?<![\w.:/*@})\]-])/[\w.-]+/|~/|\b[A-Za-z]:[\\/](?!/)|f
 
 
 class ProjectFiles:
-    """Only what a fresh clone has too: nothing ignored, no empty folder, no submodule's content."""
+    """The project's files as a fresh clone has them: nothing ignored, private or inside a submodule.
+
+    `present` holds every path that may be read. `paths` is sorted, and leaves out links, fixtures and editor files.
+    `malformed` collects the files that could not be parsed.
+    """
 
     def __init__(self, listing: Listing) -> None:
         self._listing = listing
@@ -42,14 +46,19 @@ class ProjectFiles:
         self.front_matter_bytes = listing.scope.front_matter_bytes
 
     def first(self, folder: str, *names: str) -> str:
-        """The path of the first of `names` that `folder` holds; empty for none."""
-        return next((path for name in names if (path := under(folder, name)) in self.present), "")
+        """Return the path of the first of `names` that `folder` holds, or an empty string."""
+        paths = (under(folder, name) for name in names)
+        return next((path for path in paths if path in self.present), "")
 
     def nearest(self, folder: str, *names: str) -> str:
-        """Like `first`, looking upward too: a workspace keeps one lock file for all of its members."""
-        return next(filter(None, (self.first(one, *names) for one in (folder, *conventions.folders_above(folder)))), "")
+        """Like `first`, but look in the folders above too. A workspace keeps one lock file for all of its members."""
+        for candidate in (folder, *conventions.folders_above(folder)):
+            if path := self.first(candidate, *names):
+                return path
+        return ""
 
     def text(self, path: str) -> str:
+        """Return a file's text, or an empty string if it is absent or unreadable."""
         if path not in self.present:
             return ""
         if path not in self._texts:
@@ -60,9 +69,11 @@ class ProjectFiles:
         return self._texts[path]
 
     def json(self, path: str) -> dict[str, Any]:
+        """Return the object in a JSON file. It is empty if the file is absent or malformed."""
         return self._parsed(path, json.loads)
 
     def toml(self, path: str) -> dict[str, Any]:
+        """Return the table in a TOML file. It is empty if the file is absent or malformed."""
         return self._parsed(path, tomllib.loads)
 
     def _parsed(self, path: str, parse: Callable[[str], object]) -> dict[str, Any]:
@@ -75,17 +86,22 @@ class ProjectFiles:
 
 
 def under(folder: str, name: str) -> str:
+    """Join a folder, which is empty for the root, and a name."""
     return f"{folder}/{name}" if folder else name
 
 
 def table(value: object, *keys: str) -> dict[str, Any]:
-    """The table at `keys`; empty wherever the file has some other shape."""
+    """Return the nested table at `keys`, or an empty one if the data has another shape."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
 
 
 def quotable(value: object) -> str:
-    """A project's own words on one line; empty if they hold a secret or a path of someone's machine."""
-    text = " ".join(value[:2000].split()) if isinstance(value, str) else ""
-    return text if text.isprintable() and redact(text) == text and not _ABSOLUTE.search(text) else ""
+    """Return a project's text on one line, or an empty string if it holds a secret or an absolute path."""
+    if not isinstance(value, str):
+        return ""
+    text = " ".join(value[:2000].split())
+    if not text.isprintable() or redact(text) != text or _ABSOLUTE.search(text):
+        return ""
+    return text

@@ -1,4 +1,4 @@
-"""Fit the facts into the map's budget, saying what was left out."""
+"""Write the map's facts as Markdown, keeping the most needed ones that fit its budget."""
 
 import math
 import re
@@ -22,22 +22,27 @@ _CLOSING = "\nBrowse documents with open_manifest(), or search them with route(t
 
 
 class MapEntry(NamedTuple):
+    """One fact of the map."""
+
     text: str
     rank: float  # The lowest is kept longest.
     order: int = 0  # Its place among those that are kept.
 
 
 class Group(NamedTuple):
-    """Entries that share a labelled line, or without a label have a line each."""
+    """Entries under one heading. With a label they share a line, and without one they have a line each."""
 
     heading: str
     label: str
     entries: Sequence[MapEntry]
-    total: int  # With those that were never offered.
+    total: int  # How many there are, including any that are not in `entries`.
     rest: str = ""  # Where to find those left out.
 
 
 def render(groups: Sequence[Group]) -> str:
+    """Return the map with as many entries as fit, dropping those of highest rank first. Each group counts its
+    omissions.
+    """
     offered = sorted(
         (entry.rank, at, position)
         for at, group in enumerate(groups)
@@ -47,26 +52,35 @@ def render(groups: Sequence[Group]) -> str:
 
     def text(count: int) -> str:
         kept = {(at, position) for _, at, position in offered[:count]}
-        lines, heading = [], None
+        lines = []
+        heading = None
         for at, group in enumerate(groups):
             if not group.total:
                 continue
             if group.heading != heading:
                 heading = group.heading
                 lines.append(f"\n## {heading}\n" if heading else "")
-            lines += _lines(group, [one for position, one in enumerate(group.entries) if (at, position) in kept])
+            lines += _lines(group, [entry for position, entry in enumerate(group.entries) if (at, position) in kept])
         return _OPENING + "".join(f"{line}\n" for line in lines) + _CLOSING
 
-    return text(bisect_right(range(1, len(offered) + 1), _FITTED_TOKENS, key=lambda count: _cost(text(count))))
+    fitting = bisect_right(range(1, len(offered) + 1), _FITTED_TOKENS, key=lambda count: _cost(text(count)))
+    return text(fitting)
 
 
 def _lines(group: Group, kept: list[MapEntry]) -> list[str]:
     texts = [entry.text for entry in sorted(kept, key=lambda entry: entry.order)]
-    if left := group.total - len(kept):
-        texts.append(f"{left:,} {'more' if kept else 'not shown'}{group.rest}")
-    return [f"- {group.label}: {', '.join(texts)}"] if group.label else [f"- {text}" for text in texts]
+    left = group.total - len(kept)
+    if left and kept:
+        texts.append(f"{left:,} more{group.rest}")
+    elif left:
+        texts.append(f"{left:,} not shown{group.rest}")
+    if group.label:
+        return [f"- {group.label}: {', '.join(texts)}"]
+    return [f"- {text}" for text in texts]
 
 
 def _cost(text: str) -> int:
-    """Never the vocabulary's count, which not every machine has."""
+    """Estimate a text's tokens. The exact count is not used, so that machines without the vocabulary make the same
+    map.
+    """
     return estimate(text) + math.ceil(sum(len(re.findall(shape, text)) * cost for shape, cost in _SURCHARGES))

@@ -1,4 +1,4 @@
-"""Propose what keeps indexes true: mended entries and links, cuts to dead and bloated entries, and a fresh map."""
+"""Propose changes that keep index files true: repaired entries and links, cuts, and a fresh project map."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,8 +7,8 @@ from typing import NamedTuple
 from context_mcp.base.plurals import counted
 from context_mcp.features.drift.api import AddEntry, CheckContext, Finding, Relink, RemoveEntry, Review, repair
 from context_mcp.features.project_map.api import MAP_PATH, write_map
-from context_mcp.features.upkeep.proposal import Proposal, key
-from context_mcp.features.upkeep.run_context import Trial
+from context_mcp.features.upkeep.proposal import Proposal, fix_key
+from context_mcp.features.upkeep.run_context import RunContext
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.parsing import list_items
 
@@ -18,6 +18,8 @@ _SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s+(?=[A-Z])|(?<=。)")
 
 
 class _Cut(NamedTuple):
+    """A line of an index file to shorten from `old` to `new`. `target` is the file that its entry points at."""
+
     path: str
     line: int
     target: str
@@ -25,100 +27,139 @@ class _Cut(NamedTuple):
     new: str
 
 
-def propose_mending(trial: Trial, found: Review, look: Callable[[], Review]) -> Proposal | None:
-    """`found` is of the real tree, whose history tells of moves. `look` reviews the copy."""
-    fixes = _wanted(trial, found, (Relink, AddEntry))
-    known = {_key(one) for one in (*found.findings, *look().findings)} if fixes else set()
+def propose_mending(run: RunContext, found: Review, review_copy: Callable[[], Review]) -> Proposal | None:
+    """Propose entries for unlisted files, and new targets for links to moved ones.
 
-    def make(some: list[Finding]) -> Proposal:
-        mended = _repair(trial, look(), some)
+    `found` is the review of the real tree, whose git history shows moves. `review_copy` reviews the scratch copy.
+    """
+    fixes = _wanted(run, found, (Relink, AddEntry))
+    if not fixes:
+        return None
+    known = {_key(finding) for finding in (*found.findings, *review_copy().findings)}
+
+    def make(batch: list[Finding]) -> Proposal:
+        mended = _repair(run, review_copy(), batch)
         for _ in range(_MOST_ROUNDS):  # A mended link may bring a whole folder under an index.
-            again = look()
-            revealed = [one for one in _wanted(trial, again, (AddEntry,)) if _key(one) not in known]
-            if not (more := _repair(trial, again, revealed)):
+            again = review_copy()
+            revealed = [finding for finding in _wanted(run, again, (AddEntry,)) if _key(finding) not in known]
+            more = _repair(run, again, revealed)
+            if not more:
                 break
             mended += more
         title = f"Mend {counted(len(mended), 'index entry or link', 'index entries and links')}"
-        return Proposal("index", title, [*map(_evidence, mended)], [*map(_key, mended)], trial.scratch.changes())
+        return Proposal("index", title, [*map(_evidence, mended)], [*map(_key, mended)], run.scratch.changes())
 
-    return trial.bundle(fixes, make, "`context-mcp check --diff` shows every mend")
+    return run.propose(fixes, make, "`context-mcp check --diff` shows every repair")
 
 
-def propose_pruning(trial: Trial, found: Review, look: Callable[[], Review], spared: set[str]) -> Proposal | None:
-    """Lines in `spared` are changed by another proposal, which must still fit afterwards."""
-    scratch = trial.scratch
-    bloated = (one for one in _bloated(found.context) if one.old not in spared)
-    fixes: list[Finding | _Cut] = [*_wanted(trial, found, (RemoveEntry,))]
-    fixes += (one for one in bloated if not trial.is_dismissed(_key(one)))
-    must_pass = trial.passing if fixes else []
+def propose_pruning(
+    run: RunContext, found: Review, review_copy: Callable[[], Review], spared: set[str]
+) -> Proposal | None:
+    """Propose removing dead index entries and shortening long ones, provided that no routing test gets worse.
 
-    def make(some: list[Finding | _Cut]) -> Proposal | None:
-        cuts = [one for one in some if isinstance(one, _Cut)]
+    The lines in `spared` are left alone, since another proposal changes them and must still apply.
+    """
+    scratch = run.scratch
+    bloated = (fix for fix in _bloated(found.context) if fix.old not in spared)
+    fixes: list[Finding | _Cut] = [*_wanted(run, found, (RemoveEntry,))]
+    fixes += (fix for fix in bloated if not run.is_dismissed(_key(fix)))
+    if not fixes:
+        return None
+    must_pass = run.passing
+
+    def make(batch: list[Finding | _Cut]) -> Proposal | None:
+        cuts = [fix for fix in batch if isinstance(fix, _Cut)]
         for cut in cuts:  # First, since these leave the line numbers as they are.
             file = scratch.open(cut.path)
             if file.lines[cut.line - 1 : cut.line] != [cut.old]:
                 return None
             file.replace_line(cut.line, cut.new)
             file.save()
-        done: list[Finding | _Cut] = [*_repair(trial, look(), [one for one in some if isinstance(one, Finding)]), *cuts]
+        removed = _repair(run, review_copy(), [fix for fix in batch if isinstance(fix, Finding)])
+        done: list[Finding | _Cut] = [*removed, *cuts]
         if scratch.passing(must_pass) != must_pass:
             return None
         title = f"Cut {counted(len(done), 'dead or bloated index entry', 'dead or bloated index entries')}"
         return Proposal("prune", title, [*map(_evidence, done)], [*map(_key, done)], scratch.changes())
 
-    return trial.bundle(fixes, make, "`context-mcp check --diff --prune` shows the dead entries")
+    return run.propose(fixes, make, "`context-mcp check --diff --prune` shows the dead entries")
 
 
-def propose_map(trial: Trial, text: str) -> Proposal | None:
-    def make(_some: list[str]) -> Proposal:
-        trial.scratch.touch(MAP_PATH)
-        write_map(trial.scratch.root, text)
+def propose_map(run: RunContext, text: str) -> Proposal | None:
+    """Propose writing `text` as the project map."""
+
+    def make(_batch: list[str]) -> Proposal:
+        run.scratch.touch(MAP_PATH)
+        write_map(run.scratch.root, text)
         evidence = [f"{MAP_PATH} no longer matches the repository."]
-        return Proposal("map", "Refresh the project map", evidence, [key("map")], trial.scratch.changes())
+        return Proposal("map", "Refresh the project map", evidence, [fix_key("map")], run.scratch.changes())
 
-    return None if trial.is_dismissed(key("map")) else trial.bundle([text], make, "`context-mcp map` writes the map")
+    if run.is_dismissed(fix_key("map")):
+        return None
+    return run.propose([text], make, "`context-mcp map` writes the map")
 
 
-def _wanted(trial: Trial, found: Review, repairs: tuple[type, ...]) -> list[Finding]:
-    mendable = (one for one in found.findings if isinstance(one.repair, repairs) and one.severity != "note")
-    public = (one for one in mendable if one.target not in trial.tree.listing.private)
+def _wanted(run: RunContext, found: Review, repairs: tuple[type, ...]) -> list[Finding]:
+    """Return the findings that one of these kinds of repair fixes, without private or dismissed ones."""
+    mendable = (
+        finding for finding in found.findings if isinstance(finding.repair, repairs) and finding.severity != "note"
+    )
+    public = (finding for finding in mendable if finding.target not in run.tree.listing.private)
     # Links first: a moved file is both missing and unlisted, and needs one entry.
-    return sorted((one for one in public if not trial.is_dismissed(_key(one))), key=lambda one: one.kind != "missing")
+    return sorted(
+        (finding for finding in public if not run.is_dismissed(_key(finding))),
+        key=lambda finding: finding.kind != "missing",
+    )
 
 
-def _repair(trial: Trial, review: Review, findings: list[Finding]) -> list[Finding]:
-    for one in findings:
-        trial.scratch.touch(one.path)
+def _repair(run: RunContext, review: Review, findings: list[Finding]) -> list[Finding]:
+    """Repair the findings in the scratch copy, and return those that were repaired."""
+    for finding in findings:
+        run.scratch.touch(finding.path)
     return repair(review._replace(findings=findings), prune=True, save=True).mended
 
 
 def _key(fix: Finding | _Cut) -> str:
     if isinstance(fix, _Cut):
-        return key("bloated", fix.path, fix.target)
-    return key(type(fix.repair).__name__, fix.path, fix.target)
+        return fix_key("bloated", fix.path, fix.target)
+    return fix_key(type(fix.repair).__name__, fix.path, fix.target)
 
 
 def _evidence(fix: Finding | _Cut) -> str:
     if isinstance(fix, _Cut):
         return f"{fix.path}:{fix.line}: the entry for {fix.target} is {len(fix.old):,} characters long."
-    return f"{fix.path}:{fix.line}: {fix.message}" + f" {fix.fix}" * isinstance(fix.repair, Relink)
+    line = f"{fix.path}:{fix.line}: {fix.message}"
+    return f"{line} {fix.fix}" if isinstance(fix.repair, Relink) else line
+
+
+def _shortened(line: str, target: str) -> str:
+    """Cut a very long entry after its first sentence, unless the rest is short or holds links or other markup."""
+    target_at = line.find(target)
+    if len(line) <= _BLOATED_CHARACTERS or not 0 <= target_at < 200:
+        return line
+    end = _SENTENCE_END.search(line, target_at + len(target))
+    if not end:
+        return line
+    cut_at = end.start()
+    tail = re.split(r"\s*(?<!\\)\|", line[cut_at:])[0]  # In a table, only up to the end of the cell.
+    if len(tail) <= _BLOATED_CHARACTERS // 4 or re.search(r"[\[\]`]|\.md|\*\*", tail):
+        return line
+    return line[:cut_at] + line[cut_at + len(tail) :]
 
 
 def _bloated(context: CheckContext) -> Iterator[_Cut]:
-    """An entry should point, and not tell: its first sentence stays. Triggers and other links are never cut."""
+    """Yield a cut for each very long index entry. Declared routes and entries that wrap are left alone."""
     for path in filter(is_guide, context.paths):
         if context.tree.files[path].standing:
             continue
-        lines, seen = context.text(path).split("\n"), set()
-        for one, target in context.links(path):
-            if not target or one.routing or one.entry not in ("item", "row") or one.line in seen:
+        lines = context.text(path).split("\n")
+        seen = set()
+        for link, target in context.links(path):
+            if not target or link.routing or link.entry not in ("item", "row") or link.line in seen:
                 continue
-            seen.add(one.line)
-            line = lines[one.line - 1]
-            is_wrapped = one.entry == "item" and list_items.last_wrapped_line(lines, one.line) > one.line
-            if len(line) <= _BLOATED_CHARACTERS or is_wrapped or not 0 <= line.find(one.target) < 200:
-                continue
-            if end := _SENTENCE_END.search(line, line.find(one.target) + len(one.target)):
-                tail = re.split(r"\s*(?<!\\)\|", line[end.start() :])[0]
-                if len(tail) > _BLOATED_CHARACTERS // 4 and not re.search(r"[\[\]`]|\.md|\*\*", tail):
-                    yield _Cut(path, one.line, target.path, line, line[: end.start()] + line[end.start() + len(tail) :])
+            seen.add(link.line)
+            line = lines[link.line - 1]
+            is_wrapped = link.entry == "item" and list_items.last_wrapped_line(lines, link.line) > link.line
+            shortened = line if is_wrapped else _shortened(line, link.target)
+            if shortened != line:
+                yield _Cut(path, link.line, target.path, line, shortened)

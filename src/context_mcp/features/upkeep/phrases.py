@@ -1,4 +1,4 @@
-"""Take short phrases from what people asked, and leave behind whatever may be private."""
+"""Take short phrases from people's tasks for use as triggers, leaving out whatever may be private."""
 
 import re
 import unicodedata
@@ -10,8 +10,10 @@ from context_mcp.base.redaction import redact
 from context_mcp.routing.common_words import is_common_word
 from context_mcp.tree import analyzer
 
-_MOST_WORDS, _MOST_CHARACTERS = 3, 600
-_LONGEST_WORD, _LONGEST_UNSPACED = 18, 6
+_MOST_WORDS = 3
+_MOST_CHARACTERS = 600
+_LONGEST_WORD = 18
+_LONGEST_UNSPACED = 6
 _BREAK = re.compile(r"[,;!?()、，。！？]+(?=\s|$)|[、，。！？]|[.:](?=\s|$)|\n")
 # What follows one of these is often a name, even in lower case.
 _BEFORE_NAME = re.compile(
@@ -22,7 +24,11 @@ _SECRET_FOLLOWS = re.compile(r"(?i)\b(?:password|passphrase|passcode|secret|toke
 
 
 class Phrasebook:
-    """`said` pairs each task with its conversation. `is_public` says whether the shared documents use a term."""
+    """The phrases of past tasks that are safe to publish, and how many conversations used each.
+
+    `said` pairs each task with its conversation. `private` holds texts whose words must not leak. `is_public` says
+    whether the shared documents use a term. `phrases(task)` returns a task's safe phrases.
+    """
 
     def __init__(self, said: Iterable[tuple[str, str]], private: Iterable[str], is_public: Callable[[str], bool]):
         self._is_public = cache(is_public)
@@ -41,78 +47,90 @@ class Phrasebook:
                 self._conversations[phrase].add(conversation)
 
     def conversations(self, phrase: str) -> int:
+        """Return how many conversations used the phrase."""
         return len(self._conversations[phrase])
 
     def best(self, task: str) -> list[str]:
-        """Those that recur come first, and then those of two telling words. A word alone claims too much."""
+        """Return a task's safe phrases, with those that would make the best triggers first."""
 
-        def merit(phrase: str) -> tuple[bool, int, bool, bool, int]:
+        def order(phrase: str) -> tuple[bool, bool, int, bool, bool, int]:
             words = phrase.split()
-            is_new = not all(map(self._is_known, words))
+            conversations = self.conversations(phrase)
             return (
-                len(words) == 1,
-                -self.conversations(phrase),
-                not is_new,
-                sum(map(_is_telling, words)) < 2,
+                conversations < 2,
+                len(words) == 1,  # A single word would match too many tasks.
+                -conversations,
+                all(map(self._is_known, words)),  # A word that the documents lack adds more.
+                sum(map(_is_distinctive, words)) < 2,
                 len(words),
             )
 
-        return sorted(self.phrases(task), key=lambda phrase: (self.conversations(phrase) < 2, merit(phrase)))
+        return sorted(self.phrases(task), key=order)
 
     def _phrases(self, task: str) -> list[str]:
+        """Return each run of safe words that has a distinctive word, and no stop word at either end."""
         found = []
         for clause in _clauses(task):
-            safe = list(self._safe(clause))
+            safe = list(self._safe_words(clause))
             for start in range(len(safe)):
                 for end in range(start + 1, min(start + _MOST_WORDS, len(safe)) + 1):
                     words = safe[start:end]
-                    if all(words) and _term(words[0]) and _term(words[-1]) and any(map(_is_telling, words)):
+                    if all(words) and _term(words[0]) and _term(words[-1]) and any(map(_is_distinctive, words)):
                         found.append(" ".join(words))
         return [phrase for phrase in dict.fromkeys(found) if wording(phrase) != wording(task)]
 
-    def _safe(self, clause: list[str]) -> Iterator[str]:
-        """Each word in lower case, or nothing in its place."""
+    def _safe_words(self, clause: list[str]) -> Iterator[str]:
+        """Yield each word in lower case, or an empty string if it may be a name or private."""
         may_be_name = False
         for at, word in enumerate(clause):
-            lower, following = word.lower(), "".join(clause[at + 1 : at + 2])
+            lower = word.lower()
+            following = clause[at + 1] if at + 1 < len(clause) else ""
             if not _is_plain(word):
                 yield ""
                 may_be_name = False
             elif self._is_known(lower):
-                yield lower if not (at and word.istitle() and _is_telling(lower)) else ""
+                looks_like_name = at > 0 and word.istitle() and _is_distinctive(lower)
+                yield "" if looks_like_name else lower
                 may_be_name = bool(_BEFORE_NAME.fullmatch(lower))
             else:
                 is_ordinary = (word == lower or (not at and lower in self._lower)) and lower not in self._named
                 may_be_name = may_be_name or bool(_AFTER_NAME.fullmatch(following))
-                yield lower if is_ordinary and not may_be_name and _term(lower) not in self._private else ""
+                is_safe = is_ordinary and not may_be_name and _term(lower) not in self._private
+                yield lower if is_safe else ""
                 may_be_name = may_be_name or bool(_BEFORE_NAME.fullmatch(lower))
 
     def _is_known(self, word: str) -> bool:
-        return not _is_telling(word) or all(map(self._is_public, _term(word).split()))
+        """Say whether a word is common, or is used in the shared documents."""
+        return not _is_distinctive(word) or all(map(self._is_public, _term(word).split()))
 
 
 def wording(text: str) -> str:
+    """Reduce text to its lower-case words, for comparison."""
     return " ".join(re.findall(r"\w+", text.casefold()))
 
 
 def _clauses(task: str) -> list[list[str]]:
+    """Split a task into clauses of words, after removing secrets and quoted text."""
     text = re.sub(r"\[redacted[^\]]*\]|`[^`]*`|\"[^\"]*\"|“[^”]*”", " # ", _SECRET_FOLLOWS.sub("", redact(task)))
     text = text[:_MOST_CHARACTERS]
-    whole = text if len(text) < _MOST_CHARACTERS else text.rpartition(" ")[0]
-    return [words for clause in _BREAK.split(whole) if (words := clause.split())]
+    if len(text) == _MOST_CHARACTERS:  # The last word may have been cut.
+        text = text.rpartition(" ")[0]
+    return [clause.split() for clause in _BREAK.split(text) if clause.strip()]
 
 
 def _is_plain(word: str) -> bool:
-    """Letters only, which rules out numbers, ids, addresses, paths and possessives."""
-    longest = _LONGEST_UNSPACED if max(word) >= "\u0e00" and not "\u1e00" <= max(word) < "\u2000" else _LONGEST_WORD
+    """Say whether a word is short and only letters. That rules out numbers, ids, addresses, paths and possessives."""
+    highest = max(word)
+    is_unspaced = highest >= "\u0e00" and not "\u1e00" <= highest < "\u2000"  # That range is Latin and Greek.
+    longest = _LONGEST_UNSPACED if is_unspaced else _LONGEST_WORD
     return len(word) <= longest and all(unicodedata.category(character)[0] in "LM" for character in word)
 
 
 @cache
 def _term(word: str) -> str:
-    """Empty for a stop word."""
+    """Return a word as the index holds it, which is empty for a stop word."""
     return analyzer.analyse(word).strip()
 
 
-def _is_telling(word: str) -> bool:
+def _is_distinctive(word: str) -> bool:
     return bool(_term(word)) and not is_common_word(_term(word))

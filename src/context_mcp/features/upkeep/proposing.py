@@ -1,4 +1,4 @@
-"""Orient, gather, consolidate and prune: from the tree and the ledger to a summary and ranked proposals."""
+"""Build the content of a report: a summary of the tree and the ledger, and proposals in order of importance."""
 
 import os
 import time
@@ -18,9 +18,9 @@ from context_mcp.features.upkeep import index_proposals
 from context_mcp.features.upkeep.duplicates import propose_merges
 from context_mcp.features.upkeep.misses import NO_MATCH, Miss, conversation_of, find_misses, task_of
 from context_mcp.features.upkeep.phrases import Phrasebook
-from context_mcp.features.upkeep.proposal import Proposal, brief
+from context_mcp.features.upkeep.proposal import Proposal, report_line
 from context_mcp.features.upkeep.reports import MOST_BYTES, MOST_PROPOSALS, size_of
-from context_mcp.features.upkeep.run_context import Trial, scratch_copy
+from context_mcp.features.upkeep.run_context import RunContext, scratch_copy
 from context_mcp.features.upkeep.trigger_proposals import propose_triggers
 from context_mcp.routing.evaluation import ROUTES, Case, read_cases
 from context_mcp.store import upkeep, usage
@@ -30,151 +30,189 @@ from context_mcp.tree.conventions import is_guide, is_rule
 from context_mcp.tree.reading import read_text
 
 _RESERVED_BYTES = 3500  # For what was left out, and for what is added later: states, branches, the expiry.
-_LEAST_ROOM_BYTES = 2500  # Kept for each proposal that may yet follow.
+_LEAST_ALLOWANCE_BYTES = 2500  # Kept for each proposal that may yet follow.
 _OUT_OF_TIME = "Whatever was not tried within upkeep.max_minutes."
 
 Maker = Callable[[], Proposal | None]
 
 _MOST_NAMED = 4
-_OFTEN, _LARGE_TOKENS = 3, 800
+_OFTEN = 3  # Times sent.
+_LARGE_TOKENS = 800  # For each time sent.
 
 
 class Proposed(NamedTuple):
+    """The parts of a report. `left_out` has a line for each thing that the run did not cover."""
+
     summary: list[str]
     proposals: list[Proposal]
     left_out: list[str]
 
 
 def propose(workspace: Workspace, deadline: float) -> Proposed:
-    root, count = workspace.locations.root, workspace.counter()
-    baseline, policy = read_baseline(root), PolicyChecks(workspace, workspace.local_caller("cli"))
+    """Review the tree and the ledger, and make proposals until `deadline`, which is in monotonic time."""
+    root = workspace.locations.root
+    count = workspace.counter()
+    baseline = read_baseline(root)
+    policy = PolicyChecks(workspace, workspace.local_caller("cli"))
     found = review(workspace.live(), count, baseline, None, policy)
-    tree, settings = found.context.tree, workspace.config.upkeep
+    tree = found.context.tree
+    settings = workspace.config.upkeep
     map_text = render_map(tree)
     map_state = map_status(root, map_text)
     with workspace.sender.ledger.writing(5) as connection:  # Takes in the spooled rows, and drops expired text.
         dismissed = upkeep.dismissed(connection)
     with usage.reading(workspace.store) as connection:
         since = time.time() - workspace.config.retention_days * 86_400
-        calls, use = upkeep.latest_calls(connection, since, settings.max_rows), usage.document_use(connection)
+        calls = upkeep.latest_calls(connection, since, settings.max_rows)
+        use = usage.document_use(connection)
     with scratch_copy(workspace, tree, deadline) as scratch:
         if scratch.is_late:
-            return Proposed([drift(found), f"Project map: {map_state}."], [], [_OUT_OF_TIME])
-        trial = Trial(settings, tree, scratch, *_routing_tests(workspace), dismissed)
-        misses, book = find_misses(tree, calls), _phrasebook(workspace, trial, calls)
-        summary = list(orientation(trial, found, map_state))
+            return Proposed([_drift_line(found), f"Project map: {map_state}."], [], [_OUT_OF_TIME])
+        cases, tests_problem = _routing_tests(workspace)
+        run = RunContext(settings, tree, scratch, cases, tests_problem, dismissed)
+        misses = find_misses(tree, calls)
+        book = _phrasebook(workspace, run, calls)
+        summary = list(_tree_summary(run, found, map_state))
         if calls or use:
-            summary += (*searches(calls, misses, book), *uses(found, use))
+            summary += (*_search_summary(calls, misses, book), *_use_summary(found, use))
         else:
             summary.append("The ledger holds no searches or reads, so this covers drift only.")
         if len(calls) == settings.max_rows:
-            trial.left_out.append(f"Ledger rows before the latest {len(calls):,} (upkeep.max_rows).")
-        summary = list(map(brief, summary))
+            run.left_out.append(f"Ledger rows before the latest {len(calls):,} (upkeep.max_rows).")
+        summary = list(map(report_line, summary))
         made: list[Proposal] = []
 
-        def look() -> Review:
+        def review_copy() -> Review:
             return review(scratch.live, count, baseline, None, lambda _tree, drift: drift)
 
         # In order of rank: a broken index misleads everyone, and a miss has already cost somebody.
         makers: list[Maker] = [
-            partial(index_proposals.propose_mending, trial, found, look),
-            partial(propose_triggers, trial, misses, book),
-            lambda: index_proposals.propose_pruning(trial, found, look, set(_changed_lines(made))),
-            lambda: index_proposals.propose_map(trial, map_text) if map_state == "stale" else None,
-            partial(propose_merges, workspace, trial),
+            partial(index_proposals.propose_mending, run, found, review_copy),
+            partial(propose_triggers, run, misses, book),
+            lambda: index_proposals.propose_pruning(run, found, review_copy, set(_changed_lines(made))),
+            lambda: index_proposals.propose_map(run, map_text) if map_state == "stale" else None,
+            partial(propose_merges, workspace, run),
         ]
-        _make(trial, makers, made, MOST_BYTES - _RESERVED_BYTES - size_of({"summary": summary}))
-        if trial.passed_over:
-            trial.left_out.append(f"{counted(len(trial.passed_over), 'fix', 'fixes')} dismissed earlier.")
-        return Proposed(summary, made, [*map(brief, trial.left_out), *[_OUT_OF_TIME] * scratch.is_late])
+        _run_makers(run, makers, made, MOST_BYTES - _RESERVED_BYTES - size_of({"summary": summary}))
+        if run.skipped_keys:
+            run.left_out.append(f"{counted(len(run.skipped_keys), 'fix', 'fixes')} dismissed earlier.")
+        left_out = [report_line(line) for line in run.left_out]
+        if scratch.is_late:
+            left_out.append(_OUT_OF_TIME)
+        return Proposed(summary, made, left_out)
 
 
-def _make(trial: Trial, makers: list[Maker], made: list[Proposal], room_bytes: int) -> None:
+def _run_makers(run: RunContext, makers: list[Maker], made: list[Proposal], allowance_bytes: int) -> None:
+    """Call each maker on a clean scratch copy, and append its proposal to `made` while the report has space."""
     for at, maker in enumerate(makers, 1):
         following = max(0, min(len(makers) - at, MOST_PROPOSALS - len(made) - 1))
         is_full = len(made) == MOST_PROPOSALS
-        trial.room_bytes = MOST_BYTES if is_full else room_bytes - following * _LEAST_ROOM_BYTES
-        trial.scratch.restore()
-        if (proposal := maker()) and is_full:
-            trial.left_out.append(f"A further proposal, which a later run offers: {proposal.title}.")
+        run.allowance_bytes = MOST_BYTES if is_full else allowance_bytes - following * _LEAST_ALLOWANCE_BYTES
+        run.scratch.restore()
+        proposal = maker()
+        if proposal and is_full:
+            run.left_out.append(f"A further proposal, which a later run offers: {proposal.title}.")
         elif proposal:
             made.append(proposal)
-            room_bytes -= size_of({"proposals": [proposal.shown(at)]})
+            allowance_bytes -= size_of({"proposals": [proposal.for_report(at)]})
 
 
 def _changed_lines(proposals: list[Proposal]) -> Iterator[str]:
-    return (line[1:].rstrip("\r") for one in proposals for line in one.patch.split("\n") if line.startswith("-"))
+    """Yield the original text of each line that the proposals change or delete."""
+    for proposal in proposals:
+        for line in proposal.patch.split("\n"):
+            if line.startswith("-"):
+                yield line[1:].rstrip("\r")
 
 
 def _routing_tests(workspace: Workspace) -> tuple[list[Case], str]:
-    """The tests, or else why they cannot be read."""
-    root, limit = workspace.locations.root, workspace.config.limits.document_bytes
+    """Return the routing tests, and the reason why they cannot be read (empty if they can)."""
+    root = workspace.locations.root
+    limit = workspace.config.limits.document_bytes
     try:
-        is_empty = not os.path.lexists(os.path.join(root, ROUTES)) or not read_text(root, ROUTES, limit).strip()
-        return [] if is_empty else read_cases(root, limit), ""
+        if not os.path.lexists(os.path.join(root, ROUTES)) or not read_text(root, ROUTES, limit).strip():
+            return [], ""
+        return read_cases(root, limit), ""
     except ContextError as error:
         return [], str(error).partition(" Write one test")[0]
 
 
-def _phrasebook(workspace: Workspace, trial: Trial, calls: Sequence[upkeep.PastCall]) -> Phrasebook:
-    tree = trial.tree
+def _phrasebook(workspace: Workspace, run: RunContext, calls: Sequence[upkeep.PastCall]) -> Phrasebook:
+    """Collect phrases from the ledger's tasks. Memories, user names and private files count as private text."""
+    tree = run.tree
     with workspace.store.transaction(write=False) as connection:
-        private = [*upkeep.memory_texts(connection), workspace.locations.user, *{one.principal for one in calls}]
+        private = [*upkeep.memory_texts(connection), workspace.locations.user, *{call.principal for call in calls}]
     for path in (path for path, entry in tree.files.items() if entry.private):
         with suppress(ContextError):
             private.append(read_text(tree.root, path, tree.listing.scope.document_bytes))
-    public = trial.scratch.live.read(lambda copy: copy.view.searcher)
-    said = ((task_of(one), conversation_of(one)) for one in calls if one.tool == "route")
+    public = run.scratch.live.read(lambda copy: copy.view.searcher)
+    said = ((task_of(call), conversation_of(call)) for call in calls if call.tool == "route")
     return Phrasebook(said, private, lambda term: public.frequency(term) > 0)
 
 
-def drift(found: Review) -> str:
-    counts = Counter(one.severity for one in found.findings if one.severity != "note")
+def _drift_line(found: Review) -> str:
+    counts = Counter(finding.severity for finding in found.findings if finding.severity != "note")
     return f"Drift: {', '.join(counted(number, severity) for severity, number in sorted(counts.items())) or 'none'}."
 
 
-def orientation(trial: Trial, found: Review, map_state: str) -> Iterator[str]:
-    yield drift(found)
-    shown = [one for one in found.findings if one.severity != "note"]
-    if by_hand := [f"{one.path}:{one.line} ({one.kind})" for one in shown if one.repair is None]:
-        yield f"Drift that needs a person (`context-mcp check`): {_some(by_hand)}."
-    if trial.tests_problem or not trial.cases:
-        yield f"Routing tests: {trial.tests_problem or 'none yet.'}"
+def _tree_summary(run: RunContext, found: Review, map_state: str) -> Iterator[str]:
+    """Yield the summary's lines on drift, routing tests and the project map."""
+    yield _drift_line(found)
+    unfixable = [finding for finding in found.findings if finding.severity != "note" and finding.repair is None]
+    if unfixable:
+        by_hand = [f"{finding.path}:{finding.line} ({finding.kind})" for finding in unfixable]
+        yield f"Drift that needs a person (`context-mcp check`): {_join_some(by_hand)}."
+    if run.tests_problem or not run.cases:
+        yield f"Routing tests: {run.tests_problem or 'none yet.'}"
     else:
-        failing = [str(one.line) for one in trial.cases if one not in trial.passing]
-        where = f" Failing, by line of {ROUTES}: {_some(failing)}." * bool(failing)
-        yield f"Routing tests: {len(trial.passing):,} of {len(trial.cases):,} pass.{where}"
+        failing = [str(case.line) for case in run.cases if case not in run.passing]
+        where = f" Failing, by line of {ROUTES}: {_join_some(failing)}." if failing else ""
+        yield f"Routing tests: {len(run.passing):,} of {len(run.cases):,} pass.{where}"
     yield f"Project map: {map_state}."
 
 
-def searches(calls: Sequence[PastCall], misses: Sequence[Miss], book: Phrasebook) -> Iterator[str]:
-    """A task is named by a safe phrase and its row, since a report may be passed around."""
-    routes = [one for one in calls if one.tool == "route"]
-    empty = [one for one in routes if one.outcome == NO_MATCH]
-    rows = {next(iter(book.best(task_of(one))), ""): one.id for one in empty[-200:]}
+def _search_summary(calls: Sequence[PastCall], misses: Sequence[Miss], book: Phrasebook) -> Iterator[str]:
+    """Yield the summary's lines on failed searches.
+
+    A report may be passed around, so a task is named only by a safe phrase and its ledger row.
+    """
+    routes = [call for call in calls if call.tool == "route"]
+    empty = [call for call in routes if call.outcome == NO_MATCH]
+    rows = {next(iter(book.best(task_of(call))), ""): call.id for call in empty[-200:]}
     ordered = sorted(rows, key=lambda phrase: -book.conversations(phrase))
-    named = (f'"{phrase}" ' * bool(phrase) + f"(spend show {rows[phrase]})" for phrase in ordered)
-    yield f"Tasks that found nothing: {len(empty):,} of {len(routes):,}." + f" {_some(named)}." * bool(empty)
-    opened = (f"{path} ({number})" for path, number in Counter(one.path for one in misses).most_common())
-    yield f"Opened by hand after route missed them: {_some(opened) or 'none'}."
+    named = []
+    for phrase in ordered:
+        command = f"(spend show {rows[phrase]})"
+        named.append(f'"{phrase}" {command}' if phrase else command)
+    yield _with_examples(f"Tasks that found nothing: {len(empty):,} of {len(routes):,}.", named)
+    opened = (f"{path} ({number})" for path, number in Counter(miss.path for miss in misses).most_common())
+    yield f"Opened by hand after route missed them: {_join_some(opened) or 'none'}."
 
 
-def uses(found: Review, use: dict[str, DocumentUse]) -> Iterator[str]:
+def _use_summary(found: Review, use: dict[str, DocumentUse]) -> Iterator[str]:
+    """Yield the summary's lines on documents that cost the most, and on those never used."""
     paths = found.context.paths
-    often = ((use[path], path) for path in paths if path in use and use[path].sent >= _OFTEN)
-    large = sorted(
-        (pair for pair in often if pair[0].tokens >= _LARGE_TOKENS * pair[0].sent), key=lambda p: -p[0].tokens
-    )
-    named = (f"{path} ({one.sent:,} times, {one.tokens:,} tokens)" for one, path in large)
-    yield f"Sent often and large: {_some(named) or 'none'}."
+    often = [path for path in paths if path in use and use[path].sent >= _OFTEN]
+    large = [path for path in often if use[path].tokens >= _LARGE_TOKENS * use[path].sent]
+    large.sort(key=lambda path: -use[path].tokens)
+    named = (f"{path} ({use[path].sent:,} times, {use[path].tokens:,} tokens)" for path in large)
+    yield f"Sent often and large: {_join_some(named) or 'none'}."
     # Clients load entry files and rules by themselves, which no ledger sees.
     watched = [path for path in paths if not (is_guide(path) or is_rule(path) or path.startswith(".context-mcp/"))]
     unused = [path for path in watched if path not in use or not (use[path].sent or use[path].opened)]
     unused.sort(key=lambda path: -found.context.tree.files[path].length)
     share = f"{len(unused):,} of {counted(len(watched), 'document')}, entry files and rules aside"
-    yield f"Never used: {share}." + f" {_some(unused)}." * bool(unused)
+    yield _with_examples(f"Never used: {share}.", unused)
 
 
-def _some(names: Iterable[str]) -> str:
+def _with_examples(sentence: str, names: list[str]) -> str:
+    return f"{sentence} {_join_some(names)}." if names else sentence
+
+
+def _join_some(names: Iterable[str]) -> str:
+    """Join the first few names, and say how many more there are."""
     every = list(names)
-    return ", ".join(every[:_MOST_NAMED]) + f" and {len(every) - _MOST_NAMED:,} more" * (len(every) > _MOST_NAMED)
+    text = ", ".join(every[:_MOST_NAMED])
+    if len(every) > _MOST_NAMED:
+        text += f" and {len(every) - _MOST_NAMED:,} more"
+    return text

@@ -1,4 +1,4 @@
-"""What the makers of proposals share during one run."""
+"""What the makers of proposals share during one run, including a scratch copy of the tree to try patches on."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from context_mcp.base.plurals import counted
 from context_mcp.config.tables import Upkeep
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.project_map.api import MAP_PATH
-from context_mcp.features.upkeep.proposal import FileChange, Proposal, bundle
+from context_mcp.features.upkeep.proposal import FileChange, Proposal, combine_fixes
 from context_mcp.routing.answer import Answer, answer
 from context_mcp.routing.evaluation import ROUTES, Case, evaluate
 from context_mcp.routing.ranking import RankingRequest, rank
@@ -26,30 +26,39 @@ from context_mcp.tree.snapshot import Tree
 
 T = TypeVar("T")
 
-Saved = dict[str, bytes | None]
+Checkpoint = dict[str, bytes | None]
 
 
-class Scratch:
+class ScratchTree:
+    """A copy of the tree without its private files, with an index of its own. Patches are made and tried here.
+
+    It remembers the original of each file that is edited, so that edits can be listed and undone.
+    """
+
     def __init__(self, workspace: Workspace, tree: Tree, folder: str, deadline: float) -> None:
         self.root = os.path.join(os.path.realpath(folder), "tree", os.path.basename(tree.root))
-        self._workspace, self._source, self._deadline = workspace, tree.root, deadline
-        self._touched: Saved = {}
+        self._workspace = workspace
+        self._deadline = deadline
+        self._touched: Checkpoint = {}
         self._copy(tree)
         self.live = LiveTree(self.root, tree.listing.scope, os.path.join(folder, "index"), None, lambda *_: None)
 
     @property
     def is_late(self) -> bool:
+        """Whether the run has passed its time limit."""
         return time.monotonic() > self._deadline
 
     def _copy(self, tree: Tree) -> None:
-        """Files that are not served matter only by their names."""
-        listing, own = tree.listing, {path for path in (ROUTES, MAP_PATH) if inside(tree.root, path) == path}
+        """Copy the served files. Any other file becomes an empty one, since only its name matters."""
+        listing = tree.listing
+        own = {path for path in (ROUTES, MAP_PATH) if inside(tree.root, path) == path}
         whole = {path for path, entry in tree.files.items() if not entry.private} | own
         os.makedirs(self.root)
         for path in (whole | listing.files) - listing.private - listing.links.keys():
             if self.is_late:
                 return
-            source, copy = Path(tree.root, path), Path(self.root, path)
+            source = Path(tree.root, path)
+            copy = Path(self.root, path)
             with suppress(OSError):  # Gone since the sweep.
                 if source.is_file():
                     copy.parent.mkdir(parents=True, exist_ok=True)
@@ -60,46 +69,58 @@ class Scratch:
                 Path(self.root, link).symlink_to(Path(self.root, real))
 
     def touch(self, path: str) -> None:
-        """Say this before a file is written, so that it can be put back."""
+        """Remember a file's content. Call this before writing the file, so that `restore` can put it back."""
         self._touched.setdefault(path, self._read(path))
 
     def open(self, path: str) -> TextFile:
+        """Open a file of the copy for editing, and remember its content."""
         file = TextFile.open(self.root, path)
         self.touch(file.path)
         return file
 
     def changes(self) -> list[FileChange]:
-        pairs = ((path, before, self._read(path)) for path, before in sorted(self._touched.items()))
-        return [
-            FileChange(path, before, after) for path, before, after in pairs if after is not None and after != before
-        ]
+        """Return every file that differs from the original tree."""
+        changes = []
+        for path, before in sorted(self._touched.items()):
+            after = self._read(path)
+            if after is not None and after != before:
+                changes.append(FileChange(path, before, after))
+        return changes
 
-    def saved(self) -> Saved:
+    def checkpoint(self) -> Checkpoint:
+        """Return the present state of the edited files, for `restore`."""
         return {path: self._read(path) for path in self._touched}
 
-    def restore(self, saved: Saved | None = None) -> None:
-        """To how it was when `saved`, or else to how it was copied."""
-        for path, data in (self._touched | (saved or {})).items():
+    def restore(self, checkpoint: Checkpoint | None = None) -> None:
+        """Undo the edits made since `checkpoint`, or all edits."""
+        for path, data in (self._touched | (checkpoint or {})).items():
             if data is None:
                 Path(self.root, path).unlink(missing_ok=True)
             elif data != self._read(path):
                 Path(self.root, path).write_bytes(data)
 
     def route(self, task: str) -> Answer:
+        """Route a task on the copy. Nothing is recorded in the ledger."""
+
         def read(tree: Tree) -> Answer:
             embedder = self._workspace.embedder(self.live)
             similarity = embedder.compare(tree, task)[0] if embedder else None
-            return answer(tree, rank(tree, RankingRequest(task, [], "", False, similarity), Weights()))
+            return answer(tree, rank(tree, RankingRequest(task, similarity=similarity), Weights()))
 
         return self.live.read(read)
 
     def finds(self, task: str, path: str) -> bool:
+        """Say whether the task is confidently routed to the document at `path`."""
         found = self.route(task)
-        return found.confident and any(one.entry.path == path for one in found.results)
+        return found.confident and any(result.entry.path == path for result in found.results)
+
+    def refresh(self) -> None:
+        """Bring the copy's index up to date with the edits."""
+        self.live.read(lambda _tree: None, sweep=True)
 
     def passing(self, cases: Sequence[Case]) -> list[Case]:
-        """This also brings the index up to date with the edits."""
-        return [one.case for one in evaluate(self.live, cases, self.route) if one.hit]
+        """Return the routing tests that pass on the copy. The index is first brought up to date with the edits."""
+        return [result.case for result in evaluate(self.live, cases, self.route) if result.hit]
 
     def _read(self, path: str) -> bytes | None:
         file = Path(self.root, path)
@@ -107,49 +128,63 @@ class Scratch:
 
 
 @dataclass
-class Trial:
+class RunContext:
+    """The inputs of one run, and its running notes on what was left out."""
+
     settings: Upkeep
     tree: Tree
-    scratch: Scratch
+    scratch: ScratchTree
     cases: list[Case]
-    tests_problem: str
-    dismissed: set[str]
-    room_bytes: int = 0  # For the proposal in hand.
+    tests_problem: str  # Why the routing tests cannot be read, if they cannot.
+    dismissed: set[str]  # The keys of fixes that a person has turned down.
+    allowance_bytes: int = 0  # How much of the report the next proposal may take.
     left_out: list[str] = field(default_factory=list)
-    passed_over: set[str] = field(default_factory=set)
+    skipped_keys: set[str] = field(default_factory=set)
 
     @cached_property
     def passing(self) -> list[Case]:
-        """The routing tests that pass today, and so must pass afterwards. Ask before making any edit."""
+        """The routing tests that pass today, and so must pass afterwards. Read this before making any edit."""
         return self.scratch.passing(self.cases)
 
     def is_dismissed(self, *keys: str) -> bool:
+        """Say whether a fix with any of these keys was dismissed, and if so count it as skipped."""
         known = self.dismissed.intersection(keys)
-        self.passed_over.update(sorted(known)[:1])
+        if known:
+            self.skipped_keys.add(min(known))
         return bool(known)
 
-    def bundle(self, fixes: Sequence[T], make: Callable[[list[T]], Proposal | None], rest: str) -> Proposal | None:
-        """`make` starts from a clean copy each time. `rest` says where the fixes that are left out can be had."""
+    def propose(self, fixes: Sequence[T], make: Callable[[list[T]], Proposal | None], rest: str) -> Proposal | None:
+        """Combine as many fixes as fit into one proposal, and note how many were left out.
 
-        def build(some: list[T]) -> Proposal | None:
+        `make` applies some fixes to a clean scratch copy, or returns None if they are unsafe. `rest` tells the
+        reader where to find the others.
+        """
+
+        def build(batch: list[T]) -> Proposal | None:
             self.scratch.restore()
-            made = None if self.scratch.is_late else make(some)
-            return made if made and made.patch and made.fits(self.room_bytes) else None
+            if self.scratch.is_late:
+                return None
+            made = make(batch)
+            if made and made.patch and made.fits(self.allowance_bytes):
+                return made
+            return None
 
-        proposal, left = bundle(fixes, build)
+        proposal, left = combine_fixes(fixes, build)
         if left:
-            self.left_out.append(f"{counted(left, 'fix', 'fixes')} that did not fit, or did not prove safe: {rest}.")
+            self.left_out.append(
+                f"{counted(left, 'fix', 'fixes')} too large for the report, or not known to be safe: {rest}."
+            )
         return proposal
 
 
 @contextmanager
-def scratch_copy(workspace: Workspace, tree: Tree, deadline: float) -> Iterator[Scratch]:
-    folder = (
-        f"{workspace.locations.index}.upkeep"  # Always the same, so that the next run clears what a killed one left.
-    )
+def scratch_copy(workspace: Workspace, tree: Tree, deadline: float) -> Iterator[ScratchTree]:
+    """Make a scratch copy of `tree` in the cache folder, and delete it afterwards."""
+    # The folder is always the same, so that the next run clears what a killed one left.
+    folder = f"{workspace.locations.index}.upkeep"
     shutil.rmtree(folder, ignore_errors=True)
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
-        yield Scratch(workspace, tree, folder, deadline)
+        yield ScratchTree(workspace, tree, folder, deadline)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

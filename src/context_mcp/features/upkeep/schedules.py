@@ -1,4 +1,4 @@
-"""Ready schedules. The local ones fire every hour, and leave it to the gate whether a run is due."""
+"""Write schedules for cron, systemd and GitHub Actions. The local ones fire hourly, and upkeep decides if it is due."""
 
 import json
 import os
@@ -83,7 +83,7 @@ jobs:
 
 
 def schedule(workspace: Workspace, kind: str) -> tuple[str, list[str]]:
-    """Its text, and any warnings."""
+    """Return the text of a schedule of this kind ("cron", "systemd" or "github"), and any warnings about it."""
     locations = workspace.locations
     if kind == "github":
         folder = os.path.relpath(locations.root, checkout_of(locations.root) or locations.root).replace(os.sep, "/")
@@ -92,8 +92,9 @@ def schedule(workspace: Workspace, kind: str) -> tuple[str, list[str]]:
     program = shutil.which(launcher.words[0], path=locations.environ.get("PATH")) or launcher.words[0]
     variables = _variables(locations, with_path=workspace.config.upkeep.delegate)
     words = ["/usr/bin/env", *variables, program, *launcher.words[1:], "upkeep", "--root", locations.root]
-    if odd := next((word for word in words if not word.isprintable() or "\\%" in word), None):
-        raise UsageError(f"A schedule cannot spell {odd!a}. Give the folder a plainer name.")
+    for word in words:
+        if not word.isprintable() or "\\%" in word:
+            raise UsageError(f"{word!a} has characters that a schedule cannot hold. Give the folder a plainer name.")
     warnings = [*launcher.notes, _NO_DATABASE] if locations.database_url else launcher.notes
     if kind == "cron":
         return _CRON.format(command=shlex.join(words).replace("%", "\\%")), warnings
@@ -102,14 +103,16 @@ def schedule(workspace: Workspace, kind: str) -> tuple[str, list[str]]:
 
 
 def _variables(locations: Locations, *, with_path: bool) -> list[str]:
-    """An agent needs the PATH too."""
+    """Return the `NAME=value` settings that a scheduled run needs. `with_path` adds the PATH, for running an agent."""
     environ = locations.environ
     folders = [f"{name}={os.path.abspath(os.path.expanduser(environ[name]))}" for name in _FOLDERS if environ.get(name)]
-    settings = [f"{name}={environ[name]}" for name in (*_SETTINGS, *["PATH"] * with_path) if environ.get(name)]
+    names = (*_SETTINGS, "PATH") if with_path else _SETTINGS
+    settings = [f"{name}={environ[name]}" for name in names if environ.get(name)]
     return ["CONTEXT_MCP_SCHEDULED=1", *folders, *settings]
 
 
 def _for_systemd(word: str) -> str:
+    """Quote one word for an `ExecStart` line."""
     if re.fullmatch(r"[\w/=.-]+", word, re.ASCII):
         return word
     return json.dumps(word, ensure_ascii=False).replace("%", "%%").replace("$", "$$")

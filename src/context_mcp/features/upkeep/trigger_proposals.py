@@ -1,4 +1,8 @@
-"""Propose triggers for missed tasks, each with a routing test, and only those that are seen to work."""
+"""Propose triggers for tasks that `route` missed, each with a routing test.
+
+A trigger is written where the document's routes are already declared, in the style used there. It is proposed only
+if, on the scratch copy, it routes the missed task and breaks no test.
+"""
 
 import json
 import re
@@ -12,12 +16,13 @@ from context_mcp.base.files import inside
 from context_mcp.base.plurals import counted
 from context_mcp.features.upkeep.misses import Miss
 from context_mcp.features.upkeep.phrases import Phrasebook, wording
-from context_mcp.features.upkeep.proposal import Proposal, key
-from context_mcp.features.upkeep.run_context import Trial
+from context_mcp.features.upkeep.proposal import Proposal, fix_key
+from context_mcp.features.upkeep.run_context import RunContext
 from context_mcp.routing.evaluation import ROUTES, Case
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.editing import TextFile
+from context_mcp.tree.formats import CURSOR_RULE, format_of
 from context_mcp.tree.parsing import front_matter, list_items
 from context_mcp.tree.parsing.prose import plain
 from context_mcp.tree.parsing.references import Reference
@@ -33,72 +38,88 @@ _LAST_QUOTED = re.compile(r".*([\"“「«])[^\"“”「」«»]+([\"”」»])
 _MOST_ENTRIES = 2
 
 
-class Spot(NamedTuple):
+class _TriggerSite(NamedTuple):
+    """A place where a trigger can be written: an entry in the file at `path`, or that file's front matter."""
+
     path: str
     entry: Reference | None = None
 
 
-def propose_triggers(trial: Trial, misses: Sequence[Miss], book: Phrasebook) -> Proposal | None:
+def propose_triggers(run: RunContext, misses: Sequence[Miss], book: Phrasebook) -> Proposal | None:
+    """Propose triggers for as many of the misses as possible. Returns None if none works."""
     if not misses:
         return None
-    if trial.tests_problem or inside(trial.tree.root, ROUTES) != ROUTES:
-        trial.left_out.append(f"New triggers, until {ROUTES} is a plain file that `context-mcp eval` can read.")
+    if run.tests_problem or inside(run.tree.root, ROUTES) != ROUTES:
+        run.left_out.append(f"New triggers, until {ROUTES} is a plain file that `context-mcp eval` can read.")
         return None
-    return _Search(trial, book).through(misses)
+    return _TriggerSearch(run, book).propose(misses)
 
 
-class _Search:
-    def __init__(self, trial: Trial, book: Phrasebook) -> None:
-        self._trial, self._book, self._scratch = trial, book, trial.scratch
-        self._must_pass = list(trial.passing)
+class _TriggerSearch:
+    """Tries phrases and sites for one miss after another, and grows one proposal from those that work."""
+
+    def __init__(self, run: RunContext, book: Phrasebook) -> None:
+        self._run = run
+        self._book = book
+        self._scratch = run.scratch
+        self._must_pass = list(run.passing)
         self._routed: list[Miss] = []
         self._proposal = Proposal("triggers", "", [], [])
 
-    def through(self, misses: Sequence[Miss]) -> Proposal | None:
+    def propose(self, misses: Sequence[Miss]) -> Proposal | None:
+        """Work through the misses that still fail, the most frequent first."""
         alike: dict[tuple[str, str], list[Miss]] = defaultdict(list)
         for miss in reversed(misses):
             alike[miss.path, wording(miss.task)].append(miss)
         wanted = [group[0] for group in sorted(alike.values(), key=len, reverse=True) if not self._dismissed(group[0])]
-        self._scratch.passing([])
-        still = [one for one in wanted if not self._scratch.is_late and not self._scratch.finds(one.task, one.path)]
-        for miss in still[:_MOST_TASKS]:
+        self._scratch.refresh()
+        unrouted = [
+            miss for miss in wanted if not self._scratch.is_late and not self._scratch.finds(miss.task, miss.path)
+        ]
+        for miss in unrouted[:_MOST_TASKS]:
             if miss not in self._routed:
-                self._mend(miss, [one for one in still if one.path == miss.path and one not in self._routed])
-        if left := [one for one in still if one not in self._routed]:
-            self._trial.left_out.append(
-                f"{counted(len(left), 'missed task')}, for want of room or of a safe phrase that helps and breaks no "
-                f"test: `context-mcp spend show ID` with {', '.join(str(one.call) for one in left[:8])}."
+                related = [other for other in unrouted if other.path == miss.path and other not in self._routed]
+                self._find_trigger(miss, related)
+        left = [miss for miss in unrouted if miss not in self._routed]
+        if left:
+            rows = ", ".join(str(miss.call) for miss in left[:8])
+            self._run.left_out.append(
+                f"{counted(len(left), 'missed task')}, because the report is full, or no safe phrase helps without "
+                f"breaking a test: `context-mcp spend show ID` with {rows}."
             )
         return self._proposal if self._routed else None
 
     def _dismissed(self, miss: Miss) -> bool:
-        """Another phrase from the same task would be the same proposal again."""
+        """Say whether a trigger with any phrase of this task was dismissed. Another would be much the same proposal."""
         said = (wording(miss.task), *self._book.phrases(miss.task))
-        return self._trial.is_dismissed(*(key("trigger", miss.path, words) for words in said))
+        return self._run.is_dismissed(*(fix_key("trigger", miss.path, words) for words in said))
 
-    def _mend(self, miss: Miss, kin: list[Miss]) -> None:
-        scratch, saved = self._scratch, self._scratch.saved()
-        least = self._trial.settings.trigger_conversations
+    def _find_trigger(self, miss: Miss, related: list[Miss]) -> None:
+        """Try the best phrases at each site, and keep the first that works. `related` missed the same document."""
+        scratch = self._scratch
+        checkpoint = scratch.checkpoint()
+        least = self._run.settings.trigger_conversations
         phrases = [phrase for phrase in self._book.best(miss.task) if self._book.conversations(phrase) >= least]
-        spots = scratch.live.read(lambda tree: spots_for(tree, miss.path), sweep=True)
+        sites = scratch.live.read(lambda tree: _sites_for(tree, miss.path), sweep=True)
         for phrase in phrases[:_MOST_PHRASES]:
-            for spot in spots:
-                if scratch.is_late or self._try(miss, kin, phrase, spot, phrases):
+            for site in sites:
+                if scratch.is_late or self._try(miss, related, phrase, site, phrases):
                     return
-                scratch.restore(saved)
+                scratch.restore(checkpoint)
 
-    def _try(self, miss: Miss, kin: list[Miss], phrase: str, spot: Spot, phrases: list[str]) -> bool:
+    def _try(self, miss: Miss, related: list[Miss], phrase: str, site: _TriggerSite, phrases: list[str]) -> bool:
+        """Write one trigger and its test into the scratch copy. Return whether it worked, and joined the proposal."""
         scratch = self._scratch
         try:
-            file = scratch.open(spot.path)
-            add_trigger(file, spot.entry, phrase)
+            file = scratch.open(site.path)
+            _add_trigger(file, site.entry, phrase)
             file.save()
         except ContextError:
             return False
-        scratch.passing([])
-        if not file.changed or not all(scratch.finds(one.task, one.path) for one in (miss, *self._routed)):
+        scratch.refresh()
+        if not file.changed or not all(scratch.finds(other.task, other.path) for other in (miss, *self._routed)):
             return False
-        task = next((one for one in _tests(miss, phrase, phrases) if scratch.finds(one, miss.path)), None)
+        task = next((text for text in _test_tasks(miss, phrase, phrases) if scratch.finds(text, miss.path)), None)
         must_pass = [*self._must_pass, Case(0, task or "", None, miss.path)]
         if task is None or scratch.passing(must_pass) != must_pass:
             return False
@@ -106,29 +127,29 @@ class _Search:
         row = {"task": task, "section": miss.path}
         tests.insert_after(len(tests.lines), [json.dumps(row, ensure_ascii=not tests.can_hold(task + miss.path))])
         tests.save()
-        routed = [one for one in kin if scratch.finds(one.task, one.path)]
+        routed = [other for other in related if scratch.finds(other.task, other.path)]
         evidence = (
             f'"{phrase}", said in {counted(self._book.conversations(phrase), "conversation")}: route missed '
             f"{miss.path}, which was then opened by hand (spend show {miss.call}). "
             f"It routes {counted(len(routed), 'missed task')}, and no routing test gets worse."
         )
-        said = (phrase, *(wording(one.task) for one in routed))
+        said = (phrase, *(wording(other.task) for other in routed))
         proposal = replace(
             self._proposal,
             title=f"Add {counted(len(self._proposal.evidence) + 1, 'trigger')} in the words that people used",
             evidence=[*self._proposal.evidence, evidence],
-            keys=[*self._proposal.keys, *(key("trigger", miss.path, words) for words in said)],
+            keys=[*self._proposal.keys, *(fix_key("trigger", miss.path, words) for words in said)],
             changes=scratch.changes(),
         )
-        if not proposal.fits(self._trial.room_bytes):
+        if not proposal.fits(self._run.allowance_bytes):
             return False
         self._proposal, self._must_pass = proposal, must_pass
         self._routed += routed
         return True
 
 
-def _tests(miss: Miss, phrase: str, phrases: list[str]) -> Iterator[str]:
-    """More than the trigger, since a copy of it would prove nothing, and less than the task."""
+def _test_tasks(miss: Miss, phrase: str, phrases: list[str]) -> Iterator[str]:
+    """Yield tasks for a new routing test. None is only the trigger, which proves nothing, or the user's whole task."""
     asked = set(analyse(miss.task).split())
     longer = (f"{phrase}, {other}" for other in phrases if set(other.split()).isdisjoint(phrase.split()))
     yield from [task for task in longer if not asked <= set(analyse(task).split())][:2]
@@ -138,32 +159,42 @@ def _tests(miss: Miss, phrase: str, phrases: list[str]) -> Iterator[str]:
 # None for front matter.
 
 
-def spots_for(tree: Tree, path: str) -> list[Spot]:
-    """The document's own declarations, and then its expert's. Failing those, it gets front matter of its own."""
+def _sites_for(tree: Tree, path: str) -> list[_TriggerSite]:
+    """Return where a trigger for `path` could go: its own declarations, its expert's, then new front matter."""
     owner = tree.experts.owner(path)
-    spots = list(_declared(tree, path))
+    sites = list(_declaring_sites(tree, path))
     if owner and owner.manifest and owner.manifest != path:
-        spots += _declared(tree, owner.manifest)
-    spots += [Spot(path)] * path.lower().endswith((".md", ".markdown", ".mdx"))
-    editable = (one for one in spots if not tree.files[one.path].private and not tree.files[one.path].standing)
+        sites += _declaring_sites(tree, owner.manifest)
+    if _takes_front_matter(path):
+        sites.append(_TriggerSite(path))
+    editable = (site for site in sites if not tree.files[site.path].private and not tree.files[site.path].standing)
     return list(dict.fromkeys(editable))
 
 
-def _declared(tree: Tree, path: str) -> Iterator[Spot]:
-    if any(one.form == "trigger" and not one.entry for one in tree.references(path)):
-        yield Spot(path)
+def _takes_front_matter(path: str) -> bool:
+    """Say whether we may add front matter. Cursor's rules, and files such as `llms.txt`, are read by other programs."""
+    known = format_of(path)
+    if known is None or known is CURSOR_RULE:
+        return False
+    return known.has_front_matter and path.lower().endswith(known.suffixes)
+
+
+def _declaring_sites(tree: Tree, path: str) -> Iterator[_TriggerSite]:
+    """Yield the document's front matter if it has triggers, and then the entries of guides that point at it."""
+    if any(reference.form == "trigger" and not reference.entry for reference in tree.references(path)):
+        yield _TriggerSite(path)
     sources = {*filter(is_guide, tree.files), *(route.source for route in tree.experts.routes)}
     entries = [
-        Spot(source, one)
+        _TriggerSite(source, reference)
         for source in sorted(sources)
-        for one, target in tree.targets(source)
-        if target.path == path and one.entry in ("row", "item", "arrow")
+        for reference, target in tree.targets(source)
+        if target.path == path and reference.entry in ("row", "item", "arrow")
     ]
-    yield from sorted(entries, key=lambda spot: not (spot.entry and spot.entry.routing))[:_MOST_ENTRIES]
+    yield from sorted(entries, key=lambda site: not (site.entry and site.entry.routing))[:_MOST_ENTRIES]
 
 
-def add_trigger(file: TextFile, entry: Reference | None, phrase: str) -> None:
-    """Leaves the file as it is where the style is not understood."""
+def _add_trigger(file: TextFile, entry: Reference | None, phrase: str) -> None:
+    """Add `phrase` to an entry, or to the front matter if `entry` is None. An unknown style is left unchanged."""
     if not file.can_hold(phrase):
         return
     if entry is None:
@@ -175,24 +206,31 @@ def add_trigger(file: TextFile, entry: Reference | None, phrase: str) -> None:
         about = entry.about.partition(" | ")[0]
         beside = [at for at, cell in enumerate(cells) if about and about in plain(cell) and entry.target not in cell]
         if beside:
-            cells[beside[0]] = _extended(cells[beside[0]], phrase)
+            cells[beside[0]] = _append_phrase(cells[beside[0]], phrase)
             file.replace_line(entry.line, "|".join(cells))
     elif entry.entry == "arrow":
         if arrow := _ARROW.search(line):
-            file.replace_line(entry.line, _extended(line[: arrow.start()], phrase) + line[arrow.start() :])
+            file.replace_line(entry.line, _append_phrase(line[: arrow.start()], phrase) + line[arrow.start() :])
     elif list_items.ITEM.match(line):
         last = list_items.last_wrapped_line(file.lines, entry.line)
         text = file.lines[last - 1]
-        file.replace_line(last, _extended(text, phrase) if entry.about else f"{text.rstrip()}: {phrase}")
+        if entry.about:
+            file.replace_line(last, _append_phrase(text, phrase))
+        else:
+            file.replace_line(last, f"{text.rstrip()}: {phrase}")
 
 
-def _extended(text: str, phrase: str) -> str:
+def _append_phrase(text: str, phrase: str) -> str:
+    """Add a phrase to the end of a list of phrases, in the same quotation marks as the last one."""
     body = text.rstrip().removesuffix(".")
     quoted = _LAST_QUOTED.fullmatch(body)
-    return f"{body}, {quoted[1] + phrase + quoted[2] if quoted else phrase}{text[len(body) :]}"
+    if quoted:
+        phrase = quoted[1] + phrase + quoted[2]
+    return f"{body}, {phrase}{text[len(body) :]}"
 
 
 def _in_front_matter(file: TextFile, phrase: str) -> None:
+    """Add a phrase to the front matter's triggers. The key, and the front matter, are made if missing."""
     text = "\n".join(file.lines) + "\n"
     front = front_matter.parse(text, len(text.encode()))
     closing = text.count("\n", 0, front.end)
@@ -211,6 +249,7 @@ def _in_front_matter(file: TextFile, phrase: str) -> None:
 
 
 def _in_list(file: TextFile, number: int, declared: re.Match[str], phrase: str) -> None:
+    """Add a phrase to the triggers whose key is on line `number`: a block list, a bracketed list or a string."""
     opening, value, comment = declared.groups()
     if not value:
         last = number
@@ -223,9 +262,14 @@ def _in_list(file: TextFile, number: int, declared: re.Match[str], phrase: str) 
             file.insert_after(number, [f"{first[1]}{first[2]}{phrase}{first[2]},"])
     elif value.startswith("[") and value.endswith("]"):
         items = value[1:-1].rstrip(" ,")
-        quote = items[-1] if items.endswith(("'", '"')) else '"' * ("=" in opening)
-        added = f"{', ' * bool(items)}{quote}{phrase}{quote}"
+        quote = ""
+        if items.endswith(("'", '"')):
+            quote = items[-1]
+        elif "=" in opening:  # TOML needs quotes.
+            quote = '"'
+        separator = ", " if items else ""
+        added = f"{separator}{quote}{phrase}{quote}"
         file.replace_line(number, f"{opening}[{items}{added}{value[1 + len(items) :]}{comment}")
     elif value[0] not in "[>|":
-        end = len(value) - (value[0] in "\"'")
+        end = len(value) - 1 if value[0] in "\"'" else len(value)
         file.replace_line(number, f"{opening}{value[:end]}, {phrase}{value[end:]}{comment}")
