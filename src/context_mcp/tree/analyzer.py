@@ -36,7 +36,7 @@ _LONGEST_WORD = 60
 _REMEMBERED = 400_000
 
 
-class _Analyser(dict[str, str]):
+class _TermCache(dict[str, str]):
     """Maps each run of non-space characters to its terms. Runs repeat, so most text costs one lookup for each."""
 
     def __init__(self, language: str, keep_stop_words: bool) -> None:
@@ -48,7 +48,8 @@ class _Analyser(dict[str, str]):
         if len(self) > _REMEMBERED or len(self._words) > _REMEMBERED:
             self.clear()
             self._words.clear()
-        if (bare := run.strip(_PUNCTUATION)).isalpha() and bare.isascii():  # By far the commonest.
+        bare = run.strip(_PUNCTUATION)
+        if bare.isalpha() and bare.isascii():  # By far the commonest.
             terms = self._word(bare)
         else:
             terms = "".join([_bigrams(unspaced) if unspaced else self._word(word) for unspaced, word in words_in(run)])
@@ -59,70 +60,77 @@ class _Analyser(dict[str, str]):
     def _word(self, word: str) -> str:
         terms = self._words.get(word)
         if terms is None:
-            kept = (one for one in forms_of(word) if self._keep_stop_words or not is_stop_word(one, self._language))
-            terms = self._words[word] = "".join([f"{stem(one, self._language)} " for one in kept])
+            kept = (form for form in forms_of(word) if self._keep_stop_words or not is_stop_word(form, self._language))
+            terms = self._words[word] = "".join([f"{stem(form, self._language)} " for form in kept])
         return terms
 
 
-_analyser = cache(_Analyser)
+_term_cache = cache(_TermCache)
 
 
 def analyse(text: str, language: str = ENGLISH, *, keep_stop_words: bool = False) -> str:
-    """The terms of `text` in order, each followed by a space."""
+    """Return the search terms of `text` in order, each followed by a space. Link targets and URLs give none."""
     if "](" in text:
         text = _LINK_TARGET.sub(" ", text)
     if "://" in text:
         text = _ADDRESS.sub(" ", text)
-    return "".join(map(_analyser(language, keep_stop_words).__getitem__, text.split()))
+    return "".join(map(_term_cache(language, keep_stop_words).__getitem__, text.split()))
 
 
 def words_in(text: str) -> list[tuple[str, str]]:
-    """Each word as (a run of unspaced script, ''), or ('', a word or identifier)."""
+    """Return a pair for each word: (a run of unspaced script, "") or ("", a word or identifier)."""
     text = text.replace("\\_", "_")
     return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(unicodedata.normalize("NFKC", text))
 
 
 def forms_of(word: str) -> list[str]:
-    """A word in lower case; for an identifier, its parts joined and then each of them."""
+    """Return a word in lower case; or, for an identifier, its parts joined and then each of them."""
     if word.isalpha() and (word.islower() or word.istitle()):
-        return [word.casefold()] * (len(word) <= _LONGEST_WORD)
+        return [word.casefold()] if len(word) <= _LONGEST_WORD else []
     parts = [part.casefold() for part in _JOINT.split(word) if part]
     forms = ["".join(parts), *parts] if len(parts) > 1 else parts
     return [form for form in forms if len(form) <= _LONGEST_WORD]
 
 
 def _bigrams(run: str) -> str:
+    """Return each pair of adjacent characters as a term. A single character is its own term."""
     return "".join([f"{run[at : at + 2]} " for at in range(max(1, len(run) - 1))])
 
 
 @lru_cache(maxsize=100_000)
 def stem(word: str, language: str) -> str:
+    """Return the stem of a lower-case word, without accents. A script such as Greek overrides `language`."""
     if not word.isascii():
         language = next((name for low, high, name in _BY_SCRIPT if low <= word[0] <= high), language)
         word = word.translate(_LIGATURES)
         if word[0] < "\u0400" or "\u1e00" <= word[0] < "\u2000":  # In other scripts, marks make different letters.
-            word = "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+            word = "".join(
+                character for character in unicodedata.normalize("NFD", word) if not unicodedata.combining(character)
+            )
     return (_stemmer(language).analyze(word) or [word])[0]
 
 
 def is_stop_word(word: str, language: str) -> bool:
+    """Return whether a lower-case word is too common in `language` to search for."""
     if "\u0400" <= word[0] <= "\u052f":
         language = "russian"
     return word in STOP_WORDS if language == ENGLISH else not _stop_filter(language).analyze(word)
 
 
 def language_of(text: str) -> str:
-    """Which stemmer suits a text, judged by its stop words. English unless another language clearly leads."""
+    """Return the language of a text, judged by its stop words. It is English unless another clearly leads."""
     words = text[:2500].lower().split()
     if sum(map(_ONLY_ENGLISH.__contains__, words)) * 30 >= len(words):
         return ENGLISH
-    votes = Counter(language for word in set(words) if 1 < len(word) < 7 for language in _stopping(word))
+    votes = Counter(
+        language for word in set(words) if 1 < len(word) < 7 for language in _languages_with_stop_word(word)
+    )
     language, count = min(votes.items(), key=lambda vote: (-vote[1], vote[0]), default=(ENGLISH, 0))
     return language if count >= 4 and count > len(STOP_WORDS.intersection(words)) else ENGLISH
 
 
 @lru_cache(maxsize=30_000)
-def _stopping(word: str) -> tuple[str, ...]:
+def _languages_with_stop_word(word: str) -> tuple[str, ...]:
     if not word.isalpha() or word[0] > "\u0250" or word in STOP_WORDS:
         return ()
     return tuple(language for language in _DETECTED if is_stop_word(word, language))

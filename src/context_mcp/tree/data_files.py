@@ -1,4 +1,4 @@
-"""Data files: which there are, and the words by which one is found."""
+"""Find the data files of a tree, and the words by which each can be searched for."""
 
 import re
 from collections.abc import Iterable
@@ -22,7 +22,11 @@ _LONGEST_HEADER = 10_000
 
 
 def find(listing: Listing, guides: Iterable[tuple[str, list[Reference]]]) -> dict[str, bool]:
-    """The files that are served because a guide lists them or a package holds them, and whether each is private."""
+    """Return the path of each data file, and whether it is private.
+
+    A data file is one that a guide lists, or that lies in the folder of an `EXPERT.md` or `SKILL.md`. `guides` gives
+    each guide's path and references.
+    """
     packages = {
         conventions.folder_of(path)
         for path in listing.documents
@@ -51,7 +55,10 @@ def find(listing: Listing, guides: Iterable[tuple[str, list[Reference]]]) -> dic
 
 
 def _is_listing(source: str, reference: Reference, path: str) -> bool:
-    """Guides mention licences and source code all the time. Those count only where an entry is about them."""
+    """Return whether a reference lists `path`, rather than merely mentioning it.
+
+    Guides mention licences and source code all the time. Those count only where an entry is about them.
+    """
     if _CODE.search(path) or "." not in conventions.name_of(path) or conventions.is_boilerplate(path):
         is_subject = reference.entry in ("row", "item", "arrow") and reference.target not in reference.about
         return is_subject or (reference.form in ("link", "import") and conventions.stem_of(source).lower() != "readme")
@@ -59,12 +66,16 @@ def _is_listing(source: str, reference: Reference, path: str) -> bool:
 
 
 def _ignored_file(listing: Listing, resolver: Resolver, source: str, reference: Reference) -> str | None:
-    """The git-ignored file that a manifest lists by name. A README or a passing mention opens nothing up."""
+    """Return the git-ignored file that a manifest or index lists by name. A README or a mention does not count."""
     is_manifest = conventions.is_manifest(source) or conventions.stem_of(source).lower() == "index"
     is_listed = reference.entry in ("row", "item", "arrow") or reference.form in ("link", "import")
-    if not (listing.ignored and is_manifest and is_listed and (spelled := written(reference))):
+    if not (listing.ignored and is_manifest and is_listed):
         return None
-    for path in resolver.candidates(source, reference, spelled[0]):
+    spelled = written(reference)
+    if spelled is None:
+        return None
+    written_path, _ = spelled
+    for path in resolver.candidates(source, reference, written_path):
         chain = [path, *conventions.folders_above(path)]
         if listing.ignored.isdisjoint(chain) or not listing.left_out.isdisjoint(chain):
             continue
@@ -75,7 +86,7 @@ def _ignored_file(listing: Listing, resolver: Resolver, source: str, reference: 
 
 
 def keys(path: str, text: str) -> str:
-    """A table's column headers, or the keys of anything else."""
+    """Return a table's column headers, or the keys of any other data file, separated by spaces."""
     sample = mask_secrets(path, text[:_SAMPLE_CHARACTERS])
     if tables.is_table(path):
         table = tables.read_table(sample)

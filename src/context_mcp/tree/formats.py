@@ -29,6 +29,7 @@ class Format(NamedTuple):
     has_front_matter: bool = True  # Whether it is usual, so that we may add some. It is read in any format.
     has_overlines: bool = False  # Whether a first line of four or more dashes is part of a title, not front matter.
     file_names: tuple[str, ...] = ()  # Whole names, in lower case, that have this format whatever their suffix.
+    index_page: str = ""  # The file that a link to its folder means, on a site written in this format.
 
     def scan(self, text: str, body_start: int) -> "Outline":
         """Return the headings, links and code blocks that `text` has from the offset `body_start` on."""
@@ -46,11 +47,17 @@ MARKDOWN = Format(
     comment=("<!-- ", " -->"),
     link="[{label}]({target})",
     file_names=("llms.txt", ".clinerules"),
+    index_page="index.md",
 )
 MDX = MARKDOWN._replace(
-    name="MDX", suffixes=(".mdx",), scanner="markdown:scan_mdx", comment=("{/* ", " */}"), file_names=()
+    name="MDX",
+    suffixes=(".mdx",),
+    scanner="markdown:scan_mdx",
+    comment=("{/* ", " */}"),
+    file_names=(),
+    index_page="index.mdx",
 )
-CURSOR_RULE = MARKDOWN._replace(name="Cursor rule", suffixes=(".mdc",), file_names=())
+CURSOR_RULE = MARKDOWN._replace(name="Cursor rule", suffixes=(".mdc",), file_names=(), index_page="")
 RST = Format(
     name="reStructuredText",
     suffixes=(".rst",),
@@ -61,12 +68,14 @@ RST = Format(
     link="`{label} <{target}>`_",
     has_front_matter=False,
     has_overlines=True,
+    index_page="index.rst",
 )
 
 # A link that leaves out its target's suffix is tried with each suffix in this order.
 FORMATS = (MARKDOWN, MDX, CURSOR_RULE, RST)
 
 DOCUMENT_SUFFIXES = tuple(suffix for known in FORMATS for suffix in known.suffixes)
+INDEX_PAGES = tuple(known.index_page for known in FORMATS if known.index_page)
 _BY_SUFFIX = {suffix: known for known in FORMATS for suffix in known.suffixes}
 _BY_FILE_NAME = {name: known for known in FORMATS for name in known.file_names}
 

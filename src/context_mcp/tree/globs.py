@@ -1,4 +1,4 @@
-"""The one glob matcher, for the spellings that people really write."""
+"""Match paths against globs, in the spellings that people really write. All of the package's globs go through here."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,19 +9,24 @@ _LONGEST = 1000  # Characters. A longer one is pasted text, and would take secon
 
 
 def split(spelling: str) -> list[str]:
-    """The globs in one string: commas separate them, except inside braces."""
-    globs, depth = [""], 0
+    """Return the globs in one string. Commas and line breaks separate them, except inside braces."""
+    items = [""]
+    depth = 0
     for character in spelling:
-        depth = max(0, depth + (character == "{") - (character == "}"))
+        if character == "{":
+            depth += 1
+        elif character == "}" and depth > 0:
+            depth -= 1
         if character in ",\n" and depth == 0:
-            globs.append("")
+            items.append("")
         else:
-            globs[-1] += character
-    return [glob for item in globs if (glob := item.strip().strip("\"'"))]
+            items[-1] += character
+    globs = (item.strip().strip("\"'") for item in items)
+    return [glob for glob in globs if glob]
 
 
 def normalise(glob: str) -> str:
-    """As in `.gitignore`, a glob without a slash matches at any depth, and a leading slash means the root."""
+    """Return a glob as written from the root. As in `.gitignore`, one without a slash matches at any depth."""
     glob = glob.strip().replace("\\", "/")
     anchored = "/" in glob.rstrip("/")
     glob = re.sub(r"(?<![^/])\*\*+(?=[^/*])", "**/*", glob.removeprefix("./").strip("/"))
@@ -29,7 +34,7 @@ def normalise(glob: str) -> str:
 
 
 def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
-    """A test for paths from the root. A glob that names a folder covers all beneath it; `!glob` takes paths back."""
+    """Return a test for paths from the root. A glob that names a folder covers all in it; `!glob` excludes."""
     return _matcher(tuple(globs))
 
 
@@ -43,8 +48,8 @@ def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
 
 
 def expression(globs: Iterable[str]) -> str:
-    """One regular expression for all of `globs`. A glob that cannot be compiled matches nothing."""
-    from wcmatch import glob as wcglob
+    """Return one regular expression for all of `globs`. A glob that cannot be compiled matches nothing."""
+    from wcmatch import glob as wcglob  # Slow to import, and hooks on tool events use this module.
     from wcmatch._wcparse import PatternLimitException
 
     flags = wcglob.GLOBSTAR | wcglob.BRACE | wcglob.DOTGLOB | wcglob.CASE | wcglob.FORCEUNIX
@@ -62,5 +67,5 @@ def expression(globs: Iterable[str]) -> str:
 
 
 def literal_prefix(glob: str) -> str:
-    """The part of a normalised glob before its first wildcard."""
+    """Return the part of a normalised glob before its first wildcard."""
     return re.split(r"[*?\[{]", glob, maxsplit=1)[0]

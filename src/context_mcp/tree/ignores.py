@@ -1,5 +1,6 @@
-"""Which paths git ignores. Git is asked where it answers; elsewhere the ignore files are read here.
+"""Tell which paths git ignores.
 
+Git is asked where it answers. Elsewhere the ignore files, and the git configuration that names them, are read here.
 Where the two could differ, the answer given here is "ignored", so that a failure of git never serves a private file.
 """
 
@@ -7,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from context_mcp.base.files import fingerprint
@@ -32,8 +34,8 @@ class IgnoreRules(NamedTuple):
     """What is ignored beneath one folder."""
 
     is_ignored: IsIgnored  # Takes a path from the root.
-    sources: dict[str, str]  # The stamps of the files outside the walk whose change can alter the answer.
-    notice: str = ""
+    sources: dict[str, str]  # The fingerprints of the files outside the walk whose change can alter the answer.
+    notice: str = ""  # A warning for a person, if the rules could not be had in the usual way.
 
 
 @dataclass
@@ -47,25 +49,28 @@ class GitSettings:
     exclude_file: str  # The repository's own `info/exclude`.
     global_files: list[str] = field(default_factory=list)
     ignores_case: bool = False
-    stamps: dict[str, str] = field(default_factory=dict)  # Of those files, and of the configuration that names them.
+    fingerprints: dict[str, str] = field(
+        default_factory=dict
+    )  # Of those files, and of the configuration that names them.
 
 
 def everything(_path: str) -> bool:
-    """The rule beneath an ignored folder, and wherever the real rules cannot be known."""
+    """Ignore every path. This is the rule beneath an ignored folder, and wherever the real rules are unknown."""
     return True
 
 
 def in_checkout(root: str, folder: str, checkout: str) -> IgnoreRules:
     """Return the rules beneath `folder`, which lies in the git checkout whose top is `checkout`."""
     absolute = os.path.normpath(os.path.join(root, folder))
-    settings = read_settings(checkout)
+    settings = _read_settings(checkout)
     above = [os.path.join(parent, ".gitignore") for parent in _folders_up_to(absolute, checkout)[1:]]
     index = os.path.join(git_folder(checkout), "index")
-    sources = settings.stamps | {file: fingerprint(file) for file in (index, *above)}
-    if notice := unreadable_notice(absolute, [settings.exclude_file, *above]):
+    sources = settings.fingerprints | {file: fingerprint(file) for file in (index, *above)}
+    notice = unreadable_notice(absolute, [settings.exclude_file, *above])
+    if notice:
         return IgnoreRules(everything, sources, notice)
     try:
-        is_ignored, notice = _from_git(root, folder), ""
+        is_ignored = _from_git(root, folder)
     except GitError as error:
         is_ignored = _from_every_file(root, folder, checkout, settings)
         notice = (
@@ -132,17 +137,16 @@ def _from_every_file(root: str, folder: str, checkout: str, settings: GitSetting
 
 def _patterns_in(files: Sequence[str]) -> list[str]:
     """Return the patterns that ignore something. Exceptions (`!`) are dropped, which can only hide more."""
-    return [line for file in files for line in read_lines(file) if line.strip() and line[0] not in "#!"]
+    return [line for file in files for line in _read_lines(file) if line.strip() and line[0] not in "#!"]
 
 
 def _kept_paths(root: str, folder: str, top: str, patterns: Sequence[str], *, ignores_case: bool) -> set[str]:
     """Return the paths beneath `folder` that neither `patterns` nor any `.gitignore` from `top` down ignores."""
-    from pathlib import Path
-
-    import rignore
+    import rignore  # Needed only where git cannot answer.
 
     way_down = set(_folders_up_to(folder, top))
-    beneath, root_prefix = os.path.join(folder, ""), os.path.join(root, "")
+    beneath = os.path.join(folder, "")
+    root_prefix = os.path.join(root, "")
 
     def is_left_out(entry: Path) -> bool:
         if str(entry) in way_down:
@@ -186,9 +190,7 @@ def _as_glob(pattern: str, ignores_case: bool) -> str:
 
 
 def _is_valid(override: str, top: str) -> bool:
-    """Git lets a malformed pattern match nothing, while rignore would refuse the whole walk."""
-    from pathlib import Path
-
+    """Return whether rignore accepts a pattern. It would refuse the whole walk, where git just matches nothing."""
     import rignore
 
     try:
@@ -199,15 +201,16 @@ def _is_valid(override: str, top: str) -> bool:
 
 
 def _folders_up_to(folder: str, top: str) -> list[str]:
+    """Return `folder` and each folder above it, as far as `top`."""
     folders = upward(folder)
     return folders[: folders.index(top) + 1]
 
 
-def read_settings(checkout: str) -> GitSettings:
+def _read_settings(checkout: str) -> GitSettings:
     """Return the settings of the checkout whose top folder is `checkout`."""
     own = git_folder(checkout)
     common = own if os.path.isdir(os.path.join(own, "objects")) else common_git_folder(checkout)
-    if shared := read_lines(os.path.join(own, "commondir")):  # Also right for a worktree that was moved.
+    if shared := _read_lines(os.path.join(own, "commondir")):  # Also right for a worktree that was moved.
         common = os.path.normpath(os.path.join(own, shared[0]))
     user_folder = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
     settings = GitSettings(os.path.join(common, "info", "exclude"), [os.path.join(user_folder, "ignore")])
@@ -218,7 +221,7 @@ def read_settings(checkout: str) -> GitSettings:
         os.path.join(own, "config.worktree"),
     ]
 
-    def take(key: str, value: str, folder: str) -> None:
+    def apply(key: str, value: str, folder: str) -> None:
         if key == "core.excludesfile" and value:
             settings.global_files.append(os.path.join(checkout, os.path.expanduser(value)))
         elif key == "core.ignorecase":
@@ -228,17 +231,17 @@ def read_settings(checkout: str) -> GitSettings:
 
     for name, key in os.environ.items():
         if name.startswith("GIT_CONFIG_KEY_"):
-            take(key.lower(), os.environ.get(name.replace("KEY", "VALUE"), ""), checkout)
+            apply(key.lower(), os.environ.get(name.replace("KEY", "VALUE"), ""), checkout)
     for file in files:  # The list grows as includes are found.
-        settings.stamps.update(_stamps_through_links(file))
+        settings.fingerprints.update(_fingerprints_through_links(file))
         for key, value in _settings_in(file):
-            take(key, value, os.path.dirname(file))
+            apply(key, value, os.path.dirname(file))
     for file in (settings.exclude_file, *settings.global_files):
-        settings.stamps.update(_stamps_through_links(file))
+        settings.fingerprints.update(_fingerprints_through_links(file))
     return settings
 
 
-def read_lines(path: str) -> list[str]:
+def _read_lines(path: str) -> list[str]:
     """Return the lines of a regular file, or none if it is absent or cannot be read."""
     if not os.path.isfile(path):  # Opening a pipe would block.
         return []
@@ -250,27 +253,28 @@ def read_lines(path: str) -> list[str]:
 
 
 def _named_by(variable: str, *defaults: str) -> tuple[str, ...]:
+    """Return the file that an environment variable names, or else `defaults`."""
     return (os.environ[variable],) if os.environ.get(variable) else defaults
 
 
-def _stamps_through_links(path: str) -> dict[str, str]:
-    """Stamp a file, and what it links to: such files are often links into a repository of dotfiles."""
-    stamps = {}
+def _fingerprints_through_links(path: str) -> dict[str, str]:
+    """Fingerprint a file, and what it links to: such files are often links into a repository of dotfiles."""
+    fingerprints = {}
     for _ in range(_MOST_LINKS):
         if path == os.devnull:  # A common way to say "none", and its times may change with every write.
             break
-        stamps[path] = fingerprint(path)
+        fingerprints[path] = fingerprint(path)
         try:
             path = os.path.join(os.path.dirname(path), os.readlink(path))
         except (OSError, ValueError):
             break
-    return stamps
+    return fingerprints
 
 
 def _settings_in(file: str) -> Iterator[tuple[str, str]]:
     """Yield each `section.name`, in lower case and without any subsection, with its value."""
     section = ""
-    for line in "\n".join(read_lines(file)).replace("\\\n", "").split("\n"):
+    for line in "\n".join(_read_lines(file)).replace("\\\n", "").split("\n"):
         header = _SECTION.match(line)
         if header:
             section = header[1]

@@ -1,4 +1,4 @@
-"""Read a file of the tree as text."""
+"""Read a file of the tree, refusing whatever is not a regular text file within the root."""
 
 import errno
 import os
@@ -15,17 +15,21 @@ _FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 
 
 
 def read_text(root: str, path: str, max_bytes: int) -> str:
-    """The text of the regular file whose real path from `root` is `path`."""
+    """Return the decoded text of a file, given its real path from `root`. Raises as `read_bytes` does."""
     return decode(read_bytes(root, path, max_bytes))
 
 
 def read_bytes(root: str, path: str, max_bytes: int) -> bytes:
-    """The content of that file. Raises if it is missing, reached through a link, too large, or not text."""
+    """Return the content of a file, given its real path from `root`.
+
+    Raises NotFoundError if it is missing, RefusedError if it is reached through a link, and UnreadableError if it is
+    over `max_bytes`, is not text or cannot be read.
+    """
     try:
         descriptor = os.open(os.path.join(root, path), _FLAGS)
         try:
             if not _is_at(descriptor, root, path):
-                raise _linked(path)
+                raise _link_error(path)
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
                 raise UnreadableError(f"{path} is not a regular file.")
@@ -39,7 +43,7 @@ def read_bytes(root: str, path: str, max_bytes: int) -> bytes:
         raise NotFoundError(f"{path} no longer exists. Use route to find where its content went.") from None
     except OSError as error:
         if error.errno == errno.ELOOP:
-            raise _linked(path) from None
+            raise _link_error(path) from None
         raise UnreadableError(f"{path} cannot be read: {error.strerror}.") from None
     opening = decode(data[:8192]) if b"\0" in data[:8192] else ""
     if opening.count("\0") > 1 + len(opening) // 200:  # One stray NUL does not make a file binary.
@@ -48,7 +52,7 @@ def read_bytes(root: str, path: str, max_bytes: int) -> bytes:
 
 
 def encoding_problem(data: bytes) -> str:
-    """What to tell the owner of a file that is neither UTF-8 nor UTF-16; empty for any other."""
+    """Return what to tell the owner of a file that is neither UTF-8 nor UTF-16, or "" for any other."""
     encoding = encoding_of(data)
     try:
         data.decode("utf-8" if encoding == "cp1252" else encoding)
@@ -70,9 +74,10 @@ def _is_at(descriptor: int, root: str, path: str) -> bool:
     return real is not None and os.path.normcase(real) == os.path.normcase(path)
 
 
-def _linked(path: str) -> RefusedError:
+def _link_error(path: str) -> RefusedError:
     return RefusedError(f"{path} is reached through a link, and is not served.")
 
 
 def read_document(root: str, path: str, scope: Scope) -> Document:
+    """Read and parse a file, within the limits of `scope`. Raises as `read_bytes` does."""
     return parse_cached(path, read_text(root, path, scope.document_bytes), scope.front_matter_bytes)

@@ -1,4 +1,7 @@
-"""Give back the disk space of indexes and vectors that nobody will use again. All of it can be made again."""
+"""Delete indexes and vectors that nobody will use again. All of them can be made again.
+
+This runs once a day, in whichever process uses an index first. Other calls pay for one `stat`.
+"""
 
 import os
 import re
@@ -38,6 +41,7 @@ def reclaim(cache: str, seconds: float) -> bool:
 
 
 def _jobs(cache: Path) -> Iterator[Callable[[], None]]:
+    """Yield a function for each index, scratch folder and vector file, which deletes it if it is unused."""
     for folder in _children(cache / "index"):
         if _INDEX_NAME.fullmatch(folder.name):
             yield partial(_remove_if_root_is_gone, folder)
@@ -80,6 +84,7 @@ def _remove_scratch(folder: Path) -> None:
 
 
 def _reclaim_vectors(file: Path) -> None:
+    """Drop a file's unused vectors, or the whole file if it has not been used at all."""
     status = file.stat()
     # An earlier release wrote nothing when it read vectors, so the time of access counts as well.
     if time.time() - max(status.st_mtime, status.st_atime) <= _UNUSED_DAYS * DAY_SECONDS:
@@ -89,6 +94,7 @@ def _reclaim_vectors(file: Path) -> None:
 
 
 def _root_of(folder: Path) -> str | None:
+    """Return the root that the index in `folder` belongs to, or None if it does not say."""
     with suppress(OSError):
         if recorded := (folder / ROOT_FILE).read_bytes():
             return os.fsdecode(recorded)
@@ -96,7 +102,7 @@ def _root_of(folder: Path) -> str | None:
 
 
 def _is_gone(root: str) -> bool:
-    """A root that merely cannot be reached, for want of permission, raises OSError instead."""
+    """Return whether a root no longer exists. Raises OSError if it merely cannot be reached."""
     try:
         os.stat(root)
     except (FileNotFoundError, NotADirectoryError):
@@ -118,7 +124,7 @@ def _is_open(database: Path) -> bool:
 
 
 def _holds_only_an_index(folder: Path) -> bool:
-    """The temporary folder is shared, so a name alone does not show that something is ours to delete."""
+    """Return whether a folder is surely ours. The temporary folder is shared, so its name does not show that."""
     names = {child.name for child in _children(folder)}
     return is_own_folder(str(folder)) and names <= {"index", "index.lock"} and bool(_catalogs(folder))
 

@@ -1,4 +1,8 @@
-"""The one reference resolver. There is no single base: beside the file, from the root, then by the end of a path."""
+"""Find the file or folder that a reference means.
+
+People write paths from different bases, so several are tried: beside the referring file, from the root, and then as the
+end of a longer path.
+"""
 
 import posixpath
 import re
@@ -8,7 +12,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from context_mcp.tree.conventions import DOCUMENT_SUFFIXES, folder_of, folders_above, guide_rank, is_manifest, name_of
+from context_mcp.tree.conventions import folder_of, folders_above, guide_rank, is_manifest, name_of
+from context_mcp.tree.formats import DOCUMENT_SUFFIXES, INDEX_PAGES
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.outline import Link
 from context_mcp.tree.parsing.references import Reference
@@ -20,19 +25,21 @@ _HOSTED_FILE = re.compile(
     r"/(?:refs/heads/)?[^/]+/(.+)"
 )
 _LOCATION = re.compile(r"(?<=\w)(?::\d+(?:[-:]\d+)*|::?[A-Za-z_][\w.]*(?:\(\))?)$")
-_IMPLIED = ("", *DOCUMENT_SUFFIXES, "/index.md", "/index.mdx", "/index.rst")
+_IMPLIED = ("", *DOCUMENT_SUFFIXES, *(f"/{name}" for name in INDEX_PAGES))  # What a link may leave off its target.
 
-LabelLookup = Callable[[str], tuple[str, str] | None]
+LabelLookup = Callable[[str], tuple[str, str] | None]  # Gives the path and anchor that a reST label names.
 
 
 class Target(NamedTuple):
+    """Where a reference leads."""
+
     path: str  # A real file or folder.
     anchor: str = ""
     exact: bool = True  # False where it was found only as the end of a longer path, or by name.
 
 
 def written(reference: Link | Reference) -> tuple[str, str] | None:
-    """The path and anchor that a reference spells, or None if it points outside the repository."""
+    """Return the path and anchor that a reference spells, or None if it points outside the repository."""
     target = reference.target.strip()
     if reference.form == "wikilink":
         path, _, anchor = target.rstrip("\\").partition("#")
@@ -59,12 +66,16 @@ def may_be_local(reference: Link | Reference) -> bool:
 
 @lru_cache(maxsize=4096)
 def join(folder: str, path: str) -> str | None:
-    """`path` as seen from `folder`, without looking at the disk; None if that leaves the root."""
+    """Return `path` as seen from `folder`, or None if that leaves the root. The disk is not read."""
     joined = posixpath.normpath(path.lstrip("/") if path.startswith("/") else posixpath.join(folder, path))
-    return None if joined == ".." or joined.startswith("../") else "" if joined == "." else joined
+    if joined == ".." or joined.startswith("../"):
+        return None
+    return "" if joined == "." else joined
 
 
 class Resolver:
+    """Resolves references against the files and folders of one listing. It never reads the disk."""
+
     def __init__(self, listing: Listing, find_label: LabelLookup = lambda _label: None) -> None:
         self._listing = listing
         self._find_label = find_label
@@ -72,12 +83,14 @@ class Resolver:
         self._shallowest: dict[tuple[str, range], str] = {}
 
     def resolve(self, source: str, reference: Reference) -> Target | None:
+        """Return where a reference in the file `source` leads, or None if it is external or broken."""
         if reference.form == "label":
             found = self._find_label(reference.target.lower())
             return Target(*found) if found else None
         if reference.form == "name":
             return self._by_name(source, reference.target)
-        if (spelled := written(reference)) is None:
+        spelled = written(reference)
+        if spelled is None:
             return self._hosted(reference.target)
         path, anchor = spelled
         if not path:
@@ -85,17 +98,18 @@ class Resolver:
         endings = _IMPLIED if reference.form in ("link", "wikilink", "document") else ("",)
         for candidate in self.candidates(source, reference, path):
             for ending in endings:
-                if (real := self.existing(candidate + ending)) is not None:
+                real = self.existing(candidate + ending)
+                if real is not None:
                     return Target(real, anchor)
         if reference.form in ("link", "image", "document"):
             return None
         is_wikilink = reference.form == "wikilink"
         tail = f"{path}.md" if is_wikilink and not self.ending_with(path) else path
         nearest = self._nearest(source, self.ending_with(tail), f"tail:{tail}", any_of_equals=is_wikilink)
-        return None if nearest is None else Target(nearest, anchor, reference.form == "wikilink")
+        return None if nearest is None else Target(nearest, anchor, exact=is_wikilink)
 
     def candidates(self, source: str, reference: Reference, path: str) -> list[str]:
-        """Where `path` might be meant to lead, most likely first."""
+        """Return the paths from the root that `path`, as written in `source`, might mean, most likely first."""
         folders = folders_above(source)
         if path.startswith("/"):  # A site's root is often a folder of the repository.
             joined = [join(folder, path.lstrip("/")) for folder in reversed(folders)]
@@ -105,11 +119,12 @@ class Resolver:
             spellings = [reference.under + path, path] if reference.under else [path]
             if reference.form == "tree" and "/" in path.rstrip("/"):  # A drawing starts with the project's own name.
                 spellings.append(path.partition("/")[2])
-            joined = [join(folder, one) for one in spellings for folder in (folders[0], "", *folders[1:-1])]
+            bases = (folders[0], "", *folders[1:-1])  # Beside the file, the root, then the folders between.
+            joined = [join(base, spelling) for spelling in spellings for base in bases]
         return list(dict.fromkeys(candidate for candidate in joined if candidate is not None))
 
     def existing(self, path: str) -> str | None:
-        """The real path of a file or folder that the walk found."""
+        """Return the real path of a file or folder that the walk found, or None."""
         listing = self._listing
         real = listing.real(path)
         return real if real in listing.files or real in listing.folders or real in listing.documents else None
@@ -149,7 +164,7 @@ class Resolver:
 
     @cached_property
     def _manifests(self) -> dict[str, list[str]]:
-        """By the name of their folder."""
+        """Each folder's leading manifest, grouped by the folder's name in lower case."""
         best: dict[str, str] = {}
         for path in sorted(filter(is_manifest, self._listing.documents), key=guide_rank):
             best.setdefault(folder_of(path), path)
@@ -159,17 +174,19 @@ class Resolver:
         return {name: sorted(found) for name, found in paths.items()}
 
     def _by_name(self, source: str, name: str) -> Target | None:
+        """Resolve a bare name to the nearest manifest in a folder of that name, or to a document beside `source`."""
         beside = self.existing(posixpath.join(folder_of(source), f"{name}.md"))
         manifests = self._manifests.get(name.lower(), [])
         found = self._nearest(source, manifests, f"name:{name}", any_of_equals=True) or beside
         return Target(found, exact=False) if found and found != source else None
 
     def _hosted(self, url: str) -> Target | None:
-        """An address of a file in this same repository, as `llms.txt` uses."""
+        """Resolve the web address of a file in this same repository, as `llms.txt` uses."""
         address, _, anchor = url.partition("#")
-        if (hosted := _HOSTED_FILE.match(address)) is None:
+        hosted = _HOSTED_FILE.match(address)
+        if hosted is None:
             return None
         path = self.existing(unquote(hosted[3]).rstrip("/"))
         # Every repository has a README, so a bare name counts only if the repository's name agrees.
         is_ours = (hosted[1] or hosted[2]).lower() in name_of(self._listing.root).lower() or "/" in (path or "")
-        return Target(path, anchor, False) if path and is_ours else None
+        return Target(path, anchor, exact=False) if path and is_ours else None

@@ -44,7 +44,7 @@ def _replace(path: str, data: bytes, status: os.stat_result) -> bool:
 
 
 def _write_in_place(path: str, data: bytes) -> None:
-    """The file grows first, so that a full disk stops the write before any old byte is lost."""
+    """Overwrite a file. It grows first, so that a full disk stops the write before any old byte is lost."""
     size = os.path.getsize(path)
     try:
         with open(path, "ab") as file:

@@ -1,4 +1,4 @@
-"""When a rule applies, as its front matter says in any client's dialect."""
+"""Read when a rule applies from its front matter, in any client's dialect."""
 
 import re
 from typing import NamedTuple
@@ -19,6 +19,8 @@ _VARIABLE = re.compile(r"\$\{|\$[A-Z_]{2}|\{\{|<[\w -]+>|%\w+%")
 
 
 class Rule(NamedTuple):
+    """A document that governs certain files, and what its front matter says about which."""
+
     path: str
     client: str  # claude, cursor, windsurf, copilot, kiro or cline; empty outside any client's folder.
     base: str  # The folder that holds the client's own. Globs may be written from there.
@@ -27,13 +29,13 @@ class Rule(NamedTuple):
 
 
 def is_rule_file(path: str) -> bool:
-    """Also a file with Copilot's suffix that lies elsewhere, as in a catalogue."""
+    """Return whether a file is a rule: it lies in a client's folder of rules, or has Copilot's suffix."""
     name = conventions.name_of(path).lower()
     return conventions.is_rule(path) or (name.endswith(".instructions.md") and not name.startswith("readme."))
 
 
 def place_of(path: str) -> tuple[str, str]:
-    """The client whose folder of rules holds `path`, and the folder above that client's own."""
+    """Return the client whose folder of rules holds `path`, and the folder above that client's own; or "" twice."""
     found = _CLIENT_FOLDER.search(path)
     if found is None:
         return "", ""
@@ -41,6 +43,7 @@ def place_of(path: str) -> tuple[str, str]:
 
 
 def read_rule(path: str, front: FrontMatter) -> Rule:
+    """Return the rule at `path`, given its front matter."""
     client, base = place_of(path)
     declared = declared_globs(front)
     if mode := front.text("inclusion", "trigger").lower():
@@ -51,6 +54,7 @@ def read_rule(path: str, front: FrontMatter) -> Rule:
 
 
 def declared_globs(front: FrontMatter) -> tuple[str, ...]:
+    """Return the globs that the front matter declares under any client's key, each once."""
     found: list[str] = []
     for item in front.items(*GLOB_KEYS):
         item = re.sub(r"(?:^|\s)#\s.*", "", item).strip()  # Left in where the block was read line by line.
@@ -61,15 +65,20 @@ def declared_globs(front: FrontMatter) -> tuple[str, ...]:
 
 
 def matches_everything(glob: str) -> bool:
+    """Return whether a glob matches every file, as `**/*` does."""
     return _EVERYTHING.fullmatch(globs.normalise(glob)) is not None
 
 
 def has_variable(glob: str) -> bool:
+    """Return whether a glob holds a placeholder, such as `${DIR}` or `<name>`."""
     return _VARIABLE.search(glob) is not None
 
 
 def from_root(rule: Rule, glob: str) -> list[str]:
-    """What one of a rule's globs may mean: a nested project's rules are written from there, or from the root."""
+    """Return what one of a rule's globs may mean.
+
+    A nested project's rules may be written from there or from the root.
+    """
     if not rule.base:
         return [glob]
     sign = "!" if glob.startswith("!") else ""

@@ -48,6 +48,7 @@ def _masked(secret: str) -> str:
 
 
 def _mask_columns(text: str) -> str:
+    """Mask a table's columns that have a secret's name, and the value in each row that starts with such a name."""
     table = tables.read_table(text)
     if table is None:
         return text
@@ -73,6 +74,7 @@ def _mask_columns(text: str) -> str:
 
 
 def _mask_keyed_values(text: str) -> str:
+    """Mask the values of secret keys in YAML, JSON, TOML, XML and the like, also those that span lines."""
     lines = []
     block_indent: int | None = None  # Of the secret key whose value goes on below it.
     closing_quotes = ""
@@ -83,7 +85,8 @@ def _mask_keyed_values(text: str) -> str:
             indent > block_indent or not line.strip() or (indent == block_indent and line.lstrip().startswith("- "))
         )
         if closing_quotes or is_in_block:
-            closing_quotes = "" if closing_quotes in line else closing_quotes
+            if closing_quotes in line:
+                closing_quotes = ""
             lines.append(line[:indent] + _masked(line[indent:]))
             continue
         names_secret = _SECRET_VARIABLE.search(line) is not None
@@ -99,7 +102,8 @@ def _mask_keyed_values(text: str) -> str:
 
 def _mask_after(key: re.Pattern[str], line: str) -> tuple[str, str | None]:
     """Mask the value after each match of `key`. Also returns the mark that opens a block, if the line ends in one."""
-    kept, position = [], 0
+    kept = []
+    position = 0
     while found := key.search(line, position):
         kept.append(line[position : found.end()])
         position = found.end()
@@ -112,7 +116,7 @@ def _mask_after(key: re.Pattern[str], line: str) -> tuple[str, str | None]:
 
 
 def _mask_if_random(run: re.Match[str]) -> str:
-    """Random keys change between small letters, capitals and digits far more often than names do."""
+    """Mask a run that looks like a random key: it switches between letter cases and digits more than names do."""
     text = run[0]
     is_uuid = len(text) == 36 and text.count("-") == 4
     is_random = len(_KIND_CHANGE.findall(text)) * 4 >= len(text) and any(map(str.isdigit, text))

@@ -12,17 +12,22 @@ _SAMPLE_ROWS = 20
 
 
 class TableRow(NamedTuple):
+    """One row of a table, with its lines in the file."""
+
     cells: list[str]
     first_line: int
     last_line: int  # A quoted cell may hold line breaks.
 
 
 class Table(NamedTuple):
+    """How a table is laid out."""
+
     delimiter: str
     header: TableRow
 
 
 def is_table(path: str) -> bool:
+    """Return whether the file is named like a CSV or TSV file."""
     return path.lower().endswith((".csv", ".tsv"))
 
 

@@ -1,4 +1,4 @@
-"""A parsed file."""
+"""`Document`, a parsed file, and `parse`, which makes one."""
 
 import re
 from dataclasses import dataclass
@@ -19,6 +19,11 @@ _UNDERLINED = re.compile(r"(?:.*\n){1,2}([^\w\s])\1*[ \t]*(?:\n|\Z)")
 
 @dataclass(frozen=True)
 class Document:
+    """A file's text with its front matter, outline and sections.
+
+    There is always at least one section. A data file has no front matter or headings, so its sections are only parts.
+    """
+
     path: str
     text: str
     front: FrontMatter
@@ -26,25 +31,33 @@ class Document:
     sections: list[Section]
 
     def id(self, section: Section) -> str:
+        """Return the id by which `page` gives this section."""
         return section_id(self.path, section.anchor)
 
     def source(self, section: Section) -> str:
+        """Return a section's whole text, as written."""
         return self.text[section.start : section.end]
 
     def body(self, section: Section) -> str:
-        """A section's text without its heading or the front matter."""
+        """Return a section's text without its heading or the front matter."""
         text = self.text[max(section.start, self.front.end) : section.end]
         return without_heading(text) if section.level and section.part == 1 else text
 
     def family(self, first: int) -> list[Section]:
-        """The section at this position, with its later parts and its subsections."""
-        level, last = self.sections[first].level, first + 1
-        while last < len(self.sections) and (self.sections[last].part > 1 or self.sections[last].level > level > 0):
-            last += 1
-        return self.sections[first:last]
+        """Return the section at position `first`, with its later parts and its subsections."""
+        level = self.sections[first].level
+        end = first + 1
+        while end < len(self.sections):
+            section = self.sections[end]
+            is_subsection = level > 0 and section.level > level
+            if section.part == 1 and not is_subsection:
+                break
+            end += 1
+        return self.sections[first:end]
 
     @cached_property
     def title(self) -> str:
+        """The front matter's title, else the first heading, the front matter's name, or the file's name."""
         first = next((section.trail[-1] for section in self.sections if section.trail), "")
         return self.front.text("title") or first or self.front.text("name") or stem_of(self.path)
 
@@ -62,33 +75,43 @@ class Document:
 
     @cached_property
     def triggers(self) -> list[str]:
+        """The phrases that the front matter gives as reasons to read this document."""
         keys = ("triggers", "trigger_phrases", "metadata.triggers", "when_to_use", "when-to-use")
         phrases: list[str] = []
         for key in keys:
             value = self.front.values.get(key, [])
             phrases += re.split(r"[,;|\n]", value) if isinstance(value, str) else value
-        return [phrase for item in phrases if (phrase := one_line(item).strip(" \"'"))]
+        cleaned = (one_line(phrase).strip(" \"'") for phrase in phrases)
+        return [phrase for phrase in cleaned if phrase]
 
     @property
     def problem(self) -> str:
+        """What went wrong in parsing, in words for the file's owner, or ""."""
         if self.front.problem:
             return f"front matter at line {self.front.problem_line} does not parse: {self.front.problem}"
-        return f"headings and links past the first {MOST_MARKS:,} are read as plain text" * self.outline.is_cut
+        if self.outline.is_cut:
+            return f"headings and links past the first {MOST_MARKS:,} are read as plain text"
+        return ""
 
 
 def section_id(path: str, anchor: str) -> str:
+    """Return the id of a section: `path#anchor`, or the bare path for the start of a data file."""
     return f"{path}#{anchor}" if anchor or is_document(path) else path
 
 
 def without_heading(text: str) -> str:
-    underlined = (
-        None if text.startswith(("# ", "## ", "### ", "#### ", "##### ", "###### ")) else _UNDERLINED.match(text)
-    )
-    return text[underlined.end() :] if underlined else text.partition("\n")[2]
+    """Return a section's text without the heading that it starts with, whether marked by `#` or underlined."""
+    is_marked = text.startswith(("# ", "## ", "### ", "#### ", "##### ", "###### "))
+    underlined = None if is_marked else _UNDERLINED.match(text)
+    if underlined:
+        return text[underlined.end() :]
+    return text.partition("\n")[2]
 
 
 def parse(path: str, text: str, front_matter_bytes: int) -> Document:
-    front, outline = FrontMatter(), Outline()
+    """Parse `text` in the format that `path` declares. Front matter over `front_matter_bytes` is not read."""
+    front = FrontMatter()
+    outline = Outline()
     file_format = format_of(path)
     if file_format and is_document(path):
         opens_with_overline = file_format.has_overlines and text.lstrip("\n").startswith("----")
@@ -98,9 +121,12 @@ def parse(path: str, text: str, front_matter_bytes: int) -> Document:
     return Document(path, text, front, outline, cut(text, outline))
 
 
-_small, _large = lru_cache(maxsize=128)(parse), lru_cache(maxsize=2)(parse)
+_parse_small = lru_cache(maxsize=128)(parse)
+_parse_large = lru_cache(maxsize=2)(parse)
 
 
 def parse_cached(path: str, text: str, front_matter_bytes: int) -> Document:
-    """Keyed by the text itself, so that it cannot be stale."""
-    return (_small if len(text) <= _CACHED_CHARACTERS else _large)(path, text, front_matter_bytes)
+    """Like `parse`, but remembers recent results. The key includes the text, so a result is never out of date."""
+    if len(text) <= _CACHED_CHARACTERS:
+        return _parse_small(path, text, front_matter_bytes)
+    return _parse_large(path, text, front_matter_bytes)

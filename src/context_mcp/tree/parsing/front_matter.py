@@ -1,4 +1,4 @@
-"""Front matter as people write it: YAML or TOML where it parses, and line by line where it does not."""
+"""Read front matter as people write it: as YAML or TOML where it parses, and line by line where it does not."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,7 +16,10 @@ _DEEPEST_NESTING = 200
 
 @dataclass(frozen=True)
 class FrontMatter:
-    """Keys are lower case, and a nested key is `outer.inner`. Values are strings or flat lists of them."""
+    """A document's front matter. `problem` says why it did not parse, if it did not.
+
+    Keys are in lower case, and a nested key is `outer.inner`. Values are strings or flat lists of strings.
+    """
 
     values: dict[str, Value] = field(default_factory=dict)
     end: int = 0  # Where the body starts.
@@ -24,20 +27,23 @@ class FrontMatter:
     problem_line: int = 0
 
     def text(self, *keys: str) -> str:
-        """The first of `keys` that has a value, on one line."""
+        """Return the value of the first of `keys` that has one, on one line, or ""."""
         for key in keys:
             if value := self.values.get(key):
                 return one_line(value if isinstance(value, str) else ", ".join(value))
         return ""
 
     def items(self, *keys: str) -> list[str]:
-        """The values of all `keys`. A string is one item."""
-        values = (self.values.get(key, []) for key in keys)
-        items = (item for value in values for item in ([value] if isinstance(value, str) else value))
+        """Return the values of all `keys` as one list. A string counts as one item."""
+        items: list[str] = []
+        for key in keys:
+            value = self.values.get(key, [])
+            items += [value] if isinstance(value, str) else value
         return [without_hidden(item) for item in items if item]
 
 
 def parse(text: str, max_bytes: int) -> FrontMatter:
+    """Return the front matter at the start of `text`, which is empty if there is none. This never raises."""
     block = _BLOCK.match(text)
     if block is None or not _has_keys(block[2]):
         return FrontMatter()
@@ -48,16 +54,20 @@ def parse(text: str, max_bytes: int) -> FrontMatter:
         data = _load_toml(block[2]) if block[1] == "+++" else _load_yaml(block[2])
     except _Invalid as error:
         return FrontMatter(_by_line(block[2]), block.end(), error.reason, first_line + error.line)
-    return FrontMatter(_flatten(_with_requires(data)) if isinstance(data, dict) else _by_line(block[2]), block.end())
+    if isinstance(data, dict):
+        return FrontMatter(_flatten(_with_requires(data)), block.end())
+    return FrontMatter(_by_line(block[2]), block.end())
 
 
 class _Invalid(Exception):
+    """The block does not parse. `line` counts from 0 within the block."""
+
     def __init__(self, reason: str, line: int = 0) -> None:
         self.reason, self.line = reason, line
 
 
 def _has_keys(block: str) -> bool:
-    """Tells front matter from prose between two rules."""
+    """Return whether a block looks like front matter, and not like prose between two horizontal rules."""
     lines = [line.strip() for line in block.split("\n", 40) if line.strip()]
     first = next((line for line in lines if not line.startswith("#")), None)
     if first is None:
@@ -66,7 +76,7 @@ def _has_keys(block: str) -> bool:
 
 
 def _load_yaml(block: str) -> Any:
-    import yaml
+    import yaml  # Hooks on tool events import this module, and must not load a parser.
 
     if max(block.count("["), block.count("{")) > _DEEPEST_NESTING * 10 or "- " * _DEEPEST_NESTING in block:
         raise _Invalid("nested too deeply")
@@ -93,7 +103,7 @@ def _load_toml(block: str) -> Any:
 
 
 def _with_requires(data: dict[Any, Any]) -> dict[Any, Any]:
-    """Skills keep `requires` under `metadata`, or under a client's name there, which is too deep to be flattened."""
+    """Lift `requires` to the top. Skills keep it under `metadata`, where it lies too deep for `_flatten`."""
     metadata = data.get("metadata")
     tables = [metadata, *metadata.values()] if isinstance(metadata, dict) else []
     nested = next((table["requires"] for table in tables if isinstance(table, dict) and "requires" in table), None)
@@ -101,27 +111,29 @@ def _with_requires(data: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _flatten(data: dict[Any, Any], prefix: str = "") -> dict[str, Value]:
-    """Two levels and flat lists only, so that aliases cannot multiply."""
+    """Return `data` with dotted keys. Only two levels and flat lists are kept, so YAML aliases cannot multiply."""
     values: dict[str, Value] = {}
     for name, value in list(data.items())[:200]:
         key = prefix + str(name).lower().strip()
         if isinstance(value, dict) and _is_brace_glob(value):
             values[key] = f"{{{','.join(value)}}}"
         elif isinstance(value, dict):
-            values.update({} if prefix else _flatten(value, f"{key}."))
+            if not prefix:
+                values.update(_flatten(value, f"{key}."))
         elif isinstance(value, list):
-            values[key] = [text for item in value[:500] if (text := _item(item))]
+            values[key] = [text for text in map(_item, value[:500]) if text]
         else:
             values[key] = _item(value)
     return values
 
 
 def _is_brace_glob(value: dict[Any, Any]) -> bool:
-    """`{a.py,b.py}` is a mapping without values to YAML."""
+    """Return whether a mapping is really a glob such as `{a.py,b.py}`, which YAML reads as keys without values."""
     return bool(value) and all(inner == "" and re.search(r"[./*]", name) for name, inner in value.items())
 
 
 def _item(value: Any) -> str:
+    """Return a single value as text, or "" if it is a list or a mapping."""
     if isinstance(value, dict) and len(value) == 1:  # `- note: this` is a mapping to YAML, and a phrase to its author.
         ((key, inner),) = value.items()
         return f"{key}: {inner}" if isinstance(inner, str) else ""
@@ -129,6 +141,7 @@ def _item(value: Any) -> str:
 
 
 def _by_line(block: str) -> dict[str, Value]:
+    """Read a block that does not parse: each key takes the rest of its line, and the lines up to the next key."""
     groups: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in block.split("\n"):
@@ -140,6 +153,7 @@ def _by_line(block: str) -> dict[str, Value]:
 
 
 def _loose_value(first: str, rest: list[str]) -> Value:
+    """Return the list or string that a key's `first` line and the `rest` most likely mean."""
     if first.startswith("["):
         joined = "\n".join(re.sub(r"\s#\s.*", "", line) for line in (first, *rest)).strip()
         if joined.endswith("]"):
@@ -147,7 +161,9 @@ def _loose_value(first: str, rest: list[str]) -> Value:
         first = first[1:]
     if not first and rest and all(line.startswith("-") for line in rest):
         return [_unquote(line[1:].strip()) for line in rest]
-    return _unquote(" ".join(rest if re.fullmatch(r"[|>][+-]?", first) else [first, *rest]).strip())
+    opens_block = re.fullmatch(r"[|>][+-]?", first)
+    lines = rest if opens_block else [first, *rest]
+    return _unquote(" ".join(lines).strip())
 
 
 def _unquote(value: str) -> str:

@@ -36,10 +36,13 @@ def scan_mdx(text: str, body_start: int) -> Outline:
 
 
 class _Scan:
+    """One pass over the parser's events, which fills an outline."""
+
     def __init__(self, body: str, first_line: int) -> None:
         self._data = body.encode()  # The parser's offsets count bytes.
         self._events: Events = _PARSER.events_with_range(body, merge_text=True)
-        self._offset, self._line = 0, first_line
+        self._offset = 0
+        self._line = first_line  # The line of that offset.
         self._outline = Outline()
 
     def run(self) -> Outline:
@@ -59,18 +62,24 @@ class _Scan:
 
     def _open(self, tag: dict[str, Any], span: dict[str, int]) -> None:
         if "Heading" in tag:
-            line, title = self._line_at(span["start"]), self._inner_text()
-            explicit = _EXPLICIT_ID.search(self._source(span)[-300:]) if title.endswith("}") else None
-            if explicit:
-                title = title[: title.rfind("{")].rstrip()
-            explicit_id = explicit[1] or explicit[2] if explicit else ""
-            self._outline.headings.append(Heading(line, int(tag["Heading"]["level"][1]), title, explicit_id))
+            self._heading(int(tag["Heading"]["level"][1]), span)  # The parser's levels are "H1" to "H6".
         elif "CodeBlock" in tag:
             language = tag["CodeBlock"]["Fenced"] if isinstance(tag["CodeBlock"], dict) else "indented"
             self._verbatim(span, language.split(" ")[0].lower())
         elif "Link" in tag or "Image" in tag:
             line = self._line_at(span["start"])
             self._link(tag, line, self._inner_text())
+
+    def _heading(self, level: int, span: dict[str, int]) -> None:
+        line = self._line_at(span["start"])
+        title = self._inner_text()
+        explicit_id = ""
+        if title.endswith("}"):
+            explicit = _EXPLICIT_ID.search(self._source(span)[-300:])
+            if explicit:
+                title = title[: title.rfind("{")].rstrip()
+                explicit_id = explicit[1] or explicit[2]
+        self._outline.headings.append(Heading(line, level, title, explicit_id))
 
     def _link(self, tag: dict[str, Any], line: int, label: str) -> None:
         ((kind, link),) = tag.items()
@@ -100,14 +109,17 @@ class _Scan:
         return "".join(parts)
 
     def _html(self, span: dict[str, int]) -> None:
+        """Note a comment, or the links and images in a piece of HTML."""
         source = self._source(span)
         if source.lstrip().startswith("<!--"):
             if source.endswith("\n"):
                 self._verbatim(span, "comment")
             return
-        line, offset = self._line_at(span["start"]), 0
+        line = self._line_at(span["start"])
+        offset = 0
         for match in _HTML_LINK.finditer(source):
-            line, offset = line + source.count("\n", offset, match.start(2)), match.start(2)
+            line += source.count("\n", offset, match.start(2))
+            offset = match.start(2)
             self._outline.links.append(Link(line, match[2], "", "link" if match[1].lower() == "a" else "image"))
 
     def _verbatim(self, span: dict[str, int], language: str) -> None:
@@ -118,6 +130,7 @@ class _Scan:
         return self._data[span["start"] : span["end"]].decode()
 
     def _line_at(self, offset: int) -> int:
+        """Return the line of a byte offset. It only counts forward, so that the whole scan is linear."""
         if offset > self._offset:
             self._line += self._data.count(b"\n", self._offset, offset)
             self._offset = offset

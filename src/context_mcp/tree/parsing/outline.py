@@ -7,6 +7,8 @@ MOST_MARKS = 100_000  # Markdown headings and links. A file of nothing else must
 
 
 class Heading(NamedTuple):
+    """A heading. Level 1 is the highest, and `explicit_id` is an anchor that the author gave it."""
+
     line: int
     level: int
     title: str
@@ -14,6 +16,8 @@ class Heading(NamedTuple):
 
 
 class Link(NamedTuple):
+    """A link or image, with its target as written."""
+
     line: int
     target: str
     label: str
@@ -30,8 +34,10 @@ class Verbatim(NamedTuple):
 
 @dataclass
 class Outline:
+    """The structure of one text, in order of line. It is all that a format's scanner has to find."""
+
     headings: list[Heading] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     verbatim: list[Verbatim] = field(default_factory=list)
-    labels: dict[str, int] = field(default_factory=dict)  # reST's names for places, which hold across documents.
+    labels: dict[str, int] = field(default_factory=dict)  # reST's names for lines, which hold across documents.
     is_cut: bool = False  # Whether the scan stopped at MOST_MARKS.

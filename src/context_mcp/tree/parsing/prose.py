@@ -16,7 +16,7 @@ SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?
 
 
 def plain(text: str) -> str:
-    """One line, without link targets, emphasis, code marks or list leaders."""
+    """Return `text` as one line, without link targets, emphasis, code marks or list markers."""
     text = _LEADER.sub("", text)
     if "[" in text:
         text = _LINK.sub(lambda link: link[1] or link[2] or "", text)
@@ -31,10 +31,13 @@ def shorten(text: str, characters: int) -> str:
     if len(text) <= characters:
         return text
     kept = text[: characters - 1]
-    return (kept.rpartition(" ")[0] if " " in kept[characters // 2 :] else kept).rstrip(" ,;:") + "…"
+    if " " in kept[characters // 2 :]:
+        kept = kept.rpartition(" ")[0]
+    return kept.rstrip(" ,;:") + "…"
 
 
 def opening_sentence(text: str) -> str:
+    """Return the first sentence of prose near the start of `text`, passing over code, lists and metadata."""
     text = text[:1500]
     if "```" in text or "~~~" in text or "<!--" in text:
         text = _FENCED.sub("", text)

@@ -1,10 +1,15 @@
-"""Find where a document names other files, in every form that routers and indexes use."""
+"""Find where a document names other files, in every form that routers and index files use.
+
+That covers links, bare paths, imports, tables, lists, arrows, and the folder trees and diagrams drawn in code blocks.
+`tree.resolver` then finds what each reference means.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from context_mcp.tree.formats import DOCUMENT_SUFFIXES
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.outline import Link
 from context_mcp.tree.parsing.prose import plain
@@ -12,7 +17,7 @@ from context_mcp.tree.parsing.prose import plain
 _LONGEST_LINE = 4000
 _MOST_COLUMNS = 8
 _JOINERS = " :—–-→,"
-_DOCUMENT_MENTION = re.compile(r"\.(?i:md[xc]?|markdown|rst)\b")
+_DOCUMENT_MENTION = re.compile(rf"\.(?i:{'|'.join(suffix[1:] for suffix in DOCUMENT_SUFFIXES)})\b")
 _ANY_MENTION = re.compile(r"[`|@/]|\w\.\w|\*\*|→|[-=]>")
 _ITEM = re.compile(r"([ \t>]*)(?:[-*+]|\d+[.)])[ \t]+")
 _ARROW = re.compile(r"→|⇒|⟶|➜|➔|(?<![<-])-{1,2}>|=>")
@@ -34,6 +39,7 @@ _ROUTING_COLUMN = re.compile(
 )
 
 
+# For drawings in code blocks:
 _NODE = re.compile(r"[\[(\"]([\w./-]+\.[A-Za-z]\w{0,8})[\])\"]")
 _BRANCH = re.compile(r"((?:[\s│├└─┬┣┗━┃|`+\\]|-(?=[-\s]))*)(.*)")
 _COMMENT = re.compile(r"\s+(?:#|←|<-+|//|—|–|--?\s|→|\()\s*|\s{2,}(?=\S)")
@@ -41,6 +47,8 @@ _DRAWN_NAME = re.compile(r"[\w.@+\[\]-][\w.@+\[\]/-]*")
 
 
 class Reference(NamedTuple):
+    """One place where a document names a file, a folder or an expert. Its fields are the catalog's columns."""
+
     target: str  # As written.
     form: str  # link, image, wikilink, import, code, plain, name, tree, diagram; in reST also document, label
     line: int
@@ -52,16 +60,20 @@ class Reference(NamedTuple):
 
 
 def phrases(about: str) -> list[str]:
-    """The trigger phrases of a routing entry: those in quotes, or else each of its clauses."""
+    """Return the triggers in what a routing entry says: the phrases in quotes, and each clause outside them."""
     clauses = re.split(r"[,;|、，]|\s/\s|\.\s", _QUOTED.sub(",", about))
-    found = (*_QUOTED.findall(about), *clauses)
-    return [phrase for item in found if re.search(r"\w", phrase := item.strip(" ?.:-—–()"))]
+    found = (item.strip(" ?.:-—–()") for item in (*_QUOTED.findall(about), *clauses))
+    return [phrase for phrase in found if re.search(r"\w", phrase)]
 
 
 def references(
     document: Document, *, thorough: bool, keep: Callable[[Link | Reference], bool] = lambda _: True
 ) -> list[Reference]:
-    """Links and mentions of documents; if `thorough`, also whatever else looks like a path or names an expert."""
+    """Return a document's references in order of line, without those that `keep` rejects.
+
+    Links and mentions of documents always count. With `thorough`, which suits guides, so does whatever else looks like
+    a path or names an expert.
+    """
     text = document.text
     links: dict[int, list[Link]] = defaultdict(list)
     for link in document.outline.links:
@@ -83,21 +95,34 @@ def references(
 
 
 def _lines_matching(pattern: re.Pattern[str], text: str, start: int) -> set[int]:
-    numbers, number, counted = set(), 1, 0
+    """Return the numbers of the lines that hold a match, from the offset `start` on."""
+    numbers = set()
+    number = 1
+    counted_to = 0
     while match := pattern.search(text, start):
-        number, counted = number + text.count("\n", counted, match.start()), match.start()
+        number += text.count("\n", counted_to, match.start())
+        counted_to = match.start()
         numbers.add(number)
-        start = text.find("\n", match.end()) + 1 or len(text)
+        line_end = text.find("\n", match.end())
+        if line_end < 0:
+            break
+        start = line_end + 1
     return numbers
 
 
 def _from_block(lines: list[str], first_line: int, language: str) -> Iterator[Reference]:
-    for offset, target, about, form in _names_in_block(lines, language):
-        yield Reference(target, form, first_line + offset, entry="tree" if form == "tree" else "", about=about)
-    for number, line in enumerate(lines if language != "mermaid" else (), first_line):
-        if len(sides := _ARROW.split(line[:_LONGEST_LINE], maxsplit=1)) == 2:
-            for target in filter(_DOCUMENT_MENTION.search, _PLAIN.findall(sides[1])):
-                yield Reference(target, "plain", number, entry="arrow", about=plain(sides[0]), routing=True)
+    """Yield the references in a code block: a diagram's nodes, a drawn folder tree, and routes written with arrows."""
+    if language == "mermaid":
+        for number, line in enumerate(lines, first_line):
+            yield from (Reference(name, "diagram", number) for name in _NODE.findall(line))
+        return
+    yield from _from_drawn_tree(lines, first_line)
+    for number, line in enumerate(lines, first_line):
+        sides = _ARROW.split(line[:_LONGEST_LINE], maxsplit=1)
+        if len(sides) == 2:
+            need, destination = sides
+            for target in filter(_DOCUMENT_MENTION.search, _PLAIN.findall(destination)):
+                yield Reference(target, "plain", number, entry="arrow", about=plain(need), routing=True)
 
 
 class _Scanner:
@@ -106,30 +131,46 @@ class _Scanner:
     def __init__(self, lines: list[str], thorough: bool) -> None:
         self._lines = lines
         self._thorough = thorough
-        self._last_row, self._header = 0, ""
+        self._last_row = 0
+        self._header = ""
         self._folders: list[tuple[int, str]] = []  # The open list items that name folders, with their indents.
         self._last_item = 0
 
     def scan(self, number: int, links: list[Link]) -> list[Reference]:
+        """Return the references of line `number`, given its links, with what a row, arrow or item says of them."""
         line = self._lines[number - 1][:_LONGEST_LINE]
-        found = [Reference(link.target, link.form, number, link.label.strip()) for link in links]
-        found = [item for item in found if item.target] + self._mentions(line, number)
-        if "|" in line and (header := self._table_header(number)):
+        found = [Reference(link.target, link.form, number, link.label.strip()) for link in links if link.target]
+        found += self._mentions(line, number)
+        header = self._table_header(number) if "|" in line else ""
+        if header:
             return self._row(line, number, header, found)
         item = _ITEM.match(line)
         text = self._continued(number, line[item.end() :]) if item else line
         if sides := _arrow_sides(text, found, is_item=item is not None):
-            found = [one for one in found if one.target not in sides[0]] or self._names(sides[1], number)
-            need = plain(sides[0])
-            return [one._replace(entry="arrow", about=need, routing=True) for one in found]
-        if item is None:
-            return [one._replace(entry="item") if one.form == "document" and "`" not in line else one for one in found]
-        if not found and self._thorough and (name := _LEADING_NAME.match(text)):
-            return [Reference(name[1], "name", number, entry="item", about=plain(text[name.end() :]), routing=True)]
-        under, about = self._under(number, len(item[1]), found), _about(text, found) if found else ""
-        return [one._replace(entry="item", about=about, under=under) for one in found]
+            return self._arrow(number, *sides, found)
+        if item:
+            return self._item(number, len(item[1]), text, found)
+        if "`" in line:
+            return found
+        # A reST document that is named without a role is an entry of a toctree, or is included.
+        return [reference._replace(entry="item") if reference.form == "document" else reference for reference in found]
+
+    def _arrow(self, number: int, need: str, destination: str, found: list[Reference]) -> list[Reference]:
+        targets = [reference for reference in found if reference.target not in need] or self._names(destination, number)
+        about = plain(need)
+        return [reference._replace(entry="arrow", about=about, routing=True) for reference in targets]
+
+    def _item(self, number: int, indent: int, text: str, found: list[Reference]) -> list[Reference]:
+        if not found and self._thorough:
+            name = _LEADING_NAME.match(text)
+            if name:
+                return [Reference(name[1], "name", number, entry="item", about=plain(text[name.end() :]), routing=True)]
+        under = self._under(number, indent, found)
+        about = _about(text, found) if found else ""
+        return [reference._replace(entry="item", about=about, under=under) for reference in found]
 
     def _mentions(self, line: str, number: int) -> list[Reference]:
+        """Return the paths that a line names outside links: in code spans, as imports, or bare."""
         if not self._thorough and not _DOCUMENT_MENTION.search(line):
             return []
         line = _LINKED.sub(" ", line) if "`" not in line else _outside_links(line)
@@ -144,7 +185,7 @@ class _Scanner:
         return [Reference(target, form, number) for target, form in wanted]
 
     def _table_header(self, number: int) -> str:
-        """The header of the table that this line is a row of."""
+        """Return the header of the table that line `number` is a row of, or "" if it is in none."""
         for index in range(number - 2, 0, -1):
             if "|" not in self._lines[index] or _TABLE_RULE.fullmatch(self._lines[index][:_LONGEST_LINE]):
                 self._header = self._lines[index - 1][:_LONGEST_LINE] if "|" in self._lines[index] else ""
@@ -157,23 +198,24 @@ class _Scanner:
         return self._header
 
     def _row(self, line: str, number: int, header: str, found: list[Reference]) -> list[Reference]:
+        """Return a table row's references, each described by the row's other words."""
         cells = [cell.strip() for cell in _CELL_WALL.split(line.strip(" \t>").strip("|"))]
         routing = _ROUTING_COLUMN.search(header) is not None or _QUOTED.match(cells[0]) is not None
         if routing and not found:
             return self._named_in_row(cells, number)
         if not found:
             return []
-        found = sorted(found, key=_is_passing)
+        found = sorted(found, key=_is_incidental)
         column = next((at for at, cell in enumerate(cells) if _shows(cell, found[0])), len(cells))
         # In a routing table, whatever stands beside the destination is an instruction, and no trigger.
-        told = (cell for at, cell in enumerate(cells) if at != column or not routing)
-        about = " | ".join(text for cell in told if re.search(r"\w", text := _about(cell, found)))
+        texts = (_about(cell, found) for at, cell in enumerate(cells) if at != column or not routing)
+        about = " | ".join(text for text in texts if re.search(r"\w", text))
         if column < len(cells) and not about:
             about = _about(cells[column], found)
-        return [one._replace(entry="row", about=about, routing=routing) for one in found]
+        return [reference._replace(entry="row", about=about, routing=routing) for reference in found]
 
     def _named_in_row(self, cells: list[str], number: int) -> list[Reference]:
-        """Any cell of one word may be the expert's name, and then the other cells are its triggers."""
+        """Read a routing row without paths: any cell of one word may be an expert's name, and the rest its triggers."""
         return [
             name._replace(entry="row", about=plain(" | ".join(cells[:at] + cells[at + 1 :])), routing=True)
             for at, cell in enumerate(cells[:_MOST_COLUMNS])
@@ -181,6 +223,7 @@ class _Scanner:
         ]
 
     def _names(self, text: str, number: int) -> list[Reference]:
+        """Return `text` as a reference to an expert, if it is a single name."""
         name = _NAME.fullmatch(text) if self._thorough else None
         return [Reference(name[2], "name", number)] if name else []
 
@@ -193,6 +236,7 @@ class _Scanner:
         return text
 
     def _under(self, number: int, indent: int, found: list[Reference]) -> str:
+        """Return the folder that an outer list item names, and note this item if it names one too."""
         if self._folders and any(line[:1].strip() for line in self._lines[self._last_item : number - 1]):
             self._folders = []
         self._folders = [outer for outer in self._folders if outer[0] < indent]
@@ -212,30 +256,45 @@ def _outside_links(line: str) -> str:
 def _arrow_sides(text: str, found: list[Reference], *, is_item: bool) -> tuple[str, str] | None:
     """The need and the destination, if the line is a route and not prose that happens to hold an arrow."""
     need, *rest = _ARROW.split(text)
-    if not rest or not need.strip() or any(one.target in need for one in found if not _is_passing(one)):
+    if (
+        not rest
+        or not need.strip()
+        or any(reference.target in need for reference in found if not _is_incidental(reference))
+    ):
         return None
     is_enclosed = need.count("(") > need.count(")") or need.count("**") % 2 or need.count("`") % 2
-    if is_enclosed or (len(rest) > 1 and not is_item) or (found and all(one.target in need for one in found)):
+    if (
+        is_enclosed
+        or (len(rest) > 1 and not is_item)
+        or (found and all(reference.target in need for reference in found))
+    ):
         return None
     return need, " ".join(rest)
 
 
-def _is_passing(reference: Reference) -> bool:
+def _is_incidental(reference: Reference) -> bool:
     """Whether a mention, such as `package.json`, is less likely than a link or a document to be an entry's subject."""
-    is_place = reference.target.endswith("/") or _DOCUMENT_MENTION.search(reference.target)
-    return reference.form in ("code", "plain") and not is_place
+    is_document_or_folder = reference.target.endswith("/") or _DOCUMENT_MENTION.search(reference.target)
+    return reference.form in ("code", "plain") and not is_document_or_folder
 
 
 def _shows(cell: str, reference: Reference) -> bool:
+    """Return whether a table cell holds the reference."""
     return reference.target in cell or bool(reference.label and f"[{reference.label}]" in cell)
 
 
 def _about(text: str, found: list[Reference]) -> str:
     """An entry's words without the references that it starts or ends with. Those within a sentence stay."""
-    label, is_link_here, text = found[0].label, f"{found[0].label}]" in text, plain(text)
+    label = found[0].label
+    is_link_here = f"{label}]" in text
+    text = plain(text)
     if is_link_here or not text[len(label) :][:1].isalnum():  # The label `pay` is no part of `payments`.
         text = text.removeprefix(label)
-    paths = [one.target for one in found[:20] if one.form in ("code", "plain", "import") or one.label == one.target]
+    paths = [
+        reference.target
+        for reference in found[:20]
+        if reference.form in ("code", "plain", "import") or reference.label == reference.target
+    ]
     for path in (*paths, *reversed(paths)):
         text = text.replace(f"({path})", "").strip(_JOINERS).removeprefix(f"@{path}").removeprefix(path)
         before = text.removesuffix(path).removesuffix("@").rstrip()
@@ -244,29 +303,39 @@ def _about(text: str, found: list[Reference]) -> str:
     return " ".join(text.split()).strip(_JOINERS)
 
 
-def _names_in_block(lines: list[str], language: str) -> Iterator[tuple[int, str, str, str]]:
-    """Each name's line within the block, its path, its comment, and its form."""
-    if language == "mermaid":
-        for offset, line in enumerate(lines):
-            yield from ((offset, name, "", "diagram") for name in _NODE.findall(line))
+class _DrawnRow(NamedTuple):
+    """One line of a drawn folder tree."""
+
+    number: int
+    indent: int
+    names: list[str]  # Empty if the line is not a list of names.
+    comment: str
+
+
+def _from_drawn_tree(lines: list[str], first_line: int) -> Iterator[Reference]:
+    """Yield each name in a code block with the folders above it, if the block looks like a folder tree."""
+    rows = [_drawn_row(number, line[:500]) for number, line in enumerate(lines, first_line) if line.strip(" \t│|`~")]
+    named = [row for row in rows if row.names]
+    has_branches = any(mark in line for line in lines for mark in ("├", "└", "|--", "`--"))
+    has_folders = any(row.names[0].endswith("/") for row in named)
+    if len(named) * 2 < len(rows) or not (has_branches or has_folders):
         return
-    rows = [(offset, *_drawn_row(line[:500])) for offset, line in enumerate(lines) if line.strip(" \t│|`~")]
-    named = [row for row in rows if row[2]]
-    drawn = any(mark in line for line in lines for mark in ("├", "└", "|--", "`--"))
-    if len(named) * 2 < len(rows) or not (drawn or any(names[0].endswith("/") for _, _, names, _ in named)):
-        return
-    above: list[tuple[int, str]] = []
-    for offset, indent, names, comment in named:
-        above = [outer for outer in above if outer[0] < indent][:40]
+    above: list[tuple[int, str]] = []  # The open folders, with their indents.
+    for row in named:
+        above = [(indent, path) for indent, path in above if indent < row.indent][:40]
         folder = above[-1][1] if above else ""
-        yield from ((offset, folder + name, comment, "tree") for name in names if name.strip("./"))
-        above.append((indent, folder + names[0].rstrip("/") + "/" if names[0].strip("./") else folder))
+        for name in row.names:
+            if name.strip("./"):
+                yield Reference(folder + name, "tree", row.number, entry="tree", about=row.comment)
+        if row.names[0].strip("./"):
+            folder += row.names[0].rstrip("/") + "/"
+        above.append((row.indent, folder))
 
 
-def _drawn_row(line: str) -> tuple[int, list[str], str]:
+def _drawn_row(number: int, line: str) -> _DrawnRow:
     branch = _BRANCH.match(line)
     assert branch is not None  # Both groups may be empty.
     text, *comment = _COMMENT.split(branch[2].rstrip(), maxsplit=1)
     names = [name for name in re.split(r",\s*|\s+", text) if name and name not in ("...", "…")]
     is_names = all(_DRAWN_NAME.fullmatch(name) and (len(names) == 1 or re.search(r"\w\.\w|/", name)) for name in names)
-    return len(branch[1]), names if is_names else [], "".join(comment).strip("#←) ")
+    return _DrawnRow(number, len(branch[1]), names if is_names else [], "".join(comment).strip("#←) "))

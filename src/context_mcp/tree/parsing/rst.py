@@ -1,6 +1,7 @@
 """Scan reStructuredText. docutils is hundreds of times slower, and would follow `include` out of the root."""
 
 import re
+from typing import NamedTuple
 
 from context_mcp.tree.parsing.outline import Heading, Link, Outline, Verbatim
 
@@ -14,50 +15,63 @@ _TOCTREE_ENTRY = re.compile(r"(?:(.*?)\s*<([^<>]+)>|([^:\s].*))")
 _CODE = frozenset({"code", "code-block", "sourcecode", "testcode", "testoutput", "doctest", "raw", "math"})
 
 
+class _TitleStyle(NamedTuple):
+    character: str
+    has_overline: bool
+
+
 def scan(text: str, body_start: int) -> Outline:
+    """Return the outline of a reStructuredText text whose body starts at the offset `body_start`."""
     lines = text.split("\n")
     outline = Outline()
-    styles: list[tuple[str, bool]] = []  # A title's level is the order in which its style first appears.
-    number = taken = text.count("\n", 0, body_start)
+    styles: list[_TitleStyle] = []  # A title's level is the order in which its style first appears.
+    number = text.count("\n", 0, body_start)  # The last line that has been read, counting from 1.
+    taken = number  # The last line of the front matter or the latest title. It cannot be the next one's overline.
     while number < len(lines):
         line = lines[number]
         number += 1
         if not line.strip():
             continue
-        if (
-            number < len(lines)
-            and lines[number][:1] in _PUNCTUATION
-            and (style := _title_style(lines, number - 1, taken))
-        ):
+        may_be_title = number < len(lines) and lines[number][:1] in _PUNCTUATION
+        style = _title_style(lines, number - 1, taken) if may_be_title else None
+        if style:
             if style not in styles:
                 styles.append(style)
             title = _INLINE_MARKUP.sub("", line.strip()[:1000])
-            outline.headings.append(Heading(number - style[1], styles.index(style) + 1, title))
+            first_line = number - 1 if style.has_overline else number
+            outline.headings.append(Heading(first_line, styles.index(style) + 1, title))
             number = taken = number + 1
-        elif (is_markup := ".. " in line) and (label := _LABEL.fullmatch(line)):
-            outline.labels[label[1].lower()] = number
-        elif is_markup and (directive := _DIRECTIVE.match(line)):
-            number = _directive(outline, lines, number, directive[1], directive[2].strip())
-        else:
-            if "`" in line:
-                outline.links += _links(line, number)
-            if line.rstrip().endswith("::") and (end := _block_end(lines, number)) > number:
+            continue
+        if ".. " in line:
+            if label := _LABEL.fullmatch(line):
+                outline.labels[label[1].lower()] = number
+                continue
+            if directive := _DIRECTIVE.match(line):
+                number = _directive(outline, lines, number, directive[1], directive[2].strip())
+                continue
+        if "`" in line:
+            outline.links += _links(line, number)
+        if line.rstrip().endswith("::"):  # A literal block may follow.
+            end = _block_end(lines, number)
+            if end > number:
                 outline.verbatim.append(Verbatim(number + 1, end, ""))
                 number = end
     return outline
 
 
-def _title_style(lines: list[str], index: int, taken: int) -> tuple[str, bool] | None:
-    """The underline's character and whether there is an overline, if this line is a title."""
+def _title_style(lines: list[str], index: int, taken: int) -> _TitleStyle | None:
+    """Return the style of the title at `lines[index]`, or None if that line is no title."""
     under = _ADORNMENT.fullmatch(lines[index + 1])
     if under is None or _ADORNMENT.fullmatch(lines[index]):
         return None
     above = lines[index - 1].rstrip() if index > taken else ""
     if above == under[0].rstrip():
-        return under[1], True
+        return _TitleStyle(under[1], has_overline=True)
     long_enough = len(under[0].rstrip()) >= min(len(lines[index].rstrip()), 4)
     stands_alone = not above or above[0].isspace() or above.startswith("..")
-    return (under[1], False) if long_enough and stands_alone and not lines[index][0].isspace() else None
+    if long_enough and stands_alone and not lines[index][0].isspace():
+        return _TitleStyle(under[1], has_overline=False)
+    return None
 
 
 def _directive(outline: Outline, lines: list[str], number: int, name: str, argument: str) -> int:
@@ -71,7 +85,8 @@ def _directive(outline: Outline, lines: list[str], number: int, name: str, argum
         outline.verbatim.append(Verbatim(number, end, argument))
         return end
     for index in range(number, end):
-        if (entry := _TOCTREE_ENTRY.fullmatch(lines[index].strip()[:500])) and entry[0] != "self":
+        entry = _TOCTREE_ENTRY.fullmatch(lines[index].strip()[:500])
+        if entry and entry[0] != "self":
             outline.links.append(Link(index + 1, entry[2] or entry[3], entry[1] or "", "document"))
     return end
 
@@ -89,9 +104,14 @@ def _block_end(lines: list[str], number: int) -> int:
 
 
 def _links(line: str, number: int) -> list[Link]:
-    return [
-        Link(number, (target or text).strip(), text.strip() if target else "", "label" if role == "ref" else "document")
-        if role
-        else Link(number, address, caption.strip(), "link")
-        for role, text, target, caption, address in _ROLE.findall(line)
-    ]
+    """Return the `:ref:` and `:doc:` roles and the hyperlinks in one line."""
+    links = []
+    for role, text, target, caption, address in _ROLE.findall(line):
+        form = "label" if role == "ref" else "document"
+        if not role:
+            links.append(Link(number, address, caption.strip(), "link"))
+        elif target:
+            links.append(Link(number, target.strip(), text.strip(), form))
+        else:
+            links.append(Link(number, text.strip(), "", form))
+    return links

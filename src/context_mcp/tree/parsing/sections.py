@@ -1,5 +1,6 @@
 """Cut a text into sections at its headings, and oversized sections into parts."""
 
+import math
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
@@ -29,39 +30,49 @@ class Section(NamedTuple):
 
 
 def slug(title: str) -> str:
-    """GitHub's anchor for a heading."""
+    """Return GitHub's anchor for a heading."""
     if title.isascii():
         return _NOT_IN_SLUG.sub("", title.lower()).replace(" ", "-")
-    kept = (c for c in title.lower() if c in " -_" or unicodedata.category(c)[0] in "LMN")
+    kept = (
+        character for character in title.lower() if character in " -_" or unicodedata.category(character)[0] in "LMN"
+    )
     return "".join(kept).replace(" ", "-")
 
 
 def cut(text: str, outline: Outline) -> list[Section]:
-    lines = text.split("\n")
-    starts = [0, *map(add, accumulate(map(len, lines)), count(1))]
-    headings = list({heading.line: heading for heading in outline.headings}.values())
+    """Return the sections of `text`, in order. There is at least one, and none is over PART_BYTES."""
+    line_starts = _line_starts(text)
+    headings = list({heading.line: heading for heading in outline.headings}.values())  # At most one for each line.
     if not headings or headings[0].line > 1:
-        headings.insert(0, Heading(1, 0, ""))
+        headings.insert(0, Heading(line=1, level=0, title=""))
+    ends = [line_starts[heading.line - 1] for heading in headings[1:]] + [len(text)]
     sections: list[Section] = []
-    levels: list[int] = []
+    levels: list[int] = []  # Of the headings in `trail`.
     trail: tuple[str, ...] = ()
     seen = {"": 0}
-    ends = [*[starts[heading.line - 1] for heading in headings[1:]], len(text)]
     for (line, level, title, explicit_id), end in zip(headings, ends, strict=True):
         anchor = ""
         if level:
             anchor = _unique(one_line(explicit_id or slug(title[:1000])), seen)
             depth = bisect_left(levels, level)
-            levels[depth:], trail = [level], (*trail[:depth], one_line(title[:300]))
-        start = starts[line - 1]
-        parts = [(start, end)] if end - start <= PART_BYTES // 4 else _parts(text, start, end, starts, outline)
-        for part, (first, last) in enumerate(parts, 1):
-            span = first, last, bisect_right(starts, first), bisect_right(starts, max(first, last - 1))
-            sections.append(Section(anchor if part == 1 else f"{anchor}~{part}", trail, level, part, *span))
+            levels[depth:] = [level]
+            trail = (*trail[:depth], one_line(title[:300]))
+        for part, (first, last) in enumerate(_parts(text, line_starts[line - 1], end, line_starts, outline), 1):
+            part_anchor = anchor if part == 1 else f"{anchor}~{part}"
+            first_line = bisect_right(line_starts, first)
+            last_line = bisect_right(line_starts, max(first, last - 1))
+            sections.append(Section(part_anchor, trail, level, part, first, last, first_line, last_line))
     return sections
 
 
+def _line_starts(text: str) -> list[int]:
+    """Return the offset of each line: the lengths of the lines above it, plus one line break for each."""
+    lengths_above = accumulate(map(len, text.split("\n")))
+    return [0, *map(add, lengths_above, count(1))]
+
+
 def _unique(base: str, seen: dict[str, int]) -> str:
+    """Return an anchor that is not in `seen`, numbered as GitHub does, and add it there."""
     anchor = base = base.replace("~", "-")
     while anchor in seen:
         seen[base] += 1
@@ -70,26 +81,32 @@ def _unique(base: str, seen: dict[str, int]) -> str:
     return anchor
 
 
-def _parts(text: str, start: int, end: int, starts: list[int], outline: Outline) -> Iterator[tuple[int, int]]:
-    while end - start > PART_BYTES // 4:
+def _parts(text: str, start: int, end: int, line_starts: list[int], outline: Outline) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each part of a section."""
+    while end - start > PART_BYTES // 4:  # A character has at most four bytes.
         most = len(text[start : min(end, start + PART_BYTES)].encode()[:PART_BYTES].decode(errors="ignore"))
         if end - start <= most:
             break
         # Aim at even parts, so that the last is not a stub.
-        even = (end - start) // -((start - end) // most)
-        boundary = _boundary(text, start + even // 2, start + min(most, even + most // 8), starts, outline)
+        part_count = math.ceil((end - start) / most)
+        even = (end - start) // part_count
+        boundary = _boundary(text, start + even // 2, start + min(most, even + most // 8), line_starts, outline)
         yield start, boundary
         start = boundary
     yield start, end
 
 
-def _boundary(text: str, low: int, high: int, starts: list[int], outline: Outline) -> int:
-    """The best place to cut: between blocks, else between lines, else between words."""
+def _boundary(text: str, low: int, high: int, line_starts: list[int], outline: Outline) -> int:
+    """Return the best offset to cut at between `low` and `high`: between blocks, else lines, else words."""
     limit = high
     while (gap := text.rfind("\n\n", low, limit)) >= 0:
-        line = bisect_right(starts, gap + 2)
+        line = bisect_right(line_starts, gap + 2)
         block = bisect_right(outline.verbatim, line - 1, key=lambda verbatim: verbatim.first_line) - 1
         if block < 0 or outline.verbatim[block].last_line < line:
             return gap + 2
         limit = gap
-    return next((at + 1 for mark in ("\n", " ") if (at := text.rfind(mark, low, high)) >= 0), high)
+    for separator in ("\n", " "):
+        at = text.rfind(separator, low, high)
+        if at >= 0:
+            return at + 1
+    return high
