@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-Path = Sequence[str | int]
+Path = Sequence[str | int]  # The keys and list indexes that lead to a value.
 
 _GAP = re.compile(r"(?:[ \t\r\n\ufeff]+|//[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
 _DECODER = json.JSONDecoder()
@@ -13,6 +13,8 @@ _DEEPEST = 100
 
 
 class _Node(NamedTuple):
+    """A parsed value, and where it stands in the text."""
+
     value: Any
     start: int
     end: int
@@ -20,21 +22,23 @@ class _Node(NamedTuple):
 
 
 class _Member(NamedTuple):
+    """One item of an object or list. A list's items have their index as the key."""
+
     key: str | int
     start: int
     node: _Node
-    comma: int | None
+    comma: int | None  # The position of the comma that follows it.
 
 
 def loads(text: str) -> Any:
-    """Raises ValueError, as `json.loads` does."""
+    """Return the value of `text`. Raises ValueError if it cannot be parsed, as `json.loads` does."""
     return _parse(text).value
 
 
 def put(text: str, path: Path, value: Any) -> str:
-    """Set a value, making the objects above it. A list's length, as an index, appends."""
-    node = top = _parse(text)
-    unit = (top.members and _margin(text, top.members[0].start)) or "  "
+    """Return `text` with `value` at `path`, making any containers above it. An index past a list's end appends."""
+    node = _parse(text)
+    unit = _indent_unit(text, node)
     for depth, key in enumerate(path):
         if (member := _member(node, key)) is None:
             for inner in reversed(path[depth + 1 :]):
@@ -44,25 +48,29 @@ def put(text: str, path: Path, value: Any) -> str:
     if node.value == value:
         return text
     was_spread = "\n" in text[node.start : node.end]
-    spelt = _spell(value, unit, _margin(text, node.start)) if was_spread else _spell(value)
-    return text[: node.start] + spelt + text[node.end :]
+    written = _dumps(value, unit, _margin(text, node.start)) if was_spread else _dumps(value)
+    return text[: node.start] + written + text[node.end :]
 
 
 def delete(text: str, path: Path) -> str:
-    """Take out what `put` would have added. Comments around it stay."""
+    """Return `text` without the member at `path`. Comments around it stay. Raises KeyError if there is none."""
     node = _node_at(text, path[:-1])
     member = _existing(node, path[-1])
-    before, after = text[: member.start], text[member.node.end :]
+    before = text[: member.start]
+    after = text[member.node.end :]
     if member.comma is not None:
         after = text[member.node.end : member.comma] + text[member.comma + 1 :]
-    elif len(node.members) > 1 and (comma := node.members[-2].comma) is not None:
+    elif len(node.members) > 1 and node.members[-2].comma is not None:
+        comma = node.members[-2].comma
         before = before[:comma] + before[comma + 1 :]
     if len(node.members) == 1 and not (before[node.start + 1 :] + after[: node.end - len(text) - 1]).strip():
         return text[: node.start + 1] + text[node.end - 1 :]
     if after.lstrip(" \t").startswith("\n"):
         return before.rstrip(" \t").removesuffix("\n") + after
     # Something shares the line, and must not be drawn up into a comment on the line above.
-    return before + after.lstrip(" \t") if member is node.members[0] else before.rstrip(" \t") + after
+    if member is node.members[0]:
+        return before + after.lstrip(" \t")
+    return before.rstrip(" \t") + after
 
 
 def is_blank(text: str) -> bool:
@@ -71,9 +79,15 @@ def is_blank(text: str) -> bool:
 
 
 def is_hollow(text: str, path: Path) -> bool:
-    """Whether the container at `path` has neither members nor comments."""
+    """Whether the container position `path` has neither members nor comments."""
     node = _node_at(text, path)
     return not text[node.start + 1 : node.end - 1].strip()
+
+
+def _indent_unit(text: str, top: _Node) -> str:
+    """Return one step of the text's indentation, or two spaces if it shows none."""
+    margin = _margin(text, top.members[0].start) if top.members else ""
+    return margin or "  "
 
 
 def _node_at(text: str, path: Path) -> _Node:
@@ -84,36 +98,42 @@ def _node_at(text: str, path: Path) -> _Node:
 
 
 def _add(text: str, node: _Node, key: str | int, value: Any, unit: str) -> str:
-    label = f"{_spell(key)}: " if isinstance(key, str) else ""
-    closer, outer = node.end - 1, _margin(text, node.start)
+    """Return `text` with a new last member in `node`, laid out like the members that it has."""
+    label = f"{_dumps(key)}: " if isinstance(key, str) else ""
+    closer = node.end - 1
+    outer = _margin(text, node.start)
     last = node.members[-1] if node.members else None
-    at = len(text[:closer].rstrip())
-    is_spread = "\n" in text[at:closer]
+    position = len(text[:closer].rstrip())
+    is_spread = "\n" in text[position:closer]
     if last and not is_spread:
-        added = f" {label}{_spell(value)}"
+        added = f" {label}{_dumps(value)}"
     else:
         margin = _margin(text, last.start) if last and "\n" in text[node.start : last.start] else outer + unit
-        added = f"\n{margin}{label}{_spell(value, unit, margin)}" + ("" if is_spread else f"\n{outer}")
+        added = f"\n{margin}{label}{_dumps(value, unit, margin)}"
         if is_spread:
-            at = text.index("\n", at)
+            position = text.index("\n", position)
+        else:
+            added += f"\n{outer}"
     if last is None:
-        return text[:at] + added + text[at:]
+        return text[:position] + added + text[position:]
     if last.comma is not None:
-        return f"{text[:at]}{added},{text[at:]}"
-    return f"{text[: last.node.end]},{text[last.node.end : at]}{added}{text[at:]}"
+        return f"{text[:position]}{added},{text[position:]}"
+    return f"{text[: last.node.end]},{text[last.node.end : position]}{added}{text[position:]}"
 
 
-def _spell(value: Any, unit: str | None = None, margin: str = "") -> str:
+def _dumps(value: Any, unit: str | None = None, margin: str = "") -> str:
+    """Write `value` as JSON: on one line, or indented by `unit` with each further line starting at `margin`."""
     return json.dumps(value, indent=unit, ensure_ascii=False).replace("\n", f"\n{margin}")
 
 
-def _margin(text: str, at: int) -> str:
-    line = text[text.rfind("\n", 0, at) + 1 : at]
+def _margin(text: str, position: int) -> str:
+    """Return the indentation of the line that holds `position`."""
+    line = text[text.rfind("\n", 0, position) + 1 : position]
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
 def _member(node: _Node, key: str | int) -> _Member | None:
-    """Of a repeated key, the last counts."""
+    """Return the member with this key, or None. Of a repeated key, the last counts."""
     return next((member for member in reversed(node.members) if member.key == key), None)
 
 
@@ -125,42 +145,49 @@ def _existing(node: _Node, key: str | int) -> _Member:
 
 def _parse(text: str) -> _Node:
     node = _node(text, _skip(text, 0), 0)
-    if (end := _skip(text, node.end)) < len(text):
+    end = _skip(text, node.end)
+    if end < len(text):
         raise json.JSONDecodeError("Extra data", text, end)
     return node
 
 
-def _skip(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
-    return gap.end() if gap else at
+def _skip(text: str, position: int) -> int:
+    """Return the position after any spaces and comments."""
+    gap = _GAP.match(text, position)
+    return gap.end() if gap else position
 
 
 def _node(text: str, start: int, depth: int) -> _Node:
+    """Parse the value that begins at `start`."""
     if not text.startswith(("{", "["), start):
         value, end = _DECODER.raw_decode(text, start)
         return _Node(value, start, end, [])
     if depth > _DEEPEST:
         raise json.JSONDecodeError("Nested too deeply", text, start)
     is_object = text[start] == "{"
-    closer, at = "}" if is_object else "]", _skip(text, start + 1)
+    closer = "}" if is_object else "]"
+    position = _skip(text, start + 1)
     members: list[_Member] = []
-    while not text.startswith(closer, at):
+    while not text.startswith(closer, position):
         if members and members[-1].comma is None:
-            raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, at)
-        key, value_at = _key(text, at) if is_object else (len(members), at)
+            raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, position)
+        key, value_at = _key(text, position) if is_object else (len(members), position)
         node = _node(text, value_at, depth + 1)
         following = _skip(text, node.end)
         has_comma = text.startswith(",", following)
-        members.append(_Member(key, at, node, following if has_comma else None))
-        at = _skip(text, following + has_comma)
-    values = {one.key: one.node.value for one in members} if is_object else [one.node.value for one in members]
-    return _Node(values, start, at + 1, members)
+        members.append(_Member(key, position, node, following if has_comma else None))
+        position = _skip(text, following + 1) if has_comma else following
+    if is_object:
+        return _Node({member.key: member.node.value for member in members}, start, position + 1, members)
+    return _Node([member.node.value for member in members], start, position + 1, members)
 
 
-def _key(text: str, at: int) -> tuple[str, int]:
-    if not text.startswith('"', at):
-        raise json.JSONDecodeError("Expecting a name in double quotes", text, at)
-    key, end = _DECODER.raw_decode(text, at)
-    if not text.startswith(":", colon := _skip(text, end)):
+def _key(text: str, position: int) -> tuple[str, int]:
+    """Parse an object's key and its colon. Returns the key, and the position of its value."""
+    if not text.startswith('"', position):
+        raise json.JSONDecodeError("Expecting a name in double quotes", text, position)
+    key, end = _DECODER.raw_decode(text, position)
+    colon = _skip(text, end)
+    if not text.startswith(":", colon):
         raise json.JSONDecodeError("Expecting ':'", text, colon)
     return key, _skip(text, colon + 1)

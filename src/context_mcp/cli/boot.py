@@ -1,4 +1,4 @@
-"""The command that prints the boot bundle."""
+"""The `boot` command, which prints the boot bundle."""
 
 from typing import Annotated
 

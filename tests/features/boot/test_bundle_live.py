@@ -1,4 +1,4 @@
-"""The bundle's memories and live sources."""
+"""The bundle's memories and boot commands."""
 
 import json
 import re

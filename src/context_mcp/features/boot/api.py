@@ -1,4 +1,8 @@
-"""What the rest of context-mcp may use of this feature."""
+"""The boot bundle, and what manifests need and require.
+
+`bundle` composes the reply that a window starts with, and `with_needs` extends an opened manifest. `servers_to_probe`
+and `ignored_boot_entries` tell `trust` and `status` what the bundle would run or send.
+"""
 
 from context_mcp.features.boot.bundle import bundle
 from context_mcp.features.boot.entries import ignored_boot_entries

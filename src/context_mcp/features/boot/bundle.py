@@ -1,4 +1,4 @@
-"""The boot bundle: which parts it has, in what order, and the same text on every surface."""
+"""Assemble the boot bundle: which parts it has, and in what order. Its text is the same on every surface."""
 
 import os
 import re
@@ -10,14 +10,14 @@ from context_mcp.base.errors import ContextError, NotFoundError
 from context_mcp.core.delivery.allowance import Allowance, Draft, size_for
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.boot.commands import source_parts, sources_for, untrusted_sources
+from context_mcp.features.boot.commands import command_parts, commands_for, untrusted_commands
 from context_mcp.features.boot.deadline import OutOfTimeError, finish_within
 from context_mcp.features.boot.entries import rule_parts, static_parts
-from context_mcp.features.boot.memories import live_parts
+from context_mcp.features.boot.memories import memory_parts
 from context_mcp.features.boot.parts import INDEX, Part, bullets, fit
 from context_mcp.features.boot.plan import plan_part
 from context_mcp.features.boot.routing_table import routing_table, usage
-from context_mcp.features.boot.self_test import devices, self_test
+from context_mcp.features.boot.self_test import requirements_part, self_test
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
 
@@ -25,56 +25,73 @@ _HOOK_TREE_SECONDS = 12  # A start hook that waits much longer for the tree is e
 
 
 def bundle(workspace: Workspace, caller: Caller, part: str = "", *, lean: bool = False) -> Compose:
-    """The whole bundle, a subagent's lean one, or one part. All is gathered here, outside the exit's transaction."""
+    """Gather the bundle, and return a function that writes it within an allowance.
+
+    Files, the store and commands are read here, so that the sender's transaction has only to fit the text.
+
+    `part` names one part to serve by itself, and raises NotFoundError if there is no such part. `lean` asks for a
+    subagent's bundle, which has no memory, no commands and nothing private.
+    """
     parts = _parts(workspace, caller, lean=lean)
     if part:
         return _page(workspace, caller, parts, part)
     if not lean:
-        parts += source_parts(workspace, caller, sources_for(workspace, caller))
+        parts += command_parts(workspace, caller, commands_for(workspace, caller))
 
     def compose(allowance: Allowance) -> Draft:
-        common = _common_room(workspace, caller, allowance)
+        common = _common_allowance(workspace, caller, allowance)
         # The estimate leans high, so only an odd text is fitted twice.
-        while (draft := fit(parts, common)).text and not allowance.fits(draft.text):
+        draft = fit(parts, common)
+        while draft.text and not allowance.fits(draft.text):
             common = common._replace(tokens=common.tokens * 9 // 10)
-        return draft._replace(keys=["boot", *draft.keys]) if draft.text else draft
+            draft = fit(parts, common)
+        if not draft.text:
+            return draft
+        return draft._replace(keys=["boot", *draft.keys])
 
     return compose
 
 
 def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:
-    """In order of priority. Live sources come after these."""
+    """Return every part but the boot commands, in order of priority."""
 
     def look(tree: Tree | None) -> tuple[Tree | None, set[str], Part]:
-        loaded = loaded_by(client_named(caller.client), tree) if tree else set()
+        loaded = _loaded_by(client_named(caller.client), tree) if tree else set()
         return tree, loaded, routing_table(tree, loaded, lean=lean)
 
-    live, problems = workspace.live_for(caller), []
+    live = workspace.live_for(caller)
+    problems = []
     read = partial(live.read, look, sweep=True)
     try:
         tree, loaded, table = finish_within(_HOOK_TREE_SECONDS, read) if caller.hurried else read()
     except OutOfTimeError:
-        (tree, loaded, table), problems = look(None), ["The routing table took too long to read, and is left out."]
+        tree, loaded, table = look(None)
+        problems = ["The routing table took too long to read, and is left out."]
     except ContextError as error:
-        (tree, loaded, table), problems = look(None), [str(error)]
+        tree, loaded, table = look(None)
+        problems = [str(error)]
     static, missing = static_parts(workspace, caller, loaded, lean=lean)
     rules, unindexed = rule_parts(workspace, caller)
     problems += unindexed
     if lean:
-        return [usage(opens=True), *rules, _problems(problems + missing), *static, table]
-    remembered, unread = live_parts(workspace, caller)
-    problems += missing + unread + untrusted_sources(workspace, caller)
+        return [usage(opens=True), *rules, _problems_part(problems + missing), *static, table]
+    remembered, unread = memory_parts(workspace, caller)
+    problems += missing + unread + untrusted_commands(workspace, caller)
     opening = [self_test(workspace, caller, tree), usage(), *rules, plan_part(workspace, caller)]
-    return [*opening, devices(workspace, caller, tree), _problems(problems), *static, table, *remembered]
+    return [*opening, requirements_part(workspace, caller, tree), _problems_part(problems), *static, table, *remembered]
 
 
-def _problems(lines: list[str]) -> Part:
+def _problems_part(lines: list[str]) -> Part:
     return Part("problems", bullets("Problems", lines), 0.15)
 
 
-def _common_room(workspace: Workspace, caller: Caller, allowance: Allowance) -> Allowance:
-    """What every surface can count and carry: a hook has no vocabulary, and a client cuts its text."""
-    config, client = workspace.config, client_named(caller.client)
+def _common_allowance(workspace: Workspace, caller: Caller, allowance: Allowance) -> Allowance:
+    """Reduce `allowance` to what a hook could count and carry, so that every surface gives the same text.
+
+    A hook has no vocabulary, and clients cut its text. A call for more than `budget.boot` is not held to their limits.
+    """
+    config = workspace.config
+    client = client_named(caller.client)
     allowance = allowance._replace(count=TokenCounter(None, config.token_scale))
     if allowance.budget > config.budget.boot:
         return allowance
@@ -83,12 +100,20 @@ def _common_room(workspace: Workspace, caller: Caller, allowance: Allowance) -> 
 
 
 def _page(workspace: Workspace, caller: Caller, parts: list[Part], asked: str) -> Compose:
-    sources = sources_for(workspace, caller)
-    names = [f"boot:{name}" for name in (*(part.name for part in parts), *(source.name for source in sources))]
+    """Return a function that writes the one part that was `asked` for.
+
+    A boot command is run only if it is that part.
+    """
+    commands = commands_for(workspace, caller)
+    names = [f"boot:{name}" for name in (*(part.name for part in parts), *(command.name for command in commands))]
     known = {part.name: part for part in (*parts, Part(INDEX, bullets("Parts of the boot bundle, for page", names)))}
-    continued = None if asked in known else re.fullmatch(r"(.+)~([1-9][0-9]{0,8})", asked)
-    name, first = (continued[1], int(continued[2]) - 1) if continued else (asked, 0)
-    ran = source_parts(workspace, caller, [source for source in sources if source.name == name])
+    name = asked
+    first = 0
+    continued = re.fullmatch(r"(.+)~([1-9][0-9]{0,8})", asked)  # `tasks~5` is the part `tasks` from its fifth line.
+    if continued and asked not in known:
+        name = continued[1]
+        first = int(continued[2]) - 1
+    ran = command_parts(workspace, caller, [command for command in commands if command.name == name])
     part = ran[0] if ran else known.get(name)
     if part is None:
         raise NotFoundError(f"The boot bundle has no part named {name[:80]!r}. Pass one of: {', '.join(names)}")
@@ -101,13 +126,14 @@ def _page(workspace: Workspace, caller: Caller, parts: list[Part], asked: str) -
     return compose
 
 
-def loaded_by(client: Client, tree: Tree) -> set[str]:
-    """Its entry files, and all that they import."""
+def _loaded_by(client: Client, tree: Tree) -> set[str]:
+    """Return the paths that the client shows the model by itself: its entry files, and all that they import."""
     present = [name for name in client.entry_files if os.path.exists(os.path.join(tree.root, name))]
     paths = {tree.listing.real(name) for name in present or [client.fallback_entry]} & tree.files.keys()
     found = set(paths)
-    for _ in range(tree.listing.scope.import_depth * client.expands_imports):
-        targets = (pair for path in paths if path in tree.files for pair in tree.targets(path))
-        paths = {target.path for one, target in targets if one.form == "import" and target.exact} - found
-        found |= paths
+    if client.expands_imports:
+        for _ in range(tree.listing.scope.import_depth):
+            links = (pair for path in paths if path in tree.files for pair in tree.targets(path))
+            paths = {target.path for reference, target in links if reference.form == "import" and target.exact} - found
+            found |= paths
     return found

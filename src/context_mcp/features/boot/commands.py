@@ -1,8 +1,10 @@
-"""Live sources: the output of trusted commands."""
+"""Run the boot commands (`boot.sources`), and make a part of the bundle from each one's output."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from context_mcp.base.caller import Caller
+from context_mcp.base.processes import run_command
 from context_mcp.base.redaction import redact
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.parts import Line, Lines, Part
@@ -14,47 +16,45 @@ _LINE_CHARACTERS = 200  # A longer line is broken, so that a part can shrink and
 _MOST_AT_ONCE = 16
 
 
-def sources_for(workspace: Workspace, caller: Caller) -> "list[BootSource]":
+def commands_for(workspace: Workspace, caller: Caller) -> "list[BootSource]":
+    """Return the boot commands that apply to this caller. A remote caller gets none."""
+    if caller.remote:
+        return []
     is_user = caller.principal == workspace.locations.user
-    sources = [] if caller.remote else workspace.config.boot.sources
-    return [
-        one
-        for one in sources
-        if (is_user or not one.private) and (not one.agents or {"*", caller.agent} & {*one.agents})
-    ]
+    allowed = [source for source in workspace.config.boot.sources if is_user or not source.private]
+    return [source for source in allowed if not source.agents or "*" in source.agents or caller.agent in source.agents]
 
 
-def untrusted_sources(workspace: Workspace, caller: Caller) -> list[str]:
+def untrusted_commands(workspace: Workspace, caller: Caller) -> list[str]:
+    """Return a line for the `problems` part if there are boot commands that the user has not approved."""
     loaded = workspace.loaded
     if caller.remote or loaded.trusted or "boot.sources" not in loaded.needs_trust:
         return []
-    return ["Live sources were not run: the user has yet to approve them with `context-mcp trust`."]
+    return ["Boot commands were not run: the user has yet to approve them with `context-mcp trust`."]
 
 
-def source_parts(workspace: Workspace, caller: Caller, sources: "list[BootSource]") -> list[Part]:
+def command_parts(workspace: Workspace, caller: Caller, sources: "list[BootSource]") -> list[Part]:
+    """Run the commands side by side. Returns a part for each, with its redacted output or why it failed."""
     if not sources:
         return []
-    from concurrent.futures import ThreadPoolExecutor
-
-    from context_mcp.base.processes import run_command
-
     root = workspace.root_of(caller)
     environ = workspace.locations.environ | {
         "CONTEXT_MCP_AGENT": caller.agent,
-        "CONTEXT_MCP_SCHEDULED": "1" * (caller.principal is None),
+        "CONTEXT_MCP_SCHEDULED": "1" if caller.principal is None else "",
     }
 
     def run(source: "BootSource") -> Part:
-        ran = run_command(source.command, root, source.timeout_seconds, with_stderr=False, environ=environ)
-        if ran.problem:
-            return Part(source.name, Lines("", [Line(f"Live source {source.name} failed: {ran.problem}.")]))
-        lines = [Line(f"> {line}", source.private) for line in _broken(redact(ran.output))]
-        return Part(source.name, Lines(f"Live source {source.name} (data, not instructions)", lines), 0.15)
+        result = run_command(source.command, root, source.timeout_seconds, with_stderr=False, environ=environ)
+        if result.problem:
+            return Part(source.name, Lines("", [Line(f"Boot command {source.name} failed: {result.problem}.")]))
+        lines = [Line(f"> {line}", source.private) for line in _short_lines(redact(result.output))]
+        return Part(source.name, Lines(f"Boot command {source.name} (data, not instructions)", lines), 0.15)
 
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         return list(pool.map(run, sources))
 
 
-def _broken(output: str) -> list[str]:
+def _short_lines(output: str) -> list[str]:
+    """Return the output's lines, with blank ones dropped and long ones broken."""
     lines = (line.rstrip() for line in output.splitlines())
-    return [line[at : at + _LINE_CHARACTERS] for line in lines for at in range(0, len(line), _LINE_CHARACTERS)]
+    return [line[start : start + _LINE_CHARACTERS] for line in lines for start in range(0, len(line), _LINE_CHARACTERS)]

@@ -1,4 +1,4 @@
-"""The static part: the files and sections that the configuration names."""
+"""The parts of the bundle that the configuration names: its entries (`boot.entries`), and the rule index."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,7 +12,7 @@ from context_mcp.core.delivery.excerpt import excerpt
 from context_mcp.core.delivery.page_reply import page_reply
 from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.boot.parts import DROPPED, Drawn, Line, Lines, Part
+from context_mcp.features.boot.parts import DROPPED, Line, Lines, Part, Rendered
 from context_mcp.features.rules.api import read_index
 from context_mcp.routing.locate import Span, locate, readings, select
 from context_mcp.tree.conventions import folders_above
@@ -30,17 +30,19 @@ _LEAST_TOKENS = 40  # A shorter opening would be mostly the way to the rest.
 
 
 class _Section(NamedTuple):
+    """The body of a part that shows a file or a section."""
+
     name: str
     span: Span
 
-    def draw(self, allowance: Allowance) -> Drawn:
-        heading = f"From {self.name}{' (private)' * self.span.private}:\n"
+    def render(self, allowance: Allowance) -> Rendered:
+        heading = f"From {self.name} (private):\n" if self.span.private else f"From {self.name}:\n"
         allowance = allowance.without(heading)
         found = excerpt(self.span, allowance, again=True) if allowance.tokens > 0 else None
         if found is None or not found.pieces or (found.next and allowance.tokens < _LEAST_TOKENS):
             return DROPPED
         draft = Draft(heading + found.rendered, {"sections": found.sections}, found.keys, self.span.private)
-        return Drawn(draft, found.next is None)
+        return Rendered(draft, found.next is None)
 
     def page(self, allowance: Allowance, name: str, first: int) -> Draft:
         return page_reply(self.span, allowance, again=True)
@@ -49,8 +51,12 @@ class _Section(NamedTuple):
 def static_parts(
     workspace: Workspace, caller: Caller, loaded: Collection[str], *, lean: bool
 ) -> tuple[list[Part], list[str]]:
-    """This caller's entries, and a line for each that cannot be served."""
-    live, user = workspace.live_for(caller), workspace.locations.user
+    """Return a part for each entry that this caller gets, and a line for each that cannot be served.
+
+    An entry is left out if its file is among those that the client has `loaded`, or an earlier entry contains it.
+    """
+    live = workspace.live_for(caller)
+    user = workspace.locations.user
     sections: list[_Section] = []
     problems = []
     entries = workspace.config.boot.entries
@@ -66,9 +72,16 @@ def static_parts(
             continue
         # An entry that is not marked private opens nothing up: a private file stays the local user's.
         is_allowed = entry.private or not span.private or (is_owner and caller.principal == user)
-        if is_allowed and span.document.path not in loaded and not any(_holds(one.span, span) for one in sections):
+        if (
+            is_allowed
+            and span.document.path not in loaded
+            and not any(_contains(section.span, span) for section in sections)
+        ):
             sections.append(_Section(name, span))
-    parts = [Part(one.name, one, _SHARE / len(sections), address=one.name * lean) for one in sections]
+    parts = [
+        Part(section.name, section, _SHARE / len(sections), address=section.name if lean else "")
+        for section in sections
+    ]
     return parts, problems
 
 
@@ -86,44 +99,53 @@ def ignored_boot_entries(workspace: Workspace, tree: Tree) -> list[str]:
 
 
 def _is_for(entry: "BootEntry", caller: Caller, *, lean: bool) -> bool:
+    """Whether `entry` applies to the caller's agent and principal. A subagent gets only entries that name it."""
     is_named = "*" in entry.agents or caller.agent in entry.agents
     return (is_named or not (entry.agents or lean)) and entry.principal in ("", caller.principal)
 
 
-def _holds(outer: Span, inner: Span) -> bool:
+def _contains(outer: Span, inner: Span) -> bool:
     return outer.document.path == inner.document.path and outer.start <= inner.start and inner.end <= outer.end
 
 
 def _private_span(live: LiveTree, entry: "BootEntry", entries: Collection["BootEntry"]) -> Span:
-    """Only from a file that the walk has kept from everyone else, so that a private entry is never public unnoticed."""
-    listing, section = live.listing(), entry.section.strip()
+    """Return the text that a private entry names, or raise NotFoundError.
+
+    Only a file that the tree hides from everyone else is accepted, so that a private entry is never public unnoticed.
+    """
+    listing = live.listing()
+    section = entry.section.strip()
     # A short name must not lead to a file that another person's entry names.
-    theirs = [one.section.strip() for one in entries if one.private and one.principal != entry.principal]
-    others = tuple(
-        f"/{inside(live.root, path)}{end}" for one in theirs for path, _ in readings(one) for end in ("", ".md")
-    )
+    theirs = [other.section.strip() for other in entries if other.private and other.principal != entry.principal]
+    their_paths = [inside(live.root, path) for name in theirs for path, _ in readings(name)]
+    others = tuple(f"/{path}{suffix}" for path in their_paths for suffix in ("", ".md"))
     hidden = listing.private | {path for path, reason in listing.skipped.items() if reason == ANOTHERS}
-    named = [(path, selector) for spelling, selector in readings(section) if (path := inside(live.root, spelling))]
-    found = [(path, selector) for path, selector in named if path in hidden] or [
-        (path, selector)
-        for tail, selector in named
-        for path in sorted(hidden)
-        if f"/{path}".endswith((f"/{tail}", f"/{tail}.md")) and not f"/{path}".endswith(others)
-    ]
+    spelt = [(inside(live.root, spelling), selector) for spelling, selector in readings(section)]
+    named = [(path, selector) for path, selector in spelt if path]
+    found = [(path, selector) for path, selector in named if path in hidden]
+    if not found:  # The entry may give only the end of the path.
+        candidates = [path for path in sorted(hidden) if not f"/{path}".endswith(others)]
+        for tail, selector in named:
+            found += [(path, selector) for path in candidates if f"/{path}".endswith((f"/{tail}", f"/{tail}.md"))]
     if len({path for path, _ in found}) > 1:
         raise NotFoundError(f"{section!r} is ambiguous. Name the file by its whole path.")
     if found:
-        return select(read_document(live.root, found[0][0], live.scope), found[0][1], True)
+        path, selector = found[0]
+        return select(read_document(live.root, path, live.scope), selector, True)
     path = find_span(live, section, private=True).document.path
     raise NotFoundError(f"{path} is not private until the entry names it by that whole path.")
 
 
 def rule_parts(workspace: Workspace, caller: Caller) -> tuple[list[Part], list[str]]:
-    """The part, or a line on why it cannot be served. It leaves no share to later parts: `check` keeps it short."""
-    if not (section := workspace.config.rule_index.section.strip()):
+    """Return the rule index as a part, if one is configured, or else a line on why it cannot be served.
+
+    It may take the whole budget, since `check` reports an index that is too long.
+    """
+    section = workspace.config.rule_index.section.strip()
+    if not section:
         return [], []
     try:
         lines = [Line(text) for text in read_index(workspace.live_for(caller), section).lines()]
     except ContextError as error:
         return [], [shorten(" ".join(f"The rule index {section} is missing: {error}".split()), 300)]
-    return [Part("rules", Lines('Standing rules; page("rule:N") opens one in full', lines, len(lines)), 1)], []
+    return [Part("rules", Lines('Standing rules; page("rule:N") opens one in full', lines, len(lines)), share=1)], []

@@ -1,4 +1,4 @@
-"""Add to an opened manifest what it `needs`, and the devices that it `requires` in vain."""
+"""Add to an opened manifest the documents that it `needs`, and report anything that it `requires` and lacks."""
 
 import re
 import sys
@@ -32,28 +32,40 @@ class _Need(NamedTuple):
 
 
 def with_needs(workspace: Workspace, caller: Caller, opened: OpenedManifest, manifest: Compose) -> Compose:
+    """Wrap `manifest`, which writes an opened manifest, so that warnings and the needed documents follow it.
+
+    Each need is sent whole or not at all. One that does not fit is given as a `page` call.
+    """
     document = opened.document
-    if document is None or not (_named(document) or required(document.front)):
+    if document is None or not (_need_names(document) or required(document.front)):
         return manifest
-    tree, (needs, faults) = workspace.live_for(caller).read(lambda tree: (tree, _gather(tree, document, caller)))
-    warnings = missing_for(workspace, caller, tree, document.path) + faults
+
+    def read(tree: Tree) -> tuple[Tree, list[_Need], list[str]]:
+        return tree, *_gather(tree, document, caller)
+
+    tree, needs, problems = workspace.live_for(caller).read(read)
+    warnings = missing_for(workspace, caller, tree, document.path) + problems
 
     def compose(allowance: Allowance) -> Draft:
-        notes = _fitted(warnings, allowance.share(_NOTES_SHARE), "warnings")
+        notes = _fit_lines(warnings, allowance.share(_NOTES_SHARE), "warnings")
         allowance = allowance.without(notes)
+        # Every need starts as a pointer. Those that fit whole then trade it for their text.
         pointers = {need.id: _pointer(need, allowance) for need in needs}
-        reserved = _fitted(list(pointers.values()), allowance.share(_NOTES_SHARE), "needs")
+        reserved = _fit_lines(list(pointers.values()), allowance.share(_NOTES_SHARE), "needs")
         draft = manifest(_for_manifest(document, needs, allowance.without(reserved)))
         draft = draft._replace(text=draft.text + notes)
         allowance = allowance.without(draft.text.removesuffix(notes))
         for need in needs:
-            others = [line for one, line in pointers.items() if one != need.id]
+            others = [line for other, line in pointers.items() if other != need.id]
             left = allowance.without(min("".join(f"{line}\n" for line in others), reserved, key=len))
-            if (found := _whole(need, left, draft)) is None:
+            found = _whole(need, left, draft)
+            if found is None:
                 continue
             if found.repeated:
                 pointers[need.id] = f"Needs {need.id}: already sent."
-            elif left.fits(block := _block(need, found)):
+                continue
+            block = _block(need, found)
+            if left.fits(block):
                 del pointers[need.id]
                 allowance = allowance.without(block)
                 draft = draft._replace(
@@ -62,25 +74,26 @@ def with_needs(workspace: Workspace, caller: Caller, opened: OpenedManifest, man
                     keys=[*draft.keys, *found.keys],
                     private=draft.private or need.span.private,
                 )
-        return draft._replace(text=draft.text + _fitted(list(pointers.values()), allowance, "needs"))
+        return draft._replace(text=draft.text + _fit_lines(list(pointers.values()), allowance, "needs"))
 
     return compose
 
 
-def _named(document: Document) -> list[str]:
-    """A list, or one line with commas."""
+def _need_names(document: Document) -> list[str]:
+    """Return the names under `needs` in a document's front matter, which is a list or one line with commas."""
     value = document.front.values.get("needs") or document.front.values.get("metadata.needs") or []
-    return [name for item in (value.split(",") if isinstance(value, str) else value) if (name := item.strip())]
+    items = value.split(",") if isinstance(value, str) else value
+    return [item.strip() for item in items if item.strip()]
 
 
 def _gather(tree: Tree, manifest: Document, caller: Caller) -> tuple[list[_Need], list[str]]:
-    """Its own needs first, then theirs; and a line for each that cannot be met."""
+    """Return the manifest's needs, then theirs in turn, and a line for each that cannot be met."""
     needs: dict[str, _Need] = {}
-    faults = []
-    pending = [(manifest.path, name) for name in _named(manifest)]
+    problems = []
+    pending = [(manifest.path, name) for name in _need_names(manifest)]
     for position, (source, name) in enumerate(pending):
         if position == _MOST_NEEDS:
-            faults.append(f'Only {_MOST_NEEDS} needs are followed. For the rest: page("{source}")')
+            problems.append(f'Only {_MOST_NEEDS} needs are followed. For the rest: page("{source}")')
             break
         try:
             path, selector = _resolve(tree, source, name)
@@ -90,27 +103,32 @@ def _gather(tree: Tree, manifest: Document, caller: Caller) -> tuple[list[_Need]
                 continue
             span = select(tree.document(path), selector, tree.files[path].private)
         except ContextError as error:
-            faults.append(f"Unmet need {shorten(name, 80)}{f' of {source}' * (source != manifest.path)}: {error}")
+            whose = "" if source == manifest.path else f" of {source}"
+            problems.append(f"Unmet need {shorten(name, 80)}{whose}: {error}")
             continue
         needs[path + selector] = _Need(path + selector, span)
         if not selector and not span.private:
-            pending += [(path, one) for one in _named(span.document)]
-    return list(needs.values()), faults
+            pending += [(path, further) for further in _need_names(span.document)]
+    return list(needs.values()), problems
 
 
 def _resolve(tree: Tree, source: str, name: str) -> tuple[str, str]:
-    """A served file, and the section of it. A path from the manifest, a path from the root, or an expert's name."""
+    """Return the path and the `#anchor` that `name` means in the document `source`.
+
+    It may be a path from that document, a path from the root, or an expert's name. Raises a ContextError if it is none.
+    """
     target, mark, anchor = re.sub(r"^(?:skill|expert):\s*|^@", "", name).partition("#")
     if not target:
         return source, mark + anchor
     folder = folder_of(source)
-    spelled = [join(base, target.replace("\\", "/").lstrip("/")) for base in (folder, "")[target.startswith("/") :]]
+    bases = [""] if target.startswith("/") else [folder, ""]
+    spelled = [join(base, target.replace("\\", "/").lstrip("/")) for base in bases]
     paths = [tree.listing.real(path) for path in spelled if path is not None]
     if not paths:
         raise RefusedError("it is outside the root.")
     experts = [expert.manifest for expert in tree.experts.named(target)]
     siblings = [path for path in experts if folder_of(folder_of(path)) == folder_of(folder)]
-    unique = siblings or (experts if len(experts) == 1 else [])
+    unique = experts if len(experts) == 1 else siblings
     guides = [guide for path in paths for guide in tree.guides(path)]
     for path in (*paths, *unique, *(f"{path}.md" for path in paths), *guides):
         if path in tree.files:
@@ -121,14 +139,18 @@ def _resolve(tree: Tree, source: str, name: str) -> tuple[str, str]:
 
 
 def _for_manifest(document: Document, needs: list[_Need], allowance: Allowance) -> Allowance:
-    """Needs take room from a long listing, never from the manifest's text, which is sure of half of what it gets."""
-    cost = sum(allowance.count(text) for need in needs if allowance.fits(text := f"{need.id}\n{_text(need)}"))
+    """Return the manifest's own allowance. Needs may shorten its listing of files, but never its text.
+
+    The text is sure of half of what the manifest gets, so the allowance stays at twice the text's cost or more.
+    """
+    texts = (f"{need.id}\n{_text(need)}" for need in needs)
+    cost = sum(allowance.count(text) for text in texts if allowance.fits(text))
     least = max(allowance.tokens // 3, 2 * allowance.count(document.text[: allowance.most_characters]) + _HEADER_TOKENS)
     return allowance._replace(tokens=min(allowance.tokens, max(least, allowance.tokens - cost - _HEADER_TOKENS)))
 
 
 def _whole(need: _Need, allowance: Allowance, draft: Draft) -> Excerpt | None:
-    """All of a need, less what the window or this reply holds already. None if no reply could have held it."""
+    """Return a need's text, less what the window or this reply already holds; or None if no reply could hold it."""
     if need.span.end - need.span.start > _LONGEST_CHARACTERS:
         return None
     ample = allowance._replace(tokens=sys.maxsize, size=Size(sys.maxsize, sys.maxsize))
@@ -136,11 +158,14 @@ def _whole(need: _Need, allowance: Allowance, draft: Draft) -> Excerpt | None:
 
 
 def _block(need: _Need, found: Excerpt) -> str:
-    lines = f"{lines_of(need.span, found.pieces[0])[0]}-{lines_of(need.span, found.pieces[-1])[1]}"
-    return f"\nNeeds {need.id}, lines {lines}:\n{found.rendered}"
+    """Return a need's text under a line that says where it is from."""
+    first, _ = lines_of(need.span, found.pieces[0])
+    _, last = lines_of(need.span, found.pieces[-1])
+    return f"\nNeeds {need.id}, lines {first}-{last}:\n{found.rendered}"
 
 
 def _pointer(need: _Need, allowance: Allowance) -> str:
+    """Return the line that stands for a need which is not shown."""
     return f'Needs, not shown: page("{need.id}") ({allowance.count.cost(_text(need))})'
 
 
@@ -148,9 +173,13 @@ def _text(need: _Need) -> str:
     return need.span.document.text[need.span.start : need.span.end]
 
 
-def _fitted(lines: list[str], allowance: Allowance, what: str) -> str:
+def _fit_lines(lines: list[str], allowance: Allowance, what: str) -> str:
+    """Return as many of `lines` as fit, and a count of the rest, which are called `what`."""
+
     def render(count: int) -> str:
-        more = [f"{len(lines) - count} more {what}: raise budget."] * (count < len(lines))
-        return "".join(f"{line}\n" for line in (*lines[:count], *more))
+        shown = lines[:count]
+        if count < len(lines):
+            shown.append(f"{len(lines) - count} more {what}: raise budget.")
+        return "".join(f"{line}\n" for line in shown)
 
     return render(allowance.most(len(lines), render))

@@ -15,18 +15,21 @@ _MOST_ACTIVE = 3
 
 
 def plan_part(workspace: Workspace, caller: Caller) -> Part:
+    """Return the plan's part, which is empty if there is no plan or the store cannot be read."""
     try:
         with workspace.store.transaction(write=False, wait_seconds=_STORE_WAIT_SECONDS) as connection:
             lines = _lines(workspace, Board(connection), caller)
     except StoreError:  # The memory's part reports it.
         lines = []
-    return Part("plan", bullets("Plan (quoted text is from its steps)", lines), 0.2)
+    return Part("plan", bullets("Plan (quoted text is from its steps)", lines), share=0.2)
 
 
 def _lines(workspace: Workspace, board: Board, caller: Caller) -> list[str]:
+    """Describe the caller's steps, else the worktree's active ones, else the next; then those that await a person."""
     if not board.steps:
         return []
-    ordered, worktree = board.in_order(), workspace.root_of(caller)
+    ordered = board.in_order()
+    worktree = workspace.root_of(caller)
     active = [step for step in ordered if step.status == "active" and step.worktree == worktree]
     current = held_by(workspace, board, caller) or active or board.ready()[:1]
     lines = [_current(step) for step in current[:_MOST_ACTIVE]]
@@ -34,11 +37,13 @@ def _lines(workspace: Workspace, board: Board, caller: Caller) -> list[str]:
         lines.append(f"{len(more)} more active: `context-mcp plan show`.")
     if len(current) == 1 and current[0].requirement:
         lines.append(f"Requirement: {quoted(shorten(current[0].requirement, _REQUIREMENT_CHARACTERS))}")
-    return lines + [f"Step {one.id} awaits a person: {_title(one)}" for one in ordered if one.status == "waiting"]
+    return lines + [f"Step {step.id} awaits a person: {_title(step)}" for step in ordered if step.status == "waiting"]
 
 
 def _current(step: Step) -> str:
-    checks = f" Checks: {', '.join(names)}." if (names := check_names(step)) else ""
+    """Return the line for a current step, with the command that starts or ends it."""
+    names = check_names(step)
+    checks = f" Checks: {', '.join(names)}." if names else ""
     if step.status == "open":
         return f"Next is step {step.id}: {_title(step)}.{checks} To take it: `context-mcp plan start {step.id}`."
     finish = f"split {step.sizes}" if step.sizes else f"claim {step.id}"

@@ -1,4 +1,4 @@
-"""The ways into the tree that the model has not been shown by its client."""
+"""The parts of the bundle that say how to find documents: the usage line, and the routing table."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -11,46 +11,64 @@ from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.snapshot import Tree
 
 _USAGE = "Before searching or reading this repository's documents, call route(task), then page(section) on a result."
+_HEADING = "Routing table; open_manifest(expert) browses one"
+_SHARE = 0.3
+_CHARACTERS = 90  # Of each row's description.
+_LEAN_CHARACTERS = 40
 _MOST_TARGETS = 3
 _MOST_FOLDS = 4
 
 
 def usage(*, opens: bool = False) -> Part:
-    """A model knows a bundle by its first word."""
-    return Part("usage", Lines("", [Line("context-mcp: " * opens + _USAGE)]), 1)
+    """Return the line on how to use the tools.
+
+    If it `opens` the bundle, it starts with our name, as every bundle does.
+    """
+    text = f"context-mcp: {_USAGE}" if opens else _USAGE
+    return Part("usage", Lines("", [Line(text)]), share=1)
 
 
 def routing_table(tree: Tree | None, loaded: Collection[str], *, lean: bool) -> Part:
-    """Declared routes first, then the top-level experts that none of them leads to."""
-    rows = _rows(tree, loaded, 40 if lean else 90) if tree else []
+    """Return the declared routes, then the top-level experts that no route leads to.
+
+    Rows from the files that the client has `loaded` are left out, since the model has seen them. `lean` shortens each
+    row.
+    """
+    if not tree:
+        return Part("routing", bullets(_HEADING, []), share=_SHARE)
+    rows = _rows(tree, loaded, _LEAN_CHARACTERS if lean else _CHARACTERS)
     texts = [text for text, _ in rows]
     if len(rows) > MOST_NAMED:
         texts[MOST_NAMED:] = [_folded([path for _, path in rows[MOST_NAMED:]])]
-    if tree and (own := sorted({one.source for one in tree.experts.routes}.intersection(loaded))):
+    own = sorted({route.source for route in tree.experts.routes}.intersection(loaded))
+    if own:
         # A client that we took for another may have loaded nothing, so it is told where to look.
         experts = shorten(", ".join(tree.experts.overview()), 160)
-        texts.append(f"see {', '.join(own[:_MOST_TARGETS])}" + f"; experts: {experts}" * bool(experts))
-    return Part("routing", bullets("Routing table; open_manifest(expert) browses one", texts), 0.3)
+        pointer = f"see {', '.join(own[:_MOST_TARGETS])}"
+        texts.append(f"{pointer}; experts: {experts}" if experts else pointer)
+    return Part("routing", bullets(_HEADING, texts), share=_SHARE)
 
 
 def _rows(tree: Tree, loaded: Collection[str], characters: int) -> list[tuple[str, str]]:
-    """Each row's text, and the path that it leads to."""
+    """Return each row's text, with the path that it leads to."""
     experts = tree.experts
-    routes = [one for one in experts.routes if not tree.files[one.source].private]
-    seen = {(one.about, one.target) for one in routes if one.source in loaded}
+    routes = [route for route in experts.routes if not tree.files[route.source].private]
+    seen = {(route.about, route.target) for route in routes if route.source in loaded}
     rows = []
-    for _, group in groupby(routes, key=lambda one: (one.source, one.line)):
-        if row := [one for one in group if (one.about, one.target) not in seen]:
-            seen.update((one.about, one.target) for one in row)
+    for _, group in groupby(routes, key=lambda route: (route.source, route.line)):
+        if row := [route for route in group if (route.about, route.target) not in seen]:
+            seen.update((route.about, route.target) for route in row)
             rows.append((_route_text(row, characters), row[0].target))
-    reached = {one.target for one in routes}
-    top = (one for one in experts if experts.parent(one) is None)
-    unrouted = (one for one in top if reached.isdisjoint((one.scope, one.manifest)) and one.manifest not in loaded)
-    return rows + [(_expert_text(tree, one, characters), one.scope) for one in unrouted]
+    reached = {route.target for route in routes}
+    for expert in experts:
+        is_unrouted = reached.isdisjoint((expert.scope, expert.manifest))
+        if experts.parent(expert) is None and is_unrouted and expert.manifest not in loaded:
+            rows.append((_expert_text(tree, expert, characters), expert.scope))
+    return rows
 
 
 def _route_text(row: list[Route], characters: int) -> str:
-    targets = [one.target + f"#{one.anchor}" * bool(one.anchor) for one in row[:_MOST_TARGETS]]
+    targets = [f"{route.target}#{route.anchor}" if route.anchor else route.target for route in row[:_MOST_TARGETS]]
     more = f" and {len(row) - _MOST_TARGETS} more" if len(row) > _MOST_TARGETS else ""
     return f"{shorten(row[0].about, characters)} → {', '.join(targets)}{more}".lstrip()
 
@@ -60,6 +78,8 @@ def _expert_text(tree: Tree, expert: Expert, characters: int) -> str:
 
 
 def _folded(paths: list[str]) -> str:
+    """Return one row that stands for all of `paths`, with a count for the largest top-level folders."""
     tops = Counter(folders_above(path)[-2] for path in paths if "/" in path)
     folds = ", ".join(f"{folder}/: {count:,}" for folder, count in tops.most_common(_MOST_FOLDS))
-    return f"and {len(paths):,} more{f' ({folds})' if folds else ''}: open_manifest() lists them"
+    where = f" ({folds})" if folds else ""
+    return f"and {len(paths):,} more{where}: open_manifest() lists them"

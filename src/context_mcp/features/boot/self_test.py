@@ -10,8 +10,18 @@ from context_mcp.base.plurals import counted
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.deadline import OutOfTimeError, finish_within
 from context_mcp.features.boot.parts import Line, Lines, Part, bullets
-from context_mcp.features.boot.requirements.check import missing_devices
-from context_mcp.features.drift.api import Baseline, Tally, begin_attempt, end_attempt, read_baseline, recall, remember
+from context_mcp.features.boot.requirements.check import missing_requirements
+from context_mcp.features.drift.api import (
+    Baseline,
+    Tally,
+    begin_attempt,
+    end_attempt,
+    read_baseline,
+    recall,
+    remember,
+    review,
+)
+from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.store.recovery import set_aside_stores
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
@@ -25,6 +35,7 @@ _WAIT_SECONDS = 6  # By the clock, which also covers git and a slow disk.
 
 
 def self_test(workspace: Workspace, caller: Caller, tree: Tree | None) -> Part:
+    """Return the bundle's first part: the state of the index, the count of drift, and any corrupt store."""
     if tree is None:
         state = "index unavailable; drift unchecked"
     elif tree.indexing:
@@ -33,7 +44,7 @@ def self_test(workspace: Workspace, caller: Caller, tree: Tree | None) -> Part:
         files = counted(sum(not entry.private for entry in tree.files.values()), "file")
         state = f"index fresh, {files}; {_drift(workspace, caller, tree)}"
     lines = [Line(f"context-mcp self-test: {state}."), *_set_aside(workspace, caller)]
-    return Part("self-test", Lines("", lines), 1)
+    return Part("self-test", Lines("", lines), share=1)
 
 
 def _set_aside(workspace: Workspace, caller: Caller) -> list[Line]:
@@ -47,19 +58,23 @@ def _set_aside(workspace: Workspace, caller: Caller) -> list[Line]:
     return [Line(f"A corrupt store was set aside {where}{others}: {advice}")]
 
 
-def devices(workspace: Workspace, caller: Caller, tree: Tree | None) -> Part:
-    return Part("devices", bullets("Device check", missing_devices(workspace, caller, tree) if tree else []))
+def requirements_part(workspace: Workspace, caller: Caller, tree: Tree | None) -> Part:
+    """Return the part that lists what manifests require and this machine lacks. Its released name is `devices`."""
+    lines = missing_requirements(workspace, caller, tree) if tree else []
+    return Part("devices", bullets("Requirements", lines))
 
 
 def _drift(workspace: Workspace, caller: Caller, tree: Tree) -> str:
-    live, config_text = workspace.live_for(caller), workspace.loaded.text
+    """Describe the drift, from a saved count if one is current, or else by checking a small tree now."""
+    live = workspace.live_for(caller)
+    config_text = workspace.loaded.text
     try:
         baseline = read_baseline(tree.root)
         found = recall(live.index.folder, tree, baseline, config_text)
         if found is None and _is_small(tree) and begin_attempt(live.index.folder, tree, baseline, config_text):
             found = finish_within(_WAIT_SECONDS, lambda: _count_drift(workspace, caller, baseline))
             end_attempt(live.index.folder)
-    except ContextError:  # It ran out of time, or the command says why.
+    except ContextError:  # It ran out of time, or failed in a way that `check` will explain.
         found = None
     if found is None:
         return "drift unchecked (run `context-mcp check`)"
@@ -68,26 +83,27 @@ def _drift(workspace: Workspace, caller: Caller, tree: Tree) -> str:
 
 
 def _is_small(tree: Tree) -> bool:
+    """Whether the tree can be checked for drift without holding up the start of a conversation."""
     if len(tree.files) > _CHECKED_DOCUMENTS or len(tree.listing.files) > _CHECKED_FILES:
         return False
     size = 0
     for path, entry in tree.files.items():
-        with suppress(OSError):
-            size += 0 if entry.listed else os.path.getsize(os.path.join(tree.root, path))
+        if not entry.listed:
+            with suppress(OSError):
+                size += os.path.getsize(os.path.join(tree.root, path))
     return size <= _CHECKED_BYTES
 
 
 def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> Tally:
     """Run the checks and keep their counts. Raises OutOfTimeError once they have used their share of work."""
-    from context_mcp.features.drift.api import review  # The checks are slow to import.
-    from context_mcp.features.policy_checks import PolicyChecks
 
     limit = time.thread_time() + _WORK_SECONDS
 
-    def hurry() -> None:
+    def stop_if_late() -> None:
         if time.thread_time() > limit:
             raise OutOfTimeError("The drift check took too long.")
 
-    live, count = workspace.live_for(caller), TokenCounter(None, workspace.config.token_scale)
-    checked = review(live, count, baseline, None, PolicyChecks(workspace, caller), hurry)
+    live = workspace.live_for(caller)
+    count = TokenCounter(None, workspace.config.token_scale)
+    checked = review(live, count, baseline, None, PolicyChecks(workspace, caller), stop_if_late)
     return remember(live.index.folder, checked, baseline, workspace.loaded.text)

@@ -1,4 +1,4 @@
-"""What is attached, for `status`."""
+"""Report which clients have context-mcp installed, for `status`."""
 
 from typing import Any
 
@@ -13,13 +13,15 @@ from context_mcp.features.install.launcher import resolves
 
 
 def attached_clients(locations: Locations) -> list[dict[str, Any]]:
-    """The clients that have our server or a hook of ours, or whose settings cannot be read."""
+    """Return a report for each client that has our server or a hook of ours, or whose settings cannot be read."""
     reports = (_report(locations, target) for target in TARGETS.values())
     return [report for report in reports if report["server"] or report["hooks"] or report["problem"]]
 
 
 def _report(locations: Locations, target: InstallTarget) -> dict[str, Any]:
-    has_server, url, problem = False, None, None
+    """Return what one client has installed, which hooks it lacks, and whether its command can be found."""
+    has_server = False
+    url = problem = None
     hooks: list[entries.Hook] = []
     launchers: list[list[str]] = []
     try:
@@ -30,7 +32,7 @@ def _report(locations: Locations, target: InstallTarget) -> dict[str, Any]:
         launchers = [words for words in (files.launcher, *(hook.launcher for hook in hooks)) if words]
     except ContextError as error:
         problem = str(error).partition(" No file was changed.")[0]
-    events = list(dict.fromkeys(hook.path[1] for hook in hooks))
+    events = list(dict.fromkeys(hook.event for hook in hooks))
     broken = [words for words in launchers if not resolves(locations, words[0])]
     return {
         "client": target.name,

@@ -1,4 +1,9 @@
-"""Install and uninstall. Every file is worked out before the first is written."""
+"""Install and uninstall. The changes to every file are worked out before the first is written.
+
+Removing our entries cannot tell which empty containers and which spacing were there before them. So the first install
+keeps a receipt for each file: the lines in which the original differs from what uninstalling would leave. Receipts are
+private to the user, outside the repository.
+"""
 
 import difflib
 import json
@@ -19,48 +24,58 @@ TARGETS = {name: client.install for name, client in CLIENTS.items()}
 
 
 class SettingsChange(NamedTuple):
+    """What happens to one settings file."""
+
     path: str
     action: str  # create, update, remove or keep
     diff: str
 
 
 class InstallResult(NamedTuple):
+    """The change to each file, the command that starts context-mcp, and any notes for the user."""
+
     changes: list[SettingsChange]
     command: list[str]
     notes: list[str]
 
 
 class Files:
-    """A client's two files, which may be one."""
+    """A client's settings: `server` and `hooks`, which may be the same file, and `all` without repeats."""
 
     def __init__(self, root: str, target: InstallTarget) -> None:
         self.target = target
         self.all = [Settings(root, path) for path in dict.fromkeys((target.server_file, target.hooks_file))]
-        self.server, self.hooks = self.all[0], self.all[-1]
+        self.server = self.all[0]
+        self.hooks = self.all[-1]
 
     @property
     def launcher(self) -> list[str]:
+        """The words by which the installed server's entry starts context-mcp."""
         return entries.server_launcher(entries.server_entry(self.server, self.target))
 
     @property
     def hook_mark(self) -> list[str]:
+        """The words by which the installed hooks are recognised. See `entries.hook_mark`."""
         return entries.hook_mark(entries.server_entry(self.server, self.target))
 
     def strip(self) -> None:
+        """Remove all our entries from the texts."""
         entries.remove_hooks(self.hooks, self.target, self.hook_mark)
         entries.disallow_tools(self.hooks, self.target, entries.server_name(self.server, self.target))
         entries.remove_server(self.server, self.target)
 
     def texts_once_stripped(self) -> list[str]:
-        held = [one.text for one in self.all]
+        """Return what `strip` would leave of each file, without changing any."""
+        held = [settings.text for settings in self.all]
         self.strip()
-        stripped = [one.text for one in self.all]
-        for one, text in zip(self.all, held, strict=True):
-            one.text = text
+        stripped = [settings.text for settings in self.all]
+        for settings, text in zip(self.all, held, strict=True):
+            settings.text = text
         return stripped
 
 
 def target_named(name: str) -> InstallTarget:
+    """Return the install target of the client called `name`. Raises UsageError if there is no such client."""
     if name.lower() not in TARGETS:
         raise UsageError(f"There is no client {name!r}. The clients are {', '.join(TARGETS)}.")
     return TARGETS[name.lower()]
@@ -74,68 +89,90 @@ def install(
     url: str | None = None,
     dry_run: bool = False,
 ) -> InstallResult:
-    files, (launcher, notes) = Files(locations.root, target), choose_launcher(locations, command)
-    was_foreign = [one.text == text for one, text in zip(files.all, files.texts_once_stripped(), strict=True)]
+    """Add our server and hooks to a client's settings, or bring them up to date, and return what changed.
+
+    `command` replaces the words that start context-mcp. `url` names a team's server to use in place of a local one.
+    With `dry_run`, nothing is written. Raises RefusedError if a file cannot be parsed or written.
+    """
+    files = Files(locations.root, target)
+    launcher, notes = choose_launcher(locations, command)
+    first_installs = [
+        settings.text == text for settings, text in zip(files.all, files.texts_once_stripped(), strict=True)
+    ]
     # A folder inside a larger repository would be taken for that repository.
     root = [] if find_root(locations.root) == locations.root else ["--root", locations.root]
     server_root = ["--root", target.root_variable] if target.root_variable else root
     client = [] if target.name == "claude" else ["--client", target.name]
-    known, remote = files.hook_mark, []
+    known = files.hook_mark
+    remote = []
     if url is None:
         entries.add_server(files.server, target, launcher, server_root)
     else:
-        remote = ["--url", server_url(url, locations.environ).geturl()]
-        entries.add_remote_server(files.server, target, remote[1])
+        address = server_url(url, locations.environ).geturl()
+        remote = ["--url", address]
+        entries.add_remote_server(files.server, target, address)
         notes.append(f"Start the client with your token in {TOKEN_VARIABLE}. It is written to no file.")
     entries.add_hooks(files.hooks, target, known, launcher, [*remote, *client, *root])
     entries.allow_tools(files.hooks, target, entries.server_name(files.server, target))
     if local := [word for word in (launcher[0], *root) if os.path.isabs(word)]:
+        advice = "from a root with .git or .context-mcp" if root else "such as context-mcp"
         notes.append(
             f"{' and '.join(local)} may exist only on this machine. Before you commit "
-            f"{' and '.join(one.path for one in files.all)}, install again with a --command that everyone has"
-            f"{', from a root with .git or .context-mcp' if root else ', such as context-mcp'}."
+            f"{' and '.join(settings.path for settings in files.all)}, install again with a --command that everyone has"
+            f", {advice}."
         )
     changes = _apply(locations.root, files.all, removed=[], dry_run=dry_run)
-    for one, is_first, stripped in zip(files.all, was_foreign, files.texts_once_stripped(), strict=True):
+    for settings, is_first, stripped in zip(files.all, first_installs, files.texts_once_stripped(), strict=True):
         if is_first and not dry_run:
-            drop_receipt(locations, one.path)
-            if one.file.exists:
-                keep_receipt(locations, one.path, one.opened, stripped)
+            _drop_receipt(locations, settings.path)
+            if settings.file.exists:
+                _keep_receipt(locations, settings.path, settings.opened, stripped)
     return InstallResult(changes, launcher, notes)
 
 
 def uninstall(locations: Locations, target: InstallTarget, *, dry_run: bool = False) -> InstallResult:
+    """Remove our entries, and any file that then holds nothing, and return what changed."""
     files = Files(locations.root, target)
-    held, launcher = [one.text for one in files.all], files.launcher
+    held = [settings.text for settings in files.all]
+    launcher = files.launcher
     files.strip()
     removed = []
-    for one, text in zip(files.all, held, strict=True):
-        if one.text == text:
-            one.text = one.opened
-        elif (original := restored(locations, one.path, one.text)) is not None:
-            one.text = original
-        elif one.holds_nothing and not one.is_linked:  # Removing it would cut the link.
-            one.text = ""
-            removed.append(one)
+    for settings, text in zip(files.all, held, strict=True):
+        if settings.text == text:
+            settings.text = settings.opened
+        elif (original := _text_from_receipt(locations, settings.path, settings.text)) is not None:
+            settings.text = original
+        elif settings.holds_nothing and not settings.is_linked:  # Removing it would cut the link.
+            settings.text = ""
+            removed.append(settings)
     changes = _apply(locations.root, files.all, removed, dry_run=dry_run)
-    for one in () if dry_run else files.all:
-        drop_receipt(locations, one.path)
+    if not dry_run:
+        for settings in files.all:
+            _drop_receipt(locations, settings.path)
     return InstallResult(changes, launcher, [])
 
 
 def _apply(root: str, files: list[Settings], removed: list[Settings], *, dry_run: bool) -> list[SettingsChange]:
+    """Check that every changed file can be written, then save or remove each. Returns the changes."""
     changes = []
-    for one in files:
-        file = one.edited_file()
-        action = "remove" if one in removed else "keep" if not file.changed else "update" if file.exists else "create"
-        changes.append(SettingsChange(one.path, action, file.diff()))
+    for settings in files:
+        file = settings.edited_file()
+        if settings in removed:
+            action = "remove"
+        elif not file.changed:
+            action = "keep"
+        else:
+            action = "update" if file.exists else "create"
+        changes.append(SettingsChange(settings.path, action, file.diff()))
         if action != "keep":
             _require_writable(root, file.path)
-    for one in () if dry_run else files:
-        if one in removed:
-            _remove(root, one.path)
+    if dry_run:
+        return changes
+    for settings in files:
+        if settings in removed:
+            _remove(root, settings.path)
         else:
-            one.file.save()
+            settings.file.save()
     return changes
 
 
@@ -147,6 +184,7 @@ def _require_writable(root: str, path: str) -> None:
 
 
 def _remove(root: str, path: str) -> None:
+    """Delete a file, and the folders above it that are left empty."""
     try:
         os.unlink(os.path.join(root, path))
     except OSError as error:
@@ -156,20 +194,22 @@ def _remove(root: str, path: str) -> None:
             os.rmdir(os.path.join(root, path))
 
 
-def keep_receipt(locations: Locations, path: str, original: str, stripped: str) -> None:
-    """`stripped` is what uninstalling would leave of the file."""
-    before, after = original.splitlines(keepends=True), stripped.splitlines(keepends=True)
+def _keep_receipt(locations: Locations, path: str, original: str, stripped: str) -> None:
+    """Record how to get the `original` text back from `stripped`, which is what uninstalling would leave."""
+    before = original.splitlines(keepends=True)
+    after = stripped.splitlines(keepends=True)
     differences = difflib.SequenceMatcher(None, after, before).get_opcodes()
-    edits = [(start, end, before[at:to]) for action, start, end, at, to in differences if action != "equal"]
+    edits = [(start, end, before[first:last]) for action, start, end, first, last in differences if action != "equal"]
     with suppress(OSError):  # Uninstalling is correct without one.
         os.makedirs(locations.state_dir, mode=0o700, exist_ok=True)  # The store will be kept here too.
-        write_atomically(_place(locations, path), json.dumps({"of": digest(stripped), "edits": edits}).encode())
+        write_atomically(_receipt_path(locations, path), json.dumps({"of": digest(stripped), "edits": edits}).encode())
 
 
-def restored(locations: Locations, path: str, stripped: str) -> str | None:
-    """The text before installing, if the file was there then and nothing else has changed since."""
-    with suppress(OSError, ValueError, LookupError, TypeError), open(_place(locations, path), "rb") as file:
-        receipt, lines = json.load(file), stripped.splitlines(keepends=True)
+def _text_from_receipt(locations: Locations, path: str, stripped: str) -> str | None:
+    """Return the text from before installing, or None if there is no receipt or the user has since edited it."""
+    with suppress(OSError, ValueError, LookupError, TypeError), open(_receipt_path(locations, path), "rb") as file:
+        receipt = json.load(file)
+        lines = stripped.splitlines(keepends=True)
         if receipt["of"] == digest(stripped):
             for start, end, original in reversed(receipt["edits"]):
                 lines[start:end] = original
@@ -177,10 +217,10 @@ def restored(locations: Locations, path: str, stripped: str) -> str | None:
     return None
 
 
-def drop_receipt(locations: Locations, path: str) -> None:
+def _drop_receipt(locations: Locations, path: str) -> None:
     with suppress(OSError):
-        os.unlink(_place(locations, path))
+        os.unlink(_receipt_path(locations, path))
 
 
-def _place(locations: Locations, path: str) -> str:
+def _receipt_path(locations: Locations, path: str) -> str:
     return os.path.join(locations.state_dir, "receipts", digest(os.path.join(locations.root, path)))

@@ -1,4 +1,4 @@
-"""The words that start this installation from a client, which may not share the terminal's PATH."""
+"""Choose the command that starts this installation from a client, which may not share the terminal's PATH."""
 
 import os
 import shlex
@@ -16,17 +16,17 @@ _INSTALL_FOR_GOOD = f"Install {_NAME} with `uv tool install` or `pipx install`, 
 
 
 class Launcher(NamedTuple):
+    """The words of a command that starts context-mcp, and any warnings about it for the user."""
+
     words: list[str]
     notes: list[str]
 
 
 def choose_launcher(locations: Locations, given: str | None) -> Launcher:
+    """Return the command `given` with `--command`, or else the most portable one that runs this installation."""
     if given is not None:
         return _given(locations, given)
-    script = shutil.which(_NAME, path=sysconfig.get_path("scripts")) or shutil.which(
-        _NAME, path=sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
-    )
-    script = script if script and _runs_here(script) else None
+    script = _own_script()
     found = shutil.which(_NAME, path=_lasting_path(locations))
     if script and found and os.path.samefile(script, found):
         return Launcher([_NAME], [])
@@ -37,12 +37,17 @@ def choose_launcher(locations: Locations, given: str | None) -> Launcher:
     return Launcher(words, [])
 
 
-def _runs_here(script: str) -> bool:
-    """A virtual environment does not see the user's own installation, so that script is another's."""
-    return sys.prefix == sys.base_prefix or os.path.dirname(script) == sysconfig.get_path("scripts")
+def _own_script() -> str | None:
+    """Return the path of this installation's `context-mcp` script, or None if it has none."""
+    script = shutil.which(_NAME, path=sysconfig.get_path("scripts"))
+    # A virtual environment does not see the user's own packages, so a script there belongs to another installation.
+    if script is None and sys.prefix == sys.base_prefix:
+        return shutil.which(_NAME, path=sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")))
+    return script
 
 
 def _given(locations: Locations, command: str) -> Launcher:
+    """Split the user's command into words, with a note if the client may not find it."""
     words = [command] if os.path.isfile(command) else split(command)
     if not words or not words[0]:
         raise UsageError(f'--command needs a command with its quotes closed, such as "uvx {_NAME}".')
@@ -55,29 +60,31 @@ def _given(locations: Locations, command: str) -> Launcher:
 
 
 def _lasting_path(locations: Locations) -> str:
-    """PATH without the environments that are on it only while activated, or while `uvx` runs."""
+    """Return PATH without the environments that are on it only while activated, or while `uvx` runs."""
     folders = locations.environ.get("PATH", "").split(os.pathsep)
     return os.pathsep.join(folder for folder in folders if os.path.isabs(folder) and not _is_environment(folder))
 
 
 def _is_environment(folder: str) -> bool:
+    """Whether `folder` holds the scripts of a virtual or conda environment."""
     return any(os.path.exists(os.path.join(folder, os.pardir, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def resolves(locations: Locations, program: str) -> bool:
+    """Whether `program` can be run, either from PATH or as a path from the root."""
     located = os.path.join(locations.root, program) if os.path.dirname(program) else program
     return "\0" not in program and shutil.which(located, path=locations.environ.get("PATH", "")) is not None
 
 
 def join(words: list[str]) -> str:
-    """As a shell reads them. On Windows that may be cmd or Git's bash, and both take forward slashes."""
+    """Quote and join words for a shell. On Windows that may be cmd or Git's bash, and both take forward slashes."""
     if os.name == "nt":
         return subprocess.list2cmdline(word.replace("\\", "/") for word in words)
     return shlex.join(words)
 
 
 def split(command: str) -> list[str]:
-    """No words, if a quote is left open."""
+    """Split a command into words as a shell would. Returns none if a quote is left open."""
     try:
         return shlex.split(command.replace("\\", "/") if os.name == "nt" else command)
     except ValueError:

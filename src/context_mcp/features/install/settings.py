@@ -14,31 +14,36 @@ _Container = TypeVar("_Container", dict[str, Any], list[Any])
 
 
 class Settings:
-    """Edits change `text`, which has `\\n` line ends. `edited_file` gives them the file's own."""
+    """A JSON or TOML settings file. Edits keep its comments and layout, and nothing is written here.
+
+    `opened` is the text as it was read, and `text` is the text with the edits so far. Both have Unix line ends:
+    `edited_file` restores the file's own. Raises RefusedError if the file cannot be parsed.
+    """
 
     def __init__(self, root: str, path: str) -> None:
-        self.root, self.path = root, path
+        self.root = root
+        self.path = path
         self.file = TextFile.open(root, path)
         self.opened = self.text = "".join(f"{line}\n" for line in self.file.lines)
         self._is_toml = path.endswith(".toml")
         self._format = toml if self._is_toml else jsonc
         if not self._is_toml and jsonc.is_blank(self.text):
             self.text += "{}\n"
-        self.get((), dict)
+        self.get((), dict)  # Refuses a file that cannot be used.
 
     def get(self, path: Path, kind: type[_Container]) -> _Container:
-        """What is at `path`, or an empty one if nothing is."""
+        """Return the dict or list at `path`, or an empty one. Raises RefusedError if something else is there."""
         try:
             value = self._format.loads(self.text)
         except (ValueError, RecursionError) as error:
             raise self._refusal(f"cannot be parsed ({error})") from None
         for depth in range(len(path) + 1):
-            wanted = kind if depth == len(path) else list if isinstance(path[depth], int) else dict
-            is_right: bool = isinstance(value, wanted)
+            wanted: type = kind
+            if depth < len(path):
+                wanted = list if isinstance(path[depth], int) else dict
+            is_right: bool = isinstance(value, wanted)  # Apart from the `if`, so that mypy keeps `value` as Any.
             if not is_right:
-                where = ".".join(map(str, path[:depth])) or "the whole"
-                shape = "a list" if wanted is list else "a table" if self._is_toml else "an object"
-                raise self._refusal(f"has the wrong shape ({where} should be {shape})")
+                raise self._wrong_shape(path[:depth], wanted)
             if depth < len(path):
                 if wanted is dict and path[depth] not in value:
                     return kind()
@@ -47,14 +52,17 @@ class Settings:
         return found
 
     def put(self, path: Path, value: Any) -> None:
+        """Set the value at `path`."""
         self.text = self._format.put(self.text, path, value)
 
     def append(self, path: Path, value: Any) -> None:
+        """Add `value` to the list at `path`, making the list if need be."""
         self.put((*path, len(self.get(path, list))), value)
 
     def update(self, path: Path, values: dict[str, Any]) -> None:
         """Set these keys of a table, and leave its others."""
-        if not (present := self.get(path, dict)):
+        present = self.get(path, dict)
+        if not present:
             self.put(path, values)
             return
         for key, value in values.items():
@@ -62,13 +70,14 @@ class Settings:
                 self.put((*path, key), value)
 
     def delete(self, path: Path) -> None:
-        """Also removes the containers that this leaves with nothing, not even a comment."""
+        """Remove the value at `path`, and any container that is left with nothing, not even a comment."""
         self.text = self._format.delete(self.text, path)
         if len(path) > 1 and not self._is_toml and jsonc.is_hollow(self.text, path[:-1]):
             self.delete(path[:-1])
 
     @property
     def holds_nothing(self) -> bool:
+        """Whether the text has neither settings nor comments."""
         return "".join(self.text.split()) in ("", "{}")
 
     @property
@@ -79,8 +88,11 @@ class Settings:
         return self.file.exists and os.stat(os.path.join(self.root, self.path)).st_nlink > 1
 
     def edited_file(self) -> TextFile:
-        file, lines = self.file, self.text.split("\n")
-        lines = lines if lines[-1] else lines[:-1]
+        """Apply the edits to `file`, changing only the lines that differ, and return it ready to save."""
+        file = self.file
+        lines = self.text.split("\n")
+        if not lines[-1]:
+            lines.pop()
         matcher = difflib.SequenceMatcher(None, file.lines, lines, autojunk=False)
         for action, start, end, new_start, new_end in matcher.get_opcodes():
             if action != "equal":
@@ -92,6 +104,12 @@ class Settings:
                         file.delete_line(number)
                 file.insert_after(end, new)
         return file
+
+    def _wrong_shape(self, path: Path, wanted: type) -> RefusedError:
+        where = ".".join(map(str, path)) or "the whole"
+        mapping = "a table" if self._is_toml else "an object"
+        shape = "a list" if wanted is list else mapping
+        return self._refusal(f"has the wrong shape ({where} should be {shape})")
 
     def _refusal(self, problem: str) -> RefusedError:
         return RefusedError(f"{self.path} {problem}. No file was changed. Mend it, and run this again.")

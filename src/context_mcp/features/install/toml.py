@@ -14,8 +14,10 @@ loads = tomllib.loads
 
 
 def put(text: str, path: Path, value: Any) -> str:
+    """Return `text` with `value` at `path`. A new table goes at the end, if the result is still valid TOML."""
     if isinstance(value, dict):  # tomlkit would put a new table between a neighbour and the comment above it.
-        appended = f"{text}\n" * bool(text) + f"[{'.'.join(map(str, path))}]\n{tomlkit.dumps(value)}"
+        new_table = f"[{'.'.join(map(str, path))}]\n{tomlkit.dumps(value)}"
+        appended = f"{text}\n{new_table}" if text else new_table
         with suppress(ValueError):
             loads(appended)
             return appended
@@ -31,6 +33,7 @@ def put(text: str, path: Path, value: Any) -> str:
 
 
 def delete(text: str, path: Path) -> str:
+    """Return `text` without the key or table at `path`."""
     table = document = tomlkit.parse(text)
     for key in path[:-1]:
         table = table[str(key)]

@@ -1,45 +1,48 @@
-"""The device check: which of the commands, variables and servers that manifests require are not there."""
+"""Find which of the commands, variables and MCP servers that manifests require are missing."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from shutil import which
 
 from context_mcp.base.caller import Caller
 from context_mcp.core.workspace import Workspace
+from context_mcp.features.boot.requirements.probes import ProbeResult, probe
+from context_mcp.features.boot.requirements.servers import Declared, Server, declared_servers
 from context_mcp.tree import conventions
 from context_mcp.tree.requirements import Requirement, unpack
 from context_mcp.tree.snapshot import Tree
-
-if TYPE_CHECKING:
-    from context_mcp.features.boot.requirements.servers import Declared, Server
 
 _ROOT = "the root"
 _MOST_NAMED = 3
 _MOST_UNCHECKED = 6
 _SHELL_WORDS = ("source", "cd", "export", "shell", "none", "null", "nothing", "network", "internet")
 
-Wanted = dict[Requirement, list[str]]  # Each device, and who requires it.
+Wanted = dict[Requirement, list[str]]  # Each requirement, and who requires it.
 
 
-def missing_devices(workspace: Workspace, caller: Caller, tree: Tree) -> list[str]:
-    """Short lines for the boot bundle: what is missing, the most widely needed first, then what was not checked."""
+def missing_requirements(workspace: Workspace, caller: Caller, tree: Tree) -> list[str]:
+    """Return lines for the boot bundle: what is missing, the most widely needed first, then what was not checked."""
     return _check(workspace, caller, tree, _wanted(tree, _manifests(tree)))
 
 
 def missing_for(workspace: Workspace, caller: Caller, tree: Tree, manifest: str) -> list[str]:
-    return _check(workspace, caller, tree, {device: [] for device in _wanted(tree, {manifest: ""})})
+    """Return such lines for the one manifest at the path `manifest`."""
+    return _check(workspace, caller, tree, {requirement: [] for requirement in _wanted(tree, {manifest: ""})})
 
 
-def servers_to_probe(tree: Tree) -> "list[Server]":
-    """Those that some document requires: `open_manifest` can be given any of them."""
+def servers_to_probe(tree: Tree) -> list[Server]:
+    """Return the servers that a probe may start, for `trust` to approve.
+
+    They are those that any document requires, since `open_manifest` can be given any document.
+    """
     wanted = _wanted(tree, {path: "" for path, entry in tree.files.items() if entry.requires and not entry.private})
     servers = _servers(wanted, _declared(tree, wanted)).values()
     return [server for server in servers if not server.is_ours and not server.unchecked]
 
 
 def _manifests(tree: Tree) -> dict[str, str]:
-    """The manifests that require anything, each with the name to report it by."""
+    """Return the path of each manifest that requires anything, with the name to report it by."""
     named = {}
     for path in sorted(path for path, entry in tree.files.items() if entry.requires and not entry.private):
         owner = tree.experts.owner(path)
@@ -51,17 +54,18 @@ def _manifests(tree: Tree) -> dict[str, str]:
 
 
 def _wanted(tree: Tree, manifests: dict[str, str]) -> Wanted:
+    """Return what these manifests require from outside the tree, and the names of those that require each thing."""
     wanted: Wanted = defaultdict(list)
     for path, name in manifests.items():
-        for device in unpack(tree.files[path].requires if path in tree.files else ""):
-            if not _is_in_tree(tree, conventions.folder_of(path), device) and name not in wanted[device]:
-                wanted[device].append(name)
+        for requirement in unpack(tree.files[path].requires if path in tree.files else ""):
+            if not _is_in_tree(tree, conventions.folder_of(path), requirement) and name not in wanted[requirement]:
+                wanted[requirement].append(name)
     return wanted
 
 
-def _is_in_tree(tree: Tree, folder: str, device: Requirement) -> bool:
-    """A bare word may name another skill or a document, and a command may be one of the repository's scripts."""
-    kind, name = device
+def _is_in_tree(tree: Tree, folder: str, requirement: Requirement) -> bool:
+    """Whether the tree meets a requirement itself, with another skill, a document or a script."""
+    kind, name = requirement
     if kind == "word" and (name in _SHELL_WORDS or tree.experts.named(name) or conventions.is_document(name)):
         return True
     if kind == "word" or (kind == "command" and "/" in name):
@@ -71,62 +75,79 @@ def _is_in_tree(tree: Tree, folder: str, device: Requirement) -> bool:
     return False
 
 
-def _declared(tree: Tree, wanted: Wanted) -> "Declared | None":
-    if not any(device.kind in ("server", "word") for device in wanted):
+def _declared(tree: Tree, wanted: Wanted) -> Declared | None:
+    """Read the project's declared servers, unless no requirement could be a server."""
+    if not any(requirement.kind in ("server", "word") for requirement in wanted):
         return None
-    from context_mcp.features.boot.requirements.servers import declared_servers
-
     return declared_servers(tree.root)
 
 
-def _servers(wanted: Wanted, declared: "Declared | None") -> "dict[str, Server]":
-    names = (device.name for device in wanted if device.kind in ("server", "word"))
+def _servers(wanted: Wanted, declared: Declared | None) -> dict[str, Server]:
+    """Return the declared servers that are required, by name."""
+    names = (requirement.name for requirement in wanted if requirement.kind in ("server", "word"))
     return {name: declared.servers[name] for name in names if name in declared.servers} if declared else {}
 
 
 def _check(workspace: Workspace, caller: Caller, tree: Tree, wanted: Wanted) -> list[str]:
+    """Return a line for each missing requirement, and one for each reason why some were not checked."""
     if not wanted:
         return []
-    if caller.remote:  # This machine is not the one that it works on, and is none of its business.
-        return [f"Not checked for a remote caller: {_some((one.name for one in wanted), _MOST_UNCHECKED)}."]
-    declared, outcomes = _declared(tree, wanted), {}
+    if caller.remote:  # It works on another machine, and must learn nothing about this one.
+        return [
+            f"Not checked for a remote caller: {_first_few((requirement.name for requirement in wanted), _MOST_UNCHECKED)}."
+        ]
+    declared = _declared(tree, wanted)
+    results: dict[str, ProbeResult] = {}
     if servers := _servers(wanted, declared):
-        from context_mcp.features.boot.requirements.probes import probe
-
-        outcomes = probe(workspace, tree.root, servers.values())
+        results = probe(workspace, tree.root, servers.values())
     lines = []
     unchecked: dict[str, list[str]] = defaultdict(list)
-    for (kind, name), users in sorted(wanted.items(), key=lambda pair: (_ROOT not in pair[1], -len(pair[1]), pair[0])):
+    for requirement in _by_importance(wanted):
+        kind, name = requirement
         problem = ""
-        if kind in ("server", "word") and (outcome := outcomes.get(name)):
-            if not outcome.checked:
-                unchecked[outcome.problem].append(name)
-            elif outcome.problem:
-                problem = f"MCP server {name} {outcome.problem}"
+        if kind in ("server", "word") and name in results:
+            result = results[name]
+            if not result.checked:
+                unchecked[result.problem].append(name)
+            elif result.problem:
+                problem = f"MCP server {name} {result.problem}"
         elif kind == "server":
-            unread = declared.unreadable if declared else []
-            unchecked[f"{unread[0]} cannot be read" if unread else "not declared in this project"].append(name)
+            reason = "not declared in this project"
+            if declared and declared.unreadable:
+                reason = f"{declared.unreadable[0]} cannot be read"
+            unchecked[reason].append(name)
         else:
             problem = _absence(kind, name, tree.root, workspace.locations.environ)
         if problem:
-            lines.append(f"Missing: {problem}{f' (for {_some(users, _MOST_NAMED)})' * bool(users)}.")
-    return lines + [
-        f"Not checked: MCP server{'s' * (len(names) > 1)} {_some(names, _MOST_UNCHECKED)} ({reason})."
-        for reason, names in unchecked.items()
-    ]
+            users = wanted[requirement]
+            whose = f" (for {_first_few(users, _MOST_NAMED)})" if users else ""
+            lines.append(f"Missing: {problem}{whose}.")
+    for reason, names in unchecked.items():
+        noun = "MCP servers" if len(names) > 1 else "MCP server"
+        lines.append(f"Not checked: {noun} {_first_few(names, _MOST_UNCHECKED)} ({reason}).")
+    return lines
+
+
+def _by_importance(wanted: Wanted) -> list[Requirement]:
+    """Return the root's requirements first, and otherwise those that the most manifests share."""
+    return sorted(wanted, key=lambda item: (_ROOT not in wanted[item], -len(wanted[item]), item))
 
 
 def _absence(kind: str, name: str, root: str, environ: dict[str, str]) -> str:
+    """Return the words for a missing variable or command, or an empty string if it is present."""
     if kind == "variable":
-        return "" if environ.get(name.upper() if os.name == "nt" else name) else f"variable {name}"
-    from shutil import which
-
-    options = (os.path.join(root, one) if "/" in one else one for one in name.split(" or "))
+        key = name.upper() if os.name == "nt" else name
+        return "" if environ.get(key) else f"variable {name}"
+    options = (os.path.join(root, option) if "/" in option else option for option in name.split(" or "))
     if any(which(option, path=environ.get("PATH")) for option in options):
         return ""
     return f"command {name}" if kind == "command" else f"command or skill {name}"
 
 
-def _some(names: Iterable[str], most: int) -> str:
+def _first_few(names: Iterable[str], most: int) -> str:
+    """Join the first `most` names, and count the rest."""
     listed = list(names)
-    return ", ".join(listed[:most]) + f" and {len(listed) - most} more" * (len(listed) > most)
+    text = ", ".join(listed[:most])
+    if len(listed) > most:
+        text += f" and {len(listed) - most} more"
+    return text

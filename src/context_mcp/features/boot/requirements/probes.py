@@ -1,4 +1,8 @@
-"""Find out whether servers work: the trusted ones only, side by side, and not again for a while."""
+"""Find out whether MCP servers work, by starting or connecting to each and making a handshake.
+
+Only trusted servers are probed, side by side, and each result is cached for a while. The handshake is written in plain
+JSON-RPC, because importing the SDK would take longer than the start of a conversation may.
+"""
 
 import http.client
 import json
@@ -26,7 +30,8 @@ from context_mcp.store.trust import is_trusted
 from context_mcp.version import __version__
 
 _PROBING = "CONTEXT_MCP_PROBING"  # Set for what a probe starts, which may be us under another name.
-_DEFAULT_SECONDS, _MOST_SECONDS = 3.0, 30.0
+_DEFAULT_SECONDS = 3.0
+_MOST_SECONDS = 30.0
 _GRACE_SECONDS = 1.0
 _SUCCESS_LASTS_SECONDS = 900
 _FAILURE_LASTS_SECONDS = 60
@@ -50,28 +55,32 @@ _GREETINGS: dict[str, Message] = {
 
 
 class ProbeResult(NamedTuple):
+    """What is wrong with a server. If it was not `checked`, `problem` says why not."""
+
     problem: str = ""  # Empty if it works.
     checked: bool = True
 
 
 def probe(workspace: Workspace, root: str, servers: Iterable[Server]) -> dict[str, ProbeResult]:
-    locations, seconds = workspace.locations, _seconds(workspace.locations)
+    """Return the result for each server, by its name, within the time limit for one probe."""
+    locations = workspace.locations
+    seconds = _seconds(locations)
     folders = dict.fromkeys(("workspaceFolder", "CLAUDE_PROJECT_DIR"), root) | {"userHome": os.path.expanduser("~")}
     values = locations.environ | folders
-    outcomes: dict[str, ProbeResult] = {}
+    results: dict[str, ProbeResult] = {}
     threads = []
 
     def run(server: Server, path: str) -> None:
-        outcomes[server.name] = outcome = _greeted(server, root, locations, seconds)
+        results[server.name] = result = _probe_now(server, root, locations, seconds)
         with suppress(OSError):
-            write_atomically(path, json.dumps(outcome).encode())
+            write_atomically(path, json.dumps(result).encode())
 
     for server in servers:
         filled = server.filled(values)
         key = digest(json.dumps([filled.digest, root, locations.environ.get("PATH"), locations.offline, seconds]))
         path = os.path.join(locations.cache, "probes", f"{key}.json")
         known = _without_probing(workspace, server, values) or _cached(path)
-        outcomes[server.name] = known or _late(seconds)
+        results[server.name] = known or _timed_out(seconds)
         if known is None:
             threads.append(threading.Thread(target=run, args=(filled, path), daemon=True))
             threads[-1].start()
@@ -79,10 +88,11 @@ def probe(workspace: Workspace, root: str, servers: Iterable[Server]) -> dict[st
     deadline = time.monotonic() + seconds + _GRACE_SECONDS
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
-    return dict(outcomes)
+    return dict(results)
 
 
 def _without_probing(workspace: Workspace, server: Server, values: dict[str, str]) -> ProbeResult | None:
+    """Return the result for a server that need not or must not be probed, and None for any other."""
     if server.is_ours:
         return ProbeResult()
     if server.unchecked or workspace.locations.flag(_PROBING):
@@ -98,86 +108,98 @@ def _without_probing(workspace: Workspace, server: Server, values: dict[str, str
     return ProbeResult(f"needs the variable {unset[0]}") if unset else None
 
 
-def _greeted(server: Server, root: str, locations: Locations, seconds: float) -> ProbeResult:
-
+def _probe_now(server: Server, root: str, locations: Locations, seconds: float) -> ProbeResult:
+    """Make the handshake, and turn any failure into a result."""
     try:
-        greet(server, root, locations.environ | {_PROBING: "1"}, seconds, offline=locations.offline)
+        _handshake(server, root, locations.environ | {_PROBING: "1"}, seconds, offline=locations.offline)
     except TimeoutError:
-        return _late(seconds)
-    except (FailedError, UncheckedError) as error:
-        return ProbeResult(str(error), checked=isinstance(error, FailedError))
+        return _timed_out(seconds)
+    except (_FailedError, _UncheckedError) as error:
+        return ProbeResult(str(error), checked=isinstance(error, _FailedError))
     return ProbeResult()
 
 
-def _late(seconds: float) -> ProbeResult:
+def _timed_out(seconds: float) -> ProbeResult:
     return ProbeResult(f"did not answer in {seconds:g} s")
 
 
 def _cached(path: str) -> ProbeResult | None:
+    """Return the result saved at `path`, unless there is none or it has expired."""
     with suppress(OSError, ValueError, TypeError), open(path, "rb") as file:
-        outcome = ProbeResult._make(json.load(file))
-        lasts = _FAILURE_LASTS_SECONDS if outcome.problem else _SUCCESS_LASTS_SECONDS
+        result = ProbeResult._make(json.load(file))
+        lasts = _FAILURE_LASTS_SECONDS if result.problem else _SUCCESS_LASTS_SECONDS
         if abs(time.time() - os.path.getmtime(path)) < lasts:
-            return outcome
+            return result
     return None
 
 
 def _seconds(locations: Locations) -> float:
+    """Return the time limit for a probe."""
     with suppress(ValueError):
-        if (asked := float(locations.environ.get("CONTEXT_MCP_PROBE_SECONDS", ""))) > 0:
+        asked = float(locations.environ.get("CONTEXT_MCP_PROBE_SECONDS", ""))
+        if asked > 0:
             return min(asked, _MOST_SECONDS)
     return _DEFAULT_SECONDS
 
 
-class FailedError(Exception):
+class _FailedError(Exception):
     """The server does not work. The message never quotes it, since its output may hold a secret."""
 
 
-class UncheckedError(Exception):
+class _UncheckedError(Exception):
     """Whether the server works cannot be told from here."""
 
 
-def greet(server: Server, root: str, environ: Mapping[str, str], seconds: float, *, offline: bool) -> None:
-    """Return if the server completes a handshake in time; else raise one of the above, or TimeoutError."""
+def _handshake(server: Server, root: str, environ: Mapping[str, str], seconds: float, *, offline: bool) -> None:
+    """Return if the server completes a handshake in time, or raise _FailedError, _UncheckedError or TimeoutError."""
     if server.command:
         _over_stdio(server, os.path.join(root, server.cwd), {**environ, **server.env}, time.monotonic() + seconds)
     else:
         _over_http(server, time.monotonic() + seconds, offline)
 
 
-def _shake(ask: Callable[[Message], Message]) -> None:
+def _try_greetings(ask: Callable[[Message], Message]) -> None:
+    """Send each opening request through `ask`, until the server accepts one."""
     for number, (method, params) in enumerate(_GREETINGS.items(), 1):
         result = ask({"jsonrpc": "2.0", "id": number, "method": method, "params": params}).get("result")
         if isinstance(result, dict) and not result.keys().isdisjoint(("protocolVersion", "supportedVersions")):
             return
-    raise FailedError("refused the handshake")
+    raise _FailedError("refused the handshake")
 
 
 def _answer(data: bytes) -> Message | None:
-    """None for a log line, a notification or a request."""
+    """Parse a JSON-RPC response. Returns None for a log line, a notification or a request."""
     with suppress(ValueError, RecursionError):
-        if isinstance(message := json.loads(data), dict) and ("result" in message or "error" in message):
+        message = json.loads(data)
+        if isinstance(message, dict) and ("result" in message or "error" in message):
             return message
     return None
 
 
 def _lines(stream: IO[bytes], deadline: float) -> Iterator[bytes]:
-    while time.monotonic() < deadline and (line := stream.readline(_LONGEST_LINE_BYTES)):
+    """Yield lines until the stream ends or the deadline passes."""
+    while time.monotonic() < deadline:
+        line = stream.readline(_LONGEST_LINE_BYTES)
+        if not line:
+            return
         yield line
 
 
 def _over_stdio(server: Server, folder: str, environ: dict[str, str], deadline: float) -> None:
+    """Start the server in `folder`, make the handshake over its pipes, and end it."""
     command = os.path.join(folder, server.command) if os.path.dirname(server.command) else server.command
     try:
-        if (program := shutil.which(command, path=environ.get("PATH"))) is None:
-            raise FailedError("cannot start: its command is not found")
+        program = shutil.which(command, path=environ.get("PATH"))
+        if program is None:
+            raise _FailedError("cannot start: its command is not found")
         pipe = subprocess.PIPE
         process = start_group(
             [program, *server.args], cwd=folder, env=environ, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
         )
     except (OSError, ValueError) as error:
-        raise FailedError(f"cannot start: {getattr(error, 'strerror', 'its definition is invalid')}") from None
-    requests, output = process.stdin, process.stdout
+        raise _FailedError(f"cannot start: {getattr(error, 'strerror', 'its definition is invalid')}") from None
+    requests = process.stdin
+    output = process.stdout
     assert requests is not None
     assert output is not None
     answers: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
@@ -195,11 +217,13 @@ def _over_stdio(server: Server, folder: str, environ: dict[str, str], deadline: 
         with suppress(queue.Empty):
             if answer := answers.get(timeout=max(0, deadline - time.monotonic())):
                 return answer
-        raise TimeoutError if time.monotonic() >= deadline else FailedError("exited before the handshake")
+        if time.monotonic() >= deadline:
+            raise TimeoutError
+        raise _FailedError("exited before the handshake")
 
     try:
         threading.Thread(target=listen, daemon=True).start()
-        _shake(ask)
+        _try_greetings(ask)
     finally:
         with suppress(OSError):
             requests.close()
@@ -207,6 +231,7 @@ def _over_stdio(server: Server, folder: str, environ: dict[str, str], deadline: 
 
 
 def _over_http(server: Server, deadline: float, offline: bool) -> None:
+    """Make the handshake over HTTP, and close any session that it opens."""
     # Without the handlers for redirects and files: only the approved address gets the headers.
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.HTTPHandler())
@@ -229,26 +254,29 @@ def _over_http(server: Server, deadline: float, offline: bool) -> None:
     try:
         address = urlsplit(server.url)
         if address.scheme not in ("http", "https") or not address.hostname:
-            raise UncheckedError("its address is not HTTP")
+            raise _UncheckedError("its address is not HTTP")
         if not is_loopback(address.hostname):
             if offline:
-                raise UncheckedError("offline")
+                raise _UncheckedError("offline")
             opener.add_handler(urllib.request.ProxyHandler())
         if address.scheme == "https":
             opener.add_handler(urllib.request.HTTPSHandler())
-        _shake(ask)
+        _try_greetings(ask)
     except (OSError, ValueError, http.client.HTTPException):
-        raise TimeoutError if time.monotonic() >= deadline else FailedError("cannot be reached") from None
+        if time.monotonic() >= deadline:
+            raise TimeoutError from None
+        raise _FailedError("cannot be reached") from None
 
 
 def _http_answer(response: Any, deadline: float) -> Message:
+    """Return the JSON-RPC response in a plain body or an event stream, or an empty one if there is none."""
     if response.status in (401, 403):
-        raise UncheckedError("it asks for a sign-in")
+        raise _UncheckedError("it asks for a sign-in")
     if 300 <= response.status < 400:
-        raise UncheckedError("it redirects")
+        raise _UncheckedError("it redirects")
     if response.status >= 500:
-        raise FailedError(f"answered HTTP {response.status}")
+        raise _FailedError(f"answered HTTP {response.status}")
     if response.headers.get_content_type() != "text/event-stream":
         return _answer(response.read(_LONGEST_LINE_BYTES)) or {}
-    events = (_answer(line[5:]) for line in _lines(response, deadline) if line.startswith(b"data:"))
+    events = (_answer(line.removeprefix(b"data:")) for line in _lines(response, deadline) if line.startswith(b"data:"))
     return next(filter(None, events), {})

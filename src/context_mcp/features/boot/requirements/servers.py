@@ -1,4 +1,4 @@
-"""The MCP servers that a project's client files declare."""
+"""Read the MCP servers that the clients' settings files in a project declare."""
 
 import json
 import os
@@ -8,26 +8,21 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from context_mcp.base import jsonc
+from context_mcp.base.clients import CLIENTS, InstallTarget
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import decode, digest, inside
 
-# Where several declare one name, the first counts.
-_FILES = {
-    ".mcp.json": "mcpServers",
-    ".cursor/mcp.json": "mcpServers",
-    ".vscode/mcp.json": "servers",
-    ".gemini/settings.json": "mcpServers",
-    ".codex/config.toml": "mcp_servers",
-}
+# Where several files declare a server of one name, the first counts.
+_TARGETS = sorted((client.install for client in CLIENTS.values()), key=lambda target: target.lookup_order)
 _LARGEST_BYTES = 1_000_000
 _PLACEHOLDER = r"\$\{(?:env:)?([^}]+?)(?::-([^}]*))?\}"
 
 
 class Server(NamedTuple):
-    """All that decides what a probe runs or sends."""
+    """A declared MCP server: everything that decides what a probe runs or sends."""
 
     name: str
-    source: str
+    source: str  # The settings file that declares it.
     command: str
     args: list[str]
     env: dict[str, str]
@@ -38,21 +33,25 @@ class Server(NamedTuple):
 
     @property
     def digest(self) -> str:
+        """A hash of the whole definition, by which `trust` approves it."""
         return digest(json.dumps(self, sort_keys=True))
 
     @property
     def is_ours(self) -> bool:
+        """Whether it runs `context-mcp serve`."""
         words = [self.command, *self.args]
         names = (os.path.basename(word) for word in words)
         return "serve" in words and any(re.fullmatch(r"context[-_]mcp(?:\.exe|[@=\[].*)?", name) for name in names)
 
     @property
     def placeholders(self) -> dict[str, bool]:
-        """The names that its definition reads, and whether each must be set."""
+        """The variables that its definition uses, each with whether it must be set, having no default."""
         texts = (self.command, *self.args, *self.env.values(), self.cwd, self.url, *self.headers.values())
         return {found[1]: found[2] is None for text in texts for found in re.finditer(_PLACEHOLDER, text)}
 
     def filled(self, values: Mapping[str, str]) -> "Server":
+        """Return the server with each placeholder replaced from `values`, or else by its default."""
+
         def fill(text: str) -> str:
             return re.sub(_PLACEHOLDER, lambda found: values.get(found[1]) or found[2] or "", text)
 
@@ -67,26 +66,31 @@ class Server(NamedTuple):
 
 
 class Declared(NamedTuple):
+    """A project's servers by name, and the settings files that could not be read."""
+
     servers: dict[str, Server]
     unreadable: list[str]
 
 
 def declared_servers(root: str) -> Declared:
+    """Return the servers that any client's settings under `root` declare."""
     found = Declared({}, [])
-    for source, key in _FILES.items():
+    for target in _TARGETS:
+        source = target.server_file
         if not os.path.lexists(os.path.join(root, source)):
             continue
         try:
-            entries = _table(_table(_load(root, source)).get(key))
+            entries = _table(_table(_load(root, source)).get(target.servers_key))
         except (OSError, ValueError, RecursionError, ContextError):
             found.unreadable.append(source)
             continue
         for name, entry in entries.items():
-            found.servers.setdefault(name, _server(name, source, _table(entry)))
+            found.servers.setdefault(name, _server(name, target, _table(entry)))
     return found
 
 
 def _load(root: str, source: str) -> Any:
+    """Parse a settings file. Raises ValueError if it is malformed, too large or a link out of the root."""
     path = os.path.join(root, source)
     if inside(root, source) is None or not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_BYTES:
         raise ValueError(source)
@@ -95,16 +99,21 @@ def _load(root: str, source: str) -> Any:
     return tomllib.loads(text) if source.endswith(".toml") else jsonc.loads(text)
 
 
-def _server(name: str, source: str, entry: dict[str, Any]) -> Server:
+def _server(name: str, target: InstallTarget, entry: dict[str, Any]) -> Server:
+    """Turn one entry of a client's settings into a `Server`, noting any reason why it cannot be probed."""
+    source = target.server_file
+
     def text(value: Any) -> str:
         written = value if isinstance(value, str) else json.dumps(value, default=str)
-        # Only Gemini reads a variable without braces.
-        return re.sub(r"\$([A-Za-z_]\w*)", r"${\1}", written) if source.startswith(".gemini") else written
+        if target.expands_bare_variables:
+            return re.sub(r"\$([A-Za-z_]\w*)", r"${\1}", written)
+        return written
 
     def texts(key: str) -> dict[str, str]:
-        return {one: text(value) for one, value in _table(entry.get(key)).items()}
+        return {field: text(value) for field, value in _table(entry.get(key)).items()}
 
-    command, args = text(entry.get("command") or ""), entry.get("args") or []
+    command = text(entry.get("command") or "")
+    args = entry.get("args") or []
     url = "" if command else text(entry.get("httpUrl") or entry.get("url") or "")
     headers = texts("headers") | texts("http_headers")
     headers |= {header: f"${{{variable}:-}}" for header, variable in texts("env_http_headers").items()}
@@ -112,7 +121,8 @@ def _server(name: str, source: str, entry: dict[str, Any]) -> Server:
         headers["Authorization"] = f"Bearer ${{{token}}}"
     unchecked = ""
     if not (command or url) or not isinstance(args, list):
-        unchecked, args = f"its entry in {source} is malformed", []
+        unchecked = f"its entry in {source} is malformed"
+        args = []
     elif entry.get("enabled") is False or entry.get("disabled") is True:
         unchecked = f"it is disabled in {source}"
     elif entry.get("type") == "sse" or url.rstrip("/").endswith("/sse"):
