@@ -4,18 +4,17 @@ import os
 import sys
 import time
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import storable
 from context_mcp.cli.common import Json, Root, from_here, opened, print_json, print_table, printable
+from context_mcp.core.delivery.sender import Call
 from context_mcp.core.workspace import Workspace
-
-if TYPE_CHECKING:
-    from context_mcp.features.actions.notes import Note
-    from context_mcp.features.actions.running import Run
+from context_mcp.features.actions.api import ActionEvent, ActionRun, compose_notes, named_actions, run_without_hooks
+from context_mcp.hooks.dialects.claude import ACTIONS
 
 _BUILT_IN = {
     "confine_edits": "before_tool",
@@ -26,6 +25,8 @@ _BUILT_IN = {
 
 
 class When(StrEnum):
+    """The events that an action can be configured for."""
+
     start = "start"
     before_tool = "before_tool"
     before_compaction = "before_compaction"
@@ -52,11 +53,6 @@ def actions(
     as_json: Json = False,
 ) -> None:
     """List the lifecycle actions, or carry out those of one event. Exits 1 if it is blocked."""
-    from context_mcp.core.delivery.sender import Call
-    from context_mcp.features.actions.running import ActionEvent
-    from context_mcp.features.actions.notes import saying
-    from context_mcp.features.actions.running import Run
-    from context_mcp.hooks.dialects.claude import ACTIONS
 
     started = time.perf_counter()
     if (tool or command) and event != When.before_tool:
@@ -69,17 +65,17 @@ def actions(
             return _list(workspace, as_json)
         caller = workspace.local_caller("cli", storable(conversation))
         top = workspace.locations.root
-        files = [os.path.join(top, one) for one in from_here(top, [os.path.expanduser(one) for one in files or ()])]
-        if event == When.before_tool:
-            tool = tool or ("shell" if command else "write")
-        moment = ActionEvent(
-            event.value, top, tool, ACTIONS.get(tool, "shell" if command else tool.lower()), files, command or message
-        )
-        run = Run(workspace, caller, moment)
-        blocks, additions = _carry_out(run)
+        expanded = [os.path.expanduser(file) for file in files or ()]
+        files = [os.path.join(top, path) for path in from_here(top, expanded)]
+        if event == When.before_tool and not tool:
+            tool = "shell" if command else "write"
+        kind = ACTIONS.get(tool, "shell" if command else tool.lower())
+        action_event = ActionEvent(event.value, top, tool, kind, files, command or message)
+        run = ActionRun(workspace, caller, action_event)
+        blocks, additions = run_without_hooks(run)
         budget = workspace.config.lifecycle.budget
         call = Call("actions", {"event": event.value}, caller, budget, started, footer=False, push="binding")
-        reply = workspace.sender.deliver(call, saying(blocks or additions))
+        reply = workspace.sender.deliver(call, compose_notes(blocks or additions))
         faults = run.faults + [
             f"{name}: skipped until `context-mcp trust`." for name, on in _untrusted(workspace) if on == event
         ]
@@ -91,41 +87,22 @@ def actions(
     raise typer.Exit(bool(blocks))
 
 
-def _carry_out(run: "Run") -> "tuple[list[Note], list[Note]]":
-    from context_mcp.features.actions import ending, turns
-
-    workspace, caller, moment = run.workspace, run.caller, run.moment
-    if moment.on == "turn_end":
-        return ending.end_turn(run)
-    if blocks := run.blocks():
-        return blocks, []
-    if moment.on == "before_compaction" and workspace.config.lifecycle.hand_off:
-        ending.keep_summary(workspace, caller, moment.text)
-    if caller.conversation:  # No event follows a tool here, so one that is allowed is taken to have run.
-        if moment.on == "start":
-            turns.begin(workspace, caller)
-        elif moment.kind == "write" and moment.paths:
-            turns.note_edits(workspace, caller, moment.paths)
-        elif turns.runs_check(workspace.config.checks, moment.command):
-            turns.note_check(workspace, caller)
-    return [], run.additions()
-
-
 def _untrusted(workspace: Workspace) -> list[tuple[str, str]]:
+    """Return the name and event of each action whose command waits for `context-mcp trust`."""
     loaded = workspace.loaded
     asked = [] if loaded.trusted else loaded.needs_trust.get("actions[].command", [])
     return [(action.name or f"`{action.command[:40]}`", action.on) for action in asked]
 
 
 def _list(workspace: Workspace, as_json: bool) -> None:
-    from context_mcp.features.actions.running import named
-
-    config, header = workspace.config, ("name", "on", "when", "does")
+    """Print the actions that are switched on, and those that wait for trust."""
+    config = workspace.config
+    header = ("name", "on", "when", "does")
     rows = [(name, on, "", "built in") for name, on in _BUILT_IN.items() if getattr(config.lifecycle, name)]
-    for name, one in named(config):
-        when = " ".join([*one.tools, *one.files, one.pattern]).strip()
-        what = " ".join((one.command or one.section or one.reason or one.text).split())[:60]
-        rows.append((name, one.on, when, f"{'blocks' if one.block else 'adds'}: {what}"))
+    for name, action in named_actions(config):
+        when = " ".join([*action.tools, *action.files, action.pattern]).strip()
+        what = " ".join((action.command or action.section or action.reason or action.text).split())[:60]
+        rows.append((name, action.on, when, f"{'blocks' if action.block else 'adds'}: {what}"))
     rows += [(name, on, "", "nothing until `context-mcp trust`") for name, on in _untrusted(workspace)]
     if as_json:
         print_json({"actions": [dict(zip(header, row, strict=True)) for row in rows]})

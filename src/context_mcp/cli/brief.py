@@ -17,6 +17,7 @@ from context_mcp.cli.common import (
     task_and_files,
 )
 from context_mcp.cli.read import Budget, print_reply
+from context_mcp.features.briefs.api import Registry, send_brief
 
 
 def brief(
@@ -31,7 +32,6 @@ def brief(
     as_json: Json = False,
 ) -> None:
     """Build a subagent's brief: task, rules, mandatory snippets and pointers. Or lint one."""
-    from context_mcp.features.briefs.brief import send_brief
 
     words, files = words or [], files or []
     if lint is not None:
@@ -47,17 +47,16 @@ def brief(
 
 
 def _lint(text: str, files: list[str], agent_type: str, root: str | None, as_json: bool) -> None:
-    from context_mcp.features.briefs.snippets import Registry
-
+    """Print the snippets that a written brief lacks. Exits 1 if it lacks any, or if one cannot be read."""
     with opened(root) as workspace:
         workspace.reload_config()
         files = from_here(workspace.locations.root, files)
         registry = Registry(workspace, workspace.local_caller("cli"), agent_type, files)
         missing = registry.missing(text)
     if as_json:
-        print_json({"missing": [one._asdict() for one in missing], "problems": registry.problems})
+        print_json({"missing": [snippet._asdict() for snippet in missing], "problems": registry.problems})
     else:
-        lines = [f"Missing snippet {one.name}:\n{one.text}\n" for one in missing] + registry.problems
+        lines = [f"Missing snippet {snippet.name}:\n{snippet.text}\n" for snippet in missing] + registry.problems
         print(printable("\n".join(lines).rstrip() or "The brief carries every snippet that it must."))
     if missing or registry.problems:
         raise typer.Exit(1)

@@ -11,8 +11,8 @@ from context_mcp.base.errors import RefusedError, UsageError
 from context_mcp.base.files import decode, write_atomically
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.memory import transfer, writing
-from context_mcp.features.memory.recall import day_of
+from context_mcp.features.memory import api
+from context_mcp.features.memory.api import day_of
 from context_mcp.store import memories
 from context_mcp.store.memories import KINDS, Memory
 
@@ -33,7 +33,7 @@ def add(
         str | None, typer.Option(metavar="NAME", help="For this agent only. Default: CONTEXT_MCP_AGENT, else all.")
     ] = None,
     importance: Annotated[
-        int | None, typer.Option(metavar="1-5", help=f"Ranks it at boot. Default: {writing.DEFAULT_IMPORTANCE}.")
+        int | None, typer.Option(metavar="1-5", help=f"Ranks it at boot. Default: {api.DEFAULT_IMPORTANCE}.")
     ] = None,
     supersedes: Annotated[str, typer.Option(metavar="ID", help="The memory that this one replaces.")] = "",
     principal: Principal = None,
@@ -48,11 +48,11 @@ def add(
         agent = workspace.locations.agent if agent is None else agent
         caller = Caller("cli", _principal(workspace, principal, scheduled), agent=agent)
         reach = shared if shared or private else None
-        written = writing.remember(
+        written = api.remember(
             workspace, caller, kind, text, shared=reach, importance=importance, supersedes=supersedes
         )
     if as_json:
-        print_json({**transfer.as_record(written.memory), "merged": written.merged, "superseded": written.superseded})
+        print_json({**api.as_record(written.memory), "merged": written.merged, "superseded": written.superseded})
     else:
         print(written)
 
@@ -71,14 +71,15 @@ def list_memories(
     if kind and kind not in KINDS:
         raise UsageError(f"--kind must be one of {', '.join(KINDS)}.")
     with opened(root) as workspace, workspace.store.transaction(write=False) as connection:
-        found = [
-            one
-            for one in memories.every(connection, _principal(workspace, principal, scheduled))
-            if kind in ("", one.kind) and (agent is None or one.agent in ("", agent))
-            if closed or one.status == "open"
-        ]
+        found = memories.every(connection, _principal(workspace, principal, scheduled))
+    if kind:
+        found = [memory for memory in found if memory.kind == kind]
+    if agent is not None:
+        found = [memory for memory in found if memory.agent in ("", agent)]
+    if not closed:
+        found = [memory for memory in found if memory.status == "open"]
     if as_json:
-        print_json({"memories": [transfer.as_record(memory) for memory in found]})
+        print_json({"memories": [api.as_record(memory) for memory in found]})
     elif found:
         print_table(("Id", "Kind", "Status", "For", "Agent", "Written", "Text"), [_row(memory) for memory in found])
     else:
@@ -86,7 +87,8 @@ def list_memories(
 
 
 def _row(memory: Memory) -> tuple[str, ...]:
-    reach, text = "shared" if memory.shared else "private", " ".join(memory.text.split())
+    reach = "shared" if memory.shared else "private"
+    text = " ".join(memory.text.split())
     return memory.id, memory.kind, memory.status, reach, memory.agent or "all", day_of(memory), text
 
 
@@ -96,7 +98,7 @@ def done(
 ) -> None:
     """Close a task, or anything else that has been dealt with."""
     with opened(root) as workspace:
-        finished = writing.finish(workspace, _principal(workspace, principal, scheduled), ids)
+        finished = api.finish(workspace, _principal(workspace, principal, scheduled), ids)
     if as_json:
         print_json({"done": [memory.id for memory in finished]})
     else:
@@ -109,11 +111,12 @@ def forget(
 ) -> None:
     """Erase a memory, and the ledger's copies of it."""
     with opened(root) as workspace:
-        gone = writing.forget(workspace, _principal(workspace, principal, scheduled), ids)
+        gone = api.forget(workspace, _principal(workspace, principal, scheduled), ids)
     if as_json:
         print_json({"forgotten": gone.ids, "payloads_erased": gone.payloads, "scrubbed": gone.scrubbed})
     else:
-        print(f"Forgot {', '.join(f'memory:{one}' for one in gone.ids)}. Ledger payloads erased: {gone.payloads:,}.")
+        names = ", ".join(f"memory:{memory_id}" for memory_id in gone.ids)
+        print(f"Forgot {names}. Ledger payloads erased: {gone.payloads:,}.")
     if workspace.store.engine != "sqlite":
         typer.echo("The database's own files, log and backups keep the text until they are recycled.", err=True)
     elif not gone.scrubbed:
@@ -130,7 +133,7 @@ def export(
 ) -> None:
     """Write the shared memories and your own as JSON lines, closed ones too."""
     with opened(root) as workspace:
-        lines = transfer.export(workspace, _principal(workspace, principal, scheduled))
+        lines = api.export_lines(workspace, _principal(workspace, principal, scheduled))
     if file == "-":
         sys.stdout.writelines(lines)
         return
@@ -162,7 +165,7 @@ def import_memories(
         raise UsageError(f"Cannot read {file}: {error.strerror}. Name a file from `memory export`.") from None
     with opened(root) as workspace:
         who = _principal(workspace, principal, scheduled)
-        added, known = transfer.take_in(workspace, who, text, "stdin" if file == "-" else file)
+        added, known = api.import_lines(workspace, who, text, "stdin" if file == "-" else file)
     if as_json:
         print_json({"imported": added, "already_here": known})
     else:
@@ -170,6 +173,7 @@ def import_memories(
 
 
 def _principal(workspace: Workspace, name: str | None, scheduled: bool) -> str | None:
+    """Return the person whom a command acts for, or None for a scheduled run."""
     local = None if scheduled else workspace.locations.principal
     if name is None:
         return local

@@ -14,7 +14,7 @@ from context_mcp.cli.common import Json, Root, from_here, opened, print_json
 from context_mcp.cli.read import Conversation, print_reply
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.core.delivery.sender import Call, Compose
-from context_mcp.features.nudges import firing
+from context_mcp.features.nudges import api as nudges
 from context_mcp.routing.locate import from_root
 
 
@@ -26,7 +26,9 @@ def nudge(
     as_json: Json = False,
 ) -> None:
     """Count one tool call, and print the next nudge if one is due."""
-    reply, result, started = Reply("", {"tokens": 0, "sections": []}), firing.NudgeResult(), time.perf_counter()
+    reply = Reply("", {"tokens": 0, "sections": []})
+    result = nudges.NudgeResult()
+    started = time.perf_counter()
     with opened(root) as workspace:
         workspace.reload_config()
         caller = workspace.local_caller("cli", storable(conversation))
@@ -37,10 +39,11 @@ def nudge(
             reply = workspace.sender.deliver(call, compose)
             return bool(reply.text) and reply.error is None
 
-        if has_facets := bool(workspace.config.nudges.facets):
+        has_facets = bool(workspace.config.nudges.facets)
+        if has_facets:
             top = workspace.locations.root
             paths = [path for file in from_here(top, files or []) if (path := from_root(top, file))]
-            result = firing.nudge(workspace, caller, firing.Activity([tool], paths), send)
+            result = nudges.nudge(workspace, caller, nudges.Activity([tool], paths), send)
     seconds_left = math.ceil(min(result.seconds_left, sys.maxsize))
     if as_json:
         turn = {"facet": result.facet or None, "calls_left": result.calls_left, "seconds_left": seconds_left}
@@ -52,4 +55,4 @@ def nudge(
     elif result.calls_left or seconds_left:
         print(f"No nudge is due (calls to go: {result.calls_left:,}; seconds: {seconds_left:,}).", file=sys.stderr)
     else:
-        print("No facet applies, has anything new, and fits what this window may still be sent.", file=sys.stderr)
+        print("No nudge: each facet does not apply, is already known, or is over the budget.", file=sys.stderr)

@@ -1,4 +1,7 @@
-"""What `check` and `status` find wrong with the policy: sections that the configuration names, and the rule index."""
+"""Find faults in the policy, for `check` and `status`: configured sections, snippets and the rule index.
+
+It stands outside those features because it joins them to the drift feature's findings.
+"""
 
 import re
 import tomllib
@@ -20,48 +23,55 @@ from context_mcp.routing.locate import locate, readings
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
 
-Location = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]  # Where a value is in the configuration, such as ("snippets", 0, "section").
 
 _NEAREST = re.compile(r"(?:Nearest|Pass one of): (.+?)(?:, |\. route\(|$)")
 _LONGEST_SNIPPET_BYTES = CLIENTS["claude"].hook_bytes - 400  # A refusal has words of its own.
 
 
 class PolicyChecks:
+    """A callable that the drift feature's `review` is given, to add the policy's findings to its own."""
+
     def __init__(self, workspace: Workspace, caller: Caller) -> None:
         self._workspace, self._caller = workspace, caller
         self._live = workspace.live_for(caller)
         self._text = workspace.loaded.text
 
     def __call__(self, tree: Tree, drift: list[Finding]) -> list[Finding]:
-        """`drift`, and the policy's own findings."""
+        """Return the findings in `drift` together with the policy's, in order of path and line."""
         found = [*drift, *self._sections(tree), *self._snippets()]
         if section := self._workspace.config.rule_index.section.strip():
             with suppress(ContextError):  # Reported with the other sections.
                 index = read_index(self._live, section)
-                found = _with_citations(tree, index, [*found, *self._extent(index), *_duplicates(index)])
-        return sorted(found, key=lambda one: (one.path, one.line))
+                found = _with_citations(tree, index, [*found, *self._index_size(index), *_duplicates(index)])
+        return sorted(found, key=lambda finding: (finding.path, finding.line))
 
     def _sections(self, tree: Tree) -> Iterator[Finding]:
-        """As written, so that tables which wait for trust are checked too. The keys of `checks` are people's own."""
+        """Report each configured section that does not resolve.
+
+        The configuration is read as written, so that tables which wait for trust are checked too. `checks` is left out,
+        since its keys are names that people choose.
+        """
         tables = {key: value for key, value in tomllib.loads(self._text).items() if key != "checks"}
-        for location, section, table in _named_sections(tables, ()):
-            is_boot = location[0] == "boot"
-            if is_boot and self._is_not_ours(tree, section, table):
+        for key_path, section, table in _named_sections(tables, ()):
+            is_boot = key_path[0] == "boot"
+            if is_boot and self._is_for_someone_else(tree, section, table):
                 continue
             try:
                 find_span(self._live, section, private=is_boot)
             except ContextError as error:
-                message = f"{'.'.join(map(str, location))}: {re.split(r' Nearest: | route[(]', str(error))[0]}"
+                message = f"{'.'.join(map(str, key_path))}: {re.split(r' Nearest: | route[(]', str(error))[0]}"
                 nearest = _nearest(tree, section, error)
                 fix = f"Did you mean {nearest}?" if nearest else "Name a section that page can serve."
-                yield Finding("missing", "error", CONFIG, self._line(location, section), section, message, fix)
+                yield Finding("missing", "error", CONFIG, self._line(key_path, section), section, message, fix)
 
-    def _is_not_ours(self, tree: Tree, section: str, entry: dict[str, Any]) -> bool:
-        """Another person's boot entry, or a private one whose file this checkout lacks."""
+    def _is_for_someone_else(self, tree: Tree, section: str, entry: dict[str, Any]) -> bool:
+        """Whether a boot entry is another person's, or is private and its file is not in this checkout."""
         is_absent = entry.get("private") and not any(path in tree.files for path, _ in readings(section))
         return bool(is_absent) or entry.get("principal", "") not in ("", self._workspace.locations.user)
 
     def _snippets(self) -> Iterator[Finding]:
+        """Report each snippet whose section is empty, or that is too long for a hook to enforce."""
         for at, snippet in enumerate(self._workspace.config.snippets):
             try:
                 size = len(snippet_text(self._workspace, self._caller, snippet).encode())
@@ -77,74 +87,90 @@ class PolicyChecks:
                 fix = f"Shorten it to {_LONGEST_SNIPPET_BYTES:,} bytes."
                 yield Finding("oversized", "error", CONFIG, self._line(("snippets", at)), snippet.name, message, fix)
 
-    def _extent(self, index: RuleIndex) -> Iterator[Finding]:
+    def _index_size(self, index: RuleIndex) -> Iterator[Finding]:
+        """Report a rule index that has no rules, or that is over its cap."""
         config, path = self._workspace.config, index.document.path
         if not index.rules:
-            line, message = self._line(("rule_index", "section")), "rule_index.section: it holds no numbered list."
+            line = self._line(("rule_index", "section"))
+            message = "rule_index.section: it holds no numbered list."
             yield Finding("invalid", "error", CONFIG, line, path, message, "Write each rule as `1. Rule (citation)`.")
         # By the estimate, which is what fits the bundle, and is the same in a hook and on every machine.
-        count, cap = TokenCounter(None, config.token_scale), config.rule_index.max_tokens
-        if (tokens := count("".join(f"{line}\n" for line in index.lines()))) > cap:
+        count = TokenCounter(None, config.token_scale)
+        cap = config.rule_index.max_tokens
+        tokens = count("".join(f"{line}\n" for line in index.lines()))
+        if tokens > cap:
             message = f"The rule index costs {count.show(tokens)} tokens, over its cap of {cap:,}."
             fix = "Shorten or remove rules, or raise rule_index.max_tokens."
             yield Finding("oversized", "error", path, index.rules[0].first_line, CONFIG, message, fix)
 
-    def _line(self, location: Location, value: str = "") -> int:
+    def _line(self, key_path: KeyPath, value: str = "") -> int:
+        """Return the number of the configuration's line that sets a key, or that holds `value` in its list."""
         from context_mcp.config.validation import line_of  # It imports pydantic, which only a finding pays for.
 
-        first = line_of(self._text, location)
-        later = enumerate(self._text.split("\n")[first - 1 :], first)  # An inline list may run over several lines.
-        return (
-            next((at for at, line in later if f'"{value}"' in line or f"'{value}'" in line), first) if value else first
-        )
+        first = line_of(self._text, key_path)
+        if value:  # An inline list may run over several lines.
+            for number, line in enumerate(self._text.split("\n")[first - 1 :], first):
+                if f'"{value}"' in line or f"'{value}'" in line:
+                    return number
+        return first
 
 
-def _named_sections(value: object, location: Location) -> Iterator[tuple[Location, str, dict[str, Any]]]:
+def _named_sections(value: object, key_path: KeyPath) -> Iterator[tuple[KeyPath, str, dict[str, Any]]]:
+    """Yield the key path, the id and the enclosing table of every `section` or `*_section` in `value`."""
     if isinstance(value, list):
         for at, item in enumerate(value):
-            yield from _named_sections(item, (*location, at))
+            yield from _named_sections(item, (*key_path, at))
     elif isinstance(value, dict):
         for key, item in value.items():
             if isinstance(item, str) and item.strip() and (key == "section" or key.endswith("_section")):
-                yield (*location, key), item.strip(), value
-            yield from _named_sections(item, (*location, key))
+                yield (*key_path, key), item.strip(), value
+            yield from _named_sections(item, (*key_path, key))
 
 
 def _nearest(tree: Tree, section: str, error: ContextError) -> str:
-    """The same heading in another file, or else what `page` would offer."""
+    """Suggest an id for a missing section: the same heading in another file, or what `page` would offer."""
     if anchor := section.partition("#")[2]:
         with suppress(ContextError):
             span = locate(tree, f"#{anchor}")
-            if any(one.anchor == anchor for one in span.document.sections):
+            if any(found.anchor == anchor for found in span.document.sections):
                 return f"{span.document.path}#{anchor}"
     offered = _NEAREST.search(str(error))
     return offered[1] if offered else ""
 
 
 def _duplicates(index: RuleIndex) -> Iterator[Finding]:
-    path, lines = index.document.path, dict[int, int]()
+    """Report each rule whose number an earlier rule has."""
+    path = index.document.path
+    lines: dict[int, int] = {}
     free = max((rule.number for rule in index.rules), default=0) + 1
     for rule in index.rules:
-        if (first := lines.setdefault(rule.number, rule.first_line)) != rule.first_line:
+        first = lines.setdefault(rule.number, rule.first_line)
+        if first != rule.first_line:
             message = f"Rule number {rule.number} is a duplicate: line {first} has it too."
             yield Finding("conflict", "error", path, rule.first_line, path, message, f"Number it {free}.")
             free += 1
 
 
 def _with_citations(tree: Tree, index: RuleIndex, findings: list[Finding]) -> list[Finding]:
+    """Add a finding for each missing or broken citation. One that drift already reports is made an error."""
     path, citations = index.document.path, index.citations()
     for rule in index.rules:
-        if (citation := citations.get(rule)) is None:
-            message, fix = f"Rule {rule.number} has no citation.", "Link to the section that carries it in full."
+        citation = citations.get(rule)
+        if citation is None:
+            message = f"Rule {rule.number} has no citation."
+            fix = "Link to the section that carries it in full."
             findings.append(Finding("invalid", "error", path, rule.first_line, path, message, fix))
             continue
         try:
             cited_span(tree, path, citation)
         except ContextError as error:
             file, _, anchor = citation.target.partition("#")
-            on_line = (one for one in findings if (one.kind, one.path, one.line) == ("missing", path, citation.line))
+            on_line = (
+                found for found in findings if (found.kind, found.path, found.line) == ("missing", path, citation.line)
+            )
             endings = f"{citation.target} is not there.", f"#{anchor}."
-            if known := next((one for one in on_line if one.message.endswith(endings)), None):
+            known = next((found for found in on_line if found.message.endswith(endings)), None)
+            if known:
                 findings[findings.index(known)] = replace(known, severity="error")  # It keeps its repair.
                 continue
             target = tree.resolve(path, citation)

@@ -1,4 +1,4 @@
-"""The memories' rows."""
+"""Read and write the rows of memories. features/memory decides what may be written, and how it is shown."""
 
 import json
 from collections.abc import Callable
@@ -10,6 +10,8 @@ KINDS = ("fact", "decision", "task", "feedback", "event", "summary", "failure")
 
 
 class Memory(NamedTuple):
+    """One remembered item. The fields are the table's columns, in order."""
+
     id: str
     kind: str
     text: str
@@ -28,6 +30,7 @@ class Memory(NamedTuple):
 
 
 _COLUMNS = ", ".join(Memory._fields)
+_SHARED_AT = Memory._fields.index("shared")
 _MAY_SEE = "(shared = 1 OR (principal = ? AND principal != ''))"
 _ALIKE = "kind = ? AND principal = ? AND shared = ? AND agent = ?"
 
@@ -43,14 +46,17 @@ def every(connection: Connection, principal: str | None) -> list[Memory]:
 
 
 def find(connection: Connection, principal: str | None, memory_id: str) -> Memory | None:
+    """Return the memory with this id, or None if there is none that the principal may see."""
     return next(iter(_select(connection, f"{_MAY_SEE} AND id = ?", principal or "", memory_id)), None)
 
 
 def is_taken(connection: Connection, memory_id: str) -> bool:
+    """Whether any memory has this id, whoever may see it."""
     return bool(_select(connection, "id = ?", memory_id))
 
 
 def duplicate_of(connection: Connection, memory: Memory) -> Memory | None:
+    """Return the memory with the same fingerprint, kind, owner, visibility and agent, if there is one."""
     return next(iter(_select(connection, f"fingerprint = ? AND {_ALIKE}", memory.fingerprint, *_scope(memory))), None)
 
 
@@ -60,6 +66,7 @@ def open_alike(connection: Connection, memory: Memory) -> list[Memory]:
 
 
 def save(connection: Connection, memory: Memory) -> None:
+    """Insert a memory, or replace the one with its id."""
     connection.execute(
         f"""INSERT INTO memories ({_COLUMNS}) VALUES ({", ".join("?" * len(memory))}) ON CONFLICT (id) DO UPDATE
             SET {", ".join(f"{name} = excluded.{name}" for name in Memory._fields[1:])}""",
@@ -68,10 +75,12 @@ def save(connection: Connection, memory: Memory) -> None:
 
 
 def count_use(connection: Connection, memory_id: str, at: float) -> None:
+    """Record that a memory was paged at the time `at`."""
     connection.execute("UPDATE memories SET uses = uses + 1, used_at = ? WHERE id = ?", (at, memory_id))
 
 
 def delete(connection: Connection, memory_id: str) -> None:
+    """Delete a memory, and the references to it in those that it superseded."""
     connection.execute("DELETE FROM memories WHERE id = ?", (memory_id,))
     connection.execute("UPDATE memories SET superseded_by = '' WHERE superseded_by = ?", (memory_id,))
 
@@ -84,12 +93,12 @@ def erase_copies(connection: Connection, is_copy: Callable[[str], bool], recalls
     rows = connection.execute(
         "SELECT id, principal, conversation, arguments, text FROM payloads JOIN ledger USING (id)"
     )
-    copies = {
-        row_id: (principal, conversation)
-        for row_id, principal, conversation, arguments, text in rows
-        if any(map(is_copy, [text or "", *_strings(json.loads(arguments))]))
-        or (text is None and recalls(str(json.loads(arguments).get("task", ""))))
-    }
+    copies = {}
+    for row_id, principal, conversation, arguments_json, text in rows:
+        arguments = json.loads(arguments_json)
+        holds_copy = any(map(is_copy, [text or "", *_strings(arguments)]))
+        if holds_copy or (text is None and recalls(str(arguments.get("task", "")))):
+            copies[row_id] = (principal, conversation)
     connection.executemany("DELETE FROM payloads WHERE id = ?", [(row_id,) for row_id in copies])
     touched = set(copies.values())
     checkpoints = connection.execute("SELECT principal, conversation, checkpoint FROM windows WHERE checkpoint != '{}'")
@@ -105,6 +114,7 @@ def erase_copies(connection: Connection, is_copy: Callable[[str], bool], recalls
 
 
 def _strings(arguments: dict[str, object]) -> list[str]:
+    """Return every argument's value as text, with lists flattened."""
     return [str(item) for value in arguments.values() for item in (value if isinstance(value, list) else [value])]
 
 
@@ -114,4 +124,5 @@ def _scope(memory: Memory) -> tuple[str, str, int, str]:
 
 def _select(connection: Connection, condition: str, *values: object) -> list[Memory]:
     rows = connection.execute(f"SELECT {_COLUMNS} FROM memories WHERE {condition} ORDER BY updated_at DESC, id", values)
-    return [Memory._make((*row[:5], bool(row[5]), *row[6:])) for row in rows]
+    # The column `shared` holds 0 or 1.
+    return [Memory._make((*row[:_SHARED_AT], bool(row[_SHARED_AT]), *row[_SHARED_AT + 1 :])) for row in rows]

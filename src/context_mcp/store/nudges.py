@@ -1,4 +1,7 @@
-"""Each conversation's tempo, the nudges that it was sent, and running sums of what came of them."""
+"""The rows about nudges: each conversation's progress towards the next, those sent, and running sums by facet.
+
+A firing is one nudge that was sent. It is opened once the same conversation pages or reads its policy.
+"""
 
 import json
 import os
@@ -10,12 +13,16 @@ from context_mcp.store.database import Connection
 Owner = tuple[str, str]  # A principal and a conversation.
 
 
-class Beat(NamedTuple):
-    calls: int  # Since the last nudge, or else since the conversation's first call.
+class Interval(NamedTuple):
+    """How far a conversation has come since its last nudge, or else since its first call."""
+
+    calls: int
     since: float
 
 
 class Firing(NamedTuple):
+    """One nudge that was sent."""
+
     uid: str
     facet: str
     at: float
@@ -26,19 +33,22 @@ class Firing(NamedTuple):
 
 
 class Yield(NamedTuple):
+    """A facet's totals: its firings, the conversations that they were in, and how many were opened."""
+
     firings: int = 0
     conversations: int = 0
     opened: int = 0
 
 
-def count_calls(connection: Connection, owner: Owner, calls: int, now: float) -> Beat:
+def count_calls(connection: Connection, owner: Owner, calls: int, now: float) -> Interval:
+    """Add `calls` to a conversation's count, and return the interval so far."""
     rows = connection.execute(
         """INSERT INTO nudge_tempo (principal, conversation, calls, since, at) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (principal, conversation) DO UPDATE
            SET calls = nudge_tempo.calls + excluded.calls, at = excluded.at RETURNING calls, since""",
         (*owner, calls, now, now),
     ).fetchall()
-    return Beat(*rows[0])
+    return Interval(*rows[0])
 
 
 def last_turns(connection: Connection, owner: Owner, facets: Sequence[str]) -> dict[str, tuple[float, float]]:
@@ -63,11 +73,12 @@ def claim(connection: Connection, owner: Owner, facet: str, now: float) -> str:
 
 
 def confirm(connection: Connection, uid: str, path: str, sections: Sequence[str]) -> None:
+    """Mark a claim as delivered, with the path and section ids of its policy."""
     query = "UPDATE nudges SET delivered = 1, path = ?, sections = ? WHERE uid = ?"
     connection.execute(query, (path, json.dumps(sections), uid))
 
 
-def release(connection: Connection, owner: Owner, uid: str, before: Beat) -> None:
+def release(connection: Connection, owner: Owner, uid: str, before: Interval) -> None:
     """Undo a claim. The interval is given back unless a later one has been claimed meanwhile."""
     connection.execute(
         """UPDATE nudge_tempo SET calls = calls + ?, since = ?
@@ -78,7 +89,11 @@ def release(connection: Connection, owner: Owner, uid: str, before: Beat) -> Non
 
 
 def awaiting_count(connection: Connection) -> tuple[list[Owner], int, tuple[int, str] | None]:
-    """Who has firings or openings not yet counted; the last ledger id that is; the row to mark once they are."""
+    """Find what the running sums still lack.
+
+    Returns the conversations with uncounted firings or openings, the last ledger id that is counted, and the id and uid
+    of the ledger's newest row (None if none is new), to pass to `mark_counted` afterwards.
+    """
     # An emptied ledger gives its ids out again. Starting over is safe, since nothing is counted twice.
     mark = connection.execute("SELECT id FROM nudge_mark JOIN ledger USING (id, uid)").fetchone()
     after = mark[0] if mark else 0
@@ -93,15 +108,17 @@ def awaiting_count(connection: Connection) -> tuple[list[Owner], int, tuple[int,
 
 
 def mark_counted(connection: Connection, row: tuple[int, str]) -> None:
+    """Record that the sums cover the ledger up to this row, given as its id and uid."""
     connection.execute("DELETE FROM nudge_mark")
     connection.execute("INSERT INTO nudge_mark (id, uid) VALUES (?, ?)", row)
 
 
-def standing(connection: Connection, owner: Owner) -> list[Firing]:
+def pending_firings(connection: Connection, owner: Owner) -> list[Firing]:
     """Each facet's latest counted firing, and those not yet counted, earliest first."""
     query = f"""SELECT {", ".join(Firing._fields)} FROM nudges
                 WHERE conversation = ? AND latest = 1 AND principal = ? AND delivered = 1 ORDER BY at"""
-    return list(map(Firing._make, connection.execute(query, owner[::-1])))
+    principal, conversation = owner
+    return list(map(Firing._make, connection.execute(query, (conversation, principal))))
 
 
 def openings(connection: Connection, owner: Owner, after: float, after_id: int) -> Iterator[tuple[float, str, str]]:
@@ -114,30 +131,33 @@ def openings(connection: Connection, owner: Owner, after: float, after_id: int) 
     )
 
 
-def count(connection: Connection, firings: Sequence[Firing], opened: Collection[str]) -> None:
-    """Take one conversation's standing firings into the sums. `opened` holds the uids of those that were followed."""
-    latest = {one.facet: one.uid for one in firings}
+def add_to_sums(connection: Connection, firings: Sequence[Firing], opened: Collection[str]) -> None:
+    """Add one conversation's pending firings to the sums. `opened` holds the uids of those newly opened."""
+    latest = {firing.facet: firing.uid for firing in firings}
     for facet, last in latest.items():
-        own = [one for one in firings if one.facet == facet]
-        new = sum(not one.counted for one in own)
-        _add(connection, facet, Yield(new, int(new == len(own)), sum(one.uid in opened for one in own)))
+        own = [firing for firing in firings if firing.facet == facet]
+        new = sum(not firing.counted for firing in own)
+        is_new_conversation = new == len(own)
+        newly_opened = sum(firing.uid in opened for firing in own)
+        _add(connection, facet, Yield(new, int(is_new_conversation), newly_opened))
         connection.executemany(
             "UPDATE nudges SET counted = 1, latest = ?, opened = ? WHERE uid = ?",
-            [(int(one.uid == last), int(one.opened or one.uid in opened), one.uid) for one in own],
+            [(int(firing.uid == last), int(firing.opened or firing.uid in opened), firing.uid) for firing in own],
         )
 
 
 def yields(connection: Connection, since: float) -> dict[str, Yield]:
-    """By facet, of the counted firings."""
-    lapsed = _before(connection, since)
+    """Return each facet's totals, over the counted firings from the time `since` on."""
+    lapsed = _totals_before(connection, since)
     found = {
         facet: Yield(*(whole - part for whole, part in zip(sums, lapsed.get(facet, Yield()), strict=True)))
         for facet, *sums in connection.execute("SELECT facet, firings, conversations, opened FROM nudge_sums")
     }
-    return {facet: one for facet, one in found.items() if one.firings}
+    return {facet: totals for facet, totals in found.items() if totals.firings}
 
 
-def _before(connection: Connection, before: float) -> dict[str, Yield]:
+def _totals_before(connection: Connection, before: float) -> dict[str, Yield]:
+    """Return each facet's totals, over the counted firings before a time."""
     # A conversation counts for as long as its latest firing does.
     rows = connection.execute("SELECT facet, latest, opened FROM nudges WHERE at < ? AND counted = 1", (before,))
     found: dict[str, Yield] = {}
@@ -158,7 +178,8 @@ def _add(connection: Connection, facet: str, change: Yield) -> None:
 
 
 def expire(connection: Connection, before: float, silent_since: float) -> None:
-    for facet, lapsed in _before(connection, before).items():
+    """Delete the firings older than `before`, and the counts of conversations without a call since `silent_since`."""
+    for facet, lapsed in _totals_before(connection, before).items():
         _add(connection, facet, Yield(*(-part for part in lapsed)))
     connection.execute("DELETE FROM nudges WHERE at < ?", (before,))
     connection.execute("DELETE FROM nudge_tempo WHERE at < ?", (silent_since,))

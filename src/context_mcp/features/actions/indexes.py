@@ -1,11 +1,14 @@
-"""Which index lines the documents that came or went in a turn call for."""
+"""The `index_reminder` action: say which index lines to change for the documents that a turn added or removed.
+
+The drift feature is imported late here, because it loads the parsers and few turns need it.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from context_mcp.base.git import git
 from context_mcp.features.actions.notes import Note
-from context_mcp.features.actions.running import Run
+from context_mcp.features.actions.running import ActionRun
 from context_mcp.features.actions.turns import turn_of
 from context_mcp.tree import conventions
 
@@ -13,7 +16,8 @@ if TYPE_CHECKING:
     from context_mcp.features.drift.api import CheckContext
 
 
-def stale_indexes(run: Run) -> list[Note]:
+def stale_indexes(run: ActionRun) -> list[Note]:
+    """Return a note with the edits that index files need after this turn, or no note if they need none."""
     live = run.workspace.live_for(run.caller)
     now = live.listing().documents
     before = _documents_before(run, live.root, now)
@@ -30,18 +34,23 @@ def stale_indexes(run: Run) -> list[Note]:
     return [Note("index_reminder", text, "run `context-mcp check`")] if lines else []
 
 
-def _documents_before(run: Run, root: str, now: set[str]) -> set[str] | None:
-    """As the turn began; outside any conversation, as of the last commit."""
+def _documents_before(run: ActionRun, root: str, now: set[str]) -> set[str] | None:
+    """Return the documents as the turn began or, outside a conversation, at the last commit. None if unknown."""
     if not run.caller.conversation:
-        if (listed := git(root, "ls-tree", "-r", "-z", "--name-only", "HEAD")) is None:
+        listed = git(root, "ls-tree", "-r", "-z", "--name-only", "HEAD")
+        if listed is None:
             return None
         return {path for path in listed.split("\0") if path in now or conventions.is_document(path)}
     with turn_of(run.workspace, run.caller, write=False) as turn:
         kept = turn.get("documents")
-    return set(kept[1:]) if kept and kept[0] == root else None
+    if not kept:
+        return None
+    kept_root, *documents = kept
+    return set(documents) if kept_root == root else None
 
 
 def _advice(context: "CheckContext", came: set[str], went: set[str]) -> Iterator[str]:
+    """Yield one instruction for each link to change or remove, and then for each entry to add."""
     from context_mcp.features.drift.api import (
         AddEntry,
         Relink,
@@ -52,25 +61,31 @@ def _advice(context: "CheckContext", came: set[str], went: set[str]) -> Iterator
         without_silenced,
     )
 
-    missing = [one for one in find_missing(context) if one.target in went and one.severity != "note"] if went else []
+    missing = (
+        [finding for finding in find_missing(context) if finding.target in went and finding.severity != "note"]
+        if went
+        else []
+    )
     relinked = set()
-    for one in without_silenced(context, missing):
-        if not (conventions.is_guide(one.path) or conventions.is_router(one.path)):
+    for finding in without_silenced(context, missing):
+        if not (conventions.is_guide(finding.path) or conventions.is_router(finding.path)):
             continue
-        if isinstance(one.repair, Relink):
-            yield f"In {one.path}, line {one.line}, change {one.repair.old} to {one.repair.new}"
-            old = next(reference for reference, _ in context.links(one.path) if reference.target == one.repair.old)
-            if target := context.tree.resolve(one.path, old._replace(target=one.repair.new)):
-                relinked.add((one.path, target.path))
+        if isinstance(finding.repair, Relink):
+            yield f"In {finding.path}, line {finding.line}, change {finding.repair.old} to {finding.repair.new}"
+            old = next(
+                reference for reference, _ in context.links(finding.path) if reference.target == finding.repair.old
+            )
+            if target := context.tree.resolve(finding.path, old._replace(target=finding.repair.new)):
+                relinked.add((finding.path, target.path))
         else:
-            verb = "remove" if isinstance(one.repair, RemoveEntry) else f"take {one.target} out of"
-            line = context.text(one.path).split("\n")[one.line - 1]
-            yield f"In {one.path}, {verb} line {one.line}:\n{line[:300]}"
-    unlisted = [one for one in find_unlisted(context) if one.target in came] if came else []
+            verb = "remove" if isinstance(finding.repair, RemoveEntry) else f"take {finding.target} out of"
+            line = context.text(finding.path).split("\n")[finding.line - 1]
+            yield f"In {finding.path}, {verb} line {finding.line}:\n{line[:300]}"
+    unlisted = [finding for finding in find_unlisted(context) if finding.target in came] if came else []
     wanted: dict[str, dict[str, frozenset[int]]] = {}
-    for one in without_silenced(context, unlisted):
-        if isinstance(one.repair, AddEntry) and (one.path, one.target) not in relinked:
-            wanted.setdefault(one.path, {})[one.target] = one.repair.like
+    for finding in without_silenced(context, unlisted):
+        if isinstance(finding.repair, AddEntry) and (finding.path, finding.target) not in relinked:
+            wanted.setdefault(finding.path, {})[finding.target] = finding.repair.like
     for index, entries in wanted.items():
         insertions, added = add_entries(context, index, entries, lambda _text: True)
         for number, lines in sorted(insertions.items()):

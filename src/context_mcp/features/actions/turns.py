@@ -1,4 +1,4 @@
-"""Follow a turn: what it edited, whether a check came after, and what waits to be said."""
+"""Track a conversation's current turn: what it edited, whether a check ran afterwards, and postponed notes."""
 
 import re
 import time
@@ -14,16 +14,26 @@ _STORE_WAIT_SECONDS = 2.0
 _MOST_EDITS = 50
 _MOST_WAITING = 20
 _LONGEST_WAITING = 40_000
-_ONLY_MENTIONING = ("echo", "printf", "grep", "rg", "cat", "git", "which", "#")
+_ONLY_MENTIONING = (
+    "echo",
+    "printf",
+    "grep",
+    "rg",
+    "cat",
+    "git",
+    "which",
+    "#",
+)  # These name a check without running it.
 
 
 @contextmanager
 def turn_of(workspace: Workspace, caller: Caller, *, write: bool = True) -> Iterator[Turn]:
+    """Open the stored values of the caller's current turn, within one transaction."""
     with workspace.store.transaction(write=write, wait_seconds=_STORE_WAIT_SECONDS) as connection:
         yield Turn(connection, caller.principal or "", caller.conversation)
 
 
-def begin(workspace: Workspace, caller: Caller) -> None:
+def begin_turn(workspace: Workspace, caller: Caller) -> None:
     """Forget the last turn, and note which documents there are now."""
     documents = None
     if workspace.config.lifecycle.index_reminder:
@@ -37,6 +47,7 @@ def begin(workspace: Workspace, caller: Caller) -> None:
 
 
 def note_edits(workspace: Workspace, caller: Caller, paths: Sequence[str]) -> None:
+    """Record that the turn edited `paths`, and that no check has run since."""
     with turn_of(workspace, caller) as turn:
         turn.put("edited", list(dict.fromkeys([*turn.get("edited", []), *paths]))[:_MOST_EDITS])
         turn.put("edited_at", time.time())
@@ -44,6 +55,7 @@ def note_edits(workspace: Workspace, caller: Caller, paths: Sequence[str]) -> No
 
 
 def note_check(workspace: Workspace, caller: Caller) -> None:
+    """Record that a check has run since the last edit."""
     with turn_of(workspace, caller) as turn:
         turn.drop("unchecked")
 
@@ -51,27 +63,31 @@ def note_check(workspace: Workspace, caller: Caller) -> None:
 def runs_check(checks: dict[str, str], command: str) -> bool:
     """Whether a shell command has every part of some check, perhaps with a launcher before it or options after."""
     parts = _parts(command)
-    run = [one for part in parts if part.split()[0] not in _ONLY_MENTIONING for one in (part, part.replace("/", " "))]
-    return any(
-        all(wanted in parts or any(wanted in one for one in run) for wanted in _parts(check))
-        for check in checks.values()
-    )
+    executed = [part for part in parts if part.split()[0] not in _ONLY_MENTIONING]
+    executed += [part.replace("/", " ") for part in executed]  # So that `.venv/bin/pytest` counts as `pytest`.
+
+    def is_run(wanted: str) -> bool:
+        return wanted in parts or any(wanted in part for part in executed)
+
+    return any(all(map(is_run, _parts(check))) for check in checks.values())
 
 
 def _parts(command: str) -> list[str]:
-    return [f" {' '.join(words)} " for part in re.split(r"[;&|()\n]", command) if (words := part.split())]
+    """Split a shell line into its simple commands, each padded with spaces so that only whole words match."""
+    return [f" {' '.join(part.split())} " for part in re.split(r"[;&|()\n]", command) if part.strip()]
 
 
-def put_off(workspace: Workspace, caller: Caller, notes: Sequence[Note]) -> None:
+def postpone(workspace: Workspace, caller: Caller, notes: Sequence[Note]) -> None:
     """Keep notes for the next event whose text reaches the model. An action's newer ones replace its older."""
     names = {note.name for note in notes}
     with turn_of(workspace, caller) as turn:
-        older = [row for row in turn.get("waiting", []) if row[0] not in names]
+        older = [row for row in turn.get("waiting", []) if Note(*row).name not in names]
         newer = [note._replace(text=note.text[:_LONGEST_WAITING]) for note in notes]
         turn.put("waiting", [*older, *newer][-_MOST_WAITING:])
 
 
 def take_waiting(workspace: Workspace, caller: Caller) -> list[Note]:
+    """Remove and return the notes that `postpone` kept."""
     with turn_of(workspace, caller) as turn:
         rows = turn.get("waiting", [])
         turn.drop("waiting")

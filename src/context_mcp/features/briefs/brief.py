@@ -14,7 +14,7 @@ from context_mcp.core.delivery.route_reply import describe, pointer_line
 from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.lookup import find_answer
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.briefs.snippets import Registry, Required, joined
+from context_mcp.features.briefs.snippets import Registry, RequiredSnippet, joined
 from context_mcp.features.rules.api import rules_for, rules_reply
 from context_mcp.routing.answer import FoundSection
 from context_mcp.routing.locate import from_root
@@ -28,7 +28,9 @@ _NO_POINTERS = "\nPointers left out for room: route(task) gives them.\n"
 def send_brief(
     workspace: Workspace, caller: Caller, task: str, files: Sequence[str], agent_type: str, budget: int | None
 ) -> Reply:
-    started, allowed = time.perf_counter(), workspace.sender.budget(None, workspace.config.briefs.budget)
+    """Build a brief and deliver it as a counted, recorded reply. A failure is returned as an error reply."""
+    started = time.perf_counter()
+    allowed = workspace.sender.budget(None, workspace.config.briefs.budget)
     try:
         allowed = workspace.sender.budget(budget, allowed)
         compose = brief(workspace, caller, task, files, agent_type)
@@ -40,16 +42,25 @@ def send_brief(
 
 
 def brief(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), agent_type: str = "") -> Compose:
-    """For another model: it holds nothing private, and neither heeds nor marks what the caller's window was sent."""
-    if not (task := encodable(task).strip()):
+    """Gather what a brief needs, and return the function that words it within an allowance.
+
+    The brief is for another model. So it holds nothing private, and what the caller's window was already sent is
+    neither left out nor added to. Raises UsageError if the task is empty.
+    """
+    task = encodable(task).strip()
+    if not task:
         raise UsageError("The task is empty. Say what the subagent is to do.")
-    reader, root = caller._replace(principal=None, conversation=""), workspace.live_for(caller).root
+    reader = caller._replace(principal=None, conversation="")
+    root = workspace.live_for(caller).root
     paths = list(dict.fromkeys(from_root(root, file) or file for file in files))
     found = find_answer(workspace, reader, task, paths)
     matches = rules_for(workspace, reader, paths) if paths else []
-    listed = encodable(", ".join(f"`{path}`" for path in paths))
+    head = f"{task}\n"
+    if paths:
+        listed = encodable(", ".join(f"`{path}`" for path in paths))
+        head += f"\nFiles: {listed}\n"
     gathered = _Brief(
-        f"{task}\n" + f"\nFiles: {listed}\n" * bool(paths),
+        head,
         partial(rules_reply, matches) if matches else None,
         found.results if found.confident else [],
         Registry(workspace, reader, agent_type, paths),
@@ -60,34 +71,55 @@ def brief(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] 
 
 
 class _Brief(NamedTuple):
-    head: str
+    """The material of one brief. The task and the snippets are never cut; rules and pointers shrink to fit."""
+
+    head: str  # The task and its files.
     rules: Callable[[Allowance], Draft] | None
     results: list[FoundSection]
     registry: Registry
-    most_tokens: int
+    most_tokens: int  # The largest budget that could be asked for.
+
+    @property
+    def _rules_left_out(self) -> str:
+        return _NO_RULES if self.rules else ""
+
+    @property
+    def _pointers_left_out(self) -> str:
+        return _NO_POINTERS if self.results else ""
 
     def compose(self, allowance: Allowance) -> Draft:
+        """Word the fullest brief that fits. Raises if the shortest does not, or if a snippet cannot be read."""
         allowance = allowance._replace(was_sent=lambda _key: False)
         needed = self.registry.completing(self._least)
-        if not allowance.fits(least := self._least(needed)):
-            raise self._too_small(least, allowance)
-        snippets, text, rules, shown = needed, least, NOTHING, list[FoundSection]()
-        spare = allowance.without(self.head + joined(needed)).tokens
+        text = self._least(needed)
+        if not allowance.fits(text):
+            raise self._too_small(text, allowance)
+        snippets = needed
+        rules = NOTHING
+        shown: list[FoundSection] = []
+        left = allowance.without(self.head + joined(needed))
+        spare = left.tokens
         # Rules and pointers may call for further snippets, and then give way to them.
         while spare > 0:
-            some_rules, some = self._extras(allowance.without(self.head + joined(needed))._replace(tokens=spare))
-            render = partial(self._text, allowance, some_rules.text, some)
+            some_rules, some_results = self._extras(left._replace(tokens=spare))
+            render = partial(self._text, allowance, some_rules.text, some_results)
             carried = self.registry.completing(render)
-            if allowance.fits(whole := render(carried)):
-                snippets, text, rules, shown = carried, whole, some_rules, some
+            whole = render(carried)
+            if allowance.fits(whole):
+                text = whole
+                snippets = carried
+                rules = some_rules
+                shown = some_results
                 break
             spare -= max(allowance.count(whole) - allowance.tokens, spare // 8, 5)
         if self.registry.problems:
             raise NotFoundError(f"{' '.join(self.registry.problems)} `context-mcp check` gives the line to mend.")
         sections = [*rules.meta.get("sections", ()), *(describe(result, allowance) for result in shown)]
-        return Draft(text, {**rules.meta, "sections": sections, "snippets": [one.name for one in snippets]})
+        return Draft(text, {**rules.meta, "sections": sections, "snippets": [snippet.name for snippet in snippets]})
 
     def _extras(self, allowance: Allowance) -> tuple[Draft, list[FoundSection]]:
+        """Share an allowance between rules and pointers. Returns the worded rules, and the sections to point at."""
+
         def most(within: Allowance) -> list[FoundSection]:
             return self.results[: within.most(len(self.results), lambda n: self._pointers(allowance, self.results[:n]))]
 
@@ -95,23 +127,28 @@ class _Brief(NamedTuple):
         left = allowance.without(self._pointers(allowance, most(allowance.share(_POINTERS_SHARE))) + "\n")
         if self.rules and left.tokens >= _LEAST_RULES_TOKENS:
             rules = self.rules(left)
-        return rules, most(allowance.without(f"\n{rules.text or _NO_RULES * bool(self.rules)}"))
+        return rules, most(allowance.without(f"\n{rules.text or self._rules_left_out}"))
 
-    def _least(self, snippets: list[Required]) -> str:
-        return self.head + _NO_RULES * bool(self.rules) + joined(snippets) + _NO_POINTERS * bool(self.results)
+    def _least(self, snippets: list[RequiredSnippet]) -> str:
+        """Word the shortest brief possible: the task and the snippets alone."""
+        return self.head + self._rules_left_out + joined(snippets) + self._pointers_left_out
 
-    def _text(self, allowance: Allowance, rules: str, shown: list[FoundSection], snippets: list[Required]) -> str:
-        governing = f"\n{rules.rstrip()}\n" if rules else _NO_RULES * bool(self.rules)
+    def _text(
+        self, allowance: Allowance, rules: str, shown: list[FoundSection], snippets: list[RequiredSnippet]
+    ) -> str:
+        governing = f"\n{rules.rstrip()}\n" if rules else self._rules_left_out
         return self.head + governing + joined(snippets) + self._pointers(allowance, shown)
 
     def _pointers(self, allowance: Allowance, shown: list[FoundSection]) -> str:
         if not shown:
-            return _NO_POINTERS * bool(self.results)
-        lines = (pointer_line(one, allowance) for one in shown)
-        more = [f"{left} more: route(task)."] if (left := len(self.results) - len(shown)) else []
+            return self._pointers_left_out
+        lines = (pointer_line(result, allowance) for result in shown)
+        left_out = len(self.results) - len(shown)
+        more = [f"{left_out} more: route(task)."] if left_out else []
         return "\n".join(["\nThese sections bear on the task. page(section) reads one.", *lines, *more]) + "\n"
 
     def _too_small(self, least: str, allowance: Allowance) -> UsageError:
+        """Make the error that says how large a budget the shortest brief needs."""
         tokens = allowance.count(least) + allowance.budget - allowance.tokens
         if tokens <= allowance.budget:
             return UsageError(f"The task and its snippets are over {allowance.size.bytes:,} bytes. Shorten the task.")

@@ -28,46 +28,62 @@ _PLACE_IN_FILE = re.compile(r"(?:#|::|:\d).*")
 _LONGEST_PATH = 1000
 
 
-class Required(NamedTuple):
+class RequiredSnippet(NamedTuple):
+    """A snippet that a brief must carry, with its text read."""
+
     name: str
     text: str
 
 
 class Registry:
-    """The snippets as they apply to one subagent, and the files that it is given."""
+    """The configured snippets, as they apply to one type of subagent and the files that it is given.
+
+    A snippet that applies but cannot be read is never reported as missing. It adds a line to `problems` instead.
+    """
 
     def __init__(self, workspace: Workspace, caller: Caller, agent_type: str = "", files: Sequence[str] = ()) -> None:
-        self._workspace, self._caller, self._files = workspace, caller, files
+        self._workspace = workspace
+        self._caller = caller
+        self._files = files
         self._root = workspace.root_of(caller)
         self._snippets = [
             snippet
             for snippet in workspace.config.snippets
-            if not snippet.agent_types or {"*", agent_type.casefold()} & {one.casefold() for one in snippet.agent_types}
+            if not snippet.agent_types or {"*", agent_type.casefold()} & set(map(str.casefold, snippet.agent_types))
         ]
         self._texts: dict[str, str | ContextError] = {}
-        self.problems: list[str] = []  # A line for each snippet that was due, and whose text cannot be had.
+        self.problems: list[str] = []
 
     def read_all(self) -> None:
-        """Ahead of need, for a caller that will ask from inside the exit's transaction."""
+        """Read every snippet's text now, for a caller that will ask from inside the sender's transaction."""
         for snippet in self._snippets:
             self._read(snippet)
 
-    def missing(self, brief: str) -> list[Required]:
-        wording, carried = _Wording(brief, self._files, self._root), _bare(brief)
-        due = (Required(one.name, self._text(one)) for one in self._snippets if wording.meets(one))
-        return [one for one in due if _bare(one.text) not in carried]
+    def missing(self, brief: str) -> list[RequiredSnippet]:
+        """Return the snippets that apply to this brief and whose text it lacks."""
+        subjects = _BriefSubjects(brief, self._files, self._root)
+        carried = _normalised(brief)
+        due = (
+            RequiredSnippet(snippet.name, self._text(snippet)) for snippet in self._snippets if subjects.meets(snippet)
+        )
+        return [snippet for snippet in due if _normalised(snippet.text) not in carried]
 
-    def completing(self, render: Callable[[list[Required]], str]) -> list[Required]:
-        """Those with which `render` gives a brief that passes. One's own words may call for another."""
-        added: list[Required] = []
-        while more := [one for one in self.missing(render(added)) if one not in added]:
+    def completing(self, render: Callable[[list[RequiredSnippet]], str]) -> list[RequiredSnippet]:
+        """Return the snippets with which `render` gives a complete brief. One's own words may call for another."""
+        added: list[RequiredSnippet] = []
+        while True:
+            more = [snippet for snippet in self.missing(render(added)) if snippet not in added]
+            if not more:
+                return added
             added += more
-        return added
 
     def _text(self, snippet: "Snippet") -> str:
-        if isinstance(text := self._read(snippet), str):
+        """Return a snippet's text, or record a problem and return ""."""
+        text = self._read(snippet)
+        if isinstance(text, str):
             return text
-        if (problem := f"Snippet {snippet.name} cannot be read: {text}") not in self.problems:
+        problem = f"Snippet {snippet.name} cannot be read: {text}"
+        if problem not in self.problems:
             self.problems.append(problem)
         return ""
 
@@ -81,15 +97,18 @@ class Registry:
 
 
 def snippet_text(workspace: Workspace, caller: Caller, snippet: "Snippet") -> str:
+    """Return a snippet's own text, or its section's without the heading. Raises ContextError if there is none."""
     if not snippet.section.strip():
         return snippet.text.strip()
-    from context_mcp.core.lookup import find_span  # Kept off the hook's path where every snippet is written out.
+    # These load the parsers, which a hook does not need where every snippet is written out.
+    from context_mcp.core.lookup import find_span
     from context_mcp.tree.parsing.document import without_heading
 
     span = find_span(workspace.live_for(caller), snippet.section, private=False)
     document = span.document
     text = document.text[max(span.start, document.front.end) : span.end].strip()
-    first = next((one for one in document.sections if span.start <= one.start < span.end and one.level), None)
+    headed = (section for section in document.sections if span.start <= section.start < span.end and section.level)
+    first = next(headed, None)
     if first is not None and first.part == 1 and text.startswith(document.source(first).strip()):
         text = without_heading(text).strip()
     if not text:
@@ -97,22 +116,28 @@ def snippet_text(workspace: Workspace, caller: Caller, snippet: "Snippet") -> st
     return text
 
 
-def joined(snippets: Sequence[Required]) -> str:
-    return "\nThroughout the task:" * bool(snippets) + "".join(f"\n{snippet.text}\n" for snippet in snippets)
+def joined(snippets: Sequence[RequiredSnippet]) -> str:
+    """Return the snippets as a part of a brief, or "" if there are none."""
+    if not snippets:
+        return ""
+    return "\nThroughout the task:" + "".join(f"\n{snippet.text}\n" for snippet in snippets)
 
 
-def _bare(text: str) -> str:
-    """Without what wrapping, indenting and quoting change."""
+def _normalised(text: str) -> str:
+    """Remove what wrapping, indenting and quoting change, so that two texts can be compared."""
     return "".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).replace(">", "").split())
 
 
-class _Wording:
-    """What a brief speaks of."""
+class _BriefSubjects:
+    """The words and paths that a brief mentions, which decide whether a snippet applies to it."""
 
     def __init__(self, brief: str, files: Sequence[str], root: str) -> None:
-        self._brief, self._files, self._root = brief, files, root
+        self._brief = brief
+        self._files = files
+        self._root = root
 
     def meets(self, snippet: "Snippet") -> bool:
+        """Whether the brief meets the snippet's conditions on words and on files."""
         if snippet.words and not any(map(self._says, snippet.words)):
             return False
         patterns = [glob for spelling in snippet.files for glob in globs.split(spelling)]
@@ -125,17 +150,20 @@ class _Wording:
 
     @cached_property
     def _paths(self) -> set[str]:
+        """The given and the mentioned paths that lie within the root, relative to it."""
         paths = set()
         for spelling in {*self._files, *self._mentions()}:
             path = spelling.replace("\\", "/")
             path = (inside(self._root, path) or "") if os.path.isabs(path) else os.path.normpath(path)
-            if (path := path.replace(os.sep, "/")).split("/")[0] not in ("", ".", ".."):
+            path = path.replace(os.sep, "/")
+            if path.split("/")[0] not in ("", ".", ".."):
                 paths.add(path)
                 if spelling.endswith("/") or os.path.isdir(os.path.join(self._root, path)):
                     paths.add(f"{path}/*")  # A folder stands for what is in it.
         return paths
 
     def _mentions(self) -> Iterator[str]:
+        """Yield whatever in the brief looks like a path, without a line number or an anchor."""
         for found in {found for pattern in _MENTIONS for found in pattern.findall(self._brief)}:
             if len(found) > _LONGEST_PATH or "://" in found or "\0" in found:
                 continue

@@ -29,21 +29,22 @@ _ROUTE_CHARACTERS = (240, 120, 60)
 
 
 def quoted(text: str) -> str:
-    """One line, as a JSON string, so that it can close neither its quotes nor a client's tag around it."""
+    """Quote text as a one-line JSON string, so that it can close neither its quotes nor a client's tag around it."""
     line = re.sub(_UNSEEN, "\ufffd", " ".join(text.split()))
     return json.dumps(line, ensure_ascii=False).replace("</", "<\\/")
 
 
-def named(connection: Connection, principal: str | None, name: str) -> Memory:
-    """The memory with this id. Another's private one is answered exactly as one that does not exist."""
+def memory_by_id(connection: Connection, principal: str | None, name: str) -> Memory:
+    """Return the memory with this id. Raises NotFoundError alike for an unknown one and another's private one."""
     memory_id = name.strip().removeprefix("memory:")
-    if not ID.fullmatch(memory_id) or (memory := memories.find(connection, principal, memory_id)) is None:
+    memory = memories.find(connection, principal, memory_id) if ID.fullmatch(memory_id) else None
+    if memory is None:
         raise NotFoundError("There is no memory with that id. Find one with route, or `context-mcp memory list`.")
     return memory
 
 
 def find_memories(workspace: Workspace, caller: Caller, task: str) -> list[Memory]:
-    """The good matches that the caller may see, best first. None while the store is in trouble."""
+    """Return the caller's memories that match a task, best first. There are none while the store is unavailable."""
     try:
         candidates = workspace.store.look_up(
             lambda connection: memories.visible(connection, caller.principal, caller.agent), _STORE_WAIT_SECONDS
@@ -52,23 +53,26 @@ def find_memories(workspace: Workspace, caller: Caller, task: str) -> list[Memor
         return []
     if not candidates:
         return []
-    from context_mcp.features.memory.matching import best_matches  # Kept off the path of a hook.
+    from context_mcp.features.memory.matching import best_matches  # It loads tantivy, which most hooks do not need.
 
     return best_matches(candidates, task)
 
 
 def with_memories(found: Sequence[Memory], allowance: Allowance, routes: Compose) -> Draft:
-    """A `route` reply that opens with the memories that were found."""
+    """Open a `route` reply with the memories found, as fully as their share allows. `routes` writes the rest."""
     if not found:
         return routes(allowance)
     share = allowance.share(_ROUTE_SHARE)
     shapes = [(most, characters) for most in range(_MOST_SHOWN, 0, -1) for characters in _ROUTE_CHARACTERS]
     for most, characters in shapes:
-        if share.fits(text := _listing(found, most, characters, allowance)):
+        text = _listing(found, most, characters, allowance)
+        if share.fits(text):
             break
     else:
-        most, text = 1, f'Remembered: page("memory:{found[0].id}"){_more(len(found) - 1, allowance)}\n'
-    shown, draft = found[:most], routes(allowance.without(text))
+        most = 1
+        text = f'Remembered: page("memory:{found[0].id}"){_more(len(found) - 1, allowance)}\n'
+    shown = found[:most]
+    draft = routes(allowance.without(text))
     return draft._replace(
         text=text + draft.text,
         meta={**draft.meta, "memories": [_described(memory) for memory in shown]},
@@ -78,6 +82,7 @@ def with_memories(found: Sequence[Memory], allowance: Allowance, routes: Compose
 
 
 def _listing(found: Sequence[Memory], most: int, characters: int, allowance: Allowance) -> str:
+    """List the first `most` memories, each cut to `characters`."""
     lines = [f"Remembered ({DATA_NOTICE}):"]
     for memory in found[:most]:
         rest = "… page it for the rest" if len(memory.text) > characters else ""
@@ -86,24 +91,32 @@ def _listing(found: Sequence[Memory], most: int, characters: int, allowance: All
 
 
 def _more(number: int, allowance: Allowance, before: str = "; ") -> str:
+    """Say that `number` more memories matched and how to see them, or return "" if none did."""
     remedy = "a narrower task" if allowance.budget >= 600 else "a larger budget"
     return f"{before}{number} more with {remedy}." if number > 0 else ""
 
 
 def memory_page(workspace: Workspace, caller: Caller, name: str) -> Compose:
-    """`name` is an id, and after `@` the character to go on from."""
+    """Return the function that words `page("memory:NAME")`, and count a first page as a use.
+
+    `name` is an id, optionally followed by `@` and the offset of the character to continue from.
+    """
     memory_id, _, offset = name.partition("@")
-    memory = workspace.store.look_up(lambda connection: named(connection, caller.principal, memory_id))
+    memory = workspace.store.look_up(lambda connection: memory_by_id(connection, caller.principal, memory_id))
     if offset and not (offset.isdecimal() and len(offset) < 10 and int(offset) < len(memory.text)):
-        raise NotFoundError(f'That is no place in the memory. Start again with page("memory:{memory.id}").')
+        raise NotFoundError(
+            f'The offset after @ is not within the memory. Start again with page("memory:{memory.id}").'
+        )
     start = int(offset or 0)
     if not start:
         counting = workspace.store.transaction(wait_seconds=_USE_WAIT_SECONDS, principal=memory.principal)
         with suppress(StoreError), counting as connection:
             memories.count_use(connection, memory.id, time.time())
-    status = f"superseded by memory:{memory.superseded_by}" if memory.superseded_by else memory.status
-    notes = [memory.kind, day_of(memory), *[status] * (memory.status != "open")]
-    header, rest = f"memory:{memory.id} ({', '.join(notes)}; {DATA_NOTICE})\n", memory.text[start:]
+    notes = [memory.kind, day_of(memory)]
+    if memory.status != "open":
+        notes.append(f"superseded by memory:{memory.superseded_by}" if memory.superseded_by else memory.status)
+    header = f"memory:{memory.id} ({', '.join(notes)}; {DATA_NOTICE})\n"
+    rest = memory.text[start:]
 
     def next_after(length: int) -> str | None:
         return f"memory:{memory.id}@{start + length}" if length < len(rest) else None
@@ -114,7 +127,7 @@ def memory_page(workspace: Workspace, caller: Caller, name: str) -> Compose:
 
     def compose(allowance: Allowance) -> Draft:
         length = max(1, allowance.most(len(rest), text))
-        if length < len(rest):
+        if length < len(rest):  # End after a whole word, if there is a space in the second half.
             length = rest.rfind(" ", length // 2, length) + 1 or length
         meta = {"next": next_after(length), "memories": [_described(memory)]}
         return Draft(text(length), meta, private=not memory.shared)
@@ -123,6 +136,7 @@ def memory_page(workspace: Workspace, caller: Caller, name: str) -> Compose:
 
 
 def day_of(memory: Memory) -> str:
+    """Return the local date on which a memory was last written."""
     return time.strftime("%Y-%m-%d", time.localtime(memory.updated_at))
 
 

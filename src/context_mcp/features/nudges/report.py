@@ -18,7 +18,7 @@ _WRITERS_TURN_SECONDS = 0.03
 
 
 def nudge_report(workspace: Workspace) -> dict[str, Any]:
-    """Every configured facet, and every former one that fired within the ledger's retention."""
+    """Return the JSON of `spend --nudges`: each configured facet, and each former one that is still retained."""
     config = workspace.config
     _catch_up(workspace.store)
     with workspace.store.transaction(write=False) as connection:
@@ -30,16 +30,16 @@ def nudge_report(workspace: Workspace) -> dict[str, Any]:
             "name": name,
             "section": sections.get(name),
             "configured": name in sections,
-            **one._asdict(),
-            "yield": round(one.opened / one.firings, 3) if one.firings else None,
-            "flags": _flags(one.firings, one.opened, one.conversations),
+            **totals._asdict(),
+            "yield": round(totals.opened / totals.firings, 3) if totals.firings else None,
+            "flags": _flags(totals.firings, totals.opened, totals.conversations),
         }
-        for name, one in listed.items()
+        for name, totals in listed.items()
     ]
     return {
         "facets": facets,
-        "firings": sum(one.firings for one in yields.values()),
-        "opened": sum(one.opened for one in yields.values()),
+        "firings": sum(totals.firings for totals in yields.values()),
+        "opened": sum(totals.opened for totals in yields.values()),
         "days": config.retention_days,
         "thresholds": {"minimum_firings": MINIMUM_FIRINGS, "most_per_conversation": MOST_PER_CONVERSATION},
     }
@@ -50,27 +50,31 @@ def _catch_up(store: Store) -> None:
     with store.transaction(write=False) as connection:
         owners, after_id, latest = stored.awaiting_count(connection)
     for start in range(0, len(owners), _BATCH):
-        time.sleep(_WRITERS_TURN_SECONDS * bool(start))
+        if start:
+            time.sleep(_WRITERS_TURN_SECONDS)
         with store.transaction() as connection:
             for owner in owners[start : start + _BATCH]:
-                firings = stored.standing(connection, owner)
+                firings = stored.pending_firings(connection, owner)
                 openings = stored.openings(connection, owner, firings[0].at, after_id) if firings else ()
-                stored.count(connection, firings, set(_followed(firings, openings)))
+                stored.add_to_sums(connection, firings, set(_followed(firings, openings)))
     if latest:
         with store.transaction() as connection:
             stored.mark_counted(connection, latest)
 
 
 def _followed(firings: list[stored.Firing], openings: Iterable[tuple[float, str, str]]) -> Iterator[str]:
-    """The uid of each firing newly followed. An opening credits only a facet's latest firing before it."""
-    coming, waiting = firings[::-1], {}
+    """Yield the uid of each firing whose policy was newly opened. Only a facet's latest firing gets the credit."""
+    coming = firings[::-1]
+    waiting: dict[str, stored.Firing] = {}
     for at, tool, sections in openings:
         while coming and coming[-1].at < at:
             firing = coming.pop()
             waiting[firing.facet] = firing
         seen = _ids(sections)
         for facet, firing in list(waiting.items()):
-            if firing.path in seen if tool == READ else not seen.isdisjoint(_ids(firing.sections)):
+            # The ledger records a read by its path, and a page by its sections.
+            wanted = (firing.path,) if tool == READ else _ids(firing.sections)
+            if not seen.isdisjoint(wanted):
                 del waiting[facet]
                 if not firing.opened:
                     yield firing.uid
@@ -84,6 +88,12 @@ def _ids(sections: str) -> frozenset[str]:
 
 
 def _flags(firings: int, opened: int, conversations: int) -> list[str]:
+    """Return the warnings that a facet's figures earn."""
     if firings < MINIMUM_FIRINGS:
         return []
-    return ["over-fires"] * (firings > MOST_PER_CONVERSATION * conversations) + ["yields nothing"] * (not opened)
+    flags = []
+    if firings > MOST_PER_CONVERSATION * conversations:
+        flags.append("over-fires")
+    if not opened:
+        flags.append("yields nothing")
+    return flags

@@ -1,91 +1,87 @@
-"""Lifecycle actions. Each handler first asks the configuration alone whether it has anything to do."""
+"""Connect hook events to lifecycle actions. Each handler first asks the configuration whether it has work to do."""
 
 import os
-from typing import TYPE_CHECKING
 
+from context_mcp.base.errors import ContextError
+from context_mcp.features.actions import events as actions
+from context_mcp.features.actions.events import ActionEvent, ActionRun, Note, compose_notes
 from context_mcp.hooks.context import HookContext
-
-if TYPE_CHECKING:
-    from context_mcp.features.actions.running import ActionEvent
-    from context_mcp.features.actions.notes import Note
-    from context_mcp.features.actions.running import Run
+from context_mcp.hooks.error_log import log_fault
 
 
 def act(hook: HookContext) -> None:
-    """At a start, before a tool, or before a compaction."""
-    config, event = hook.config, hook.event
-    is_guarded = config.lifecycle.confine_edits and event.action == "write"
-    if not is_guarded and all(action.on != event.kind for action in config.actions):
+    """Carry out the actions for a start, a tool call or a compaction."""
+    config = hook.config
+    is_guarded = config.lifecycle.confine_edits and hook.event.action == "write"
+    if not is_guarded and all(action.on != hook.event.kind for action in config.actions):
         return
-    from context_mcp.features.actions.running import due, edits_outside_root
-
-    moment = _moment(hook)
+    event = _action_event(hook)
     faults: list[str] = []
-    if not (due(config, moment, faults) or edits_outside_root(config, moment, hook.locations.root)):
+    is_due = actions.due_actions(config, event, faults) or actions.edits_outside_root(
+        config, event, hook.locations.root
+    )
+    if not is_due:
         _log(hook, faults)
         return
-    from context_mcp.features.actions.running import Run
-
-    run = Run(hook.workspace, hook.caller, moment)
+    run = ActionRun(hook.workspace, hook.caller, event)
     blocks = run.blocks()
     _answer(hook, run, blocks, [] if blocks else run.additions())
 
 
 def end_turn(hook: HookContext) -> None:
+    """Keep the turn from ending if an action or the plan gives a reason, and otherwise add what the actions say."""
     if not hook.event.session:
         return
     taken_back = []
-    if hook.follows_steps and not _moment(hook).busy:
+    if hook.follows_steps and not _action_event(hook).busy:
         from context_mcp.hooks.handlers import plans
 
         taken_back = plans.taken_back(hook)
     if taken_back or _follows_turns(hook):
-        from context_mcp.features.actions import ending
-        from context_mcp.features.actions.running import Run
+        from context_mcp.features.actions import api  # Late, since tool events need none of it.
 
-        run = Run(hook.workspace, hook.caller, _moment(hook))
-        _answer(hook, run, *ending.end_turn(run, taken_back))
+        run = ActionRun(hook.workspace, hook.caller, _action_event(hook))
+        _answer(hook, run, *api.end_turn(run, taken_back))
 
 
 def begin_turn(hook: HookContext) -> None:
+    """Start a new turn's record at a start or a prompt, unless that only continues the current turn."""
     event = hook.event
     goes_on = event.cause == "compact" or event.text.lstrip().startswith("<task-notification>")
     if event.session and not event.subagent and not goes_on and (hook.follows_steps or _follows_turns(hook)):
-        from context_mcp.features.actions.turns import begin
-
-        begin(hook.workspace, hook.caller)
+        actions.begin_turn(hook.workspace, hook.caller)
 
 
 def note_work(hook: HookContext) -> None:
-    """A subagent's edits and checks are part of its parent's turn."""
+    """Record an edit, or the run of a check. A subagent's count as part of its parent's turn."""
     config, event = hook.config, hook.event
     if not (event.session and (config.lifecycle.finish_work or config.lifecycle.hand_off)):
         return
-    from context_mcp.features.actions import turns
 
     caller = hook.caller._replace(conversation=event.session)
-    if event.action == "write" and (paths := _moment(hook).paths):
-        turns.note_edits(hook.workspace, caller, paths)
-    elif event.action == "shell" and turns.runs_check(config.checks, event.text):
-        turns.note_check(hook.workspace, caller)
+    if event.action == "write":
+        if paths := _action_event(hook).paths:
+            actions.note_edits(hook.workspace, caller, paths)
+    elif event.action == "shell" and actions.runs_check(config.checks, event.text):
+        actions.note_check(hook.workspace, caller)
 
 
 def keep_summary(hook: HookContext) -> None:
+    """After a compaction, save the client's summary as a memory, if `hand_off` is on."""
     if hook.config.lifecycle.hand_off and not hook.event.subagent:
-        from context_mcp.features.actions import ending
+        from context_mcp.features.actions import api  # Late, since tool events need none of it.
 
-        ending.keep_summary(hook.workspace, hook.caller, hook.event.text)
+        api.keep_summary(hook.workspace, hook.caller, hook.event.text)
 
 
 def say_waiting(hook: HookContext) -> None:
+    """Push the notes that were postponed because their own event could not carry text to the model."""
     event = hook.event
     if event.kind == "after_tool" and "before_tool" in hook.client.context_events:  # Nothing waits for it.
         return
-    may_wait = (not one.block and one.on not in hook.client.context_events for one in hook.config.actions)
+    may_wait = (not action.block and action.on not in hook.client.context_events for action in hook.config.actions)
     if event.session and hook.carries_context and any(may_wait):
-        from context_mcp.features.actions.turns import take_waiting
-
-        _add(hook, take_waiting(hook.workspace, hook.caller))
+        _add(hook, actions.take_waiting(hook.workspace, hook.caller))
 
 
 def _follows_turns(hook: HookContext) -> bool:
@@ -94,45 +90,46 @@ def _follows_turns(hook: HookContext) -> bool:
     return is_built_in or any(action.on == "turn_end" for action in hook.config.actions)
 
 
-def _moment(hook: HookContext) -> "ActionEvent":
-    from context_mcp.features.actions.running import ActionEvent
+def _action_event(hook: HookContext) -> ActionEvent:
+    event = hook.event
+    return ActionEvent(
+        on=event.kind,
+        root=hook.root,
+        tool=event.tool,
+        kind=event.action,
+        files=[os.path.join(event.cwd or hook.root, os.path.expanduser(file)) for file in event.files],
+        text=event.text,
+        subagent=bool(event.subagent),
+        continued=event.continued,
+        busy=event.busy and not event.subagent,  # Background work is the parent's, and may be this very subagent.
+    )
 
-    event, is_subagent = hook.event, bool(hook.event.subagent)
-    files = [os.path.join(event.cwd or hook.root, os.path.expanduser(file)) for file in event.files]
-    busy = event.busy and not is_subagent  # What runs in the background is the parent's, and may be this subagent.
-    facts = event.tool, event.action, files, event.text, is_subagent, event.continued, busy
-    return ActionEvent(event.kind, hook.root, *facts)
 
-
-def _answer(hook: HookContext, run: "Run", blocks: "list[Note]", additions: "list[Note]") -> None:
-    from context_mcp.features.actions.notes import saying
-
+def _answer(hook: HookContext, run: ActionRun, blocks: list[Note], additions: list[Note]) -> None:
+    """Log the run's faults, refuse the event if anything blocks it, and pass the additions on."""
     _log(hook, run.faults)
     if blocks:
-        hook.refuse("actions", {"event": hook.event.kind}, hook.config.lifecycle.budget, saying(blocks))
+        hook.refuse("actions", {"event": hook.event.kind}, hook.config.lifecycle.budget, compose_notes(blocks))
     _add(hook, additions)
 
 
-def _add(hook: HookContext, notes: "list[Note]") -> None:
+def _add(hook: HookContext, notes: list[Note]) -> None:
+    """Send notes by the first way that this event has: to the model, to the summariser, or at a later event."""
     if not notes:
         return
-    from context_mcp.features.actions.notes import saying
 
-    arguments, budget = {"event": hook.event.kind}, hook.config.lifecycle.budget
+    arguments = {"event": hook.event.kind}
+    budget = hook.config.lifecycle.budget
     if hook.carries_context:
-        hook.push("actions", arguments, budget, saying(notes))
+        hook.push("actions", arguments, budget, compose_notes(notes))
     elif hook.event.kind == "before_compaction" and hook.client.name == "claude":
         # By now the window's allowance may be spent, and this text is not for the window.
-        hook.outcome.for_summariser += hook.deliver("actions", arguments, budget, saying(notes), binding=True)
+        hook.outcome.for_summariser += hook.deliver("actions", arguments, budget, compose_notes(notes), binding=True)
     elif hook.event.session:
-        from context_mcp.features.actions.turns import put_off
-
-        put_off(hook.workspace, hook.caller, notes)
+        actions.postpone(hook.workspace, hook.caller, notes)
 
 
 def _log(hook: HookContext, faults: list[str]) -> None:
-    from context_mcp.base.errors import ContextError
-    from context_mcp.hooks.error_log import log_fault
 
     for fault in dict.fromkeys(faults):
         log_fault(ContextError(fault), hook.locations)
