@@ -55,8 +55,10 @@ def anchors(page):
 
 
 def test_the_policy_walk_through_runs(configured_harbour):
-    commands = re.findall(r"\|`context-mcp (.*)`\|$", read("docs/policy.md"), re.M)
-    shown = ("reversing entry", "whole number of euro cents", "0007-ledger.md", "History is shared", "releases")
+    pages = [read(f"docs/{name}.md") for name in ("rules", "briefs", "actions", "nudges")]
+    openings = "".join(page.partition("\n## ")[0] for page in pages)
+    commands = re.findall(r"^context-mcp (.*)$", openings, re.M)
+    shown = ("reversing entry", "0007-ledger.md", "whole number of euro cents", "History is shared", "releases")
     for command, expected in zip(commands, shown, strict=True):
         done = configured_harbour.cli(*shlex.split(command))
         assert expected in done.stdout, done
