@@ -1,4 +1,4 @@
-"""Findings for people, for code scanning, and for a pull request's annotations."""
+"""Render drift findings as text, as GitHub annotations and as SARIF."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from context_mcp.base.plurals import counted
-from context_mcp.features.drift.finding import Finding
+from context_mcp.features.drift.api import Finding
 from context_mcp.version import __version__
 
 _RULES = {
@@ -24,41 +24,46 @@ _PROPERTY_ESCAPES = {**_MESSAGE_ESCAPES, ord(":"): "%3A", ord(","): "%2C"}
 
 
 def as_text(findings: list[Finding]) -> Iterator[str]:
-    for one in findings:
+    """Yield a line for each finding, and one for its fix."""
+    for finding in findings:
         # A file's name can hold a line break, which would pass for a line of ours.
-        yield f"{one.path}:{one.line}: {one.severity} {one.kind}: {one.message}".replace("\n", " ")
-        if one.fix:
-            yield f"    fix: {one.fix}".replace("\n", " ")
+        yield f"{finding.path}:{finding.line}: {finding.severity} {finding.kind}: {finding.message}".replace("\n", " ")
+        if finding.fix:
+            yield f"    fix: {finding.fix}".replace("\n", " ")
 
 
 def summary(shown: list[Finding], *, hidden: int, silenced: int, mendable: int, prunable: int) -> str:
-    counts = Counter(one.severity for one in shown)
+    """Return the report's last line: the findings by severity, then each other count that is not zero."""
+    counts = Counter(finding.severity for finding in shown)
     found = ", ".join(counted(counts[name], name) for name in ("error", "warning", "note") if counts[name])
-    parts = [
-        found or "No drift found",
-        hidden and f"{counted(hidden, 'note')} hidden (--notes)",
-        silenced and f"{silenced:,} silenced",
-        mendable and f"--fix can mend {mendable:,}",
-        prunable and f"--fix --prune can remove {prunable:,}",
-    ]
-    return "; ".join(str(part) for part in parts if part) + "."
+    parts = [found or "No drift found"]
+    if hidden:
+        parts.append(f"{counted(hidden, 'note')} hidden (--notes)")
+    if silenced:
+        parts.append(f"{silenced:,} silenced")
+    if mendable:
+        parts.append(f"--fix can mend {mendable:,}")
+    if prunable:
+        parts.append(f"--fix --prune can remove {prunable:,}")
+    return "; ".join(parts) + "."
 
 
 def as_annotations(findings: list[Finding], prefix: str) -> Iterator[str]:
-    """GitHub's workflow commands. `prefix` leads from the top of the checkout to the root."""
-    for one in findings:
-        place = f"file={(prefix + one.path).translate(_PROPERTY_ESCAPES)},line={one.line}"
-        message = "\n".join(filter(None, (one.message, one.fix))).translate(_MESSAGE_ESCAPES)
-        yield f"::{_COMMANDS[one.severity]} {place},title=context-mcp {one.kind}::{message}"
+    """Yield a GitHub workflow command for each finding. `prefix` is the root's path within the checkout."""
+    for finding in findings:
+        place = f"file={(prefix + finding.path).translate(_PROPERTY_ESCAPES)},line={finding.line}"
+        message = "\n".join(filter(None, (finding.message, finding.fix))).translate(_MESSAGE_ESCAPES)
+        yield f"::{_COMMANDS[finding.severity]} {place},title=context-mcp {finding.kind}::{message}"
 
 
 def as_sarif(findings: list[Finding], prefix: str) -> dict[str, Any]:
+    """Return the findings as a SARIF 2.1.0 log. `prefix` is the root's path within the checkout."""
     rules = [{"id": kind, "shortDescription": {"text": text}} for kind, text in _RULES.items()]
     driver = {"name": "context-mcp", "version": __version__, "rules": rules}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": [_result(one, prefix) for one in findings]}],
+        "runs": [{"tool": {"driver": driver}, "results": [_result(finding, prefix) for finding in findings]}],
     }
 
 

@@ -1,10 +1,11 @@
-"""The command that sets a repository up."""
+"""The `init` command, which sets a repository up."""
 
 from typing import Annotated
 
 import typer
 
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
+from context_mcp.features.init.api import initialise
 
 _DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
 _PLANNED = {"create": "Would create", "update": "Would update", "keep": "Would keep"}
@@ -20,16 +21,20 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a commented configuration, the project map and a marked block in AGENTS.md."""
-    from context_mcp.features.init.initialise import initialise  # It imports pydantic, which other commands are spared.
-
     with opened(root) as workspace:
         changes, notes = initialise(workspace.live(), dry_run=dry_run, expert=expert, hook=hook)
     changed = any(change.action != "keep" for change in changes)
     if as_json:
-        files = [{"path": one.path, "action": one.action, "about": one.about, "diff": one.diff} for one in changes]
+        files = [
+            {"path": change.path, "action": change.action, "about": change.about, "diff": change.diff}
+            for change in changes
+        ]
         print_json({"dry_run": dry_run, "changed": changed, "files": files, "notes": notes})
         return
     lines = [change.diff for change in changes if dry_run and change.diff]
-    lines += [f"{(_PLANNED if dry_run else _DONE)[one.action]} {one.path}: {one.about}" for one in changes]
-    lines += [] if changed else ["Nothing to change."]
-    print(printable("\n".join([*lines, *(f"Note: {note}" for note in notes)])))
+    verbs = _PLANNED if dry_run else _DONE
+    lines += [f"{verbs[change.action]} {change.path}: {change.about}" for change in changes]
+    if not changed:
+        lines.append("Nothing to change.")
+    lines += [f"Note: {note}" for note in notes]
+    print(printable("\n".join(lines)))

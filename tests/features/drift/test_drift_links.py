@@ -116,15 +116,15 @@ def test_an_expert_that_the_routing_table_forgot_is_one_finding_of_each_kind(har
         ("unlisted", "warning", "AGENTS.md", "experts/legal/EXPERT.md"),
         ("unreachable", "warning", "AGENTS.md", "experts/legal/EXPERT.md"),
     ]
-    assert "2 of 39 documents (5%) are dark" in findings[0]["message"] + findings[1]["message"]
+    assert "2 of 39 documents (5%) are unreachable" in findings[0]["message"] + findings[1]["message"]
 
 
-def test_dark_documents_elsewhere_are_one_note(project):
+def test_unreachable_documents_elsewhere_are_one_note(project):
     project.write({"AGENTS.md": "[a](a.md)\n", "a.md": "[b](b.md)\n", "b.md": "b", "x/c.md": "c", "x/d.md": "d"})
     assert found(project, "unreachable") == []
     (note,) = found(project, "unreachable", "--notes")
     assert (note["severity"], note["target"]) == ("note", "x/c.md")
-    assert note["message"].startswith("2 of 5 documents (40%) are dark")
+    assert note["message"].startswith("2 of 5 documents (40%) are unreachable")
 
 
 def test_what_clients_and_sites_load_by_themselves_is_reached(project):

@@ -1,1 +1,11 @@
-"""Drift: where what the indexes say and what the tree holds have come apart."""
+"""The drift check: find where the documents no longer match the tree, and mend what can be mended.
+
+Other packages import only `api`.
+
+- `operation`: one whole run of `context-mcp check`.
+- `review`: run every check, and drop the findings that are silenced, accepted or outside the commit.
+- `finding`, `check_context`: what a check returns, and what it is given.
+- `checks/`: the checks. `fix/`: the edits of `check --fix`.
+- `silencing`, `baseline`: the two ways to hide a finding.
+- `cached_counts`: the last run's totals, for the bundle's self-test.
+"""

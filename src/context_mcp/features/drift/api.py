@@ -1,4 +1,10 @@
-"""What the rest of context-mcp may use of this feature."""
+"""The drift check, which finds where indexes, links and routes no longer match the files.
+
+`run_check` is the whole `check` command. `review` only finds, and `repair` turns its findings into edits. The rest
+serves features that need one check alone, or only the last run's counts.
+
+This module loads the Markdown and YAML parsers, so a hook on a tool event must not import it.
+"""
 
 from context_mcp.features.drift.baseline import BASELINE, Baseline, read_baseline
 from context_mcp.features.drift.cached_counts import Tally, begin_attempt, end_attempt, recall, remember
@@ -8,7 +14,8 @@ from context_mcp.features.drift.checks.unlisted import find_unlisted, strict_ind
 from context_mcp.features.drift.checks.unreachable import dark_documents
 from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
 from context_mcp.features.drift.fix.entries import add_entries
-from context_mcp.features.drift.fix.fixing import repair
+from context_mcp.features.drift.fix.fixing import Repairs, repair
+from context_mcp.features.drift.operation import CheckOptions, CheckResult, run_check
 from context_mcp.features.drift.review import Review, review
 from context_mcp.features.drift.silencing import without_silenced
 
@@ -17,9 +24,12 @@ __all__ = [
     "AddEntry",
     "Baseline",
     "CheckContext",
+    "CheckOptions",
+    "CheckResult",
     "Finding",
     "Relink",
     "RemoveEntry",
+    "Repairs",
     "Review",
     "Tally",
     "add_entries",
@@ -33,6 +43,7 @@ __all__ = [
     "remember",
     "repair",
     "review",
+    "run_check",
     "strict_indexes",
     "without_silenced",
 ]

@@ -1,4 +1,7 @@
-"""The findings that a repository has accepted for now, known without lines or wording so that they survive edits."""
+"""The baseline: findings that a repository has accepted, so that only new ones are reported.
+
+A finding is identified by its path, kind and target. Its line and message are left out, so that it survives edits.
+"""
 
 import json
 import os
@@ -15,10 +18,11 @@ BASELINE = f"{FOLDER}/baseline.json"
 _FIELDS = ("path", "kind", "target")
 _MOST_BYTES = 64_000_000
 
-Baseline = Counter[tuple[str, ...]]
+Baseline = Counter[tuple[str, ...]]  # How many findings are accepted for each (path, kind, target).
 
 
 def read_baseline(root: str) -> Baseline:
+    """Return the root's baseline, which is empty if it has none. Raises UsageError if the file is bad."""
     try:
         data = json.loads(read_text(root, BASELINE, _MOST_BYTES))
     except NotFoundError:
@@ -41,10 +45,10 @@ def read_baseline(root: str) -> Baseline:
 
 
 def write_baseline(root: str, findings: list[Finding]) -> int:
-    """Accept these errors and warnings, and return how many they are."""
+    """Replace the baseline with the errors and warnings among `findings`, and return how many they are."""
     if inside(root, BASELINE) != BASELINE:
         raise RefusedError(f"{BASELINE} is reached through a link, and is not written. Remove the link.")
-    rows = [dict(zip(_FIELDS, key, strict=True)) for key in sorted(_tally(findings).elements())]
+    rows = [dict(zip(_FIELDS, key, strict=True)) for key in sorted(_count_by_key(findings).elements())]
     text = json.dumps({"findings": rows}, ensure_ascii=False, indent=2) + "\n"
     try:
         rewrite(os.path.join(root, BASELINE), text.encode("utf-8", "backslashreplace"))
@@ -54,13 +58,18 @@ def write_baseline(root: str, findings: list[Finding]) -> int:
 
 
 def without_accepted(baseline: Baseline, findings: list[Finding]) -> list[Finding]:
-    """Where there are more of one sort than were accepted, nothing tells the new from the old, so all are kept."""
-    found = _tally(findings)
-    return [one for one in findings if one.severity == "note" or found[_key(one)] > baseline[_key(one)]]
+    """Return the findings that the baseline does not cover. Notes are always kept.
+
+    If one key has more findings than were accepted, all of them are kept, since the new cannot be told from the old.
+    """
+    found = _count_by_key(findings)
+    return [
+        finding for finding in findings if finding.severity == "note" or found[_key(finding)] > baseline[_key(finding)]
+    ]
 
 
-def _tally(findings: list[Finding]) -> Baseline:
-    return Counter(_key(one) for one in findings if one.severity != "note")
+def _count_by_key(findings: list[Finding]) -> Baseline:
+    return Counter(_key(finding) for finding in findings if finding.severity != "note")
 
 
 def _key(finding: Finding) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""One look at the tree, shared by every check so that no file is read or parsed twice."""
+"""The view of the tree that all checks share, so that no file is read or parsed twice."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -15,11 +15,21 @@ from context_mcp.tree.snapshot import Tree
 
 NOT_UTF8 = "not UTF-8"  # How the index begins the `problem` of a file in another encoding.
 
-Link = tuple[Reference, Target | None]
+# A reference and where it leads. The target is None if it leads nowhere in the repository.
+ResolvedReference = tuple[Reference, Target | None]
 
 
 class CheckContext:
-    """`hurry` is for a caller that wants only counts, and soon. It is called often, and raises to end the checks."""
+    """One snapshot of the tree, with its documents' text, structure and references cached on first use.
+
+    `review` makes one for each run, and hands it to every check and then to the fixer.
+
+    Args:
+        tree: The snapshot to check.
+        count: The token counter.
+        hurry: For a caller that wants only counts, within a time limit. It is called often, and raises to stop the
+            checks. With it, findings suggest no similar names.
+    """
 
     def __init__(self, tree: Tree, count: TokenCounter, hurry: Callable[[], None] | None = None) -> None:
         self.suggests = hurry is None  # Whether findings should offer similar names, which are slow to find.
@@ -28,44 +38,48 @@ class CheckContext:
         self.count = count
         self._texts: dict[str, str] = {}
         self._documents: dict[str, Document] = {}
-        self._links: dict[str, list[Link]] = {}
+        self._links: dict[str, list[ResolvedReference]] = {}
 
     @cached_property
     def paths(self) -> list[str]:
-        """The documents that are checked, copies included: not private files, fixtures or templates."""
-        files = self.tree.files
+        """The sorted documents to check. Copies are included; data files, private files and fixtures are not."""
         return sorted(
-            path for path, one in files.items() if not (one.listed or one.private or conventions.is_fixture(path))
+            path
+            for path, entry in self.tree.files.items()
+            if not (entry.listed or entry.private or conventions.is_fixture(path))
         )
 
     @cached_property
     def subfolders(self) -> dict[str, list[str]]:
+        """The folders directly inside each folder of the tree."""
         found = defaultdict(list)
         for folder in filter(None, self.tree.by_folder):
             found[conventions.folder_of(folder)].append(folder)
         return found
 
     @property
-    def read(self) -> set[str]:
+    def paths_read(self) -> set[str]:
         """The files that have been read so far."""
         return set(self._texts)
 
     def text(self, path: str) -> str:
+        """Return a file's text, or "" if it cannot be read."""
         self.check_time()
         if path not in self._texts:
             try:
                 self._texts[path] = read_text(self.tree.root, path, self.tree.listing.scope.document_bytes)
-            except ContextError:  # Gone since the sweep.
+            except ContextError:  # It may have been deleted since the tree was listed.
                 self._texts[path] = ""
         return self._texts[path]
 
     def document(self, path: str) -> Document:
+        """Return a file parsed into its front matter, outline and sections."""
         if path not in self._documents:
             self._documents[path] = parse(path, self.text(path), self.tree.listing.scope.front_matter_bytes)
         return self._documents[path]
 
-    def links(self, path: str) -> list[Link]:
-        """Each reference in a document, with where it leads; None where that is nowhere in the repository."""
+    def links(self, path: str) -> list[ResolvedReference]:
+        """Return each reference in a document, with where it leads."""
         self.check_time()
         if path not in self._links:
             links = []
@@ -76,8 +90,10 @@ class CheckContext:
         return self._links[path]
 
     def _references(self, path: str) -> list[Reference]:
-        # The index keeps what routing needs. It leaves out images, anchors within a page, and rules' code paths.
-        is_rule, text = conventions.is_rule(path), self.text(path)
+        """Take a document's references from the index, or parse it if it may have some that the index omits."""
+        # The index leaves out images, anchors within a page, and the code paths in rules.
+        is_rule = conventions.is_rule(path)
+        text = self.text(path)
         if is_rule or any(mark in text for mark in ("](#", "![", "<img", 'href="#', "[[#", "image::", "figure::")):
             return references(self.document(path), thorough=is_rule or conventions.is_guide(path))
-        return [one for one in self.tree.references(path) if one.form != "trigger"]
+        return [reference for reference in self.tree.references(path) if reference.form != "trigger"]

@@ -9,7 +9,7 @@ Severity = Literal["error", "warning", "note"]
 
 @dataclass(frozen=True)
 class Relink:
-    """On the finding's line, a reference spelled `old` should be spelled `new`."""
+    """A repair: on the finding's line, change the reference `old` to `new`."""
 
     old: str
     new: str
@@ -17,18 +17,24 @@ class Relink:
 
 @dataclass(frozen=True)
 class AddEntry:
-    """The index should list the finding's target. `like` holds the lines of the entries that list its siblings."""
+    """A repair: add the finding's target to the index, in the style of the entries on the lines in `like`."""
 
     like: frozenset[int]  # Many findings share one set, whose hash is worked out once.
 
 
 @dataclass(frozen=True)
 class RemoveEntry:
-    """The finding's line is an index entry about nothing but the missing target."""
+    """A repair: remove the finding's line, an index entry that names nothing but the missing target."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One place where the documents do not match the tree.
+
+    An error is certain, a warning is very likely, and a note is doubtful. `repair` is set where `check --fix` can make
+    the edit.
+    """
+
     kind: Kind
     severity: Severity
     path: str  # The file to mend, from the root.
@@ -39,4 +45,5 @@ class Finding:
     repair: Relink | AddEntry | RemoveEntry | None = None
 
     def as_json(self) -> dict[str, Any]:
+        """Return the finding as `check --json` prints it."""
         return {name: getattr(self, name) for name in ("kind", "severity", "path", "line", "target", "message", "fix")}

@@ -1,4 +1,4 @@
-"""One run of the checks, without what is silenced or outside the commit."""
+"""Run every check on the tree, and keep the findings that should be reported."""
 
 import os
 import posixpath
@@ -24,13 +24,15 @@ from context_mcp.tree.conventions import folders_above
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
 
-# Takes the drift, and gives it back with the findings of checks that need more than the tree.
-Further = Callable[[Tree, list[Finding]], list[Finding]]
+# Takes the tree and its findings, and returns them with those of other features' checks.
+ExtraChecks = Callable[[Tree, list[Finding]], list[Finding]]
 
 _CHECKS = (find_missing, find_unlisted, find_unreachable, find_outdated, find_conflicts, find_oversized, find_invalid)
 
 
 class Review(NamedTuple):
+    """The result of one run of the checks: the tree as it was read, the findings, and how many were hidden."""
+
     context: CheckContext
     findings: list[Finding]
     silenced: int
@@ -41,47 +43,70 @@ def review(
     count: TokenCounter,
     baseline: Baseline,
     staged: set[str] | None,
-    further: Further,
+    extra_checks: ExtraChecks,
     hurry: Callable[[], None] | None = None,
 ) -> Review:
-    """Run every check on the tree as it is now. For `hurry`, see `Survey`."""
+    """Run every check on the tree as it is now. No file of the repository is written.
+
+    Args:
+        live: The tree, which is brought up to date first.
+        count: The token counter.
+        baseline: The accepted findings, which are hidden like those that a comment silences.
+        staged: The result of `staged_names`, to keep only what a commit touches. None keeps everything.
+        extra_checks: Adds the findings of checks that need more than the tree.
+        hurry: A time limit. See `CheckContext`.
+    """
 
     def read(tree: Tree) -> Review:
         context = CheckContext(tree, count, hurry)
-        found = [one for one in further(tree, find_drift(context)) if staged is None or is_touched(one, staged)]
+        found = extra_checks(tree, _find_drift(context))
+        if staged is not None:
+            found = [finding for finding in found if _is_touched(finding, staged)]
         kept = without_accepted(baseline, without_silenced(context, found))
-        return Review(context, kept, len(found) - len(kept))
+        return Review(context, kept, silenced=len(found) - len(kept))
 
     return live.read(read, sweep=True)
 
 
-def find_drift(context: CheckContext) -> list[Finding]:
+def _find_drift(context: CheckContext) -> list[Finding]:
+    """Return the findings of all checks, without duplicates, sorted by file and line."""
     findings = {finding for check in _CHECKS for finding in check(context)}
-    return sorted(findings, key=lambda one: (one.path, one.line, one.kind, one.target, one.message))
+    return sorted(findings, key=lambda found: (found.path, found.line, found.kind, found.target, found.message))
 
 
 def staged_names(root: str, environ: Mapping[str, str]) -> set[str]:
-    """Each staged path from the root, with the shorter names that can refer to it: its folders, or no suffix."""
-    checkout = checkout_of(root)
-    # Without rename detection, both sides of a rename are listed.
-    arguments = ("diff", "--cached", "--name-only", "--no-renames", "--relative", "-z")
-    index = _index_file(checkout, environ) if checkout else ""
-    listed = git(root, *arguments, variables={"GIT_INDEX_FILE": index} if index else None) if checkout else None
+    """Return each staged path, with the shorter names that can refer to it: its folders, and itself with no suffix.
+
+    Raises UsageError if git cannot read a repository at `root`.
+    """
+    listed = None
+    if checkout := checkout_of(root):
+        # Without rename detection, both sides of a rename are listed.
+        arguments = ("diff", "--cached", "--name-only", "--no-renames", "--relative", "-z")
+        index = _index_file(checkout, environ)
+        listed = git(root, *arguments, variables={"GIT_INDEX_FILE": index} if index else None)
     if listed is None:
         raise UsageError(f"--staged needs git, and git cannot read a repository at {root}. Run check without it.")
-    paths = filter(None, listed.split("\0"))
-    return {name for path in paths for name in (path, posixpath.splitext(path)[0], *folders_above(path)) if name}
+    names: set[str] = set()
+    for path in filter(None, listed.split("\0")):
+        names.update((path, posixpath.splitext(path)[0], *folders_above(path)))
+    return names - {""}
 
 
-def is_touched(finding: Finding, names: set[str]) -> bool:
+def _is_touched(finding: Finding, names: set[str]) -> bool:
+    """Whether the finding's file or its target is among the staged names."""
     return not names.isdisjoint((finding.path, finding.target.rstrip("/"), finding.target.partition("#")[0]))
 
 
 def _index_file(checkout: str, environ: Mapping[str, str]) -> str:
-    """`git commit -a` and `git commit FILE` stage into a temporary index, which they name to their hooks."""
-    if not (named := environ.get("GIT_INDEX_FILE")):
+    """Return the git index that the environment names, or "" if it names none or another repository's.
+
+    `git commit -a` and `git commit FILE` stage into a temporary index, which they name to their hooks.
+    """
+    named = environ.get("GIT_INDEX_FILE")
+    if not named:
         return ""
     path = os.path.join(checkout, named)
     folder = os.path.realpath(os.path.dirname(path))
-    is_anothers = folder != os.path.realpath(git_folder(checkout)) and os.path.exists(os.path.join(folder, "HEAD"))
-    return "" if is_anothers else path
+    is_foreign = folder != os.path.realpath(git_folder(checkout)) and os.path.exists(os.path.join(folder, "HEAD"))
+    return "" if is_foreign else path

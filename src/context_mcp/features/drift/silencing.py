@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.finding import Finding
+from context_mcp.tree.formats import syntax_of
 
 _WORDS = r"[ \t]*context-mcp:[ \t]*ignore(?P<reach>-next-line|-file)?(?!-?\w)(?P<kinds>(?:[ \t,]+[a-z]+)*+)"
 _MARKDOWN = re.compile(rf"(?<!\\)(?:<!--|\{{/\*){_WORDS}.{{0,500}}?(?:-->|\*/\}})")
@@ -16,34 +17,38 @@ _ABOUT_THE_TARGET = ("unlisted", "unreachable")
 
 
 class _Silence(NamedTuple):
+    """What one comment silences."""
+
     line: int | None  # None for the whole file.
     kinds: list[str]  # Empty for all.
 
 
 def without_silenced(context: CheckContext, findings: list[Finding]) -> list[Finding]:
-    # A draft can excuse its own absence, though the file to mend is the index.
-    locations = {
-        one: [(one.path, one.line), *([(one.target, None)] if one.kind in _ABOUT_THE_TARGET else [])]
-        for one in findings
-    }
-    paths = {path for pairs in locations.values() for path, _ in pairs}
-    silenced: dict[tuple[str, int | None], set[str]] = defaultdict(set)  # The kinds at each place; "" for all.
+    """Return the findings that no `context-mcp: ignore` comment covers, without duplicates."""
+    paths = {finding.path for finding in findings}
+    paths.update(finding.target for finding in findings if finding.kind in _ABOUT_THE_TARGET)
+    # The silenced kinds, by path and line. The line None is the whole file, and the kind "" is every kind.
+    silenced: dict[tuple[str, int | None], set[str]] = defaultdict(set)
     for path in paths:
         for silence in _silences(context, path):
             silenced[path, silence.line].update(silence.kinds or [""])
 
-    def is_silenced(kind: str, path: str, line: int | None) -> bool:
-        return any(not silenced[path, where].isdisjoint((kind, "")) for where in (line, None))
+    def is_silenced(finding: Finding) -> bool:
+        kinds = silenced[finding.path, finding.line] | silenced[finding.path, None]
+        if finding.kind in _ABOUT_THE_TARGET:  # A draft can excuse its own absence from an index.
+            kinds |= silenced[finding.target, None]
+        return finding.kind in kinds or "" in kinds
 
-    return [one for one, pairs in locations.items() if not any(is_silenced(one.kind, *pair) for pair in pairs)]
+    return [finding for finding in dict.fromkeys(findings) if not is_silenced(finding)]
 
 
 def is_silencing_line(line: str) -> bool:
-    """Whether a line is nothing but such a comment, and so belongs with the line beneath it."""
+    """Whether a line holds nothing but a silencing comment, which then applies to the line beneath it."""
     return bool(_MARKDOWN.fullmatch(line.lstrip(" \t>").rstrip()) or _RST.match(line))
 
 
 def _silences(context: CheckContext, path: str) -> Iterator[_Silence]:
+    """Yield what each comment in a file silences. Comments in code or front matter do not count."""
     if path not in context.tree.files or "context-mcp:" not in context.text(path):
         return
     lines = context.text(path).split("\n")
@@ -51,7 +56,7 @@ def _silences(context: CheckContext, path: str) -> Iterator[_Silence]:
     code = [block for block in document.outline.verbatim if block.language != "comment"]
     in_code = {number for block in code for number in range(block.first_line, block.last_line + 1)}
     front_lines = document.text.count("\n", 0, document.front.end)
-    pattern = _RST if path.lower().endswith(".rst") else _MARKDOWN
+    pattern = _RST if syntax_of(path) == "rst" else _MARKDOWN
     following = 0  # The next line with text. A run of comments shares it.
     for number, line in enumerate(lines[front_lines:], front_lines + 1):
         if "context-mcp:" not in line or number in in_code:
@@ -69,5 +74,8 @@ def _silences(context: CheckContext, path: str) -> Iterator[_Silence]:
 
 
 def _next_line(lines: list[str], number: int) -> int:
-    later = range(number, len(lines))
-    return next((at + 1 for at in later if lines[at].strip(" \t>") and not is_silencing_line(lines[at])), len(lines))
+    """Return the first line after line `number` that is neither blank nor a silencing comment, or else the last."""
+    for index in range(number, len(lines)):
+        if lines[index].strip(" \t>") and not is_silencing_line(lines[index]):
+            return index + 1
+    return len(lines)

@@ -1,4 +1,4 @@
-"""The marked block: the traversal contract, the index rule and a routing table, within a token limit."""
+"""Write the marked block of AGENTS.md: how to find context, a rule about indexes, and a table of experts."""
 
 import re
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ from context_mcp.tree.snapshot import Tree
 
 BLOCK_TOKENS = 400
 
-_CONTRACT = [
+_INSTRUCTIONS = [
     "## Finding context",
     "",
     "Do not read the docs in bulk. Call the context-mcp tool `route(task)`, then `page(section)` for only what you "
@@ -26,12 +26,12 @@ _CONTRACT = [
     "Update a folder's index in the same commit as the folder. `context-mcp init` rewrites this block.",
 ]
 _ROUTING_HEADER = "|When the task is about|Read|"
-# Not worded as a routing table: that would declare the folders that it names, and the rest would stop standing in.
+# For a tree that declares no expert, where every folder acts as one. A routing table would declare only those named.
 _FOLDER_HEADER = "|Folder|Holds|"
 _WIDTHS = (90, 60, 40, 28)  # Characters of description to try, before naming fewer experts.
-_MOST_FOLDED = 3
+_MOST_COUNTED_FOLDERS = 3
 _SIMPLE_PATH = re.compile(r"[\w.][\w./-]*")
-_ACTIVE = re.compile(r"[\\`*|<>\[\]&~@$/{]|(?<=<)!|(?<!\w)_|_(?!\w)|(?<=\w)\.(?=[A-Za-z])")
+_NEEDS_ESCAPE = re.compile(r"[\\`*|<>\[\]&~@$/{]|(?<=<)!|(?<!\w)_|_(?!\w)|(?<=\w)\.(?=[A-Za-z])")
 
 _MOST_PHRASES = 12
 _PREAMBLE = re.compile(
@@ -42,57 +42,91 @@ _Key = frozenset[str]
 
 
 def render_block(entry: EntryFile, pending: Expert | None = None) -> list[str]:
-    """`pending` is an expert that a dry run has not written."""
-    tree, can_hold = entry.tree_without_block(), entry.file.can_hold
+    """Return the block's lines, markers included, naming as many experts as fit in `BLOCK_TOKENS`.
+
+    `pending` is a new expert to name although a dry run has not written its files.
+    """
+    tree = entry.tree_without_block()
+    can_hold = entry.file.can_hold
     # Through a link the entry file can be a manifest too, and its row would then describe this block.
-    experts = [one for one in _by_importance(tree) if one.manifest != entry.file.path]
+    experts = [expert for expert in _by_importance(tree) if expert.manifest != entry.file.path]
     declared = tree.experts.declared
-    if pending and not (declared and any(one.path == pending.path for one in experts)):
-        experts, declared = [pending, *(one for one in experts if declared and one.scope != pending.scope)], True
-    triggers = Triggers(tree, can_hold)
+    if pending and not declared:  # The first declared expert replaces the folders that acted as experts.
+        experts = [pending]
+        declared = True
+    elif pending and all(expert.path != pending.path for expert in experts):
+        experts = [pending, *(expert for expert in experts if expert.scope != pending.scope)]
+
+    triggers = _TriggerChooser(tree, can_hold)
     for count in range(min(len(experts), MOST_NAMED), 0, -1):
-        named = sorted(experts[:count], key=lambda one: natural_order(one.scope))
+        named = sorted(experts[:count], key=lambda expert: natural_order(expert.scope))
         for width in _WIDTHS:
-            pairs = zip(named, map(_as_text, triggers.describe(named, width)), strict=True)
-            if declared:
-                rows = [f"|{about}|{_destination(one, can_hold)}|" for one, about in pairs]
-            else:
-                rows = [f"|{_path(f'{one.scope}/', can_hold)}|{about}|" for one, about in pairs]
-            table = [_ROUTING_HEADER if declared else _FOLDER_HEADER, "|-|-|", *rows]
-            block = _joined(table, _folded(experts[count:], can_hold))
+            table = _table(named, triggers.describe(named, width), can_hold, declared=declared)
+            block = _block_of(table, _not_listed(experts[count:], can_hold))
             if estimate("\n".join(block) + "\n") <= BLOCK_TOKENS:
                 return block
-    return _joined([f"Not listed: {len(experts)}."] if experts else [])
+    return _block_of([f"Not listed: {len(experts)}."] if experts else [])
 
 
-def _joined(*parts: list[str]) -> list[str]:
-    return [BEGIN, *_CONTRACT, *(line for part in parts if part for line in ("", *part)), "", END]
+def _table(
+    experts: list[Expert], descriptions: list[str], can_hold: Callable[[str], bool], *, declared: bool
+) -> list[str]:
+    """Return a routing table if the experts are declared, and otherwise a plain table of folders."""
+    lines = [_ROUTING_HEADER if declared else _FOLDER_HEADER, "|-|-|"]
+    for expert, description in zip(experts, descriptions, strict=True):
+        about = _as_text(description)
+        if declared:
+            lines.append(f"|{about}|{_destination(expert, can_hold)}|")
+        else:
+            lines.append(f"|{_path(f'{expert.scope}/', can_hold)}|{about}|")
+    return lines
+
+
+def _block_of(*paragraphs: list[str]) -> list[str]:
+    """Return the markers around the instructions and each paragraph that is not empty."""
+    lines = [BEGIN, *_INSTRUCTIONS]
+    for paragraph in paragraphs:
+        if paragraph:
+            lines += ["", *paragraph]
+    return [*lines, "", END]
 
 
 def _by_importance(tree: Tree) -> list[Expert]:
-    """Top-level experts come first, and of those the ones that a crowded folder's count would say least about."""
+    """Return the experts in the order in which they deserve a row.
+
+    Top-level experts come first. Among them, those with few siblings lead, since a count by folder says least about
+    them.
+    """
     experts = tree.experts
-    crowds = Counter(folder_of(one.scope) for one in experts)
+    crowds = Counter(folder_of(expert.scope) for expert in experts)
     return sorted(
         experts,
-        key=lambda one: (experts.parent(one) is not None, crowds[folder_of(one.scope)], one.scope.startswith(".")),
+        key=lambda expert: (
+            experts.parent(expert) is not None,
+            crowds[folder_of(expert.scope)],
+            expert.scope.startswith("."),
+        ),
     )
 
 
-def _folded(rest: list[Expert], can_hold: Callable[[str], bool]) -> list[str]:
-    """In prose, since a row would make an expert of the folder."""
-    folders = Counter(folder_of(one.scope) for one in rest)
-    if len(folders) > _MOST_FOLDED:
-        folders = Counter(folder_of(one.scope).partition("/")[0] for one in rest)
-    simple = [one for one, _ in folders.most_common() if _SIMPLE_PATH.fullmatch(one) and can_hold(one)]
-    shown = [one for one in simple if len(one) <= 60][:_MOST_FOLDED]
+def _not_listed(rest: list[Expert], can_hold: Callable[[str], bool]) -> list[str]:
+    """Return a line that counts the remaining experts by folder. A row would make an expert of the folder."""
+    if not rest:
+        return []
+    folders = Counter(folder_of(expert.scope) for expert in rest)
+    if len(folders) > _MOST_COUNTED_FOLDERS:
+        folders = Counter(folder_of(expert.scope).partition("/")[0] for expert in rest)
+    simple = [folder for folder, _ in folders.most_common() if _SIMPLE_PATH.fullmatch(folder) and can_hold(folder)]
+    shown = [folder for folder in simple if len(folder) <= 60][:_MOST_COUNTED_FOLDERS]
     counts = [f"{folder}/: {folders[folder]}" for folder in shown]
-    if others := len(rest) - sum(folders[folder] for folder in shown):
+    others = len(rest) - sum(folders[folder] for folder in shown)
+    if others:
         counts.append(f"{others} more")
-    return [f"Not listed: {', '.join(counts)}."] if rest else []
+    return [f"Not listed: {', '.join(counts)}."]
 
 
 def _destination(expert: Expert, can_hold: Callable[[str], bool]) -> str:
+    """Return the cell that leads to an expert: its path, and its name if the path does not show it."""
     path = _path(expert.manifest or f"{expert.scope}/", can_hold)
     name = expert.name
     is_evident = name.casefold() in expert.path.casefold() or not name.isprintable() or not can_hold(name)
@@ -100,24 +134,28 @@ def _destination(expert: Expert, can_hold: Callable[[str], bool]) -> str:
 
 
 def _path(path: str, can_hold: Callable[[str], bool]) -> str:
-    """A code span costs least; only a link can spell every name."""
+    """Return a path as a code span, which costs least, or as a link if only a link can spell it."""
     if _SIMPLE_PATH.fullmatch(path) and can_hold(path) and (is_document(path) or path.endswith("/")):
         return f"`{path}`"
     return f"[{_as_text(path) if can_hold(path) else 'here'}]({quote(path)})"
 
 
 def _as_text(text: str) -> str:
-    """Escaped so that nothing in it is a cell wall, markup, a path or an import."""
-    return _ACTIVE.sub(r"\\\g<0>", text)
+    """Escape text so that nothing in it is read as a cell wall, markup, a path or an import."""
+    return _NEEDS_ESCAPE.sub(r"\\\g<0>", text)
 
 
-class Triggers:
-    """The table is read back as routes, so it may only use a phrase that leads nowhere else."""
+class _TriggerChooser:
+    """Chooses the words that stand beside each expert in the table.
+
+    The table is read back as declared routes, so it may only use a phrase that leads nowhere else.
+    """
 
     def __init__(self, tree: Tree, can_hold: Callable[[str], bool]) -> None:
-        self._tree, self._can_hold = tree, can_hold
-        self._claims: dict[_Key, set[str]] = defaultdict(set)
-        self._routed: dict[str, list[str]] = defaultdict(list)
+        self._tree = tree
+        self._can_hold = can_hold
+        self._claims: dict[_Key, set[str]] = defaultdict(set)  # The targets that each phrase already leads to.
+        self._routed: dict[str, list[str]] = defaultdict(list)  # What the declared routes say of each target.
         for route in tree.experts.routes:
             self._routed[route.target].append(route.about)
             self._claim(route.about, route.target)
@@ -126,7 +164,10 @@ class Triggers:
                 self._claim(trigger, expert.path)
 
     def describe(self, experts: list[Expert], characters: int) -> list[str]:
-        """For each expert its own triggers, else those of people's routes, else its summary, else its name."""
+        """Return a description of each expert, at most `characters` long, using no phrase twice.
+
+        It is taken from the expert's triggers, else from the routes to it, else from its summary, else from its name.
+        """
         used: set[_Key] = set()
         return [self._describe(expert, characters, used) for expert in experts]
 
@@ -141,7 +182,8 @@ class Triggers:
                 phrase = shorten(whole, characters)
                 if len(", ".join([*chosen, phrase])) > characters:
                     break
-                if (key := _key(phrase)) not in used and self._is_free(key, expert) and self._can_hold(phrase):
+                key = _key(phrase)
+                if key not in used and self._is_free(key, expert) and self._can_hold(phrase):
                     used.add(key)
                     chosen.append(phrase)
             if chosen:
@@ -149,21 +191,29 @@ class Triggers:
         return ""
 
     def _is_free(self, key: _Key, expert: Expert) -> bool:
+        """Whether a phrase leads to no target but this expert."""
         return bool(key) and self._claims.get(key, set()) <= {expert.path, expert.scope}
 
     def _declared(self, expert: Expert) -> list[str]:
-        return [one.about for one in self._tree.references(expert.manifest) if one.form == "trigger" and not one.entry]
+        """Return the triggers in the expert's front matter."""
+        return [
+            reference.about
+            for reference in self._tree.references(expert.manifest)
+            if reference.form == "trigger" and not reference.entry
+        ]
 
     def _claim(self, about: str, target: str) -> None:
+        """Record that the phrases of `about` lead to `target`."""
         for phrase in (*phrases(about), *_clauses([about])):
             self._claims[_key(phrase)].add(target)
 
 
 def _clauses(texts: list[str]) -> list[str]:
-    """Phrases that read back as themselves when joined by commas."""
-    unquoted = (re.sub(r"[\"“”「」«»()]", "", one) for text in texts for one in phrases(plain(text)))
-    return [clause for one in unquoted for clause in phrases(one) if clause.isprintable()]
+    """Split texts into phrases that are read back as the same phrases when joined by commas."""
+    unquoted = (re.sub(r"[\"“”「」«»()]", "", phrase) for text in texts for phrase in phrases(plain(text)))
+    return [clause for phrase in unquoted for clause in phrases(phrase) if clause.isprintable()]
 
 
 def _key(phrase: str) -> _Key:
+    """Return a phrase's search terms, so that two wordings of one trigger compare equal."""
     return frozenset(analyse(phrase).split() or phrase.casefold().split())

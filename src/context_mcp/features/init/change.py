@@ -1,4 +1,4 @@
-"""What `init` does to one file, worked out before it is done."""
+"""A change that `init` plans for one file, and helpers that edit only the lines which are ours."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -10,6 +10,11 @@ Action = Literal["create", "update", "keep"]
 
 
 class InitChange(NamedTuple):
+    """A planned change to one file. Nothing is written until `apply` is called.
+
+    `about` says in a few words what the file is, and `diff` is the change as a unified diff.
+    """
+
     path: str
     action: Action
     about: str
@@ -18,13 +23,14 @@ class InitChange(NamedTuple):
 
 
 def edited(file: TextFile, about: str) -> InitChange:
+    """Return the change that would save a file which has been edited in memory."""
     if not file.changed:
         return InitChange(file.path, "keep", about)
     return InitChange(file.path, "update" if file.exists else "create", about, file.diff(), file.save)
 
 
 def created(root: str, path: str, lines: list[str], about: str) -> InitChange:
-    """A file that is people's own once it exists."""
+    """Return a change that creates a file with these lines. A file that exists is kept as it is."""
     file = TextFile.open(root, path)
     if not file.exists:
         file.insert_after(0, lines)
@@ -32,7 +38,7 @@ def created(root: str, path: str, lines: list[str], about: str) -> InitChange:
 
 
 def put(file: TextFile, span: range, lines: list[str]) -> None:
-    """Make these line numbers hold `lines`. An empty span inserts them before its start."""
+    """Replace the lines numbered in `span` with `lines`, if they differ. An empty span inserts before its start."""
     if file.lines[span.start - 1 : span.stop - 1] != lines:
         for number in span:
             file.delete_line(number)
@@ -40,7 +46,11 @@ def put(file: TextFile, span: range, lines: list[str]) -> None:
 
 
 def between(path: str, begins: list[int], ends: list[int]) -> range | None:
-    """The lines from the one begin marker to the one end marker. Anything else could cost someone their text."""
+    """Return the lines from a begin marker to its end marker, both included, or None if there are no markers.
+
+    `begins` and `ends` are the markers' line numbers. Raises RefusedError unless they make exactly one pair, since a
+    guess could overwrite someone's text.
+    """
     if not begins and not ends:
         return None
     if len(begins) == len(ends) == 1 and begins[0] < ends[0]:

@@ -1,4 +1,4 @@
-"""A configuration file that sets nothing and shows everything, generated from the schema."""
+"""Generate a configuration file that shows every setting at its default, commented out."""
 
 import json
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from context_mcp.config.schema import Config
+from context_mcp.config.validation import ConfigModel
 
 _OPENING = """\
 ## context-mcp needs none of this. Every setting is below at its default: to change one, remove the # before it.
@@ -37,15 +37,20 @@ _EXAMPLES: dict[str, Any] = {
 
 
 def commented_configuration() -> list[str]:
-    return [*_OPENING.split("\n"), *_settings(Config(), "")]
+    """Return the lines of the `config.toml` that `init` creates."""
+    return [*_OPENING.split("\n"), *_settings(ConfigModel(), "")]
 
 
 def _settings(table: BaseModel, prefix: str) -> Iterator[str]:
-    """Keys are dotted, since a key beneath a commented table header would be wrong once uncommented alone."""
+    """Yield the commented lines of every setting in a table, and in the tables within it.
+
+    Keys are dotted, since a key beneath a commented table header would be wrong once uncommented alone.
+    """
     values = table.model_dump(mode="json")
     for name, field in type(table).model_fields.items():
         key = prefix + (field.alias or name)
-        if isinstance(inner := getattr(table, name), BaseModel):
+        inner = getattr(table, name)
+        if isinstance(inner, BaseModel):
             yield from _settings(inner, f"{key}.")
         elif inner is not None:  # TOML has no null.
             yield ""
@@ -57,6 +62,7 @@ def _settings(table: BaseModel, prefix: str) -> Iterator[str]:
 
 
 def _toml(value: Any) -> str:
+    """Return a JSON value as inline TOML."""
     if isinstance(value, dict):
         pairs = (f"{key} = {_toml(item)}" for key, item in value.items() if item is not None)
         return f"{{{', '.join(pairs)}}}"

@@ -1,4 +1,4 @@
-"""Add a pre-commit check that never blocks, beside whatever hook is there."""
+"""Add a pre-commit drift check that never blocks a commit, and keep whatever hook is already there."""
 
 import os
 import re
@@ -25,35 +25,43 @@ _BY_HAND = f"Add this line to your pre-commit hook yourself: context-mcp {_ARGUM
 
 
 def git_hook(root: str) -> list[InitChange]:
-    top, common, hooks = (
-        _ask(root, *question) for question in (["--show-toplevel"], ["--git-common-dir"], ["--git-path", "hooks"])
-    )
-    ours = [top, common, *worktrees(root)]
+    """Return the changes that install the check: a launcher in the git folder, and the pre-commit hook.
+
+    Raises RefusedError if there is no git repository, or the hook cannot be changed safely.
+    """
+    top = _git_path(root, "--show-toplevel")
+    common = _git_path(root, "--git-common-dir")
+    hooks = _git_path(root, "--git-path", "hooks")
+    ours = [top, common, *worktrees(root)]  # The folders that belong to this repository.
     is_husky = os.path.basename(hooks) == "_" and os.path.basename(os.path.dirname(hooks)).endswith("husky")
     if is_husky:  # It regenerates `_`, whose scripts hand the ones a level up to `sh`.
         hooks = os.path.dirname(hooks)
     if all(inside(folder, hooks) is None for folder in ours):
         raise RefusedError(f"Git runs hooks from {hooks}, outside this repository. Nothing was written. {_BY_HAND}")
-    changes = [
-        (common, _launcher(common)),
-        *((hooks, change) for change in _hook(hooks, inside(top, root) or ".", ours, is_husky=is_husky)),
-    ]
-    return [change._replace(path=_shown(root, os.path.join(folder, change.path))) for folder, change in changes]
+    launcher = _for_display(root, common, _launcher(common))
+    hook_changes = _hook_changes(hooks, inside(top, root) or ".", ours, is_husky=is_husky)
+    return [launcher, *(_for_display(root, hooks, change) for change in hook_changes)]
 
 
-def _ask(root: str, *question: str) -> str:
-    answer = git(root, "rev-parse", *question)
+def _git_path(root: str, *options: str) -> str:
+    """Return the real path that `git rev-parse` gives for these options."""
+    answer = git(root, "rev-parse", *options)
     if not answer:
         raise RefusedError(f"--git-hook needs a git repository, and git finds none at {root}. Run git init first.")
     return os.path.realpath(os.path.join(root, answer.removesuffix("\n")))
 
 
-def _shown(root: str, path: str) -> str:
-    return path.removeprefix(os.path.join(root, "")).replace(os.sep, "/")
+def _for_display(root: str, folder: str, change: InitChange) -> InitChange:
+    """Respell a change's path, which counts from `folder`, so that it counts from the root if it lies within it."""
+    path = os.path.join(folder, change.path).removeprefix(os.path.join(root, ""))
+    return change._replace(path=path.replace(os.sep, "/"))
 
 
 def _launcher(common: str) -> InitChange:
-    """A hook's PATH often lacks this program, and a hook may be committed. So the git folder keeps its location."""
+    """Return the change that writes a script, in the git folder, which runs this installation of context-mcp.
+
+    A hook's PATH often lacks the program, and a hook that may be committed must not hold a path of this machine.
+    """
     python = shlex.quote(sys.executable.replace(os.sep, "/"))
     lines = [
         "#!/bin/sh",
@@ -66,17 +74,22 @@ def _launcher(common: str) -> InitChange:
     return _executable(common, edited(file, "how the hook finds context-mcp on this machine"))
 
 
-def _hook(hooks: str, root: str, ours: list[str], *, is_husky: bool) -> list[InitChange]:
-    path, check = os.path.join(hooks, _HOOK), _check(root)
+def _hook_changes(hooks: str, root: str, ours: list[str], *, is_husky: bool) -> list[InitChange]:
+    """Return the changes that add the check to the hook in the folder `hooks`, creating or wrapping it.
+
+    `root` is the root's path from the top of the checkout, and `ours` are the repository's own folders.
+    """
+    path = os.path.join(hooks, _HOOK)
+    check = _check_lines(root)
     if os.path.islink(path):  # What it leads to may serve other hooks, or other repositories.
-        known = next(((one, real) for one in ours if (real := inside(one, path)) is not None), None)
-        return _wrapped(hooks, check, TextFile.open(*known).lines if known else [])
+        return _wrapped(hooks, check, _linked_lines(path, ours))
     file = TextFile.open(hooks, _HOOK)
     lines = file.lines
     if not file.exists:
         file.insert_after(0, ["#!/bin/sh", *check])
         return [_executable(hooks, edited(file, _ABOUT))]
-    begins, ends = ([at for at, line in enumerate(lines, 1) if line.strip() == mark] for mark in (check[0], check[-1]))
+    begins = [number for number, line in enumerate(lines, 1) if line.strip() == check[0]]
+    ends = [number for number, line in enumerate(lines, 1) if line.strip() == check[-1]]
     span = between(path, begins, ends)
     has_interpreter = bool(lines) and lines[0].startswith("#!")
     is_shell = _SHELL.fullmatch(lines[0]) if has_interpreter else not any("\0" in line for line in lines)
@@ -84,13 +97,24 @@ def _hook(hooks: str, root: str, ours: list[str], *, is_husky: bool) -> list[Ini
         return _wrapped(hooks, check, lines)
     # At the top no `exit` or `exec` can skip it, and the script's last command still gives the verdict.
     # Older husky's preamble runs the script anew, so a check above that would run twice.
-    preamble = (at for at, line in enumerate(lines, 1) if re.match(r"\. .*husky\.sh", line))
-    first = next(preamble, int(has_interpreter)) + 1
+    preamble = (number for number, line in enumerate(lines, 1) if re.match(r"\. .*husky\.sh", line))
+    interpreter_line = 1 if has_interpreter else 0
+    first = next(preamble, interpreter_line) + 1
     put(file, span or range(first, first), check)
     return [edited(file, _ABOUT)]
 
 
-def _check(root: str) -> list[str]:
+def _linked_lines(link: str, ours: list[str]) -> list[str]:
+    """Return the lines of the file that a link leads to, or none if it is outside the repository's folders."""
+    for folder in ours:
+        path = inside(folder, link)
+        if path is not None:
+            return TextFile.open(folder, path).lines
+    return []
+
+
+def _check_lines(root: str) -> list[str]:
+    """Return the shell lines that run the check, from the begin marker to the end marker."""
     tag = "" if root == "." else f" {quote(root)}"  # One checkout can hold several roots.
     return [
         f"# context-mcp:begin{tag}",
@@ -105,7 +129,7 @@ def _check(root: str) -> list[str]:
 
 
 def _wrapped(hooks: str, check: list[str], existing: list[str]) -> list[InitChange]:
-    """Move aside a hook that shell lines cannot be added to, and end by running it."""
+    """Return the changes that move aside a hook which cannot take shell lines, and run it after the check."""
     path, kept = os.path.join(hooks, _HOOK), os.path.join(hooks, _KEPT)
     if any(map(_READS_OWN_NAME.search, existing)):
         raise RefusedError(f"{path} depends on its own name, so it cannot be moved aside. {_BY_HAND}")
@@ -130,6 +154,7 @@ def _wrapped(hooks: str, check: list[str], existing: list[str]) -> list[InitChan
 
 
 def _executable(folder: str, change: InitChange) -> InitChange:
+    """Return the change, extended to make its file executable for everyone who can read it."""
     if change.action == "keep":
         return change
     return change._replace(apply=partial(_save_executable, change.apply, os.path.join(folder, change.path)))

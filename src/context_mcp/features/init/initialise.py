@@ -1,4 +1,4 @@
-"""The `init` operation."""
+"""The `init` operation, which plans each change and applies them in order."""
 
 from functools import partial
 from typing import NamedTuple
@@ -19,53 +19,80 @@ from context_mcp.tree.snapshot import Tree
 
 
 class InitResult(NamedTuple):
+    """Each file that `init` considered, changed or not, and advice for the user."""
+
     changes: list[InitChange]
     notes: list[str]
 
 
 def initialise(live: LiveTree, *, dry_run: bool = False, expert: str | None = None, hook: bool = False) -> InitResult:
-    # Whatever can be refused is asked before the first write.
+    """Write the configuration, the marked block and the project map. A second run changes nothing.
+
+    Args:
+        live: The repository's tree.
+        dry_run: Plan the changes, and write nothing.
+        expert: The name of an expert whose first files should also be created.
+        hook: Whether to add the pre-commit check too.
+
+    Raises:
+        RefusedError: A file cannot be changed safely, or cannot be written.
+        UsageError: `expert` cannot name a folder.
+    """
+    # Everything that can be refused is planned before the first write.
     tree = live.refresh()
-    entry = EntryFile(tree)
-    notes = entry.notes()
+    notes = EntryFile(tree).notes()
     _map_file(live.root)
-    configuration = created(live.root, CONFIG, commented_configuration(), "the configuration")
-    new, scaffolded = (None, []) if expert is None else scaffold(tree, expert)
-    hooked = git_hook(live.root) if hook else []
-    changes: list[InitChange] = []
+    changes = [created(live.root, CONFIG, commented_configuration(), "the configuration")]
+    new_expert = None
+    if expert is not None:
+        new_expert, expert_files = scaffold(tree, expert)
+        changes += expert_files
+    if hook:
+        changes += git_hook(live.root)
 
-    def make(*planned: InitChange) -> None:
-        changes.extend(planned)
-        for change in () if dry_run else planned:
-            try:
-                change.apply()
-            except OSError as error:
-                raise RefusedError(f"{change.path} cannot be written: {error.strerror}.") from None
+    # The block and the map describe the files written before them, which is why a second run has nothing to do.
+    _apply(changes, dry_run=dry_run)
+    block = live.read(partial(_block, pending=new_expert if dry_run else None), sweep=True)
+    _apply([block], dry_run=dry_run)
+    if new_expert and not dry_run and not live.refresh().experts.named(new_expert.name):
+        notes.append(
+            f"{new_expert.manifest} declares no expert named {new_expert.name}. Is it ignored, or named otherwise?"
+        )
+    project_map = live.read(_map, sweep=True)
+    _apply([project_map], dry_run=dry_run)
 
-    # Each step describes the ones before it, which is why a second run has nothing to do.
-    make(configuration, *scaffolded, *hooked)
-    make(live.read(partial(_block, pending=new if dry_run else None), sweep=True))
-    if new and not dry_run and not live.refresh().experts.named(new.name):
-        notes.append(f"{new.manifest} declares no expert named {new.name}. Is it ignored, or named otherwise?")
-    make(live.read(_map, sweep=True))
-    if dry_run and changes[-1].action == "keep" and any(one.action != "keep" for one in changes):
+    changes += [block, project_map]
+    if dry_run and project_map.action == "keep" and any(change.action != "keep" for change in changes):
         notes.append(f"{MAP_PATH} is current now, and would be refreshed after the other changes.")
     return InitResult(changes, notes)
 
 
+def _apply(changes: list[InitChange], *, dry_run: bool) -> None:
+    if dry_run:
+        return
+    for change in changes:
+        try:
+            change.apply()
+        except OSError as error:
+            raise RefusedError(f"{change.path} cannot be written: {error.strerror}.") from None
+
+
 def _block(tree: Tree, pending: Expert | None) -> InitChange:
+    """Plan the change to the marked block."""
     entry = EntryFile(tree)
     entry.put_block(render_block(entry, pending))
     return edited(entry.file, "the marked block")
 
 
 def _map(tree: Tree) -> InitChange:
+    """Plan the change to the project map."""
     file = _map_file(tree.root)
     put(file, range(1, len(file.lines) + 1), render_map(tree).removesuffix("\n").split("\n"))
     return edited(file, "the project map")
 
 
 def _map_file(root: str) -> TextFile:
+    """Open the project map. Raises RefusedError if it is reached through a link."""
     file = TextFile.open(root, MAP_PATH)
     if file.path != MAP_PATH:  # It is rewritten whole, and what a link leads to is someone's own.
         raise RefusedError(f"{MAP_PATH} leads through a link to {file.path}, so it is not written. Remove the link.")

@@ -1,4 +1,4 @@
-"""The first files of a new expert."""
+"""Create the first files of a new expert, EXPERT.md and INDEX.md."""
 
 import json
 import posixpath
@@ -18,14 +18,18 @@ _NAME = re.compile(r"[^\W_](?:[\w.-]{0,62}\w)?")
 
 
 def scaffold(tree: Tree, name: str) -> tuple[Expert, list[InitChange]]:
-    """Only adds what is missing, so it can also complete an expert."""
+    """Return the expert named `name`, and the changes that create whichever of its two files is missing.
+
+    Raises UsageError if the name cannot name a folder, and RefusedError if another sort of manifest declares it.
+    """
     if not _NAME.fullmatch(name):
         raise UsageError(
             f"--expert {name!r} cannot name a folder. Use up to 64 letters, digits and hyphens, such as tax-law."
         )
     folder = _folder_for(tree, name)
     present = {name_of(path).lower(): path for path in tree.by_folder.get(folder, ())}
-    manifest, index = (present.get(one.lower(), f"{folder}/{one}") for one in ("EXPERT.md", "INDEX.md"))
+    manifest = present.get("expert.md", f"{folder}/EXPERT.md")
+    index = present.get("index.md", f"{folder}/INDEX.md")
     expert = Expert(name, folder, manifest, f"What we know about {name}.")
     return expert, [
         created(tree.root, manifest, _manifest(expert, name_of(index)), f"the manifest of {name}"),
@@ -34,14 +38,14 @@ def scaffold(tree: Tree, name: str) -> tuple[Expert, list[InitChange]]:
 
 
 def _folder_for(tree: Tree, name: str) -> str:
-    """Its own folder if it has one, else beside the other experts."""
+    """Return the expert's folder: the one that it has, or else a new one beside most of the other experts."""
     for expert in tree.experts.named(name):
         if _has_expert_file(expert):
             return expert.scope
         if is_manifest(expert.manifest):
             raise RefusedError(f"{expert.manifest} already declares an expert named {name}. Choose another name.")
-    top = (one for one in tree.experts if _has_expert_file(one) and tree.experts.parent(one) is None)
-    homes = Counter(folder_of(one.scope) for one in top)
+    top = (other for other in tree.experts if _has_expert_file(other) and tree.experts.parent(other) is None)
+    homes = Counter(folder_of(other.scope) for other in top)
     return posixpath.join(max(homes, key=homes.__getitem__, default="experts"), name)
 
 
@@ -67,20 +71,22 @@ def _manifest(expert: Expert, index: str) -> list[str]:
 
 
 def _scalar(name: str) -> str:
-    """Quoted where YAML would read a number, a date or a truth value."""
+    """Return a name as YAML, quoted if it would otherwise be read as a number, a date or a truth value."""
     tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, name, (True, False))  # type: ignore[no-untyped-call]
     return name if tag.endswith(":str") else json.dumps(name, ensure_ascii=False)
 
 
 def _index(tree: Tree, expert: Expert) -> list[str]:
-    paths = sorted((path for path in tree.by_folder.get(expert.scope, ()) if not is_guide(path)), key=natural_order)
-    rows = [
-        f"| [{_cell(name_of(path))}]({quote(name_of(path))}) | {_cell(entry.summary or entry.title)} |"
-        for path in paths
-        if not (entry := tree.files[path]).private
-    ]
-    return [f"# {expert.name} index", "", "| File | What it answers |", "|---|---|", *rows]
+    """Return the lines of an index that lists the public files already in the expert's folder."""
+    lines = [f"# {expert.name} index", "", "| File | What it answers |", "|---|---|"]
+    for path in sorted(tree.by_folder.get(expert.scope, ()), key=natural_order):
+        entry = tree.files[path]
+        if not is_guide(path) and not entry.private:
+            name = name_of(path)
+            lines.append(f"| [{_cell(name)}]({quote(name)}) | {_cell(entry.summary or entry.title)} |")
+    return lines
 
 
 def _cell(text: str) -> str:
+    """Escape text for a table's cell."""
     return re.sub(r"[\\|<>\[\]`]", r"\\\g<0>", " ".join(text.split()))

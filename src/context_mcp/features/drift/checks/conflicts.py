@@ -1,4 +1,8 @@
-"""`conflict`: the tree says two things at once."""
+"""The `conflict` check: places where the tree says two things at once.
+
+It finds a trigger that leads to two targets, a name that two experts declare, and copies of a file that have diverged.
+`superseded` adds links to decisions that have been replaced.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -27,8 +31,10 @@ _NO_TRIGGER = re.compile(
     r"|yes|no|n a|none|otherwise|else|default|fallback|optional|required|auto(?:matic)?|manual|etc|see|\d*"
 )
 
-_COPY, _CLOSE_COPY = 0.5, 0.8  # Shares of the wording.
-_MOST_BY_ACCIDENT = 4
+# The shares of their wording that two files must have in common to count as copies, and as close copies.
+_COPY = 0.5
+_CLOSE_COPY = 0.8
+_MOST_BY_ACCIDENT = 4  # If more copies than this differ, they may be meant to.
 _COLLECTION = re.compile(r"(?:^|/)(?:\.[^/]+/|(?:skills|experts)/)")
 _IN_SKILL = re.compile(r"(.*(?:^|/)skills/)([^/]+/.+)")
 _ENTRY = re.compile(r"(.*?)(?:^|/)(?:\.claude/|\.github/)?(?:agents|claude|gemini|copilot-instructions)\.md", re.I)
@@ -37,13 +43,16 @@ _READERS = _CLIENTS | {"agents", "assistants", "arguments"}
 
 
 def find_conflicts(context: CheckContext) -> Iterator[Finding]:
+    """Yield the findings of every sort of conflict."""
     yield from find_shared_triggers(context)
     yield from find_shared_names(context)
     yield from find_diverged_copies(context)
     yield from find_links_to_superseded(context)
 
 
-class _Claim(NamedTuple):
+class _TriggerUse(NamedTuple):
+    """One place where a trigger phrase is sent to some targets."""
+
     phrase: str
     source: str
     line: int
@@ -54,131 +63,156 @@ class _Claim(NamedTuple):
 
 
 def find_shared_triggers(context: CheckContext) -> Iterator[Finding]:
-    by_phrase: dict[str, list[_Claim]] = defaultdict(list)
-    for claim in (*_rows(context), *_declarations(context)):
-        by_phrase[_key(claim.phrase)].append(claim)
-    for phrase, claims in by_phrase.items():
-        if phrase and 1 < len(claims) <= _MOST_COMPARED:
-            yield from _compare(context, claims)
+    """Yield a finding where one trigger phrase leads to unrelated targets."""
+    by_phrase: dict[str, list[_TriggerUse]] = defaultdict(list)
+    for use in (*_uses_in_rows(context), *_uses_in_front_matter(context)):
+        by_phrase[_phrase_key(use.phrase)].append(use)
+    for phrase, uses in by_phrase.items():
+        if phrase and 1 < len(uses) <= _MOST_COMPARED:
+            yield from _judge_uses(context, uses)
 
 
-def _key(phrase: str) -> str:
+def _phrase_key(phrase: str) -> str:
     return " ".join(re.findall(r"\w[\w+#]*", phrase.casefold()))
 
 
-def _compare(context: CheckContext, claims: list[_Claim]) -> Iterator[Finding]:
-    is_category = len({claim.targets for claim in claims}) > _MOST_RIVALS
+def _judge_uses(context: CheckContext, uses: list[_TriggerUse]) -> Iterator[Finding]:
+    """Yield a finding for each use of one phrase that disagrees with an earlier use."""
+    is_category = len({use.targets for use in uses}) > _MOST_RIVALS
     reported: set[tuple[str, ...]] = set()
-    for at, claim in enumerate(claims):
+    for position, use in enumerate(uses):
         # A row that names both, or leads from one to the other, reconciles them.
         rivals = [
             other
-            for other in claims[:at]
-            if not any(_agree(context, third, claim) and _agree(context, third, other) for third in claims)
+            for other in uses[:position]
+            if not any(_agree(context, third, use) and _agree(context, third, other) for third in uses)
         ]
-        if not rivals or claim.targets in reported:
+        if not rivals or use.targets in reported:
             continue
-        reported.add(claim.targets)
-        rival = max(rivals, key=lambda other: _compete(claim, other))
-        is_settled = is_category or _hands_over(context, claim, rival) or _hands_over(context, rival, claim)
-        severity: Severity = "warning" if _compete(claim, rival) and not is_settled else "note"
-        line, other_line = _line(context, claim), _line(context, rival)
+        reported.add(use.targets)
+        rival = max(rivals, key=lambda other: _compete(use, other))
+        is_settled = is_category or _hands_over(context, use, rival) or _hands_over(context, rival, use)
+        severity: Severity = "warning" if _compete(use, rival) and not is_settled else "note"
+        line, other_line = _line_of_use(context, use), _line_of_use(context, rival)
         message = (
-            f'"{claim.phrase}" leads to {claim.targets[0]} here, '
-            f"and to {rival.targets[0]} at {rival.source}:{other_line}."
+            f'"{use.phrase}" leads to {use.targets[0]} here, and to {rival.targets[0]} at {rival.source}:{other_line}.'
         )
-        target = claim.targets[0] if claim.is_row else rival.targets[0]
+        target = use.targets[0] if use.is_row else rival.targets[0]
         fix = "Keep the phrase for one of them, or narrow each so that they differ."
-        yield Finding("conflict", severity, claim.source, line, target, message, fix)
+        yield Finding("conflict", severity, use.source, line, target, message, fix)
 
 
-def _line(context: CheckContext, claim: _Claim) -> int:
-    if claim.is_row:
-        return claim.line
-    text = context.text(claim.source)
+def _line_of_use(context: CheckContext, use: _TriggerUse) -> int:
+    """Return the line of a use. For one in front matter, that is the phrase's first line from the key on."""
+    if use.is_row:
+        return use.line
+    text = context.text(use.source)
     key_line = line_of(text, _DECLARES.pattern)
-    return (
-        key_line - 1 + line_of(text.split("\n", key_line - 1)[-1], rf"{re.escape(claim.phrase)}[\"']?\s*(?:[,;|\]]|$)")
-    )
+    from_key = text.split("\n", key_line - 1)[-1]
+    return key_line - 1 + line_of(from_key, rf"{re.escape(use.phrase)}[\"']?\s*(?:[,;|\]]|$)")
 
 
-def _agree(context: CheckContext, one: _Claim, other: _Claim) -> bool:
-    if one.source in other.targets or other.source in one.targets:
+def _agree(context: CheckContext, use: _TriggerUse, other: _TriggerUse) -> bool:
+    """Whether two uses lead to the same place, or one leads to the file that holds the other."""
+    if use.source in other.targets or other.source in use.targets:
         return True
-    return any(_is_same_place(context, ours, theirs) for ours in one.targets for theirs in other.targets)
+    return any(_is_same_place(context, ours, theirs) for ours in use.targets for theirs in other.targets)
 
 
-def _is_same_place(context: CheckContext, one: str, other: str) -> bool:
-    """Whether they are copies or namesakes, or one is an expert and the other a part of it."""
-    ours, theirs = (folder_of(path) or path if conventions.is_guide(path) else path for path in (one, other))
+def _is_same_place(context: CheckContext, path: str, other: str) -> bool:
+    """Whether two targets are copies or share a name, or one is an expert and the other a part of it."""
+    ours, theirs = _scope_of(path), _scope_of(other)
     if is_within(ours, theirs) or is_within(theirs, ours):
         return True
-    first, second = context.tree.files.get(one), context.tree.files.get(other)
+    first, second = context.tree.files.get(path), context.tree.files.get(other)
     if first and second and (first.digest == second.digest or (first.name and first.name == second.name)):
         return True
-    return name_of(one).lower() == "skill.md" and name_of(ours) == name_of(theirs)
+    return name_of(path).lower() == "skill.md" and name_of(ours) == name_of(theirs)
 
 
-def _compete(one: _Claim, other: _Claim) -> bool:
-    """Whether one reader meets both, with nothing to choose by."""
-    if not (one.is_firm and other.is_firm):
+def _scope_of(path: str) -> str:
+    """Return the folder that a guide stands for. Any other file, and a guide at the root, stands for itself."""
+    if conventions.is_guide(path) and folder_of(path):
+        return folder_of(path)
+    return path
+
+
+def _compete(use: _TriggerUse, other: _TriggerUse) -> bool:
+    """Whether an agent would meet both uses, with nothing to tell it which to follow."""
+    if not (use.is_firm and other.is_firm):
         return False
-    if one.source == other.source:
-        return one.heading == other.heading or not one.heading or not other.heading
-    if one.is_row and other.is_row and folder_of(one.source) != folder_of(other.source):
+    if use.source == other.source:
+        return use.heading == other.heading or not use.heading or not other.heading
+    if use.is_row and other.is_row and folder_of(use.source) != folder_of(other.source):
         return False
-    return project_of(one.targets[0]) == project_of(other.targets[0])
+    return project_of(use.targets[0]) == project_of(other.targets[0])
 
 
-def _hands_over(context: CheckContext, one: _Claim, other: _Claim) -> bool:
+def _hands_over(context: CheckContext, use: _TriggerUse, other: _TriggerUse) -> bool:
     """Whether one skill names the other, as a general one does when it passes work on."""
-    name = "" if one.is_row or other.is_row else context.tree.files[other.source].name
+    name = "" if use.is_row or other.is_row else context.tree.files[other.source].name
     if not name:
         return False
     spelling = re.escape(name) if "-" in name else rf"(?<=[`/]){re.escape(name)}"  # Else it is just a word.
-    return re.search(rf"(?<![\w-]){spelling}(?![\w-])", context.text(one.source)) is not None
+    return re.search(rf"(?<![\w-]){spelling}(?![\w-])", context.text(use.source)) is not None
 
 
-def _declarations(context: CheckContext) -> Iterator[_Claim]:
+def _uses_in_front_matter(context: CheckContext) -> Iterator[_TriggerUse]:
+    """Yield the triggers that documents declare for themselves."""
     tree = context.tree
     for path in context.paths:
         if tree.files[path].indexed and not tree.files[path].standing:
             text = context.text(path)
             if text.startswith(("---", "+++")) and _DECLARES.search(text, 0, 8000):
-                declared = (one for one in tree.references(path) if one.form == "trigger" and not one.entry)
-                yield from (_Claim(one.about, path, 0, (path,), is_row=False) for one in declared)
+                declared = (
+                    reference
+                    for reference in tree.references(path)
+                    if reference.form == "trigger" and not reference.entry
+                )
+                yield from (_TriggerUse(reference.about, path, 0, (path,), is_row=False) for reference in declared)
 
 
-def _rows(context: CheckContext) -> Iterator[_Claim]:
+def _uses_in_rows(context: CheckContext) -> Iterator[_TriggerUse]:
+    """Yield the trigger phrases of every routing table and routing list."""
     tree = context.tree
     for source in dict.fromkeys(route.source for route in tree.experts.routes):
         if tree.files[source].standing not in ("", "generated"):
             continue
         rows: dict[tuple[int, str, str], list[str]] = defaultdict(list)
-        for one, target in tree.targets(source):
-            if one.routing and (source, one.line) in tree.experts.route_lines:
-                rows[one.line, one.entry, one.about].append(target.path)
+        for reference, target in tree.targets(source):
+            if reference.routing and (source, reference.line) in tree.experts.route_lines:
+                rows[reference.line, reference.entry, reference.about].append(target.path)
         lines = context.text(source).split("\n")
         surroundings = list(_surroundings(lines))
         for (line, entry, about), targets in rows.items():
-            if line <= len(lines):
-                heading, header = surroundings[line - 1]
-                cell, is_list = _trigger_cell(lines[line - 1], header, about) if entry == "row" else (about, False)
-                for phrase, is_firm, is_quoted in _phrases(cell, is_list):
-                    yield _Claim(phrase, source, line, tuple(targets), True, is_firm, "" if is_quoted else heading)
+            if line > len(lines):
+                continue
+            heading, header = surroundings[line - 1]
+            cell, is_list = about, False
+            if entry == "row":
+                cell, is_list = _trigger_cell(lines[line - 1], header, about)
+            for phrase in _phrases(cell, is_list):
+                under = "" if phrase.is_quoted else heading
+                yield _TriggerUse(
+                    phrase.text, source, line, tuple(targets), is_row=True, is_firm=phrase.is_firm, heading=under
+                )
 
 
 def _surroundings(lines: list[str]) -> Iterator[tuple[str, str]]:
     """For each line, the heading above it and the header of its table."""
     heading = header = ""
     for line in lines:
-        heading = line if line.startswith("#") else heading
-        header = (header or line) if "|" in line else ""
+        if line.startswith("#"):
+            heading = line
+        if "|" not in line:
+            header = ""
+        elif not header:
+            header = line
         yield heading, header
 
 
 def _trigger_cell(row: str, header: str, about: str) -> tuple[str, bool]:
-    """The cell that says when, and whether its column is one of phrases. Other cells may well repeat."""
+    """Return the cell of a row that says when to follow it, and whether its column lists phrases."""
     titles, cells = (re.split(r"(?<!\\)\|", line.strip(" \t>").strip("|")) for line in (header, row))
     for column in (_PHRASE_COLUMN, _NEED_COLUMN):
         for title, cell in zip(titles, cells, strict=False):
@@ -187,26 +221,36 @@ def _trigger_cell(row: str, header: str, about: str) -> tuple[str, bool]:
     return about.partition(" | ")[0], False
 
 
-def _phrases(cell: str, is_list: bool) -> list[tuple[str, bool, bool]]:
-    """Each phrase, whether it is firm, and whether it is quoted."""
+class _Phrase(NamedTuple):
+    """One trigger of a routing row."""
+
+    text: str
+    is_firm: bool  # False where words beside the phrase may narrow it.
+    is_quoted: bool = False
+
+
+def _phrases(cell: str, is_list: bool) -> list[_Phrase]:
+    """Split a cell into its triggers. `is_list` is whether its column is headed as a list of phrases."""
     if quoted := _QUOTED.findall(cell):
-        return [(phrase, not aside, True) for phrase, aside in quoted]
-    if _NO_TRIGGER.fullmatch(_key(cell)):
+        return [_Phrase(phrase, is_firm=not aside, is_quoted=True) for phrase, aside in quoted]
+    if _NO_TRIGGER.fullmatch(_phrase_key(cell)):
         return []
     clauses = phrases(cell)
     is_sentence = re.search(r"[(:]|\b(?:and|or)\b", cell) or any(len(clause.split()) > 3 for clause in clauses)
     if len(clauses) > 1 and is_sentence and not is_list:  # "Adding, editing or removing a page" is one need.
-        return [(cell, True, False), *((clause, False, False) for clause in clauses)]
-    return [(clause, "(" not in cell, False) for clause in clauses if not _NO_TRIGGER.fullmatch(_key(clause))]
+        return [_Phrase(cell, is_firm=True), *(_Phrase(clause, is_firm=False) for clause in clauses)]
+    triggers = (clause for clause in clauses if not _NO_TRIGGER.fullmatch(_phrase_key(clause)))
+    return [_Phrase(clause, is_firm="(" not in cell) for clause in triggers]
 
 
 def project_of(path: str) -> str:
-    """The project or plugin that a skill, expert or rule belongs to. Each has names and triggers of its own."""
+    """Return the project or plugin that a skill, expert or rule belongs to. Each has its own names and triggers."""
     found = _COLLECTION.search(path)
     return path[: found.start()] if found else ""
 
 
 def find_shared_names(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding where two experts declare one name, unless they are copies for different clients."""
     files = context.tree.files
     by_name: dict[str, list[str]] = defaultdict(list)
     for path in sorted({expert.manifest for expert in context.tree.experts if expert.manifest}, key=copy_rank):
@@ -218,9 +262,8 @@ def find_shared_names(context: CheckContext) -> Iterator[Finding]:
     by_design = sum(_are_variants(*pair) for pair in rivals) > _MOST_BY_ACCIDENT
     for path, other in rivals:
         name = files[path].name
-        compete = project_of(path) == project_of(other) and conventions.is_manifest(path) == conventions.is_manifest(
-            other
-        )
+        is_same_kind = conventions.is_manifest(path) == conventions.is_manifest(other)
+        compete = is_same_kind and project_of(path) == project_of(other)
         severity: Severity = "warning" if compete and not (by_design and _are_variants(path, other)) else "note"
         if name_of(folder_of(path)) == name != name_of(folder_of(other)):
             path, other = other, path  # The name belongs to the one whose folder has it.
@@ -230,7 +273,7 @@ def find_shared_names(context: CheckContext) -> Iterator[Finding]:
 
 
 def _each_with_first(paths: list[str]) -> Iterator[tuple[str, str]]:
-    """Each later path with the first of its project, or with the first of all if it is that one."""
+    """Pair each path after the first with the first of its project. A project's first gets the first of all."""
     first_in: dict[str, str] = {}
     for path in paths:
         first = first_in.setdefault(project_of(path), path)
@@ -239,53 +282,63 @@ def _each_with_first(paths: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _are_variants(path: str, other: str) -> bool:
+    """Whether two files are versions of one skill, rule or entry file for different clients."""
     return _copy_key(path) is not None and _copy_key(path) == _copy_key(other)
 
 
 def find_diverged_copies(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding where copies of a skill, rule or entry file no longer say the same."""
     files = context.tree.files
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for path in context.paths:
-        if (key := _copy_key(path)) and files[path].standing in ("", "generated"):
+        key = _copy_key(path)
+        if key and files[path].standing in ("", "generated"):
             groups[key].append(path)
     pairs: Counter[tuple[str, str]] = Counter()
     differing: list[tuple[str, str, int, bool]] = []
     for paths in groups.values():
         for path, original in _each_with_first(sorted(paths, key=copy_rank)):
-            if _shelf(path) != _shelf(original):
-                pairs[_shelf(path), _shelf(original)] += 1
-                if files[path].digest != files[original].digest and (found := _divergence(context, path, original)):
-                    differing.append((path, original, *found))
-    diverged = Counter((_shelf(path), _shelf(original)) for path, original, _, _ in differing)
-    for path, original, line, is_plain in differing:
-        shelves = _shelf(path), _shelf(original)
+            if _copy_set(path) == _copy_set(original):
+                continue
+            pairs[_copy_set(path), _copy_set(original)] += 1
+            if files[path].digest == files[original].digest:
+                continue
+            if divergence := _divergence(context, path, original):
+                differing.append((path, original, *divergence))
+    diverged = Counter((_copy_set(path), _copy_set(original)) for path, original, _, _ in differing)
+    for path, original, line, is_oversight in differing:
+        copy_sets = _copy_set(path), _copy_set(original)
         # Where most of a large set differs, something rewrites them for each client on purpose.
-        by_design = diverged[shelves] > max(_MOST_BY_ACCIDENT, pairs[shelves] / 2)
-        severity: Severity = "warning" if is_plain and not by_design else "note"
+        by_design = diverged[copy_sets] > max(_MOST_BY_ACCIDENT, pairs[copy_sets] / 2)
+        severity: Severity = "warning" if is_oversight and not by_design else "note"
         message = f"This is a copy of {original}, but the two no longer say the same."
         fix = "Bring them into line, or keep one and make the other a link to it or an import of it."
         yield Finding("conflict", severity, path, line, original, message, fix)
 
 
 def _copy_key(path: str) -> tuple[str, ...] | None:
-    """What a file has in common with its copies for other clients."""
-    if found := _IN_SKILL.fullmatch(path):
-        return "skill", found[2].lower()
+    """Return a key that a file shares with its copies for other clients, or None if such files have no copies."""
+    if skill := _IN_SKILL.fullmatch(path):
+        return "skill", skill[2].lower()
     if conventions.is_rule(path):
         client, base = rules.place_of(path)
-        return ("rule", base, conventions.stem_of(path).lower().removesuffix(".instructions")) if client else None
-    return ("entry", found[1]) if (found := _ENTRY.fullmatch(path)) else None
+        if not client:
+            return None
+        return "rule", base, conventions.stem_of(path).lower().removesuffix(".instructions")
+    if entry_file := _ENTRY.fullmatch(path):
+        return "entry", entry_file[1]
+    return None
 
 
-def _shelf(path: str) -> str:
-    """The set of copies that a file is one of."""
+def _copy_set(path: str) -> str:
+    """Return the collection that a copy is in: its skills folder, its rules' client, or else the file itself."""
     if found := _IN_SKILL.fullmatch(path):
         return found[1]
     return rules.place_of(path)[0] or path
 
 
 def _body(context: CheckContext, path: str) -> str:
-    """With blank lines for the front matter, whose dialect is each client's own."""
+    """Return a file's text with blank lines in place of its front matter, which differs from client to client."""
     text = context.text(path)
     end = front_matter.parse(text, 0).end  # With no room for values, it finds the end and parses nothing.
     return "\n" * text.count("\n", 0, end) + text[end:]
@@ -296,10 +349,16 @@ def _likeness(context: CheckContext, path: str, other: str) -> float:
 
 
 def _divergence(context: CheckContext, path: str, original: str) -> tuple[int, bool] | None:
-    """The line where a copy departs from its original, and whether that is plainly an oversight."""
+    """Return the line where a copy departs from its original, and whether that is plainly an oversight.
+
+    Returns None if the two say the same, or are too different to be copies.
+    """
     ours, theirs = _body(context, path), _body(context, original)
     our_words, their_words = words(ours), words(theirs)
-    if our_words == their_words or (likeness := overlap(our_words, their_words).likeness) < _COPY:
+    if our_words == their_words:
+        return None
+    likeness = overlap(our_words, their_words).likeness
+    if likeness < _COPY:
         return None
     added, dropped = _own_lines(ours, their_words), _own_lines(theirs, our_words)
     if not added and not dropped:
@@ -312,12 +371,17 @@ def _divergence(context: CheckContext, path: str, original: str) -> tuple[int, b
 
 
 def _own_lines(text: str, other: list[str]) -> list[int]:
-    """Where `text` says something that the other does not, apart from headings and what concerns one client."""
+    """Return the lines where `text` says something that the words `other` do not.
+
+    Headings do not count, nor does anything that concerns one client.
+    """
     said = f" {' '.join(other)} "
-    lines, client_level = [], 0
+    lines = []
+    client_level = 0  # The level of the heading about one client that we are under, or 0.
     for numbers, block in blocks(text):
         wording = words(block)
-        if level := len(block) - len(block.lstrip("#")):
+        level = len(block) - len(block.lstrip("#"))
+        if level:
             if not client_level or level <= client_level:
                 client_level = 0 if level == 1 or _CLIENTS.isdisjoint(wording) else level
         elif wording and not client_level and _READERS.isdisjoint(wording) and f" {' '.join(wording)} " not in said:

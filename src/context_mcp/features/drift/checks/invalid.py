@@ -1,4 +1,6 @@
-"""`invalid`: files in other encodings, front matter that does not parse, and rule globs that match no file."""
+"""The `invalid` check: files in other encodings, front matter that does not parse, and rule globs that match no
+file.
+"""
 
 import re
 from collections import Counter
@@ -9,6 +11,7 @@ from context_mcp.features.drift.check_context import NOT_UTF8, CheckContext
 from context_mcp.features.drift.checks.wording import line_of
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions, globs, rules
+from context_mcp.tree.formats import CURSOR_RULE, format_of
 from context_mcp.tree.parsing import front_matter
 
 _OPENS = re.compile(r"---[ \t]*\n[a-z][\w-]*:")
@@ -24,6 +27,7 @@ _UNREADABLE = re.compile(r"[@+!?*]\(|^\.\./|^~")  # Extended patterns, and place
 
 
 def find_invalid(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding for each file that is badly encoded, has broken front matter, or has a dead glob."""
     for path, entry in context.tree.files.items():
         if entry.problem.startswith(NOT_UTF8) and not entry.private:
             message = f"{path} is not UTF-8 or UTF-16, so its text may be served garbled."
@@ -34,25 +38,29 @@ def find_invalid(context: CheckContext) -> Iterator[Finding]:
     for path in context.paths:
         if context.tree.files[path].problem:
             yield from _unparsed(context, path)
-        if (
-            _is_read_by_clients(path)
-            and _OPENS.match(text := context.text(path))
-            and not front_matter.parse(text, 0).end
-        ):
+        if _is_read_by_clients(path) and _has_unclosed_front_matter(context.text(path)):
             message = "The front matter is never closed, so it is read as text."
             yield Finding("invalid", "warning", path, 1, path, message, "End it with a line of three dashes.")
     yield from find_dead_globs(context)
 
 
+def _has_unclosed_front_matter(text: str) -> bool:
+    return _OPENS.match(text) is not None and not front_matter.parse(text, 0).end
+
+
 def _is_read_by_clients(path: str) -> bool:
+    """Whether a client parses the file's front matter itself, as it does for a skill or a rule."""
     return conventions.name_of(path).lower() in conventions.PACKAGED_MANIFESTS or rules.is_rule_file(path)
 
 
 def _unparsed(context: CheckContext, path: str) -> Iterator[Finding]:
-    text, limit = context.text(path), context.tree.listing.scope.front_matter_bytes
+    """Yield a finding if a file's front matter does not parse. It is only a note if clients tolerate the form."""
+    text = context.text(path)
+    limit = context.tree.listing.scope.front_matter_bytes
     front = front_matter.parse(text, limit)
     block = text[: front.end]
-    reads_by_line = path.lower().endswith(".mdc") or rules.place_of(path)[0] in ("cursor", "windsurf")
+    client, _ = rules.place_of(path)
+    reads_by_line = format_of(path) is CURSOR_RULE or client in ("cursor", "windsurf")
     if reads_by_line:  # These clients write globs bare themselves.
         front = front_matter.parse(_GLOB_LINE.sub(r"\1x", block), limit)
     if not front.problem:
@@ -76,54 +84,70 @@ def _unparsed(context: CheckContext, path: str) -> Iterator[Finding]:
 
 
 def find_dead_globs(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding for each glob of a rule that matches no file.
+
+    It is a note, unless the rule can never be loaded at all. Then its first dead glob is a warning.
+    """
+    scoped = _rules_with_globs(context)
+    if not scoped:
+        return
     listing = context.tree.listing
-    paths = (path for path in context.paths if rules.is_rule_file(path) and not conventions.is_archived(path))
-    read = (
-        rules.read_rule(path, front_matter.parse(context.text(path), listing.scope.front_matter_bytes))
-        for path in paths
-    )
-    scoped = [rule for rule in read if rule.globs]
-    files = sorted({*listing.files, *listing.links, *listing.ignored, *listing.left_out}) if scoped else []
+    files = sorted({*listing.files, *listing.links, *listing.ignored, *listing.left_out})
     first_match = cache(lambda glob: _first_match(glob, files))
-    dead = {
-        rule: [
-            glob
-            for glob in filter(_is_checkable, rule.globs)
-            if not any(first_match(one) or _is_out_of_sight(context, one) for one in rules.from_root(rule, glob))
-        ]
-        for rule in scoped
-    }
-    idle = {rule for rule in scoped if set(dead[rule]) == {glob for glob in rule.globs if not glob.startswith("!")}}
-    moved = {glob: first_match(f"**/{globs.normalise(glob)}") for rule in scoped for glob in dead[rule]}
-    # Many rules for kinds of file that are nowhere here were written for other repositories.
-    foreign = Counter(
-        (rule.client, rule.base)
-        for rule in idle
-        if any(globs.normalise(glob).startswith("**/") for glob in rule.globs) and not any(map(moved.get, rule.globs))
-    )
-    sizes = Counter((rule.client, rule.base) for rule in scoped)
+
+    def is_dead(rule: rules.Rule, glob: str) -> bool:
+        patterns = rules.from_root(rule, glob)
+        return not any(first_match(pattern) or _is_out_of_sight(context, pattern) for pattern in patterns)
+
+    dead = {rule: [glob for glob in rule.globs if _is_checkable(glob) and is_dead(rule, glob)] for rule in scoped}
+    unused = {rule for rule in scoped if set(dead[rule]) == {glob for glob in rule.globs if not glob.startswith("!")}}
+    # For each dead glob, a file that it would match from another folder, or "".
+    elsewhere = {glob: first_match(f"**/{globs.normalise(glob)}") for rule in scoped for glob in dead[rule]}
+    catalogues = _catalogues(scoped, unused, elsewhere)
     for rule in scoped:
-        shelf = rule.client, rule.base
-        is_catalogue = not rule.client or foreign[shelf] >= max(_SMALLEST_CATALOGUE, sizes[shelf] / 2)
-        is_lost = rule in idle and not rule.always and not is_catalogue
-        for at, glob in enumerate(dead[rule]):
-            severity: Severity = "warning" if is_lost and at == 0 else "note"
-            others = ", and nor does any other of this rule's" if rule in idle and len(dead[rule]) > 1 else ""
-            like = moved[glob] and f"Correct it: it would match {moved[glob]} if it began in the right folder."
-            fix = like or "Correct the glob, or remove it if its files are gone."
+        is_catalogue = not rule.client or (rule.client, rule.base) in catalogues
+        is_never_loaded = rule in unused and not rule.always and not is_catalogue
+        others = ", and nor does any other of this rule's" if rule in unused and len(dead[rule]) > 1 else ""
+        for position, glob in enumerate(dead[rule]):
+            severity: Severity = "warning" if is_never_loaded and position == 0 else "note"
+            fix = "Correct the glob, or remove it if its files are gone."
+            if elsewhere[glob]:
+                fix = f"Correct it: it would match {elsewhere[glob]} if it began in the right folder."
             line = line_of(context.text(rule.path), rf"^(?!description:).*{re.escape(glob)}")
-            yield Finding(
-                "invalid", severity, rule.path, line, rule.path, f"The glob {glob} matches no file{others}.", fix
-            )
+            message = f"The glob {glob} matches no file{others}."
+            yield Finding("invalid", severity, rule.path, line, rule.path, message, fix)
+
+
+def _rules_with_globs(context: CheckContext) -> list[rules.Rule]:
+    limit = context.tree.listing.scope.front_matter_bytes
+    paths = (path for path in context.paths if rules.is_rule_file(path) and not conventions.is_archived(path))
+    parsed = (rules.read_rule(path, front_matter.parse(context.text(path), limit)) for path in paths)
+    return [rule for rule in parsed if rule.globs]
+
+
+def _catalogues(scoped: list[rules.Rule], unused: set[rules.Rule], elsewhere: dict[str, str]) -> set[tuple[str, str]]:
+    """Return the rule folders, as (client, base), that seem to be written for other repositories.
+
+    In such a folder, many rules are for kinds of file that are nowhere in this one.
+    """
+    foreign: Counter[tuple[str, str]] = Counter()
+    for rule in unused:
+        is_for_any_folder = any(globs.normalise(glob).startswith("**/") for glob in rule.globs)
+        if is_for_any_folder and not any(map(elsewhere.get, rule.globs)):
+            foreign[rule.client, rule.base] += 1
+    sizes = Counter((rule.client, rule.base) for rule in scoped)
+    return {folder for folder, size in sizes.items() if foreign[folder] >= max(_SMALLEST_CATALOGUE, size / 2)}
 
 
 def _is_checkable(glob: str) -> bool:
+    """Whether we can tell from the tree alone that a glob matches nothing."""
     return not (
         glob.startswith("!") or rules.matches_everything(glob) or rules.has_variable(glob) or _UNREADABLE.search(glob)
     )
 
 
 def _first_match(glob: str, files: Iterable[str]) -> str:
+    """Return the first of `files` that the glob matches, or ""."""
     literal = max(_WILD.split(globs.normalise(glob)), key=len)  # Far cheaper to look for than the pattern.
     return next(filter(globs.matcher([glob]), (path for path in files if literal in path)), "")
 
@@ -133,10 +157,11 @@ def _is_out_of_sight(context: CheckContext, glob: str) -> bool:
     listing = context.tree.listing
     example = re.sub(r"\*+", "x", globs.normalise(glob).replace("**/", ""))
     folders = conventions.folders_above(example)[:-1]
-    if any(one in listing.ignored or one in listing.left_out or one in listing.links for one in folders):
+    if any(folder in listing.ignored or folder in listing.left_out or folder in listing.links for folder in folders):
         return True
     if any(
-        conventions.is_output_folder(one) or conventions.name_of(one) in conventions.NEVER_DOCUMENTS for one in folders
+        conventions.is_output_folder(folder) or conventions.name_of(folder) in conventions.NEVER_DOCUMENTS
+        for folder in folders
     ):
         return True
     if _is_submodule(context, folders):
@@ -146,6 +171,6 @@ def _is_out_of_sight(context: CheckContext, glob: str) -> bool:
 
 
 def _is_submodule(context: CheckContext, folders: list[str]) -> bool:
-    """It may not be checked out."""
+    """Whether one of the folders is a git submodule, which may not be checked out."""
     declared = context.text(".gitmodules") if ".gitmodules" in context.tree.listing.files else ""
     return not set(re.findall(r"^[ \t]*path\s*=\s*(.*\S)", declared, re.M)).isdisjoint(folders)

@@ -1,4 +1,4 @@
-"""Where a file that is not there has gone: by git's history, or by its name."""
+"""Work out where a missing file has gone, from git's history or from its name."""
 
 import difflib
 from collections import defaultdict
@@ -11,19 +11,25 @@ from context_mcp.tree.path_lists import beneath, closest
 from context_mcp.tree.snapshot import Tree
 
 _COMMITS = 2000
+_MOST_RENAMES = 20  # Of one file. Renames can form a cycle.
 _MOST_SUGGESTIONS = 20  # For each folder. Each compares one name with all of its files.
 _CHANGES = ("-z", "--name-status", "--relative", "--find-renames", "--diff-filter=RD", "--no-ext-diff", "--no-textconv")
 _COMMON_STEMS = frozenset({"index", "main", "__init__", "mod", "lib", "config", "types", "utils", "package", "app"})
 
 
 class Move(NamedTuple):
+    """Where a missing file may be now, and why we think so."""
+
     path: str
     reason: str
     certain: bool  # Sure enough to rewrite the reference.
 
 
 class Moves:
-    """`suggests` is whether to look for similar names too, which decide no severity and no repair."""
+    """Finds the new paths of missing files in one tree. With `suggests`, it also looks for similar names.
+
+    A similar name only improves a finding's advice. It never decides a severity or a repair.
+    """
 
     def __init__(self, tree: Tree, *, suggests: bool) -> None:
         self._tree, self._suggests = tree, suggests
@@ -32,10 +38,18 @@ class Moves:
         self._suggested: dict[str, dict[str, Move | None]] = defaultdict(dict)
 
     def once_existed(self, path: str) -> bool:
+        """Whether git's recent history shows that the path was deleted or renamed."""
         return path in self._history
 
     def find(self, candidates: list[str], spelled: str) -> Move | None:
-        """`candidates` are where a reference, written as `spelled`, might have been meant to lead."""
+        """Return the likeliest new path of a missing file, or None.
+
+        It tries another letter case, git's renames, the same name in another folder, and a similar name, in that order.
+
+        Args:
+            candidates: The paths that the reference may have meant, the likeliest first.
+            spelled: The path as the reference writes it.
+        """
         for path in candidates:
             if same := self._by_lower_case.get(path.lower()):
                 return Move(same, "the letter case differs", True)
@@ -65,11 +79,14 @@ class Moves:
     def _namesakes(self, tail: str) -> list[str]:
         """The sorted paths that end with `tail`, without fixtures."""
         if tail not in self._by_tail:
-            self._by_tail[tail] = [one for one in self._tree.resolver.ending_with(tail) if not is_fixture(one)]
+            self._by_tail[tail] = [path for path in self._tree.resolver.ending_with(tail) if not is_fixture(path)]
         return self._by_tail[tail]
 
     def _has_rival(self, path: str, parts: list[str], wanted: str) -> bool:
-        """`src/api` may as well have gone down to `src/app/api` as across to `core/src/api`."""
+        """Whether another file fits the reference as well as `path` does.
+
+        For example, `src/api` may as well have moved down to `src/app/api` as across to `core/src/api`.
+        """
         name = parts[-1]
         if name not in self._by_part:
             self._by_part[name] = defaultdict(list)
@@ -79,32 +96,37 @@ class Moves:
         # A rival has every one of the parts, so the rarest narrows the search.
         options = min((self._by_part[name][part] for part in parts), key=len)
         shared = next((folder for folder in folders_above(wanted) if path.startswith(f"{folder}/")), "")
-        as_near = (options[at] for at in beneath(options, shared))
-        return any(not is_within(one, folder_of(path)) and _passes_through(one, parts) for one in as_near)
+        as_near = (options[index] for index in beneath(options, shared))
+        return any(not is_within(option, folder_of(path)) and _passes_through(option, parts) for option in as_near)
 
     def _was_deleted(self, candidates: list[str]) -> bool:
         return any(self._history.get(path) == "" for path in candidates)
 
     def _renamed(self, path: str) -> str | None:
-        for _ in range(20):
-            if not (path := self._history.get(path, "")):
+        """Follow git's renames of `path`, and return the first name that exists."""
+        for _ in range(_MOST_RENAMES):
+            path = self._history.get(path, "")
+            if not path:
                 break
             if self._tree.resolver.existing(path):
                 return path
         return None
 
     def _similar(self, path: str) -> Move | None:
-        """A sibling whose name is nearly the same. It must start or end alike, which spares comparing most."""
-        name, stem = name_of(path), stem_of(path).lower()
-        start, end = stem[:3], name[max(0, len(stem) - 3) :].lower()
-        named = ((name_of(one).lower(), one) for one in self._tree.by_folder.get(folder_of(path), ()))
-        siblings = {
-            stem_of(low): one
-            for low, one in named
-            if low.endswith(end) or (low.startswith(start) and low.endswith(end[3:]))
-        }
-        near = difflib.get_close_matches(stem, sorted(siblings), 1, 0.65) if siblings else []
-        return Move(siblings[near[0]], "a similar name is there", False) if near else None
+        """Return a file in the same folder whose name is nearly the same."""
+        stem = stem_of(path).lower()
+        start = stem[:3]
+        end = name_of(path)[max(0, len(stem) - 3) :].lower()  # The stem's last three letters, and the suffix.
+        by_stem = {}
+        for sibling in self._tree.by_folder.get(folder_of(path), ()):
+            name = name_of(sibling).lower()
+            # Comparing is slow, so only names that start or end alike are compared.
+            if name.endswith(end) or (name.startswith(start) and name.endswith(end[3:])):
+                by_stem[stem_of(name)] = sibling
+        near = difflib.get_close_matches(stem, sorted(by_stem), n=1, cutoff=0.65)
+        if not near:
+            return None
+        return Move(by_stem[near[0]], "a similar name is there", certain=False)
 
     @cached_property
     def _history(self) -> dict[str, str]:
@@ -122,5 +144,6 @@ class Moves:
 
 
 def _passes_through(path: str, parts: list[str]) -> bool:
+    """Whether the path has all of `parts`, in that order, perhaps with others between them."""
     remaining = iter(path.split("/"))
     return all(part in remaining for part in parts)

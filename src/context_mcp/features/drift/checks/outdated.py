@@ -1,4 +1,8 @@
-"""`outdated`: a file changed materially after the index line that describes it last did."""
+"""The `outdated` check: a document changed materially after the index line that describes it last did.
+
+The first half of this module compares an entry with its document. The second half reads earlier versions from git,
+which is asked only for objects and never for working files, so that no filter of the repository can run.
+"""
 
 import hashlib
 import re
@@ -13,14 +17,18 @@ from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.wording import blocks, overlap, words
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions
-from context_mcp.tree.conventions import DOCUMENT_SUFFIXES
+from context_mcp.tree.formats import DOCUMENT_SUFFIXES
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.prose import plain
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.resolver import Target
 
-_NOTICEABLE, _REWRITTEN, _OUTGROWN, _REPLACED = 0.3, 0.5, 2 / 3, 0.8  # Shares of the wording.
-_MOSTLY_KEPT = 0.8
+# Shares of a document's wording.
+_NOTICEABLE = 0.3  # Changed: less than this is not reported.
+_REWRITTEN = 0.5  # Gone: a warning.
+_OUTGROWN = 2 / 3  # Changed, even if only by additions: a warning.
+_REPLACED = 0.8  # Gone: a warning even if the description in the front matter is the same.
+_MOSTLY_KEPT = 0.8  # Of its characters, in lines that are unchanged: not looked at further.
 _FEWEST_WORDS = 8
 _MOST_INDEX_VERSIONS = 50
 # Files whose job is to change, so that what an index says of them stays true.
@@ -43,11 +51,15 @@ _PRINT = (
 
 
 class Version(NamedTuple):
+    """One committed version of a document. `blob` is git's id of its content."""
+
     age: int  # In commits before the newest.
     blob: str
 
 
 class _Described(NamedTuple):
+    """An index entry, and the document that it describes."""
+
     source: str
     reference: Reference
     target: Target
@@ -55,30 +67,40 @@ class _Described(NamedTuple):
 
 
 def find_outdated(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding for each entry whose document has changed much since the entry was written. Needs git."""
     root = context.tree.root
     versions = committed_versions(root)
     if not versions:
         return
-    suspects = {index: found for index in _indexes(context) if (found := _suspects(context, index, versions))}
+    suspects: dict[str, list[_Described]] = {}
+    for index in _indexes(context):
+        if entries := _suspects(context, index, versions):
+            suspects[index] = entries
     recent = {index: versions[index][:_MOST_INDEX_VERSIONS] for index in suspects}
-    texts = read_blobs(root, (version.blob for found in recent.values() for version in found))
-    described_as: dict[_Described, str] = {}
-    for index, found in suspects.items():
-        ages = _ages({one.entry for one in found}, recent[index], texts)
+    index_texts = read_blobs(root, (version.blob for found in recent.values() for version in found))
+
+    blob_described: dict[_Described, str] = {}  # The document as it was when its entry last changed.
+    for index, entries in suspects.items():
+        ages = _ages({described.entry for described in entries}, recent[index], index_texts)
         # Of several lines about one file, the newest shows when somebody last looked. An uncommitted one is newest.
-        newest = {one.target: one for one in sorted(found, key=lambda one: -ages.get(one.entry, -1))}
-        for one in newest.values():
-            if one.entry in ages:
-                blob = blob_at(versions[one.target.path], ages[one.entry])
-                if not is_blob(context.text(one.target.path), blob):
-                    described_as[one] = blob
-    texts = read_blobs(root, described_as.values())
-    for one, blob in described_as.items():
-        if blob in texts and (finding := _judge(context, one, texts[blob])):
+        oldest_first = sorted(entries, key=lambda described: -ages.get(described.entry, -1))
+        newest = {described.target: described for described in oldest_first}
+        for target, described in newest.items():
+            if described.entry in ages:
+                blob = blob_at(versions[target.path], ages[described.entry])
+                if not is_blob(context.text(target.path), blob):
+                    blob_described[described] = blob
+
+    earlier_texts = read_blobs(root, blob_described.values())
+    for described, blob in blob_described.items():
+        if blob not in earlier_texts:
+            continue
+        if finding := _judge(context, described, earlier_texts[blob]):
             yield finding
 
 
 def _indexes(context: CheckContext) -> list[str]:
+    """Return the documents whose entries are checked: guides, manifests and routing files that are not demoted."""
     tree = context.tree
     leading = {route.source for route in tree.experts.routes} | {expert.manifest for expert in tree.experts}
     guides = (path for path in context.paths if path in leading or conventions.is_guide(path))
@@ -86,20 +108,31 @@ def _indexes(context: CheckContext) -> list[str]:
 
 
 def _suspects(context: CheckContext, index: str, versions: dict[str, list[Version]]) -> list[_Described]:
-    """The entries that describe a document which has ever changed."""
-    changed = [
-        (reference, target)
-        for reference, target in (context.links(index) if index in versions else ())
-        if reference.entry and (reference.about or reference.label) and target and target.path != index
-        if target.path in versions and target.path in context.tree.files and not context.tree.files[target.path].private
-        if len(known := versions[target.path]) > 1 or not is_blob(context.text(target.path), known[0].blob)
-    ]
-    by_line = {line: text for lines, text in blocks(context.text(index)) for line in lines} if changed else {}
-    return [
-        _Described(index, reference, target, _gist(text))
-        for reference, target in changed
-        if (text := by_line.get(reference.line)) and _is_subject(reference, text)
-    ]
+    """Return the entries of a committed index that describe a document which has ever changed."""
+    if index not in versions:
+        return []
+    changed = []
+    for reference, target in context.links(index):
+        is_description = reference.entry and (reference.about or reference.label)
+        if is_description and target and target.path != index and _has_changed(context, target.path, versions):
+            changed.append((reference, target))
+    if not changed:
+        return []
+    block_at = {line: text for lines, text in blocks(context.text(index)) for line in lines}
+    suspects = []
+    for reference, target in changed:
+        text = block_at.get(reference.line)
+        if text and _is_subject(reference, text):
+            suspects.append(_Described(index, reference, target, _gist(text)))
+    return suspects
+
+
+def _has_changed(context: CheckContext, path: str, versions: dict[str, list[Version]]) -> bool:
+    """Whether a committed, public document has had more than one text, counting the one on disk."""
+    files = context.tree.files
+    if path not in versions or path not in files or files[path].private:
+        return False
+    return len(versions[path]) > 1 or not is_blob(context.text(path), versions[path][0].blob)
 
 
 def _is_subject(reference: Reference, text: str) -> bool:
@@ -113,12 +146,12 @@ def _is_subject(reference: Reference, text: str) -> bool:
 
 
 def _gist(entry: str) -> str:
-    """What stays the same when a table is realigned, or a list is wrapped or renumbered."""
+    """Return an entry's bare words, which stay the same when it is realigned, wrapped or renumbered."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"^\s*\d+[.)]", "", entry)))
 
 
 def _ages(entries: set[str], versions: list[Version], texts: dict[str, str]) -> dict[str, int]:
-    """How many commits ago each committed entry came to read as it does now."""
+    """Return, for each committed entry, how many commits ago it came to read as it does now."""
     ages: dict[str, int] = {}
     for version in versions:
         entries = entries & {_gist(text) for _, text in blocks(texts.get(version.blob, ""))}
@@ -129,10 +162,13 @@ def _ages(entries: set[str], versions: list[Version], texts: dict[str, str]) -> 
 
 
 def _judge(context: CheckContext, described: _Described, earlier: str) -> Finding | None:
-    reference, (path, anchor, _) = described.reference, described.target
+    """Return a finding if the document differs enough from `earlier`, the text that the entry described."""
+    reference = described.reference
+    path, anchor = described.target.path, described.target.anchor
     if not anchor and _keeps_most_lines(earlier, context.text(path)):
         return None
-    then, now = parse(path, earlier, context.tree.listing.scope.front_matter_bytes), context.document(path)
+    then = parse(path, earlier, context.tree.listing.scope.front_matter_bytes)
+    now = context.document(path)
     before, after = _wording(then, anchor), _wording(now, anchor)
     common = overlap(before, after)
     changed = 1 - common.likeness
@@ -141,16 +177,16 @@ def _judge(context: CheckContext, described: _Described, earlier: str) -> Findin
     lost = 1 - common.shared / len(before)
     promised = _stems(words(f"{reference.label} {reference.about}")) & _stems(before)
     if _LIVING.fullmatch(conventions.stem_of(path).lower()) or context.tree.files[path].standing:
-        is_plain = False
+        is_likely = False
     elif len(promised - _stems(after)) * 2 > len(promised):  # The file has dropped the entry's own words.
-        is_plain = True
+        is_likely = True
     elif not reference.about or conventions.is_index(path):
-        is_plain = False
+        is_likely = False
     elif now.description and now.description == then.description:  # Its author says that its purpose is the same.
-        is_plain = lost >= _REPLACED
+        is_likely = lost >= _REPLACED
     else:
-        is_plain = lost >= _REWRITTEN or (changed >= _OUTGROWN and len(before) >= _FEWEST_WORDS)
-    severity: Severity = "warning" if is_plain else "note"
+        is_likely = lost >= _REWRITTEN or (changed >= _OUTGROWN and len(before) >= _FEWEST_WORDS)
+    severity: Severity = "warning" if is_likely else "note"
     place = f"{path}#{anchor}" if anchor else path
     message = f"{changed:.0%} of the wording of {place} has changed since this line last did."
     fix = f"Read {place} again, and reword this line to say what it holds now."
@@ -158,25 +194,28 @@ def _judge(context: CheckContext, described: _Described, earlier: str) -> Findin
 
 
 def _keeps_most_lines(earlier: str, text: str) -> bool:
-    """Settles most edits without parsing either version."""
+    """Whether most lines are unchanged. This settles most edits without parsing either version."""
     kept = set(earlier.split("\n")).intersection(text.split("\n"))
     return sum(map(len, kept)) >= _MOSTLY_KEPT * max(len(earlier), len(text))
 
 
 def _wording(document: Document, anchor: str) -> list[str]:
-    """Of the section that an entry names, or else of the description and the body."""
+    """Return the words of the section with this anchor. With no anchor, those of the description and the body."""
     if not anchor:
         return words(f"{document.description}\n{document.text[document.front.end :]}")
-    at = next((at for at, section in enumerate(document.sections) if section.anchor == anchor.lower()), None)
-    return [] if at is None else words("".join(map(document.source, document.family(at))))
+    for position, section in enumerate(document.sections):
+        if section.anchor == anchor.lower():
+            return words("".join(map(document.source, document.family(position))))
+    return []
 
 
 def _stems(wording: list[str]) -> set[str]:
+    """Return rough stems of the longer words, so that different forms of a word match."""
     return {word.removesuffix("s")[:6] for word in wording if len(word) > 3 or not word.isascii()}
 
 
 def committed_versions(root: str) -> dict[str, list[Version]]:
-    """Each committed document's versions, newest first, through renames. Empty without git."""
+    """Return each committed document's versions, newest first, following renames. Empty without git."""
     listed = git(root, "ls-tree", "-r", "-z", "HEAD")
     if not listed:
         return {}
@@ -188,7 +227,8 @@ def committed_versions(root: str) -> dict[str, list[Version]]:
         return {}
     versions: dict[str, list[Version]] = {path: [] for path in earliest}
     names = {path: path for path in earliest}  # From a file's name at the time to its name now.
-    fields, age = iter(log.split("\0")), -1
+    fields = iter(log.split("\0"))
+    age = -1
     for field in fields:
         if not field.lstrip().startswith(":"):
             age += 1
@@ -197,7 +237,8 @@ def committed_versions(root: str) -> dict[str, list[Version]]:
         old_name = next(fields)
         path = names.pop(next(fields), None) if status.startswith("R") else names.get(old_name)
         if path is not None:
-            names[old_name], earliest[path] = path, before
+            names[old_name] = path
+            earliest[path] = before
             if before != after and after.strip("0"):
                 versions[path].append(Version(age, after))
     for path, blob in earliest.items():
@@ -207,23 +248,24 @@ def committed_versions(root: str) -> dict[str, list[Version]]:
 
 
 def blob_at(versions: list[Version], age: int) -> str:
-    """The file as it then was, or as it first appeared if that was later."""
+    """Return a file's blob as of `age` commits ago, or its first blob if it is younger than that."""
     return next((version.blob for version in versions if version.age >= age), versions[-1].blob)
 
 
 def is_blob(text: str, blob: str) -> bool:
-    """False too where line ends or the encoding differ, which costs only a closer look."""
+    """Whether `text` hashes to this blob. Other line ends or another encoding give False, which is harmless."""
     data = text.encode("utf-8", "replace")
     name = "sha1" if len(blob) == 40 else "sha256"
     return hashlib.new(name, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest() == blob
 
 
 def read_blobs(root: str, blobs: Iterable[str]) -> dict[str, str]:
-    """Without those that are empty, or that git cannot give."""
+    """Return the text of each blob, leaving out those that are empty or that git cannot give."""
     wanted = sorted(set(blobs))
     lines: dict[str, list[str]] = defaultdict(list)
     for start in range(0, len(wanted), _BLOBS_PER_CALL):
-        for row in (git(root, *_PRINT, *wanted[start : start + _BLOBS_PER_CALL], "--") or "").split("\n")[:-1]:
+        printed = git(root, *_PRINT, *wanted[start : start + _BLOBS_PER_CALL], "--") or ""
+        for row in printed.split("\n")[:-1]:
             blob, _, line = row.partition("\0")
             lines[blob].append(line)
     return {blob: decode("\n".join(text).encode("utf-8", "surrogateescape")) for blob, text in lines.items()}

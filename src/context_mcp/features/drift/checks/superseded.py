@@ -1,4 +1,4 @@
-"""A live link to a decision that has been superseded."""
+"""A sort of `conflict`: a current document links to a decision that has been superseded."""
 
 import re
 from collections import defaultdict
@@ -33,49 +33,62 @@ _ACKNOWLEDGED = re.compile(
 
 
 class _Retired(NamedTuple):
+    """What a superseded document says of itself: its status, and the path of its replacement or ""."""
+
     status: str
     successor: str
 
 
 def find_links_to_superseded(context: CheckContext) -> Iterator[Finding]:
+    """Yield a finding for each link to a superseded document that does not say that it is superseded."""
     files = context.tree.files
-    marked = (path for path in context.paths if files[path].standing == "superseded")
-    retired = {path: found for path in marked if (found := _retirement(context, path))}
-    for source in context.paths if retired else ():
+    retired: dict[str, _Retired] = {}
+    for path in context.paths:
+        if files[path].standing != "superseded":
+            continue
+        if retirement := _retirement(context, path):
+            retired[path] = retirement
+    if not retired:
+        return
+    for source in context.paths:
         if not files[source].standing:
-            links = [(one, target.path) for one, target in context.links(source) if target]
+            links = [(reference, target.path) for reference, target in context.links(source) if target]
             if any(path in retired for _, path in links):
                 yield from _in_document(context, source, links, retired)
 
 
 def _retirement(context: CheckContext, path: str) -> _Retired | None:
-    """None for a proposal that was only rejected, and for a template's empty `superseded_by`."""
+    """Read a document's status. Returns None for a rejected proposal, or a template's empty `superseded_by`."""
     opening = context.text(path)[: context.document(path).front.end + _OPENING]
     status = _STATUS.search(opening)
     if status is None:
         return None
     said = " ".join(_REPLACEMENT.findall(opening))
-    linked = (target.path for one, target in context.links(path) if target and one.target in said)
-    siblings = (one for one in context.tree.by_folder[folder_of(path)] if said and conventions.stem_of(one) in said)
-    successor = next((one for one in chain(linked, siblings) if one != path), "")
+    linked = (target.path for reference, target in context.links(path) if target and reference.target in said)
+    siblings = context.tree.by_folder[folder_of(path)]
+    named = (sibling for sibling in siblings if said and conventions.stem_of(sibling) in said)
+    successor = next((other for other in chain(linked, named) if other != path), "")
     return _Retired((status[1] or status[2]).lower(), successor)
 
 
 def _in_document(
     context: CheckContext, source: str, links: list[tuple[Reference, str]], retired: dict[str, _Retired]
 ) -> Iterator[Finding]:
-    around: dict[int, tuple[range, str]] = {}
+    """Yield the findings of one document. `links` are its references, each with the path that it leads to."""
+    around: dict[int, tuple[range, str]] = {}  # For each line, its block's lines, and its heading and block as text.
     heading = ""
     for lines, text in blocks(context.text(source)):
-        heading = text if text.startswith("##") else heading
+        if text.startswith("##"):
+            heading = text
         around.update(dict.fromkeys(lines, (lines, f"{heading}\n{text}")))
-    listed = {path for one, path in links if one.entry and not one.routing}
+    listed = {path for reference, path in links if reference.entry and not reference.routing}
     keeps_most_of = cache(partial(_lists_most_decisions, context, listed))
     linked_in: dict[range, set[str]] = defaultdict(set)  # By block.
-    for one, path in links:
-        if one.line in around:
-            linked_in[around[one.line][0]].add(path)
-    for reference, path in {(one.line, path): (one, path) for one, path in links if path in retired}.values():
+    for reference, path in links:
+        if reference.line in around:
+            linked_in[around[reference.line][0]].add(path)
+    to_retired = {(reference.line, path): reference for reference, path in links if path in retired}
+    for (_, path), reference in to_retired.items():
         status, successor = retired[path]
         lines, text = around.get(reference.line, (range(0), ""))
         is_beside_successor = successor in linked_in[lines]
@@ -96,5 +109,6 @@ def _in_document(
 
 
 def _lists_most_decisions(context: CheckContext, listed: set[str], folder: str) -> bool:
-    decisions = {one for one in context.tree.by_folder[folder] if not conventions.is_guide(one)}
+    """Whether `listed` holds most documents of a folder, as a log of all decisions does."""
+    decisions = {path for path in context.tree.by_folder[folder] if not conventions.is_guide(path)}
     return len(listed & decisions) > max(1, len(decisions) / 2)

@@ -13,7 +13,10 @@ _OPENER = re.compile(r"[ \t>]*(?:[-*+]\s|\d+[.)]\s|#|```|~~~)|.*(?:[|│├└�
 
 
 class Overlap(NamedTuple):
-    """Counted in pairs of neighbouring words, since any two texts share their small words."""
+    """The lengths of two texts, and how much they share.
+
+    Each is counted in pairs of neighbouring words, since any two texts share their common words.
+    """
 
     first: int
     second: int
@@ -21,21 +24,23 @@ class Overlap(NamedTuple):
 
     @property
     def likeness(self) -> float:
+        """The share of the longer text that is also in the other, from 0 to 1."""
         return self.shared / max(self.first, self.second, 1)
 
 
 def words(text: str) -> list[str]:
-    """Without markup, comments, link addresses and list numbers."""
+    """Return a text's words in lower case, without markup, comments, link addresses and list numbers."""
     return _WORD.findall(_UNSAID.sub(" ", text).casefold())
 
 
 def overlap(first: list[str], second: list[str]) -> Overlap:
-    one, other = (Counter(pairwise(["", *side])) for side in (first, second))
-    return Overlap(len(first), len(second), (one & other).total())
+    """Compare two lists of words."""
+    first_pairs, second_pairs = (Counter(pairwise(["", *side])) for side in (first, second))
+    return Overlap(len(first), len(second), (first_pairs & second_pairs).total())
 
 
 def blocks(text: str) -> Iterator[tuple[range, str]]:
-    """Each paragraph, list item, row and heading, with the numbers of its lines."""
+    """Yield each paragraph, list item, row and heading, as the numbers of its lines and its text."""
     held: list[str] = []
     for number, line in enumerate([*text.split("\n"), ""], 1):
         if held and (not line.strip() or _OPENER.match(line) or held[0].startswith("#")):
@@ -46,6 +51,6 @@ def blocks(text: str) -> Iterator[tuple[range, str]]:
 
 
 def line_of(text: str, pattern: str) -> int:
-    """The first line that matches, whatever the letter case; else the first of all."""
+    """Return the number of the first line that matches `pattern` in any letter case, or 1 if none does."""
     found = re.search(pattern, text, re.I | re.M)
     return text.count("\n", 0, found.start()) + 1 if found else 1

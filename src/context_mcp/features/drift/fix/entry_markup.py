@@ -1,4 +1,8 @@
-"""Name a file the way that a sibling entry names its own, and keep borrowed words as plain text."""
+"""Write a new index entry in the style of a sibling: as a list item, a table row or a branch of a drawn tree.
+
+`Markup` spells the reference and escapes the words that are borrowed from the listed file. The functions after it build
+whole lines. A `model` is the sibling's text, which the new entry imitates.
+"""
 
 import html
 import posixpath
@@ -9,6 +13,7 @@ from urllib.parse import quote
 
 from context_mcp.features.drift.check_context import NOT_UTF8, CheckContext
 from context_mcp.tree.conventions import folder_of, is_guide, is_manifest, is_rule, name_of, stem_of
+from context_mcp.tree.formats import DOCUMENT_SUFFIXES, syntax_of
 from context_mcp.tree.parsing.document import parse
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.parsing.references import Reference, references
@@ -18,7 +23,8 @@ _DESCRIPTION_CHARACTERS = 200
 _MARKDOWN = re.compile(r"[\\*\[\]<|~{}]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<!\w)@|^[#>+-]")
 _RST = re.compile(r"[\\*|]|_(?!\w)|:(?=:)")
 # A bare path would be read as one more thing that the entry lists.
-_PATH_DOT = re.compile(r"\.(?=(?i:md[xc]?|markdown|rst)\b)|^(\d+)[.)](?= )")
+_EXTENSIONS = "|".join(suffix.removeprefix(".") for suffix in DOCUMENT_SUFFIXES)
+_PATH_DOT = re.compile(rf"\.(?=(?i:{_EXTENSIONS})\b)|^(\d+)[.)](?= )")
 _UNSAFE_IN_ADDRESS = re.compile(r"[\s()<>\[\]#?%&|\"`]")
 _LABEL = r"(?P<label>(?:[^\[\]]|\[[^\[\]]*\])*)"
 
@@ -33,7 +39,7 @@ _TITLE_COLUMN = re.compile(r"(?i)title|name|topic|subject|decision")
 
 
 class Subject(NamedTuple):
-    """A file to be listed."""
+    """A file to be listed, with the words that its entry may use. `opening` is its first sentence."""
 
     path: str
     title: str
@@ -41,15 +47,23 @@ class Subject(NamedTuple):
     opening: str
 
     def about(self, *, beside_title: bool) -> str:
-        return self.description or (beside_title and self.opening) or self.title
+        """Return the words that describe the file. `beside_title` is whether the entry already shows its title."""
+        if self.description:
+            return self.description
+        if beside_title and self.opening:
+            return self.opening
+        return self.title
 
 
 class Sibling(NamedTuple):
+    """An existing entry's reference, and the path that it names."""
+
     reference: Reference
     path: str
 
 
 def subject_of(context: CheckContext, path: str) -> Subject:
+    """Return the words to list `path` with. A folder gives those of its guide, and a private file only its name."""
     tree = context.tree
     described = next(iter(tree.guides(path)), path)
     if described not in tree.files or tree.files[described].private:
@@ -65,7 +79,7 @@ def subject_of(context: CheckContext, path: str) -> Subject:
 
 
 def locate(text: str, reference: Reference) -> re.Match[str] | None:
-    """A reference's whole markup, with its `label` where it has one."""
+    """Find a reference's whole markup in `text`. The match has a group `label` if that markup can have one."""
     target = r"\\?".join(map(re.escape, reference.target.rstrip("\\")))
     spellings = {
         "wikilink": [rf"!?\[\[{target}(?:\\?\|(?P<label>[^\]]*))?\]\]"],
@@ -81,89 +95,119 @@ def locate(text: str, reference: Reference) -> re.Match[str] | None:
         ],
     }
     patterns = (*spellings.get(reference.form, ()), rf"(?<![\w./-]){target}")
-    return next((match for pattern in patterns if (match := re.search(pattern, text))), None)
+    for pattern in patterns:
+        if match := re.search(pattern, text):
+            return match
+    return None
 
 
 def as_html(escaped: str) -> str:
-    """Backslashes escape nothing inside an HTML element."""
+    """Turn backslash escapes into HTML's, since a backslash escapes nothing inside an HTML element."""
     return re.sub(r"\\(.)", lambda match: html.escape(match[1]), escaped)
 
 
 class Markup:
-    """Writes for one index, in its format and within what its encoding can hold."""
+    """Writes references and text for one index, in its format and within what its encoding can hold."""
 
     def __init__(self, context: CheckContext, index: str, can_hold: Callable[[str], bool]) -> None:
-        self._tree, self._index, self._can_hold = context.tree, index, can_hold
-        self.is_rst = index.lower().endswith(".rst")
+        self._tree = context.tree
+        self._index = index
+        self._can_hold = can_hold
+        self.is_rst = syntax_of(index) == "rst"
 
     def text(self, words: str) -> str:
+        """Escape words so that none is read as markup or as a path."""
         if self.is_rst:
             return self.encodable(_RST.sub(r"\\\g<0>", words))
         escaped = _PATH_DOT.sub(lambda match: f"{match[1] or ''}\\{match[0][-1]}", _MARKDOWN.sub(r"\\\g<0>", words))
-        return "".join(one if self._can_hold(one) else f"&#{ord(one)};" for one in escaped)
+        return "".join(character if self._can_hold(character) else f"&#{ord(character)};" for character in escaped)
 
     def encodable(self, words: str) -> str:
-        return "".join(one if self._can_hold(one) else "?" for one in words)
+        """Replace each character that the index's encoding lacks with a question mark."""
+        return "".join(character if self._can_hold(character) else "?" for character in words)
 
     def mention(self, subject: Subject, sibling: Sibling, model: re.Match[str], *, in_row: bool) -> tuple[str, bool]:
-        """Markup like `model` that leads to the subject, or a link where none does; and whether it shows the title."""
+        """Return a reference to the subject in the style of `model`, and whether it shows the subject's title.
+
+        Where that style cannot lead to the subject, the reference is an ordinary link.
+        """
         for spelling in self._spellings(subject.path, sibling):
             label = self._label(subject, spelling, sibling, model.groupdict().get("label"))
             styled = self._styled(sibling.reference.form, model[0], spelling, label, in_row=in_row)
-            spans = [f"`{spelling}`"] if sibling.reference.form in ("plain", "name") and not self.is_rst else []
-            for markup in (styled, *spans):
+            options = [styled]
+            if sibling.reference.form in ("plain", "name") and not self.is_rst:
+                options.append(f"`{spelling}`")
+            for markup in options:
                 if self._leads_to(subject.path, markup, sibling.reference):
                     return markup, self.text(subject.title) in label
         return self.link(subject), True
 
     def link(self, subject: Subject) -> str:
+        """Return an ordinary link to the subject, labelled with its title."""
         model = "`_" if self.is_rst else "[]"
         return self._styled("link", model, self.relative(subject.path), self.text(subject.title), in_row=False)
 
     def relative(self, path: str, folder: str | None = None) -> str:
+        """Return `path` as seen from `folder`, by default the index's own. A folder's path ends in a slash."""
         start = folder_of(self._index) if folder is None else folder
         return posixpath.relpath(f"/{path}", f"/{start}") + ("/" if path in self._tree.listing.folders else "")
 
     def _spellings(self, path: str, sibling: Sibling) -> list[str]:
-        """The path from the sibling's base, then from the index, then from the root."""
+        """Return ways to spell `path`, the best first: from the sibling's base, from the index, and from the root."""
         if sibling.reference.form == "name":
-            return [name_of(folder_of(path)) if is_manifest(path) else stem_of(path), self.relative(path)]
-        spelled = (written(sibling.reference) or (sibling.reference.target.partition("#")[0],))[0].rstrip("/")
-        theirs, found = sibling.path, [self.relative(path), self.relative(path, "")]
-        stem, suffix = posixpath.splitext(theirs)
-        if is_bare := bool(suffix) and name_of(spelled).lower() == name_of(stem).lower():
-            theirs = stem
+            name = name_of(folder_of(path)) if is_manifest(path) else stem_of(path)
+            return [name, self.relative(path)]
+        spelled, _anchor = written(sibling.reference) or (sibling.reference.target.partition("#")[0], "")
+        spelled = spelled.rstrip("/")
+        stem, suffix = posixpath.splitext(sibling.path)
+        omits_suffix = bool(suffix) and name_of(spelled).lower() == name_of(stem).lower()
+        theirs = stem if omits_suffix else sibling.path
+
+        from_root = self.relative(path, "")
+        spellings = [self.relative(path), from_root]
         tail = spelled.removeprefix("./").lstrip("/")
-        if spelled.endswith(f"/{theirs}") and not spelled.startswith("."):
-            found.insert(0, spelled.removesuffix(theirs) + found[1])
-        elif f"/{theirs}".lower().endswith(f"/{tail}".lower()):
-            found.insert(0, spelled.removesuffix(tail) + self.relative(path, theirs[: len(theirs) - len(tail)]))
-        return [*(one.removesuffix(suffix) for one in found), *found] if is_bare else found
+        if spelled.endswith(f"/{theirs}") and not spelled.startswith("."):  # The sibling has a prefix before the root.
+            spellings.insert(0, spelled.removesuffix(theirs) + from_root)
+        elif f"/{theirs}".lower().endswith(f"/{tail}".lower()):  # The sibling is spelled from some folder above it.
+            base = theirs[: len(theirs) - len(tail)]
+            spellings.insert(0, spelled.removesuffix(tail) + self.relative(path, base))
+        if omits_suffix:
+            return [*(spelling.removesuffix(suffix) for spelling in spellings), *spellings]
+        return spellings
 
     def _label(self, subject: Subject, spelling: str, sibling: Sibling, model: str | None) -> str:
+        """Return a label like the sibling's label `model`: a form of the path, a number such as ADR-7, or the title."""
         if model is None:
             return ""
         words = model.strip("*_`")
-        opening, _, closing = model.partition(words) if words else ("", "", "")
-        theirs = _names(sibling.path, (written(sibling.reference) or ("",))[0])
-        label = dict(zip(theirs, _names(subject.path, spelling), strict=True)).get(words.replace("\\", ""))
-        numbered, number = re.fullmatch(r"([A-Z]*[- ]?)\d+", words), re.search(r"\d+", name_of(subject.path))
+        opening = closing = ""
+        if words:
+            opening, _, closing = model.partition(words)
+        their_spelling, _anchor = written(sibling.reference) or ("", "")
+        ours_for_theirs = dict(zip(_names(sibling.path, their_spelling), _names(subject.path, spelling), strict=True))
+        label = ours_for_theirs.get(words.replace("\\", ""))
         if label is None:
+            numbered = re.fullmatch(r"([A-Z]*[- ]?)\d+", words)
+            number = re.search(r"\d+", name_of(subject.path))
             label = numbered[1] + number[0] if numbered and number else subject.title
-        return opening + (label if "`" in opening else self.text(label).replace("\\.", ".")) + closing
+        if "`" not in opening:
+            label = self.text(label).replace("\\.", ".")
+        return opening + label + closing
 
     def _styled(self, form: str, model: str, spelling: str, label: str, *, in_row: bool) -> str:
+        """Return the markup of a reference of this form, in the same syntax as `model`."""
         if form == "wikilink":
             label = re.sub(r"[\\\[\]|]", "", label)
             bar = "\\|" if in_row else "|"
-            return f"{model.partition('[')[0]}[[{spelling}{bar + label if label else ''}]]"
+            inner = spelling + bar + label if label else spelling
+            return f"{model.partition('[')[0]}[[{inner}]]"
         if form == "document":
             entry = f"{re.sub('[<>]', '', label)} <{spelling}>" if label else spelling
             return f":doc:`{entry}`" if model.startswith(":doc:") else entry
         if form != "link":
-            marks = re.match("`*", model)
-            ticks = marks[0] if marks else ""
-            return f"{'@' if form == 'import' else ''}{ticks}{spelling}{ticks}"
+            ticks = model.removesuffix(model.lstrip("`"))
+            quoted = ticks + spelling + ticks
+            return f"@{quoted}" if form == "import" else quoted
         address = self._address(spelling)
         if self.is_rst:
             return f"`{re.sub('[<>]', '', label)} <{address}>`__"
@@ -171,119 +215,177 @@ class Markup:
             return f'<a href="{address}">{as_html(label)}</a>'
         if "](<" in model:
             return f"[{label}](<{address.replace('%20', ' ')}>)"
-        return f"[{label}](mdc:{address.lstrip('/')})" if "](mdc:" in model else f"[{label}]({address})"
+        if "](mdc:" in model:
+            return f"[{label}](mdc:{address.lstrip('/')})"
+        return f"[{label}]({address})"
 
     def _address(self, spelling: str) -> str:
+        """Percent-encode whatever a link's address, or the index's encoding, cannot hold."""
         safe = _UNSAFE_IN_ADDRESS.sub(lambda match: quote(match[0]), spelling)
-        return "".join(one if self._can_hold(one) else quote(one, errors="replace") for one in safe)
+        return "".join(
+            character if self._can_hold(character) else quote(character, errors="replace") for character in safe
+        )
 
     def _leads_to(self, path: str, markup: str, like: Reference) -> bool:
+        """Whether `markup`, in an entry of the same sort as `like`, would resolve to `path`."""
         if not self._can_hold(markup):
             return False
-        is_toctree = like.form == "document" and not markup.startswith(":doc:")
-        text = f".. toctree::\n\n   {markup}\n" if is_toctree else f"- {markup}\n"
-        if like.form == "name":
+        if like.form == "document" and not markup.startswith(":doc:"):
+            text = f".. toctree::\n\n   {markup}\n"
+        elif like.form == "name":
             text = f"- need → {markup}\n"
+        else:
+            text = f"- {markup}\n"
         return path in self.listed_in(text, like.under)
 
     def listed_in(self, text: str, under: str = "") -> set[str]:
         """The files that the index would name, if this were its text."""
         document = parse(self._index, text, self._tree.listing.scope.front_matter_bytes)
         found = references(document, thorough=is_guide(self._index) or is_rule(self._index))
-        targets = (self._tree.resolve(self._index, one._replace(under=one.under or under)) for one in found)
+        targets = (
+            self._tree.resolve(self._index, reference._replace(under=reference.under or under)) for reference in found
+        )
         return {target.path for target in targets if target}
 
 
 def _names(path: str, spelling: str) -> list[str]:
-    """The ways that a label can repeat a path. Of two that are equal, the later is taken."""
+    """Return the ways in which a label can repeat a path. Where two are equal, the caller takes the later."""
     folder = name_of(folder_of(path)) if is_guide(path) else stem_of(path)
     return [path, spelling, spelling.removeprefix("./"), f"{folder}/", folder, stem_of(path), name_of(path)]
 
 
 def item_text(markup: Markup, subject: Subject, sibling: Sibling, model: str, *, in_row: bool = False) -> str:
-    """What follows a list marker or fills a cell: the mention, with words on whichever side the model has them."""
+    """Return the text of a list item or a cell: the reference, with words on whichever side the model has them."""
     model = _COMMENT.sub("", model).strip()
-    if (found := locate(model, sibling.reference)) is None:
+    found = locate(model, sibling.reference)
+    if found is None:
         return markup.link(subject)
     mention, has_title = markup.mention(subject, sibling, found, in_row=in_row)
-    before, after = model[: found.start()], _TRAILING.match(model[found.end() :])
+    before = model[: found.start()]
+    after = _TRAILING.match(model[found.end() :])
     assert after is not None  # Every group may be empty.
     ending = re.search(r"(?:</\w+>)*$", after["words"])
     tags = ending[0] if ending else ""
-    words, closing = after["words"].removesuffix(tags), after["close"]
+    words = after["words"].removesuffix(tags)
     has_words = re.search(r"\w", words) is not None
-    if leading := _LEADING.fullmatch(before[-400:]):
+
+    if leading := _LEADING.fullmatch(before[-400:]):  # Words and a separator come first, as in "Refunds: a.md".
         said = subject.title if has_words or "**" in leading["open"] else subject.about(beside_title=has_title)
         before = leading["open"] + markup.text(said.removesuffix(".")) + leading["close"]
         has_title = has_title or said == subject.title
     elif re.search(r"\w", re.sub(r"<\w+>", "", before)):  # A sentence about the sibling is no pattern to follow.
         return f"{mention} — {markup.text(subject.about(beside_title=has_title))}"
+    text = before + mention + after["close"]
     if not has_words:
-        return before + mention + closing + ("." if words == "." else "") + tags
+        if words == ".":
+            text += "."
+        return text + tags
+
     about = markup.text(subject.about(beside_title=has_title))
     if "(" in after["gap"]:
         about = about.removesuffix(".") + ")"
     elif words.endswith(".") and about[-1:] not in ".!?…":
         about += "."
-    return before + mention + closing + (after["gap"] or " ") + (as_html(about) if tags else about) + tags
+    if tags:
+        about = as_html(about)
+    return text + (after["gap"] or " ") + about + tags
 
 
 def row(markup: Markup, subject: Subject, sibling: Sibling, model: str, header: str, ordinal: int) -> str:
-    """Cells that only a person can fill, such as an owner or a status, stay empty."""
-    opening, cells, closing = _cells(_COMMENT.sub("", model))
-    headings = [*_cells(header)[1], *[""] * len(cells)]
-    place = next((at for at, cell in enumerate(cells) if locate(cell, sibling.reference)), 0)
-    others = [at for at in range(len(cells)) if at != place]
-    titled = next((at for at in others if _TITLE_COLUMN.search(headings[at])), None)
-    others = [at for at in others if at != titled]
-    wordy = [at for at in others if len(cells[at].split()) > 1 or (len(cells) == 2 and not cells[at].strip().isdigit())]
-    longest = max(wordy, key=lambda at: len(cells[at].strip()), default=None)
-    about = next((at for at in others if _ABOUT_COLUMN.search(headings[at])), longest)
-    texts = {at: str(ordinal) for at in others if headings[at].strip() == "#"}
-    texts[place] = item_text(markup, subject, sibling, cells[place], in_row=True)
-    if titled is not None:
-        texts[titled] = markup.text(subject.title if about is not None or others else subject.about(beside_title=False))
-    if about is not None:
+    """Return a table row like `model`. `header` is the table's first line, and `ordinal` fills a "#" column.
+
+    Cells that only a person can fill, such as an owner or a status, stay empty.
+    """
+    opening, cells, closing = _split_row(_COMMENT.sub("", model))
+    headings = _split_row(header).cells + [""] * len(cells)  # The header may have fewer cells than the row.
+    columns = range(len(cells))
+    file_column = next((column for column in columns if locate(cells[column], sibling.reference)), 0)
+    others = [column for column in columns if column != file_column]
+    title_column = next((column for column in others if _TITLE_COLUMN.search(headings[column])), None)
+    others = [column for column in others if column != title_column]
+    about_column = _about_column(others, cells, headings)
+
+    texts = {column: str(ordinal) for column in others if headings[column].strip() == "#"}
+    texts[file_column] = item_text(markup, subject, sibling, cells[file_column], in_row=True)
+    if title_column is not None:
+        texts[title_column] = markup.text(subject.title if others else subject.about(beside_title=False))
+    if about_column is not None:
         has_title = any(markup.text(subject.title) in text for text in texts.values())
-        texts[about] = markup.text(subject.about(beside_title=has_title))
-    widths = zip(map(len, cells), map(len, headings), strict=False)
-    is_aligned = "  " in model + header and all(ours == theirs for ours, theirs in widths)
-    pad = " " if " |" in model or "| " in model else ""
-    filled = (f"{pad}{texts.get(at, '')}{pad}".ljust(len(cell) * is_aligned) for at, cell in enumerate(cells))
+        texts[about_column] = markup.text(subject.about(beside_title=has_title))
+
+    pad = _padding(model)
+    filled = [pad + texts.get(column, "") + pad for column in columns]
+    is_aligned = "  " in model + header and all(len(cells[column]) == len(headings[column]) for column in columns)
+    if is_aligned:
+        filled = [text.ljust(len(cell)) for text, cell in zip(filled, cells, strict=True)]
     line = "|".join(filled)
-    return (opening + (line if "|" in opening else line.lstrip()) + closing).rstrip()
+    if "|" not in opening:
+        line = line.lstrip()
+    return (opening + line + closing).rstrip()
+
+
+def _about_column(columns: list[int], cells: list[str], headings: list[str]) -> int | None:
+    """Choose the column for the description: by its heading, or else the one with the longest prose."""
+    for column in columns:
+        if _ABOUT_COLUMN.search(headings[column]):
+            return column
+
+    def is_prose(cell: str) -> bool:
+        return len(cell.split()) > 1 or (len(cells) == 2 and not cell.strip().isdigit())
+
+    prose = [column for column in columns if is_prose(cells[column])]
+    return max(prose, key=lambda column: len(cells[column].strip()), default=None)
+
+
+def _padding(line: str) -> str:
+    """Return the space that a table puts between a cell's text and its walls."""
+    return " " if " |" in line or "| " in line else ""
 
 
 def lists_files(header: str) -> bool:
-    return "|" in header and any(map(_FILE_COLUMN.fullmatch, _cells(header)[1]))
+    """Whether a line is a table's header with a column for files."""
+    return "|" in header and any(map(_FILE_COLUMN.fullmatch, _split_row(header).cells))
 
 
 def first_row(markup: Markup, subject: Subject, header: str) -> str:
-    """A row of a table that has only its header to follow."""
-    opening, headings, closing = _cells(header)
-    place = next(at for at, heading in enumerate(headings) if _FILE_COLUMN.fullmatch(heading))
-    about = next((at for at, heading in enumerate(headings) if at != place and _ABOUT_COLUMN.search(heading)), None)
-    texts = {place: markup.link(subject), about: markup.text(subject.about(beside_title=True))}
-    pad = " " if " |" in header or "| " in header else ""
-    line = "|".join(f"{pad}{texts.get(at, '')}{pad}" for at in range(len(headings)))
+    """Return a row for a table that has only its header to imitate."""
+    opening, headings, closing = _split_row(header)
+    columns = range(len(headings))
+    file_column = next(column for column in columns if _FILE_COLUMN.fullmatch(headings[column]))
+    others = (column for column in columns if column != file_column)
+    about_column = next((column for column in others if _ABOUT_COLUMN.search(headings[column])), None)
+    texts = {file_column: markup.link(subject), about_column: markup.text(subject.about(beside_title=True))}
+    pad = _padding(header)
+    line = "|".join(pad + texts.get(column, "") + pad for column in columns)
     return (opening + line + closing).strip()
 
 
 def branch(markup: Markup, subject: Subject, sibling: Sibling, model: str) -> str:
-    """A line of a drawn tree, which is in a code block and so needs no escaping."""
-    found = re.search(rf"([\w.@+/-]*{re.escape(name_of(sibling.path))})/?(?:(\s+)([#←<—–/-]*\s*)\S)?", model)
+    """Return a line of a drawn tree. Such a tree is in a code block, so nothing needs escaping."""
+    their_name = re.escape(name_of(sibling.path))
+    found = re.search(rf"(?P<path>[\w.@+/-]*{their_name})/?(?:(?P<gap>\s+)(?P<mark>[#←<—–/-]*\s*)\S)?", model)
     if found is None:
         return ""
-    name = markup.relative(subject.path, folder_of(sibling.path.removesuffix(found[1]) + "x"))
-    line = model[: found.start()].replace("└", "├").replace("`--", "|--") + name
-    if found[2]:
-        line = f"{line} ".ljust(found.end(2)) + ("" if found[3] else " ") + found[3] + subject.about(beside_title=False)
+    # The added letter stands for a file, so that what is left of the sibling's path is read as a folder.
+    base = folder_of(sibling.path.removesuffix(found["path"]) + "x")
+    line = model[: found.start()].replace("└", "├").replace("`--", "|--") + markup.relative(subject.path, base)
+    if found["gap"]:  # The sibling has a comment, and ours starts in the same column.
+        line = f"{line} ".ljust(found.end("gap")) + (found["mark"] or " ") + subject.about(beside_title=False)
     return markup.encodable(line)
 
 
-def _cells(line: str) -> tuple[str, list[str], str]:
-    """What stands before a row's cells, the cells, and what stands after them."""
+class _Row(NamedTuple):
+    """A table's line: what stands before its cells, the cells, and what stands after them."""
+
+    opening: str
+    cells: list[str]
+    closing: str
+
+
+def _split_row(line: str) -> _Row:
     body = line.strip(" \t>") if line.rstrip().endswith("|") else line.lstrip(" \t>").rstrip()
-    opening = line[: line.index(body)] + ("|" if body.startswith("|") else "")
+    opening = line[: line.index(body)]
+    if body.startswith("|"):
+        opening += "|"
     closing = "|" if body.endswith("|") and not body.endswith("\\|") else ""
-    return opening, _CELL_WALL.split(body.removeprefix("|").removesuffix(closing)), closing
+    return _Row(opening, _CELL_WALL.split(body.removeprefix("|").removesuffix(closing)), closing)

@@ -1,4 +1,4 @@
-"""Respell one reference, and nothing else on its line."""
+"""Work out the edits that change one reference's target, and nothing else on its line."""
 
 import re
 from bisect import bisect_right
@@ -12,7 +12,7 @@ from context_mcp.tree.parsing.references import Reference
 
 _CODE_SPAN = re.compile(r"(?<!`)(`++)[^`]++\1")
 _LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[(?:[^\[\]]|\[[^\[\]]*\])*\]\([^()]*\)|\w{2,10}://\S+|<[^<>]*>")
-_DEFINITION = re.compile(r"[ \t>]*(\[[^\]]+\]):\s*(?:<([^<>]*)>|(\S+))")
+_DEFINITION = re.compile(r"[ \t>]*(?P<name>\[[^\]]+\]):\s*(?:<(?P<bracketed>[^<>]*)>|(?P<bare>\S+))")
 _BRACKETED = re.compile(r"\[[^\[\]]+\]")
 _WRAPPED_LINES = 3
 
@@ -21,6 +21,8 @@ _MARGIN = 200  # Characters of markup that may stand on either side of what is s
 
 
 class Edit(NamedTuple):
+    """Replace the characters from `start` to `end` of one line with `text`."""
+
     line: int
     start: int
     end: int
@@ -28,17 +30,25 @@ class Edit(NamedTuple):
 
 
 class LineSearch:
-    """A generated line may hold thousands of links, so each search looks only where its rarest word stands."""
+    """Searches one line for many patterns, at a cost that does not grow with the line's length.
+
+    A generated line may hold thousands of links, so each search looks only around its rarest word.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
         self._spans: dict[re.Pattern[str], list[tuple[int, int]]] = {}
 
     def find(self, pattern: str, sought: str, mark: str) -> list[tuple[int, int]]:
-        """The spans of the first group of `pattern`. Every match must hold `mark` and the words of `sought`."""
+        """Return the span of the first group in each match of `pattern`.
+
+        Every match must contain `mark` and the words of `sought`, which are used to narrow the search.
+        """
         words = _WORD.findall(sought)
         if not words or len(self.text) <= _MARGIN:
-            return [match.span(1) for match in re.finditer(pattern, self.text)] if mark in self.text else []
+            if mark not in self.text:
+                return []
+            return [match.span(1) for match in re.finditer(pattern, self.text)]
         reach = 4 * len(sought) + _MARGIN  # It may be escaped, and repeated as a label.
         spans: set[tuple[int, int]] = set()
         for position in min((self._positions.get(word, []) for word in words), key=len):
@@ -73,22 +83,24 @@ class Respeller:
     """Works out the edits to the references of one file. `rst` is whether it is reStructuredText."""
 
     def __init__(self, lines: Sequence[str], *, rst: bool) -> None:
-        self._lines, self._is_rst = lines, rst
+        self._lines = lines
+        self._is_rst = rst
         self._searches: dict[int, LineSearch] = {}
         self._bracketed: dict[int, set[str]] = {}
 
     def respell(self, reference: Reference, new: str) -> list[Edit]:
-        """The edits that make `reference` name `new`; none if it is not spelled out where it should be."""
-        number, form, target = reference.line, reference.form, reference.target.rstrip("\\")
+        """Return the edits that make `reference` name `new`, or none if its text cannot be found."""
+        number, form = reference.line, reference.form
+        target = reference.target.rstrip("\\")
         old = re.escape(target)
         if form == "wikilink":
             patterns = rf"\[\[\s*({old})\s*\\?[|\]]", rf"\[\[{old}\\?\|({old})\]\]"
-            return [edit for one in patterns for edit in self._edits(number, one, target, new.rstrip("\\"))]
+            return [edit for pattern in patterns for edit in self._edits(number, pattern, target, new.rstrip("\\"))]
         if form == "code":
             return self._edits(number, rf"`\s*({old})\s*`", target, new, outside=[_LINK])
         if self._is_rst and form in ("link", "image", "document"):
             patterns = rf"(?:<|:doc:`|::\s+|^\s+)({old})(?:>|`|\s*$)", rf"`({old})\s+<{old}>"
-            return [edit for one in patterns for edit in self._edits(number, one, target, new, outside=[])]
+            return [edit for pattern in patterns for edit in self._edits(number, pattern, target, new, outside=[])]
         if form in ("link", "image"):
             return self._respell_link(reference, new)
         if " " in new and form != "plain":
@@ -97,6 +109,7 @@ class Respeller:
         return self._edits(number, bare, target, f"`{new}`" if " " in new else new, outside=[_LINK, _CODE_SPAN])
 
     def _respell_link(self, reference: Reference, new: str) -> list[Edit]:
+        """Return the edits for a Markdown or HTML link: at the link or its definition, and in its label."""
         target = reference.target
         old = r"\\?".join(map(re.escape, target))
         encoded = re.sub(r"[\s()<>\"|]", lambda match: quote(match[0]), new)
@@ -112,8 +125,10 @@ class Respeller:
         if not edits:
             destination = r"\[[^\]]"
             for number, definition in self._definitions_used(reference):
-                group, text = (2, new) if definition[2] is not None else (3, encoded)
-                edits.append(Edit(number, *definition.span(group), text))
+                if definition["bracketed"] is not None:
+                    edits.append(Edit(number, *definition.span("bracketed"), new))
+                else:
+                    edits.append(Edit(number, *definition.span("bare"), encoded))
         if edits and reference.label and label_repeats_target(reference):
             label = _as_labels(new)[_as_labels(target).index(reference.label)]
             pattern = rf"\[[*_`]*({re.escape(reference.label)})[*_`]*\](?={destination})"
@@ -135,8 +150,8 @@ class Respeller:
         found: dict[str, dict[str, list[tuple[int, re.Match[str]]]]] = defaultdict(dict)
         for number, line in enumerate(self._lines, 1):
             if match := _DEFINITION.match(line):
-                target = (match[2] or match[3] or "").replace("\\", "")
-                found[target].setdefault(match[1].lower(), []).append((number, match))
+                target = (match["bracketed"] or match["bare"] or "").replace("\\", "")
+                found[target].setdefault(match["name"].lower(), []).append((number, match))
         return found
 
     def _edits(
