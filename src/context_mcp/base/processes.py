@@ -1,4 +1,8 @@
-"""The one way that a trusted command is run: away from the terminal, within a time limit, and with bounded output."""
+"""Run a trusted command away from the terminal, within a time limit, and with bounded output.
+
+`run_command` is for short commands such as step checks, and `run_long_command` for agents. `start_group` and
+`end_group` serve a caller that talks to the process. Except on Windows, each command runs under `watchdog.py`.
+"""
 
 import errno
 import os
@@ -6,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -15,15 +20,17 @@ from typing import IO, Any, NamedTuple
 from context_mcp.base.files import decode
 
 _DRAIN_SECONDS = 1.0  # A process that could not be ended may hold the pipe for ever.
-_TETHER = os.path.join(os.path.dirname(__file__), "watchdog.py")
+_WATCHDOG = os.path.join(os.path.dirname(__file__), "watchdog.py")
 _TICK_SECONDS = 30
-_START_SECONDS = 30  # Longer than the tether waits for a lock.
-_LET_GO_SECONDS = 5  # Longer than its grace and its clearing up.
+_START_SECONDS = 30  # Longer than the watchdog waits for a lock.
+_END_SECONDS = 5  # Longer than its grace and its clearing up.
 _GRACE_SECONDS = 2  # For an agent to save its state.
-_BACKSTOP_SECONDS = 1  # The tether enforces a limit this much later, in case this process is suspended.
+_BACKSTOP_SECONDS = 1  # The watchdog enforces a limit this much later, in case this process is suspended.
 
 
 class CommandResult(NamedTuple):
+    """How a command ended, and what it printed."""
+
     exit_code: int | None  # None if it timed out or could not start.
     output: str
     seconds: float
@@ -40,9 +47,10 @@ def run_command(
     with_stderr: bool = True,
     environ: Mapping[str, str] | None = None,
 ) -> CommandResult:
-    """Run a shell command. Of a long output the two ends are kept.
+    """Run a shell command in `folder`, and return its result. A failure is reported there, never raised.
 
-    Nothing that it starts outlives it, its time limit or this process.
+    Of an output longer than `max_bytes`, the two ends are kept. Nothing that the command starts outlives it, its
+    time limit or this process.
     """
     started = time.monotonic()
     errors = subprocess.STDOUT if with_stderr else subprocess.DEVNULL
@@ -59,16 +67,16 @@ def run_command(
     except (OSError, ValueError) as error:
         return CommandResult(None, "", 0.0, f"could not start: {error}")
     try:
-        output = _Ends(process.stdout, max_bytes)
+        output = _BoundedOutput(process.stdout, max_bytes)
         code = process.wait(timeout_seconds)
     except subprocess.TimeoutExpired:
         code = None
     finally:
         end_group(process)
-    return _ran(code, started, timeout_seconds, output)
+    return _result(code, started, timeout_seconds, output)
 
 
-def run_tethered(
+def run_long_command(
     command: str | list[str],
     folder: str,
     timeout_seconds: float,
@@ -79,10 +87,13 @@ def run_tethered(
     tick: Callable[[float], None],
     max_bytes: int = 1_000_000,
 ) -> CommandResult:
-    """Run a long command, which ends even if this process is killed. Those that share a `lock` never overlap."""
-    import tempfile
+    """Run a long command like `run_command`, but give it `stdin` and keep its stderr apart.
 
-    started, code = time.monotonic(), None
+    Commands that name the same `lock` file never overlap. `tick` is called about every 30 seconds with the time so
+    far.
+    """
+    started = time.monotonic()
+    code = None
     with tempfile.TemporaryFile() as given:
         given.write(stdin.encode("utf-8", "replace"))
         given.seek(0)
@@ -101,20 +112,24 @@ def run_tethered(
         except (OSError, ValueError) as error:
             return CommandResult(None, "", 0.0, f"could not start: {error}")
     try:
-        output, errors = _Ends(process.stdout, max_bytes), _Ends(process.stderr, 4000)
-        while code is None and (left := started + timeout_seconds - time.monotonic()) > 0:
+        output = _BoundedOutput(process.stdout, max_bytes)
+        errors = _BoundedOutput(process.stderr, 4000)
+        while code is None:
+            left = started + timeout_seconds - time.monotonic()
+            if left <= 0:
+                break
             try:
                 code = process.wait(min(left, _TICK_SECONDS))
             except subprocess.TimeoutExpired:
                 tick(time.monotonic() - started)
     finally:
         end_group(process)
-    return _ran(code, started, timeout_seconds, output)._replace(errors=errors.text())
+    return _result(code, started, timeout_seconds, output)._replace(errors=errors.text())
 
 
-def _ran(code: int | None, started: float, timeout_seconds: float, output: "_Ends") -> CommandResult:
+def _result(code: int | None, started: float, timeout_seconds: float, output: "_BoundedOutput") -> CommandResult:
     seconds = time.monotonic() - started
-    if code and seconds >= timeout_seconds + _BACKSTOP_SECONDS:  # The tether ended it while we were suspended.
+    if code and seconds >= timeout_seconds + _BACKSTOP_SECONDS:  # The watchdog ended it while we were suspended.
         code = None
     return CommandResult(code, output.text(), seconds, _problem(code, timeout_seconds))
 
@@ -122,26 +137,28 @@ def _ran(code: int | None, started: float, timeout_seconds: float, output: "_End
 def _problem(code: int | None, timeout_seconds: float) -> str:
     if code is None:
         return f"timed out after {timeout_seconds:g} s"
-    return f"ended by signal {-code}" if code < 0 else f"exit {code}" if code else ""
+    if code < 0:
+        return f"ended by signal {-code}"
+    return f"exit {code}" if code else ""
 
 
-class _Tethered(subprocess.Popen[bytes]):
+class _WatchedProcess(subprocess.Popen[bytes]):
     """A command under `watchdog.py`, which ends all of it once our end of their socket closes."""
 
     def __init__(self, words: list[str], limit: float, grace: float, lock: str, **options: Any) -> None:
         self._socket, theirs = socket.socketpair()
         self._group = 0
         with theirs:
-            tether = [sys.executable, "-I", "-S", _TETHER, str(theirs.fileno()), str(limit), str(grace), lock]
+            watchdog = [sys.executable, "-I", "-S", _WATCHDOG, str(theirs.fileno()), str(limit), str(grace), lock]
             try:
-                super().__init__([*tether, *words], start_new_session=True, pass_fds=[theirs.fileno()], **options)
+                super().__init__([*watchdog, *words], start_new_session=True, pass_fds=[theirs.fileno()], **options)
             except BaseException:
                 self._socket.close()
                 raise
         try:
             self._group = self._await_start(words[0], lock)
         except BaseException:
-            self.let_go()
+            self.end_all()
             for stream in filter(None, (self.stdin, self.stdout, self.stderr)):
                 stream.close()
             raise
@@ -158,17 +175,17 @@ class _Tethered(subprocess.Popen[bytes]):
             raise OSError(code, "An earlier command still holds the lock", lock)
         raise OSError(code, os.strerror(code), program)
 
-    def let_go(self) -> None:
+    def end_all(self) -> None:
         """End the command and all that it started, and wait until they have gone."""
         said = b""
         with self._socket:
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_WR)
             with suppress(OSError):
-                self._socket.settimeout(_LET_GO_SECONDS)
-                while chunk := self._socket.recv(64):  # Until the tether exits.
+                self._socket.settimeout(_END_SECONDS)
+                while chunk := self._socket.recv(64):  # Until the watchdog exits.
                     said += chunk
-        if b"ended" not in said:  # The tether itself was killed, or is stopped.
+        if b"ended" not in said:  # The watchdog itself was killed, or is stopped.
             self.kill()
             if self._group and sys.platform != "win32":
                 with suppress(OSError):
@@ -192,21 +209,24 @@ def start_group(
     if sys.platform == "win32":
         return subprocess.Popen(command, shell=isinstance(command, str), **options)
     words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
-    return _Tethered(words, limit_seconds + _BACKSTOP_SECONDS, grace_seconds, lock, **options)
+    return _WatchedProcess(words, limit_seconds + _BACKSTOP_SECONDS, grace_seconds, lock, **options)
 
 
 def end_group(process: "subprocess.Popen[bytes]") -> None:
     """End a process that `start_group` gave, with all that it started."""
-    if isinstance(process, _Tethered):
-        process.let_go()
+    if isinstance(process, _WatchedProcess):
+        process.end_all()
         return
     with suppress(OSError):
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
     process.wait()
 
 
-class _Ends:
-    """The first quarter and the last three quarters of what fits: a failure is mostly explained at the end."""
+class _BoundedOutput:
+    """Read a pipe in the background, and keep at most `max_bytes` of it.
+
+    A quarter of that comes from the start and the rest from the end, where a failure is usually explained.
+    """
 
     def __init__(self, pipe: IO[bytes] | None, max_bytes: int) -> None:
         self._head_bytes, self._max_bytes = max_bytes // 4, max_bytes
@@ -219,11 +239,13 @@ class _Ends:
         with pipe:
             while chunk := os.read(pipe.fileno(), 65_536):
                 self._kept += chunk
-                if (excess := len(self._kept) - self._max_bytes) > 0:
+                excess = len(self._kept) - self._max_bytes
+                if excess > 0:
                     del self._kept[self._head_bytes : self._head_bytes + excess]
                     self._left_out += excess
 
     def text(self) -> str:
+        """Return what was kept, with a note where bytes were left out."""
         self._reading.join(_DRAIN_SECONDS)
         kept = bytes(self._kept)
         if self._left_out:

@@ -1,10 +1,10 @@
 """Run a command so that nothing it starts outlives it, its time limit or its starter.
 
-Usage: `tether.py SOCKET LIMIT_SECONDS GRACE_SECONDS LOCK COMMAND...`, with an empty LOCK for none.
+Usage: `watchdog.py SOCKET LIMIT_SECONDS GRACE_SECONDS LOCK COMMAND...`, with an empty LOCK for none.
 
-The starter holds the socket's other end, which closes however the starter dies. This script writes `started PID` or
-`failed ERRNO` there, and `ended` once it has cleared up. It exits as the command did. It runs before every command,
-so it imports little, and from the standard library alone.
+The starter is the process that runs this script, through `processes.py`. It holds the socket's other end, which closes
+however it dies. This script writes `started PID` or `failed ERRNO` there, and `ended` once it has cleared up. It exits
+as the command did. It runs before every command, so it imports little, and from the standard library alone.
 """
 
 import errno
@@ -23,7 +23,7 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 def main(starter: int, limit_seconds: float, grace_seconds: float, lock: str, command: list[str]) -> int:
-    """Return the command's exit code, which is negative if a signal ended it."""
+    """Run the command, then kill all that it started. Return its exit code, negative if a signal ended it."""
     deadline = time.monotonic() + limit_seconds
     os.set_inheritable(starter, False)
     _adopt_orphans()
@@ -41,7 +41,9 @@ def main(starter: int, limit_seconds: float, grace_seconds: float, lock: str, co
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
 
     code = _wait(pid, [signals, starter], deadline)
-    known = _descendants() if code is None and sys.platform != "linux" else []
+    known = []
+    if code is None and sys.platform != "linux":  # Only Linux hands us orphans, so list them while they have parents.
+        known = _descendants()
     if code is None and grace_seconds:
         _kill(-pid, signal.SIGTERM)
         code = _wait(pid, [signals], time.monotonic() + grace_seconds)
@@ -71,6 +73,7 @@ def _pipe_of_signals() -> int:
 
 
 def _take_lock(path: str, starter: int, deadline: float) -> None:
+    """Lock the file until this process exits. Raise EBUSY at the deadline, or if the starter goes."""
     file = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
     while True:
         try:
@@ -87,13 +90,15 @@ def _wait(pid: int, watched: list[int], deadline: float) -> int | None:
 
     `watched` has the pipe of signals, and then perhaps the starter's socket.
     """
+    signals = watched[0]
     while (left := deadline - time.monotonic()) > 0:
         ready = select.select(watched, [], [], min(left, 3600))[0]
-        received = os.read(watched[0], 4096) if watched[0] in ready else b""
+        received = os.read(signals, 4096) if signals in ready else b""
         codes, _ = _reap()
         if pid in codes:
             return codes[pid]
-        if set(ready) - {watched[0]} or set(received) & set(_STOP_SIGNALS):
+        has_starter_gone = any(source != signals for source in ready)
+        if has_starter_gone or any(number in _STOP_SIGNALS for number in received):
             break
     return None
 
@@ -125,6 +130,7 @@ def _clear_up(targets: list[int]) -> None:
 
 
 def _descendants() -> list[int]:
+    """Return the ids of this process's children, their children, and so on."""
     children: dict[int, list[int]] = {}
     for pid, parent in _parents().items():
         children.setdefault(parent, []).append(pid)
@@ -168,6 +174,7 @@ def _tell(starter: int, line: str) -> None:
 
 
 def _exit_as(code: int) -> None:
+    """Exit with `code`, or die by the same signal as the command if it is negative."""
     if code < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if -code != signal.SIGKILL:

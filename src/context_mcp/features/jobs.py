@@ -1,6 +1,9 @@
-"""Unattended jobs: one of a name at a time in a worktree, and a failure remembered even if the job is killed.
+"""Run an unattended job, such as `plan run`, once at a time in a worktree, and remember if it fails.
 
-A job leaves a note while it runs. A note whose lock is free is a dead job's, and becomes a `failure` memory.
+A job holds a lock file while it runs, and keeps a note beside it that says what it is doing. A note whose lock is
+free was left by a killed job. It becomes a `failure` memory, which the next conversation's bundle shows.
+
+`filelock` and the memory feature are slow to import, so they load only when a job runs or has died.
 """
 
 import os
@@ -14,45 +17,54 @@ from context_mcp.base.redaction import redact
 from context_mcp.core.workspace import Workspace
 from context_mcp.store.memories import visible
 
-_NOTE, _LOCK = ".note", ".lock"
+_NOTE = ".note"
+_LOCK = ".lock"
 _LOCK_WAIT_SECONDS = 1  # A boot may be looking at the lock.
 _LONGEST_BYTES = 600
 
 
 def job_file(workspace: Workspace, name: str, folder: str) -> str:
-    """The stem of a job's files, which lie beside the store."""
+    """Return the path, without a suffix, of the files that the job `name` keeps for `folder`."""
     jobs = os.path.join(workspace.locations.state_dir, "jobs")
     os.makedirs(jobs, mode=0o700, exist_ok=True)
     return os.path.join(jobs, digest(ascii((name, folder)))[:24])
 
 
 class Job:
+    """A running job, through which it reports its progress and its outcome. Get one from `job`."""
+
     def __init__(self, workspace: Workspace, name: str) -> None:
         self._workspace, self._name = workspace, name
         self._title = f"`{name}` in {os.path.basename(workspace.locations.root)}"
         self.stem = job_file(workspace, name, workspace.locations.root)
 
     def doing(self, what: str) -> None:
-        """Should the job be killed now, this is what it was at, such as "at step 3"."""
+        """Note where the job is, such as "at step 3", for the memory that is made if it is killed."""
         text = f"{self._title} was killed {what}. `context-mcp {self._name}` takes it up again."
         write_atomically(self.stem + _NOTE, text.encode("utf-8", "replace"))
 
     def failed(self, why: str) -> None:
+        """Remember that the job failed, and why."""
         _remember(self._workspace, f"{self._title} failed: {why}")
 
     def succeeded(self) -> None:
-        """Its earlier failures are dealt with."""
+        """Mark the memories of this job's earlier failures as finished."""
         from context_mcp.features.memory.api import finish
 
         with self._workspace.store.transaction(write=False) as connection:
-            failures = [one for one in visible(connection, None, "") if one.kind == "failure" and not one.principal]
+            memories = visible(connection, None, "")
+        failures = [memory for memory in memories if memory.kind == "failure" and not memory.principal]
         openings = f"{self._title} failed: ", f"{self._title} was killed "
-        finish(self._workspace, None, [one.id for one in failures if one.text.startswith(openings)])
+        finish(self._workspace, None, [memory.id for memory in failures if memory.text.startswith(openings)])
 
 
 @contextmanager
 def job(workspace: Workspace, name: str) -> Iterator[Job]:
-    """`name` is the command that starts it. An exception is remembered as its failure."""
+    """Run the block as the job `name`, which is the command that starts it.
+
+    An exception is remembered as the job's failure. Raises RefusedError if the job is already running in this
+    worktree.
+    """
     from filelock import FileLock, Timeout
 
     running = Job(workspace, name)
@@ -73,9 +85,11 @@ def job(workspace: Workspace, name: str) -> Iterator[Job]:
 
 
 def remember_killed(workspace: Workspace) -> None:
-    """Costs one look at a folder, unless a job is running or has died."""
+    """Make a memory of each job that was killed. With no job running or dead, it only lists a folder."""
     jobs = os.path.join(workspace.locations.state_dir, "jobs")
-    for name in os.listdir(jobs) if os.path.isdir(jobs) else ():
+    if not os.path.isdir(jobs):
+        return
+    for name in os.listdir(jobs):
         if name.endswith(_NOTE):
             from filelock import FileLock
 
@@ -85,6 +99,7 @@ def remember_killed(workspace: Workspace) -> None:
 
 
 def _take_note(workspace: Workspace, stem: str) -> None:
+    """Turn the note of a killed job, if there is one, into a memory. The caller holds the job's lock."""
     with suppress(FileNotFoundError):
         with open(stem + _NOTE, encoding="utf-8", errors="replace") as file:
             _remember(workspace, file.read())

@@ -13,7 +13,7 @@ from features.plans.planned import planned, shown, statuses
 from filelock import FileLock
 from support import COMMAND
 
-from context_mcp.base.processes import run_command, run_tethered
+from context_mcp.base.processes import run_command, run_long_command
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs timeout, setsid and a subreaper")
@@ -109,6 +109,6 @@ def test_a_command_gets_the_usual_signals(project):
 def test_a_lock_that_stays_held_is_named_as_the_cause(project):
     lock = str(project.root / "lock")
     with FileLock(lock):
-        ran = run_tethered("touch ran", project.root, 0.1, stdin="", lock=lock, environ=os.environ, tick=print)
+        ran = run_long_command("touch ran", project.root, 0.1, stdin="", lock=lock, environ=os.environ, tick=print)
     assert "still holds the lock" in ran.problem
     assert not (project.root / "ran").exists()

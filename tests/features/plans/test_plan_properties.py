@@ -135,8 +135,8 @@ class Agents(RuleBasedStateMachine):
         with board_of(self.workspace.store, write=False) as board:
             self.holders = {key: one for key, one in self.holders.items() if board.steps[key].status == "active"}
             for step in (one for one in board.steps.values() if one.status == "done"):
-                if step.sizes:
-                    assert len(board.parts(board.steps[step.sizes])) >= 2
+                if step.splits_step_id:
+                    assert len(board.parts(board.steps[step.splits_step_id])) >= 2
                 elif parts := board.parts(step):
                     assert all(part.status == "done" for part in parts)
                 else:

@@ -113,8 +113,8 @@ def start_as_release_e702453_did(project):
     for arguments in (["add", "-A"], ["write-tree"]):
         done = subprocess.run(["git", *arguments], cwd=project.root, env=os.environ | variables, capture_output=True)
     with board_of(Workspace(Locations(project.root)).store) as board:
-        terms = {key: value for key, value in board.steps[1].terms.items() if key != "require_change"}
-        board.save(board.steps[1]._replace(terms=terms, base=done.stdout.decode().strip()))
+        pinned = {key: value for key, value in board.steps[1].pinned.items() if key != "require_change"}
+        board.save(board.steps[1]._replace(pinned=pinned, base=done.stdout.decode().strip()))
     assert b"blob" in kinds(state(project))
 
 

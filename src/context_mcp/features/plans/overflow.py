@@ -1,4 +1,4 @@
-"""Whether a model's context overflowed during a step, and what follows when it did."""
+"""Find out whether a model's context overflowed during a step, and have the step split if it did."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,53 +10,78 @@ from context_mcp.store import contexts
 from context_mcp.store.contexts import Overflow
 from context_mcp.store.steps import Step
 
-_LONGEST_SUMMARY, _LONGEST_OUTPUT, _MOST_FILES = 2500, 1000, 30
+_LONGEST_SUMMARY = 2500
+_LONGEST_OUTPUT = 1000
+_MOST_FILES = 30
 
 
 class WindowRecord(NamedTuple):
+    """What is known of the contexts in which a step was worked on."""
+
     conversations: list[str]  # Those that were looked at.
     overflows: list[Overflow]
-    peak_share: float | None
+    peak_share: float | None  # The largest share of its window that any of them used.
 
     @property
     def is_known(self) -> bool:
+        """Whether any hook event shows what happened."""
         return bool(self.conversations or self.overflows)
 
     def as_evidence(self) -> dict[str, Any]:
+        """Return the record as a step's log keeps it."""
+        if self.overflows:
+            state = "overflowed"
+        elif self.is_known:
+            state = "within"
+        else:
+            state = "unknown"
         return {
-            "state": "overflowed" if self.overflows else "within" if self.is_known else "unknown",
-            "causes": sorted({one.kind for one in self.overflows}),
+            "state": state,
+            "causes": sorted({overflow.kind for overflow in self.overflows}),
             "peak_share": None if self.peak_share is None else round(self.peak_share, 3),
             "conversations": self.conversations,
         }
 
 
 def window_of(workspace: Workspace, step: Step, until: float, also: Sequence[str] = ()) -> WindowRecord:
-    """Of the conversations bound to the step, and `also`. Unless hooks know its holder, of all in its worktree too."""
+    """Return what hooks and transcripts show of the step's contexts, up to the time `until`.
+
+    It covers the conversations bound to the step, and those in `also`. If hooks do not know the step's holder, it
+    covers every conversation in the step's worktree too.
+    """
     with workspace.store.transaction(write=False) as connection:
-        bound = dict.fromkeys(also, step.started_at) | contexts.bindings(connection, step.id)
-        earliest = min([step.started_at, *bound.values()])
-        known, recorded = contexts.seen_since(connection, 0), contexts.overflows_since(connection, earliest)
-    watched = [one for one in known if one.conversation in bound]
-    found = [one for one in recorded if one.at >= bound.get(one.conversation, float("inf"))]
+        bound_since = dict.fromkeys(also, step.started_at) | contexts.bindings(connection, step.id)
+        known = contexts.seen_since(connection, 0)
+        recorded = contexts.overflows_since(connection, min([step.started_at, *bound_since.values()]))
+
+    watched = [context for context in known if context.conversation in bound_since]
+    found = [event for event in recorded if event.at >= bound_since.get(event.conversation, float("inf"))]
     if not (watched and step.holder):  # A claimant with a fresh context may not be the one who did the work.
-        others = (one for one in known if one.conversation not in bound and one.seen_at >= step.started_at)
-        watched += [one for one in others if one.worktree == step.worktree]
-        found += [one for one in recorded if one.worktree == step.worktree and one.at >= step.started_at]
-    found, shares = [one for one in found if one.at <= until], []
+        nearby = [context for context in known if context.worktree == step.worktree]
+        unbound = [context for context in nearby if context.conversation not in bound_since]
+        watched += [context for context in unbound if context.seen_at >= step.started_at]
+        found += [event for event in recorded if event.worktree == step.worktree and event.at >= step.started_at]
+    found = [event for event in found if event.at <= until]
+
+    shares = []
     for context in watched:
-        span = read_span(context.transcript, bound.get(context.conversation, step.started_at), until)
+        span = read_span(context.transcript, bound_since.get(context.conversation, step.started_at), until)
         kinds = list(span.overflows)
         if span.peak_tokens:
-            shares.append(span.peak_tokens / (context.window_tokens or step.terms["window_tokens"]))
-            kinds += ["peak use"] * (shares[-1] >= step.terms["window_share"])
+            share = span.peak_tokens / (context.window_tokens or step.pinned["window_tokens"])
+            shares.append(share)
+            if share >= step.pinned["window_share"]:
+                kinds.append("peak use")
         found += [Overflow(until, context.conversation, context.worktree, kind) for kind in kinds]
-    return WindowRecord([one.conversation for one in watched], found, max(shares, default=None))
+    return WindowRecord([context.conversation for context in watched], found, max(shares, default=None))
 
 
 def mark_incomplete(board: Board, step: Step, window: WindowRecord, evidence: dict[str, Any]) -> Step:
-    """Put a step before it whose job is to split it. Past the deepest split, a person is asked."""
-    if len(board.lineage(step)) > step.terms["max_depth"]:
+    """Mark a step that overflowed as incomplete, put a sizing step before it, and return it.
+
+    If it may not be split any further, it awaits a person instead.
+    """
+    if len(board.lineage(step)) > step.pinned["max_depth"]:
         reason = "it overflowed, and may not be split further (plan.max_depth)"
         return board.move(step, "waiting", VERIFIER, "overflowed", {**evidence, "reason": reason})
     step = board.move(step, "incomplete", VERIFIER, "overflowed", evidence)
@@ -65,19 +90,25 @@ def mark_incomplete(board: Board, step: Step, window: WindowRecord, evidence: di
         f"and split step {step.id} into smaller steps that each fit with room to spare."
     )
     sizing = Step(0, f"Size and split step {step.id}: {step.title}", requirement, [], step.position, step.parent)
-    board.insert(VERIFIER, sizing._replace(sizes=step.id, terms=step.terms, primer=_primer(window, evidence)))
+    board.insert(
+        VERIFIER, sizing._replace(splits_step_id=step.id, pinned=step.pinned, primer=_primer(window, evidence))
+    )
     return board.steps[step.id]
 
 
 def _primer(window: WindowRecord, evidence: dict[str, Any]) -> str:
+    """Describe the attempt that overflowed, for the agent that will split the step."""
     lines = [f"The attempt overflowed: {', '.join(window.as_evidence()['causes'])}."]
-    if summary := next((one.summary for one in reversed(window.overflows) if one.summary), ""):
-        lines.append(f"The client's summary at compaction: {summary[:_LONGEST_SUMMARY]}")
+    summaries = [overflow.summary for overflow in window.overflows if overflow.summary]
+    if summaries:
+        lines.append(f"The client's summary at compaction: {summaries[-1][:_LONGEST_SUMMARY]}")
     if evidence.get("summary"):
         lines.append(f"The agent's own summary: {evidence['summary'][:_LONGEST_OUTPUT]}")
     if changed := evidence.get("changed"):
-        more = f", and {len(changed) - _MOST_FILES} more" * (len(changed) > _MOST_FILES)
-        lines.append(f"Files changed: {', '.join(changed[:_MOST_FILES])}{more}")
+        names = changed[:_MOST_FILES]
+        if len(changed) > _MOST_FILES:
+            names = [*names, f"and {len(changed) - _MOST_FILES} more"]
+        lines.append(f"Files changed: {', '.join(names)}")
     for result in evidence.get("checks", ()):
         lines.append(f"Check {result['name']}: {result['problem'] or 'passed'}\n{result['output'][-_LONGEST_OUTPUT:]}")
     return "\n".join(line.rstrip() for line in lines)

@@ -1,4 +1,4 @@
-"""The terms that a step is judged by. They are pinned when it starts, so that no later edit can soften them."""
+"""The checks and limits that a step is judged by. They are fixed when it starts, so no later edit can soften them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,19 +20,24 @@ _PINNED = (
 
 
 def declared_checks(workspace: Workspace) -> dict[str, str]:
-    """As written, trusted or not: naming one runs nothing."""
+    """Return the command of each configured check by name, even if untrusted: naming one runs nothing."""
     return dict(workspace.loaded.needs_trust.get("checks", {}))
 
 
 def unknown_check(workspace: Workspace, name: str) -> str:
+    """Return the error message for a check name that is not configured."""
     names = ", ".join(declared_checks(workspace))
     remedy = f"The checks are: {names}." if names else f"A person declares them under [checks] in {CONFIG}."
     return f"There is no check named {name[:60]!r}. A step names a check, never a command. {remedy}"
 
 
-def terms_for(workspace: Workspace, step: Step) -> Mapping[str, Any]:
-    if step.terms:
-        return step.terms
+def settings_to_pin(workspace: Workspace, step: Step) -> Mapping[str, Any]:
+    """Return the settings that the step already has pinned, or else those to pin now.
+
+    Raises RefusedError if the configuration is not trusted, or lacks one of the step's checks.
+    """
+    if step.pinned:
+        return step.pinned
     loaded, config = workspace.loaded, workspace.config
     if not loaded.trusted and {"checks", "plan"} & loaded.needs_trust.keys():
         raise RefusedError(

@@ -1,7 +1,10 @@
 """Name the state of a working tree by a hash, and compare it with the state in which a step started.
 
 A snapshot is a git tree whose files are named and hashed, but not copied. Nothing is written into the repository, and
-none of its filters, hooks or diff programs is run. `snapshot_folders` says where snapshots lie, and for how long.
+none of its filters, hooks or diff programs is run.
+
+Beside the store, `snapshots/ID` is a folder of git objects for the state in which step ID started. `reclaim` deletes
+those that are no longer needed. Earlier releases kept one folder, `objects`, with a copy of every untracked file.
 """
 
 import os
@@ -23,13 +26,14 @@ from context_mcp.features.jobs import job_file
 from context_mcp.store import steps
 from context_mcp.store.steps import Step
 
-_PLAIN = "sha256:"
+_PLAIN = "sha256:"  # Begins the id of a snapshot that was taken without git.
 _MOST_CHANGED = 500
 _LARGEST_COPY_BYTES = 1_000_000
 _BATCH_CHARACTERS = 24_000 if os.name == "nt" else 100_000  # Of the paths on one command line.
 _SETTINGS = (f"core.hooksPath={os.devnull}", "core.splitIndex=false", "core.safecrlf=false")
 _SWITCHES = {"filter": ("clean=", "smudge=", "process=", "required=false"), "hook": ("enabled=false",)}
-_FOLDER, _EARLIER_FOLDER = "snapshots", "objects"
+_FOLDER = "snapshots"
+_EARLIER_FOLDER = "objects"
 _SCRATCH_SECONDS = 3600  # One that is older was left by a killed process.
 
 
@@ -57,28 +61,32 @@ class _Git:
         self._their_index = os.path.join(git_folder(checkout), "index")
 
     def also_read(self, objects: str) -> None:
+        """Let git read from another folder of objects, if it exists."""
         if os.path.isdir(objects):
             escaped = objects.replace("\\", "\\\\").replace('"', '\\"')
             self._readable.append(f'"{escaped}"')  # Quoted, since a path may hold the separator.
             self._variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(self._readable)
 
     def copy_index(self) -> None:
-        """With the repository's own record of sizes and times, git reads only the files that have changed."""
+        """Start from a copy of the repository's index, so that git reads only the files that have changed."""
         if os.path.isfile(self._their_index):
             shutil.copy2(self._their_index, self._variables["GIT_INDEX_FILE"])
 
     def run(self, *arguments: str) -> str:
+        """Run a git command, and return what it prints."""
         output = git(self._root, *self._options, *arguments, variables=self._variables)
         if output is None:
             raise _GitFailedError
         return output
 
     def names(self, *arguments: str) -> list[str]:
+        """Run a git command that prints paths with `-z`, and return each path once."""
         return list(dict.fromkeys(filter(None, self.run(*arguments).split("\0"))))
 
     def run_on(self, paths: Sequence[str], *arguments: str) -> str:
         """Run a command on `paths`, in as many calls as their length needs, and join what it prints."""
-        outputs, first, length = [], 0, 0
+        outputs = []
+        first = length = 0
         for end, path in enumerate(paths, 1):
             length += len(path) + 3
             if length > _BATCH_CHARACTERS or end == len(paths):
@@ -119,6 +127,7 @@ class Snapshot:
             self._git, self.tree = None, _plain_hash(workspace, root)
 
     def _write_tree(self, git: _Git) -> str:
+        """Hash the untracked and modified files into our index, and return the id of its tree."""
         record = ("update-index", "--info-only", "--add", "--remove", "--replace")  # Hashes, and stores nothing.
         git.copy_index()
         untracked = git.names("ls-files", "-z", "--others", "--exclude-standard")
@@ -197,6 +206,7 @@ def tree_hash(workspace: Workspace, root: str) -> str:
 
 
 def _may_copy(root: str, path: str) -> bool:
+    """Return whether a file is a small text file that holds nothing like a secret."""
     try:
         status = os.lstat(os.path.join(root, path))
         if is_secret_file(path) or not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_COPY_BYTES:
@@ -209,6 +219,7 @@ def _may_copy(root: str, path: str) -> bool:
 
 
 def _plain_hash(workspace: Workspace, root: str) -> str:
+    """Return a hash of the names and contents of all files, for a folder that git does not keep."""
     whole = sha256()
     for path in sorted(workspace.live(root).listing().files):
         try:
@@ -221,6 +232,7 @@ def _plain_hash(workspace: Workspace, root: str) -> str:
 
 
 def step_folder(workspace: Workspace, step_id: int) -> str:
+    """Return the folder that holds the snapshot from a step's start."""
     return os.path.join(workspace.locations.state_dir, _FOLDER, str(step_id))
 
 
@@ -231,6 +243,7 @@ def run_marker(workspace: Workspace, worktree: str) -> str:
 
 @contextmanager
 def scratch_folder(workspace: Workspace) -> Iterator[str]:
+    """Yield a temporary folder beside the snapshots, from which one can be renamed into place."""
     parent = os.path.join(workspace.locations.state_dir, _FOLDER)
     os.makedirs(parent, mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=parent, ignore_cleanup_errors=True) as folder:
@@ -269,10 +282,10 @@ def _carry_over(workspace: Workspace, step: Step, earlier: str) -> None:
     checkout = checkout_of(step.worktree) if step.base else None
     if checkout is None or os.path.isdir(step_folder(workspace, step.id)):
         return
-    theirs = os.path.join(common_git_folder(checkout), "objects")
-    if not os.path.isdir(theirs):
-        theirs = os.path.join(checkout, (git(checkout, "rev-parse", "--git-path", "objects") or "").strip())
-    variables = {"GIT_OBJECT_DIRECTORY": earlier, "GIT_ALTERNATE_OBJECT_DIRECTORIES": theirs}
+    repository_objects = os.path.join(common_git_folder(checkout), "objects")
+    if not os.path.isdir(repository_objects):
+        repository_objects = os.path.join(checkout, (git(checkout, "rev-parse", "--git-path", "objects") or "").strip())
+    variables = {"GIT_OBJECT_DIRECTORY": earlier, "GIT_ALTERNATE_OBJECT_DIRECTORIES": repository_objects}
     listing = git(checkout, "ls-tree", "-r", "-d", "-z", step.base, variables=variables)
     if listing is None:
         return

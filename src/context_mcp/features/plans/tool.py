@@ -28,6 +28,8 @@ _taking = threading.Lock()  # Calls that arrive together must not take a step ea
 
 
 class StepRequest(NamedTuple):
+    """The arguments of one call of the `step` tool. `_TAKES` lists those that each action accepts."""
+
     action: str
     id: int = 0
     title: str = ""
@@ -39,7 +41,11 @@ class StepRequest(NamedTuple):
 
 
 def send_step(workspace: Workspace, caller: Caller, request: StepRequest, taken: dict[int, int]) -> Reply:
-    """`taken` has the attempt of each step that this client took while no hook named its conversation."""
+    """Carry out a call of the `step` tool, and return its reply. A failure is in `reply.error`.
+
+    `taken` is kept by the caller between calls. It maps the id of each step that this client took, while no hook
+    named its conversation, to the attempt's number.
+    """
     budget = workspace.sender.budget(None, workspace.config.briefs.budget)
     call = Call("step", {"action": request.action, "id": request.id or None}, caller, budget, time.perf_counter())
     try:
@@ -47,20 +53,23 @@ def send_step(workspace: Workspace, caller: Caller, request: StepRequest, taken:
         compose = _act(workspace, caller, request, taken)
     except ContextError as error:
         return workspace.sender.deliver(call, failing(error))
-    # Binding, since a spent window must not report as refused what has happened.
+    # The action has happened, so the reply is sent even if the window's budget is spent.
     return workspace.sender.deliver(call._replace(push="binding"), compose)
 
 
 def _act(workspace: Workspace, caller: Caller, request: StepRequest, taken: dict[int, int]) -> Compose:
-    if (takes := _TAKES.get(request.action)) is None:
+    """Carry out the action, and return the function that writes its reply."""
+    takes = _TAKES.get(request.action)
+    if takes is None:
         raise UsageError(f"action must be one of {', '.join(_TAKES)}. Only the verifier changes a status.")
-    if extra := [name for name, value in request._asdict().items() if value and name not in ("action", *takes)]:
+    extra = [name for name, value in request._asdict().items() if value and name not in ("action", *takes)]
+    if extra:
         raise UsageError(f"{request.action} takes {', '.join(takes) or 'no other argument'}. Leave out {extra[0]}.")
     if request.action == "next":
         return _next(workspace, caller, taken)
     if request.action == "add":
-        proposal = NewStep(request.title, request.requirement, request.checks)
-        return _added(editing.add(workspace, caller, [proposal], request.after or ""))
+        new_step = NewStep(request.title, request.requirement, request.checks)
+        return _added(editing.add(workspace, caller, [new_step], request.after or ""))
     if not request.id:
         raise UsageError(f'{request.action} needs the id of a step. step(action="next") gives yours.')
     if request.action == "split":
@@ -71,12 +80,15 @@ def _act(workspace: Workspace, caller: Caller, request: StepRequest, taken: dict
 
 
 def _next(workspace: Workspace, caller: Caller, taken: dict[int, int]) -> Compose:
+    """Give the caller the step that it holds, or else start the next, and return the writer of its brief."""
     with _taking:
         with board_of(workspace.store, write=False) as board:
-            mine = [one for one in board.in_order() if one.status == "active" and taken.get(one.id) == one.attempt]
-            held = views.held_by(workspace, board, caller) or ([] if caller.conversation else mine)
+            held = views.held_by(workspace, board, caller)
+            if not held and not caller.conversation:
+                active = [step for step in board.in_order() if step.status == "active"]
+                held = [step for step in active if taken.get(step.id) == step.attempt]
         if held:
-            leases.keep_alive(workspace, held[0])
+            leases.renew_lease(workspace, held[0])
         step = held[0] if held else leases.start_next(workspace, caller)
         if step and not caller.conversation:
             taken[step.id] = step.attempt
@@ -89,5 +101,6 @@ def _next(workspace: Workspace, caller: Caller, taken: dict[int, int]) -> Compos
 
 def _added(steps: Sequence[Step]) -> Compose:
     ids = [step.id for step in steps]
-    text = f'Added step{"s" * (len(ids) > 1)} {", ".join(map(str, ids))}. step(action="next") takes the next.'
+    noun = "steps" if len(ids) > 1 else "step"
+    text = f'Added {noun} {", ".join(map(str, ids))}. step(action="next") takes the next.'
     return lambda allowance: Draft(allowance.clip(text), {"steps": ids})

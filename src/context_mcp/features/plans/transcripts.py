@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 _CHUNK_BYTES = 262_144
@@ -11,13 +12,19 @@ _SHUFFLE_SECONDS = 600  # Lines are not quite in order of time.
 
 
 class TranscriptSpan(NamedTuple):
+    """The most tokens that a context held during some time, and the kinds of overflow that it had."""
+
     peak_tokens: int
     overflows: list[str]
 
 
 def read_span(path: str, since: float, until: float) -> TranscriptSpan:
-    """A line without a time counts, since a doubt must not pass a step."""
-    peak, overflows = 0, set()
+    """Return what the transcript at `path` shows between two times.
+
+    A line without a time is counted, so that an overflow is never missed for lack of one.
+    """
+    peak = 0
+    overflows = set()
     for entry in _entries_from_end(path):
         at = _time_of(entry)
         if at is not None and at < since - _SHUFFLE_SECONDS:
@@ -32,9 +39,10 @@ def read_span(path: str, since: float, until: float) -> TranscriptSpan:
 
 
 def current_tokens(path: str) -> int:
-    """What the context holds now; 0 if that is not known."""
+    """Return how many tokens the context holds now, or 0 if that is not known."""
     for entry in _entries_from_end(path):
-        if (tokens := _tokens_of(entry)) or entry.get("subtype") == "compact_boundary":
+        tokens = _tokens_of(entry)
+        if tokens or entry.get("subtype") == "compact_boundary":
             return tokens
     return 0
 
@@ -46,13 +54,13 @@ def _says_too_long(entry: dict[str, Any]) -> bool:
 def _tokens_of(entry: dict[str, Any]) -> int:
     message = entry.get("message")
     usage = message.get("usage") if isinstance(message, dict) else None
-    counts = [usage.get(key) for key in _USAGE] if isinstance(usage, dict) else []
+    if not isinstance(usage, dict):
+        return 0
+    counts = [usage.get(key) for key in _USAGE]
     return sum(count for count in counts if isinstance(count, int) and 0 <= count < 10**12)
 
 
 def _time_of(entry: dict[str, Any]) -> float | None:
-    from datetime import datetime
-
     try:
         return datetime.fromisoformat(entry["timestamp"]).timestamp()
     except (KeyError, TypeError, ValueError, OverflowError, OSError):
@@ -60,6 +68,7 @@ def _time_of(entry: dict[str, Any]) -> float | None:
 
 
 def _entries_from_end(path: str) -> Iterator[dict[str, Any]]:
+    """Yield the entries that tell of usage, a compaction or an error, newest first."""
     for line in _lines_from_end(path):
         if b'"usage"' in line or b"compact_boundary" in line or b"isApiErrorMessage" in line:
             try:
@@ -75,7 +84,8 @@ def _lines_from_end(path: str) -> Iterator[bytes]:
         if not os.path.isfile(path):  # A pipe would never end.
             return
         with open(path, "rb") as file:
-            end, rest = file.seek(0, os.SEEK_END), b""
+            end = file.seek(0, os.SEEK_END)
+            rest = b""  # The end of a line that begins in an earlier chunk.
             while end:
                 start = file.seek(max(0, end - max(_CHUNK_BYTES, len(rest))))
                 rest, *lines = (file.read(end - start) + rest).split(b"\n")

@@ -1,5 +1,6 @@
-"""The plan as data and in words, for a command, a tool or a page. Nothing here changes it."""
+"""Describe the plan as JSON records and as sentences, for a command, a tool or a page. Nothing here changes it."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -17,19 +18,22 @@ _MOST_NAMED = 5
 
 
 def plan_record(board: Board, *, logs: bool = False) -> Record:
+    """Return all steps in order, as `plan show --json` prints them. With `logs`, each has its log."""
     history: dict[int, list[Transition]] = {}
-    for one in steps.history(board.connection):
-        history.setdefault(one.step, []).append(one)
+    for entry in steps.history(board.connection):
+        history.setdefault(entry.step, []).append(entry)
     return {"steps": [_record(board, step, history.get(step.id, []), logs) for step in board.in_order()]}
 
 
 def step_record(board: Board, step: Step, *, logs: bool = False) -> Record:
+    """Return one step in the form that `plan_record` gives it."""
     return _record(board, step, steps.history(board.connection, step.id), logs)
 
 
 def _record(board: Board, step: Step, history: Sequence[Transition], logs: bool) -> Record:
     blocker = board.blocker(step)
-    record = {
+    latest = last_outcome(history)
+    record: Record = {
         "id": step.id,
         "title": step.title,
         "status": step.status,
@@ -39,23 +43,58 @@ def _record(board: Board, step: Step, history: Sequence[Transition], logs: bool)
         "depth": len(board.lineage(step)) - 1,
         "after": step.after or None,
         "blocked_by": blocker.id if blocker else None,
-        "sizes": step.sizes or None,
+        "sizes": step.splits_step_id or None,
         "primer": step.primer,
         "attempts": step.attempt,
         "failures": step.failures,
         "holder": (step.holder or None) if step.status == "active" else None,
         "worktree": step.worktree or None,
-        "evidence": latest.evidence if (latest := last_outcome(history)) else None,
+        "evidence": latest.evidence if latest else None,
     }
-    return {**record, "log": [_logged(one) for one in history]} if logs else record
+    if logs:
+        record["log"] = [_logged(entry) for entry in history]
+    return record
 
 
-def _logged(one: Transition) -> Record:
-    return {**one._asdict(), "at": datetime.fromtimestamp(one.at, UTC).isoformat(timespec="seconds")}
+def _logged(entry: Transition) -> Record:
+    return {**entry._asdict(), "at": datetime.fromtimestamp(entry.at, UTC).isoformat(timespec="seconds")}
+
+
+def describe_step(record: Record) -> str:
+    """Return the text of `plan show ID` for a step's record, which must have its log."""
+    lines = [f"Step {record['id']}: {record['title']}"]
+    shown = {**record, "checks": ", ".join(record["checks"])}
+    for key in ("status", "requirement", "checks", "parent", "after", "sizes", "primer", "holder", "worktree"):
+        if shown[key]:
+            lines.append(f"{key.capitalize()}: {shown[key]}")
+    for entry in record["log"]:
+        lines.append(f"\n{entry['at']} {entry['event']} by {entry['actor']}, now {entry['after']}")
+        lines += [textwrap.indent(text, "  ") for text in _evidence_lines(entry["evidence"]) if text]
+    return "\n".join(lines)
+
+
+def _evidence_lines(evidence: Record) -> list[str]:
+    lines = []
+    rest = dict(evidence)
+    if isinstance(rest.get("checks"), dict):  # A start records the commands, and a claim their results.
+        lines += [f"Pinned {name}: {command}" for name, command in rest.pop("checks").items()]
+    lines.append(findings(rest, passed=True))
+    if rest.pop("unchanged", False):
+        lines.append(UNCHANGED)
+    if window := rest.get("window"):
+        facts = [window["state"], *window["causes"]]
+        if window["peak_share"] is not None:
+            facts.append(f"peak {window['peak_share']:.0%}")
+        lines.append(f"Context: {', '.join(facts)}")
+    for key, value in rest.items():
+        if value and key not in ("reason", "checks", "window"):
+            text = ", ".join(map(str, value)) if isinstance(value, list) else value
+            lines.append(f"{key.replace('_', ' ').capitalize()}: {text}")
+    return lines
 
 
 def held_by(workspace: Workspace, board: Board, caller: Caller) -> list[Step]:
-    """The active steps of the caller's conversation, else the one that a runner started for this process."""
+    """Return the active steps of the caller's conversation, or else the one that `CONTEXT_MCP_STEP` names."""
     if caller.remote:
         return []
     active = [step for step in board.in_order() if step.status == "active"]
@@ -65,17 +104,24 @@ def held_by(workspace: Workspace, board: Board, caller: Caller) -> list[Step]:
 
 
 def check_names(step: Step) -> list[str]:
-    """Those pinned, once it has started. A sizing step runs none."""
-    return [] if step.sizes else list(step.terms["checks"] if step.terms else step.checks)
+    """Return the names of a step's checks: the pinned ones once it has started, and none for a sizing step."""
+    if step.splits_step_id:
+        return []
+    return list(step.pinned["checks"] if step.pinned else step.checks)
 
 
 def last_outcome(history: Sequence[Transition]) -> Transition | None:
-    """The latest verdict, or word of a person. Starting, splitting and giving up decide nothing."""
-    return next((one for one in reversed(history) if one.event not in ("added", "started", "released", "split")), None)
+    """Return the latest entry that is a verdict or a person's decision, or None."""
+    return next(
+        (entry for entry in reversed(history) if entry.event not in ("added", "started", "released", "split")), None
+    )
 
 
 def findings(evidence: Mapping[str, Any], *, passed: bool = False) -> str:
-    """The reason and the checks of some evidence. Only `passed` shows the output of those that passed."""
+    """Return the reason and the check results in `evidence` as text, with the failed checks last.
+
+    The output of a failed check is always shown, and that of the others only with `passed`.
+    """
     lines = [f"Reason: {evidence['reason']}"] if evidence.get("reason") else []
     for result in sorted(evidence.get("checks", ()), key=lambda result: not result["passed"]):
         lines.append(f"Check {result['name']}: {'passed' if result['passed'] else 'failed, ' + result['problem']}")
@@ -95,7 +141,7 @@ def _outcome(step: Step, event: str, evidence: Mapping[str, Any]) -> str:
         return f"Step {step.id} is {'already done' if event == 'already done' else 'done'}."
     cause = {
         "overflowed": f"the context overflowed ({', '.join(evidence['window']['causes'])})",
-        "failed": f"claim {step.failures} of {step.terms['max_attempts']} failed",
+        "failed": f"claim {step.failures} of {step.pinned['max_attempts']} failed",
     }.get(event, "it cannot be verified")
     sequel = {
         "open": "It stays open: mend it and claim again.",
@@ -105,16 +151,24 @@ def _outcome(step: Step, event: str, evidence: Mapping[str, Any]) -> str:
 
 
 def why_none_is_ready(board: Board) -> str:
+    """Explain why there is no step to take, naming the steps that are in the way."""
     if not board.steps:
         return "There is no plan. Add a step first."
     left = [step for step in board.in_order() if step.status not in FINISHED]
     if not left:
         return "The plan is finished."
     labels = {"active": "Held by an agent", "waiting": "Awaiting a person", "open": "Waiting for an earlier step"}
-    groups = {label: [str(one.id) for one in left if one.status == status] for status, label in labels.items()}
-    lists = (
-        f"{label}: {', '.join(ids[:_MOST_NAMED])}{f' and {len(ids) - _MOST_NAMED} more' * (len(ids) > _MOST_NAMED)}."
-        for label, ids in groups.items()
-        if ids
-    )
-    return " ".join(["No step is ready.", *lists])
+    sentences = ["No step is ready."]
+    for status, label in labels.items():
+        ids = [str(step.id) for step in left if step.status == status]
+        if ids:
+            sentences.append(f"{label}: {first_few(ids)}.")
+    return " ".join(sentences)
+
+
+def first_few(names: Sequence[str]) -> str:
+    """Join the first few names with commas, and say how many more there are."""
+    text = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        text += f" and {len(names) - _MOST_NAMED} more"
+    return text

@@ -1,4 +1,4 @@
-"""What the run's agents are sent: a step's brief, and a reviewer's."""
+"""Write the prompts of a run's agents: the one that works on a step, and the one that reviews it."""
 
 import os
 import re
@@ -19,7 +19,8 @@ from context_mcp.features.rules.api import rules_for, rules_reply
 from context_mcp.store.steps import Step
 
 _SIZE = Size(1_000_000, 100_000)  # No client cuts a prompt as it does a tool's result.
-_RULES_SHARE, _TASK_SHARE = 0.4, 0.2
+_RULES_SHARE = 0.4
+_TASK_SHARE = 0.2
 _UNATTENDED = (
     "You are working unattended, and nobody will answer a question. Do this one step, which is already yours, and "
     "take no other. Stop once it is verified or split.\n"
@@ -37,7 +38,9 @@ _VERDICT = (
 
 
 def work_prompt(workspace: Workspace, caller: Caller, step: Step) -> str:
-    brief, opening = step_brief(workspace, caller, step), _UNATTENDED + _entry_files(step)
+    """Return the prompt for the agent that works on a step, and record it in the ledger."""
+    brief = step_brief(workspace, caller, step)
+    opening = _UNATTENDED + _entry_files(step)
 
     def compose(allowance: Allowance) -> Draft:
         draft = brief(allowance.without(opening))
@@ -47,9 +50,11 @@ def work_prompt(workspace: Workspace, caller: Caller, step: Step) -> str:
 
 
 def review_prompt(workspace: Workspace, caller: Caller, step: Step, budget_tokens: int) -> str:
+    """Return and record the reviewer's prompt: the step, its files' rules, and as much diff as fits."""
     with snapshot(workspace, step.worktree) as now:
         files, diff = now.changed_files(step), now.diff(step, "-p")
-    matches, opening = rules_for(workspace, caller, files), _REVIEW + _entry_files(step)
+    matches = rules_for(workspace, caller, files)
+    opening = _REVIEW + _entry_files(step)
     private = workspace.live().listing().private.intersection(files)
     pieces = re.split(r"(?m)^(?=diff --git )", diff)
     patch = "".join(piece for piece in pieces if not _is_about(piece, private))
@@ -57,14 +62,20 @@ def review_prompt(workspace: Workspace, caller: Caller, step: Step, budget_token
     total = max(len(lines), patch.count("\n"))
 
     def quoted(shown: int, names: str) -> str:
-        rest = f"{total - shown:,} more lines are left out. Read the changed files: {names}" * (shown < total)
-        return _DIFF + "".join(lines[:shown]) + rest if lines else _NO_DIFF
+        if not lines:
+            return _NO_DIFF
+        text = _DIFF + "".join(lines[:shown])
+        if shown < total:
+            text += f"{total - shown:,} more lines are left out. Read the changed files: {names}"
+        return text
 
     def compose(allowance: Allowance) -> Draft:
         head = opening + allowance.share(_TASK_SHARE).clip(f"Step {step.id}: {step.title}\n{step.requirement}".strip())
         rules = rules_reply(matches, allowance.share(_RULES_SHARE))
-        head += f"\n{rules.text}" * bool(rules.text)
-        left, names = allowance.without(head + _VERDICT), allowance.share(0.1).clip(", ".join(files))
+        if rules.text:
+            head += f"\n{rules.text}"
+        left = allowance.without(head + _VERDICT)
+        names = allowance.share(0.1).clip(", ".join(files))
         shown = left.most(len(lines), lambda number: quoted(number, names))
         return Draft(head + quoted(shown, names) + _VERDICT, rules.meta)
 
@@ -72,16 +83,18 @@ def review_prompt(workspace: Workspace, caller: Caller, step: Step, budget_token
 
 
 def _entry_files(step: Step) -> str:
-    """A client that is kept from a repository's settings does not load these either."""
+    """Return a line that names the entry files, which a client without the project's settings skips."""
     names = (*CLIENTS["claude"].shared_entry_files, CLIENTS["claude"].fallback_entry)
     present = ", ".join(name for name in names if os.path.isfile(os.path.join(step.worktree, name)))
-    return f"First read the project's instructions, unless you have them: {present}\n" * bool(present) + "\n"
+    if not present:
+        return "\n"
+    return f"First read the project's instructions, unless you have them: {present}\n\n"
 
 
 def _is_about(piece: str, paths: Collection[str]) -> bool:
-    """Git quotes an unusual name in the heading of its piece, with the bytes beyond ASCII in octal."""
+    """Return whether one file's piece of a diff concerns any of `paths`."""
     heading = piece.partition("\n")[0]
-    if heading.endswith('"'):
+    if heading.endswith('"'):  # Git quotes an unusual name, with the bytes beyond ASCII in octal.
         heading = heading[:-1].encode().decode("unicode_escape").encode("latin-1").decode("utf-8", "replace")
     return any(heading.endswith(f"b/{path}") for path in paths)
 
@@ -89,7 +102,7 @@ def _is_about(piece: str, paths: Collection[str]) -> bool:
 def _deliver(
     workspace: Workspace, caller: Caller, tool: str, step: Step, budget: int, compose: Compose, files: Sequence[str]
 ) -> str:
-    """No agent starts without its mandatory snippets: the rest gives way to them."""
+    """Send a prompt with its mandatory snippets, and return its text. The rest shrinks until they fit."""
     registry = Registry(workspace, caller, files=files)
     registry.read_all()
 

@@ -1,4 +1,7 @@
-"""Take each ready step, give it to a fresh agent, and have the verifier judge what comes of it."""
+"""The loop of `plan run`: give each ready step to a fresh agent, verify the result, and have it reviewed.
+
+Which reviews are due is read from the steps' logs, so that none is lost when a run is killed.
+"""
 
 import os
 import re
@@ -24,12 +27,12 @@ from context_mcp.store import contexts, steps
 from context_mcp.store.steps import Step, Transition
 
 _SCHEDULED = Caller("cli")
-_VOUCHED_SECONDS = 120  # Longer than the time between two ticks.
+_LEASE_SECONDS = 120  # Longer than the time between two ticks.
 _LONGEST_OBJECTIONS = 3500
 
 
 class Bounds(NamedTuple):
-    """In place of the configured ones."""
+    """The limits of one run. None stands for the configured value."""
 
     steps: int | None = None
     attempts: int | None = None
@@ -37,6 +40,10 @@ class Bounds(NamedTuple):
 
 
 def run_plan(workspace: Workspace, bounds: Bounds, say: Callable[[str], None]) -> Report:
+    """Work through the plan, and return the report. `say` is called with each line of progress.
+
+    Raises RefusedError if another run is under way here, the settings are not trusted, or there is no agent to run.
+    """
     with job(workspace, "plan run") as running:
         workspace.reload_config()
         if not workspace.loaded.trusted and {"checks", "plan"} & workspace.loaded.needs_trust.keys():
@@ -55,21 +62,28 @@ def run_plan(workspace: Workspace, bounds: Bounds, say: Callable[[str], None]) -
 
 
 class _Run:
+    """The state of one run: its limits, and the steps that it has tried or could not start."""
+
     def __init__(self, workspace: Workspace, running: Job, bounds: Bounds, say: Callable[[str], None]) -> None:
-        self._workspace, self._job, self._say, self._root = workspace, running, say, workspace.locations.root
+        self._workspace = workspace
+        self._job = running
+        self._say = say
+        self._root = workspace.locations.root
         self._plan = plan = workspace.config.plan  # Kept, since an agent may edit the file.
-        self._most_steps, self._most_attempts = bounds.steps or plan.run_steps, bounds.attempts or plan.run_attempts
+        self._most_steps = bounds.steps or plan.run_steps
+        self._most_attempts = bounds.attempts or plan.run_attempts
         self._deadline = time.monotonic() + 60 * (bounds.minutes or plan.run_minutes)
         self._holder = f"run:{os.urandom(4).hex()}"
         self._attempts = Counter[int]()
         self._refused: dict[int, str] = {}
-        # It stays until a run ends with nothing left over, and so dates the work of those that did not.
+        # The marker is deleted only when a run ends with no review due, so its time covers killed runs too.
         self._marker = run_marker(workspace, self._root)
         if not os.path.exists(self._marker):
             write_atomically(self._marker, b"")
         self._since = os.path.getmtime(self._marker)
 
     def work(self) -> Report:
+        """Release what a killed run left, run the loop, and return the report."""
         self._release("the run that held it was killed")
         try:
             ended, is_broken = self._loop(), False
@@ -86,15 +100,15 @@ class _Run:
         return report
 
     def _loop(self) -> str:
+        """Hold reviews and attempt steps until none is left or a limit is reached. Return why it stopped."""
         while time.monotonic() < self._deadline:
             if due := self._reviews_due():
                 self._review(due[0])
                 continue
             with board_of(self._workspace.store, write=False) as board:
-                spent = {*self._refused, *(one for one, used in self._attempts.items() if used >= self._most_attempts)}
-                left = [one.id for one in board.ready() if one.id not in spent]
+                left = [step.id for step in board.ready() if self._may_try(step)]
                 is_full = len(self._attempts) >= self._most_steps
-                wanted = next((one for one in left if not is_full or one in self._attempts), None)
+                wanted = next((step_id for step_id in left if not is_full or step_id in self._attempts), None)
                 others = board.steps.keys() - {wanted}
             if wanted is None:
                 return f"it reached its limit of steps ({self._most_steps})" if left else "no step is left to try"
@@ -108,17 +122,23 @@ class _Run:
                 self._attempt(step)
         return "it reached its time limit"
 
+    def _may_try(self, step: Step) -> bool:
+        return step.id not in self._refused and self._attempts[step.id] < self._most_attempts
+
     def _attempt(self, step: Step) -> None:
+        """Give a step that this run has started to one agent, and judge the result."""
         self._attempts[step.id] += 1
         self._job.doing(f"at step {step.id}")
         self._say(f"Step {step.id}, attempt {self._attempts[step.id]} of {self._most_attempts}: {step.title}")
         outcome = self._agent(step, prompts.work_prompt(self._workspace, _SCHEDULED, step), read_only=False)
-        self._judge(self._now(step), outcome)
+        self._judge(self._latest(step), outcome)
         self._release("its agent has ended")  # It may have taken other steps.
-        self._say(f"Step {step.id} is {self._now(step).status}.")
+        self._say(f"Step {step.id} is {self._latest(step).status}.")
 
     def _judge(self, step: Step, outcome: AgentResult) -> None:
-        workspace, failure = self._workspace, f"The agent failed: {outcome.problem}"
+        """Settle a step after its agent has ended: claim or release it, or check the agent's own claim again."""
+        workspace = self._workspace
+        failure = f"The agent failed: {outcome.problem}"
         if outcome.problem:
             self._say(failure)
         if step.status == "active" and self._is_ours(step):
@@ -134,7 +154,7 @@ class _Run:
                 with suppress(RefusedError):  # A person has overruled it meanwhile.
                     verifier.claim(workspace, _SCHEDULED, step.id, outcome.answer)
         elif not verifier.check_again(workspace, step) and outcome.problem:
-            verified = [one.id for one in reviews_due(workspace, self._since)]
+            verified = [due.id for due in reviews_due(workspace, self._since)]
             if step.id in verified:
                 verifier.object_to(workspace, step, f"{failure}, after its claim.")
 
@@ -142,6 +162,7 @@ class _Run:
         return reviews_due(self._workspace, self._since) if self._plan.review else []
 
     def _review(self, step: Step) -> None:
+        """Have a second agent review a verified step, and record its approval or objections."""
         workspace = self._workspace
         self._job.doing(f"in the review of step {step.id}")
         self._say(f"Step {step.id} is being reviewed.")
@@ -152,13 +173,15 @@ class _Run:
             return  # Cut short by us, so it is still due.
         objections = objections_in(outcome, has_edited=tree_hash(workspace, self._root) != before)
         with suppress(RefusedError):
-            settle(workspace, step, objections)
-        self._say(f"Step {step.id} is {self._now(step).status}. Review: {objections or 'approved.'}")
+            _record_review(workspace, step, objections)
+        self._say(f"Step {step.id} is {self._latest(step).status}. Review: {objections or 'approved.'}")
 
     def _agent(self, step: Step, prompt: str, *, read_only: bool) -> AgentResult:
+        """Run an agent for the step, renewing the lease for as long as it works."""
+
         def tick(seconds: float) -> None:
             with suppress(ContextError):  # A busy store is no reason to end the agent.
-                leases.keep_alive(self._workspace, self._now(step), _VOUCHED_SECONDS)
+                leases.renew_lease(self._workspace, self._latest(step), _LEASE_SECONDS)
             if seconds:
                 self._say(f"Step {step.id}: {seconds / 60:.1f} minutes so far.")
 
@@ -169,18 +192,23 @@ class _Run:
             self._workspace, self._plan, prompt, self._root, seconds, step=bound, read_only=read_only, tick=tick
         )
 
-    def _now(self, step: Step) -> Step:
+    def _latest(self, step: Step) -> Step:
+        """Return the step as the store now has it."""
         with board_of(self._workspace.store, write=False) as board:
             return board.steps[step.id]
 
     def _is_ours(self, step: Step) -> bool:
-        """Started in this worktree by a run, or by a run's agent. The lock shows that no other run is alive."""
+        """Return whether a run, or a run's agent, started the step in this worktree.
+
+        Any run counts, since the job's lock shows that no other is alive.
+        """
         with self._workspace.store.transaction(write=False) as connection:
-            start = [one for one in steps.history(connection, step.id) if one.event == "started"][-1]
+            start = [entry for entry in steps.history(connection, step.id) if entry.event == "started"][-1]
         is_agents = start.actor.partition(" ")[0] == "scheduled" and start.at >= self._since
         return step.worktree == self._root and (start.actor.startswith("run:") or is_agents)
 
     def _release(self, reason: str) -> None:
+        """Release every active step that a run or its agent started here."""
         with self._workspace.store.transaction(write=False) as connection:
             active = steps.all_steps(connection, "active")
         for step in filter(self._is_ours, active):
@@ -188,19 +216,25 @@ class _Run:
 
 
 def reviews_due(workspace: Workspace, since: float) -> list[Step]:
-    """Each step that was verified here unattended and has not been reviewed."""
+    """Return the steps that were verified here unattended since the given time, and have not been reviewed."""
+    due = []
     with board_of(workspace.store, write=False) as board:
-        last = {one.step: one for one in steps.history(board.connection)}
-        return [
-            step
-            for step in board.in_order()
-            if step.worktree == workspace.locations.root and (one := last[step.id]).event == "verified"
-            if one.at >= since and one.evidence["claimed_by"].partition(" ")[0] == "scheduled"
-        ]
+        last_entries = {entry.step: entry for entry in steps.history(board.connection)}
+        for step in board.in_order():
+            if step.worktree != workspace.locations.root:
+                continue
+            last = last_entries[step.id]
+            is_newly_verified = last.event == "verified" and last.at >= since
+            if is_newly_verified and last.evidence["claimed_by"].partition(" ")[0] == "scheduled":
+                due.append(step)
+    return due
 
 
 def objections_in(outcome: AgentResult, *, has_edited: bool) -> str:
-    """Empty only for a plain approval, on the last line, from a reviewer that ended well and changed nothing."""
+    """Return a reviewer's objections, or an empty string if it approves.
+
+    An approval must be on the last line, from a reviewer that ended well and changed no file.
+    """
     if outcome.problem:
         return f"The reviewer failed, which is no approval: {outcome.problem}"
     if has_edited:
@@ -214,10 +248,12 @@ def objections_in(outcome: AgentResult, *, has_edited: bool) -> str:
     return reasons.strip()[:_LONGEST_OBJECTIONS] or "The reviewer objected, and gave no reason."
 
 
-def settle(workspace: Workspace, step: Step, objections: str) -> None:
+def _record_review(workspace: Workspace, step: Step, objections: str) -> None:
+    """Record a review: reopen the step if there are objections, and otherwise log the approval."""
     if objections:
         verifier.object_to(workspace, step, objections)
         return
     with board_of(workspace.store) as board:
-        if (now := board.steps[step.id]).status == "done" and now.attempt == step.attempt:
+        latest = board.steps[step.id]
+        if latest.status == "done" and latest.attempt == step.attempt:
             steps.log(board.connection, Transition(step.id, time.time(), "reviewer", "approved", "done", "done", {}))
