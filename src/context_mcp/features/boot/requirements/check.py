@@ -93,9 +93,8 @@ def _check(workspace: Workspace, caller: Caller, tree: Tree, wanted: Wanted) -> 
     if not wanted:
         return []
     if caller.remote:  # It works on another machine, and must learn nothing about this one.
-        return [
-            f"Not checked for a remote caller: {_first_few((requirement.name for requirement in wanted), _MOST_UNCHECKED)}."
-        ]
+        names = [requirement.name for requirement in wanted]
+        return [f"Not checked for a remote caller: {_first_few(names, _MOST_UNCHECKED)}."]
     declared = _declared(tree, wanted)
     results: dict[str, ProbeResult] = {}
     if servers := _servers(wanted, declared):
