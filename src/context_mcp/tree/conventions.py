@@ -9,7 +9,6 @@ from functools import lru_cache
 
 from context_mcp.tree import formats
 
-DOCUMENT_SUFFIXES = formats.DOCUMENT_SUFFIXES
 MANIFESTS = ("expert.md", "skill.md", "agents.md", "claude.md")  # In order of precedence.
 PACKAGED_MANIFESTS = MANIFESTS[:2]  # Their folder is a unit: it owns its data files, and a copy of it is the same.
 ENTRY_FILES = (

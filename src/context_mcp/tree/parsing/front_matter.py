@@ -91,7 +91,7 @@ def _load_yaml(block: str) -> Any:
 
 
 def _load_toml(block: str) -> Any:
-    import tomllib
+    import tomllib  # As with YAML, hooks on tool events should not pay for a parser.
 
     try:
         data = tomllib.loads(block)
