@@ -30,7 +30,7 @@ class _UnrecordedSender(ReplySender):
     """Renders a reply as for a new conversation, and leaves the store alone."""
 
     def deliver(self, call: Call, compose: Compose) -> Reply:
-        return self._render(call, compose, self.counter(), None, "")[0]
+        return self.preview(call, compose)
 
 
 def try_task(data: DashboardData, query: Query) -> dict[str, Any]:
