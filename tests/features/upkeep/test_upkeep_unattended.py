@@ -37,7 +37,7 @@ def trusted(project, text):
 def test_it_waits_for_conversations_and_for_hours(yard):
     talk(yard, *"abcd")
     skipped = yard.cli("upkeep")
-    assert skipped.returncode == 0 and "4 of the 5 conversations" in skipped.stdout
+    assert skipped.returncode == 0 and "4 conversations since the last run, and it needs 5" in skipped.stdout
     talk(yard, "e")
     assert yard.json("upkeep")["ran"]
     assert "upkeep.hours" in yard.json("upkeep")["reason"]
