@@ -91,7 +91,7 @@ def _untrusted(workspace: Workspace) -> list[tuple[str, str]]:
     """Return the name and event of each action whose command waits for `context-mcp trust`."""
     loaded = workspace.loaded
     asked = [] if loaded.trusted else loaded.needs_trust.get("actions[].command", [])
-    return [(action.name or f"`{action.command[:40]}`", action.on) for action in asked]
+    return [(table["name"] or f"`{table['command'][:40]}`", table["on"]) for table in asked]
 
 
 def _list(workspace: Workspace, as_json: bool) -> None:
