@@ -1,3 +1,4 @@
+import ast
 import json
 import os
 import shutil
@@ -90,9 +91,12 @@ def test_an_approval_of_the_release_stands_until_a_setting_changes(project, befo
 
 def test_an_approval_outlasts_a_version_that_adds_keys(project, tmp_path):
     package = shutil.copytree(CHECKOUT / "src/context_mcp", tmp_path / "later/context_mcp")
-    for module, table in (("plan", "Plan"), ("actions", "Action"), ("boot", "BootSource")):
-        path, header = package / f"config/tables/{module}.py", f"class {table}(Table):\n"
-        path.write_text(path.read_text().replace(header, f"{header}    added: int = 1\n"))
+    path = package / "config/tables.py"
+    tables = ast.parse(path.read_text())
+    classes = {node.name: node for node in tables.body if isinstance(node, ast.ClassDef)}
+    for table in ("Plan", "Action", "BootSource"):
+        classes[table].body += ast.parse("added: int = 1").body
+    path.write_text(ast.unparse(tables))
 
     def is_trusted():
         command = [*COMMAND, "trust", "--json", "--root", project.root]
