@@ -1,4 +1,4 @@
-"""Who asks, and whether they still wait for the answer."""
+"""Who is making a call, and whether they are still waiting for its reply."""
 
 from collections.abc import Callable
 from threading import RLock
@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 
 class Cancellation:
-    """Joins a server, which learns that a client gave up on a call, to the thread that records the call's reply."""
+    """The state that a server shares with the thread that answers a call, in case the client cancels it.
+
+    The sender adds to `undo` as it records replies. On a cancellation the server calls `cancel`, and then
+    `take_back`.
+    """
 
     def __init__(self) -> None:
         self.is_cancelled = False  # The reply may go unread, so the conversation must not be taken to have it.
@@ -15,7 +19,10 @@ class Cancellation:
         self.undo: list[Callable[[], None]] = []  # For each recorded reply, what takes it back.
 
     def cancel(self, *, refund: bool) -> None:
-        """Affects what is recorded from now on, and never waits. `take_back` deals with the rest."""
+        """Mark the call as cancelled, without waiting. With `refund`, its reply is not charged for either.
+
+        This affects only what is recorded from now on.
+        """
         self.is_refunded |= refund
         self.is_cancelled = True
 
@@ -27,6 +34,8 @@ class Cancellation:
 
 
 class Caller(NamedTuple):
+    """Who is making a call, and by what way. An adapter builds one, and passes it down with the call."""
+
     surface: str = "api"  # api, cli, tool, resource, prompt or hook
     principal: str | None = None  # None for a scheduled run, and over HTTP without authentication.
     conversation: str = ""
@@ -38,8 +47,11 @@ class Caller(NamedTuple):
     daily_tokens: int = 0  # The most that the account may be served in a day. Zero for any.
     cancellation: Cancellation | None = None  # Only a server's calls can be cancelled.
     unasked: bool = False  # The reply is pushed: the agent did not ask for it, so it holds nothing private.
-    hurried: bool = False  # A client is held up meanwhile: skip embeddings, and accept a recent list of the rules.
+    hurried: bool = (
+        False  # A client is blocked until the reply: skip embeddings, and accept a recent list of the rules.
+    )
 
     @property
     def sees_private_files(self) -> bool:
+        """Whether private files may be served, which is only to a person on this machine."""
         return self.principal is not None and not self.remote

@@ -1,15 +1,12 @@
-"""The error family. Each message names the input, the problem and the remedy; adapters translate them once."""
+"""The exceptions that a user or an agent can act on.
 
-TYPE_CHECKING = False  # Spares the entry point the import of `typing`.
-if TYPE_CHECKING:
-    from logging import Logger
+Each message names the input, the problem and the remedy. The lower layers raise them, and each adapter translates
+them once: into a tool error, an exit code or a hook's response.
+"""
 
+import logging
 
-def logger(name: str) -> "Logger":
-    """For modules on a hook's path, which import `logging` only once they have something to say."""
-    import logging
-
-    return logging.getLogger(name)
+logger = logging.getLogger
 
 
 class ContextError(Exception):

@@ -12,26 +12,33 @@ _COARSE_CLOCK_NS = 2_000_000_000
 
 
 def fingerprint(path: str) -> str:
-    """A value that changes when the file does: empty if it is absent, UNSETTLED if it is too new to vouch for.
+    """Return a short value that changes when the file does, without reading it. It is empty if the file is absent.
 
-    File systems keep time in ticks, so a second write within one tick could leave no trace.
+    A file that has only just changed gives `TOO_RECENT`. File systems keep time in ticks, so a second write within
+    the same tick could leave no trace.
     """
     try:
         status = os.lstat(path)
     except (OSError, ValueError):
         return ""
     changed = status.st_ctime_ns if os.name == "posix" else status.st_mtime_ns
-    if abs(time.time_ns() - changed) < (_FINE_CLOCK_NS if changed % 1_000_000_000 else _COARSE_CLOCK_NS):
+    # A time in whole seconds suggests a file system that keeps nothing finer.
+    tick = _FINE_CLOCK_NS if changed % 1_000_000_000 else _COARSE_CLOCK_NS
+    if abs(time.time_ns() - changed) < tick:
         return TOO_RECENT
     return f"{status.st_mtime_ns:x}.{changed:x}.{status.st_size:x}.{status.st_ino:x}"
 
 
 def unchanged(path: str, known: str) -> bool:
+    """Return whether the file certainly has not changed since its fingerprint was `known`."""
     return known != TOO_RECENT and fingerprint(path) == known
 
 
 def inside(root: str, path: str) -> str | None:
-    """The path guard: where `path` really is, from `root` with forward slashes; None if that is outside it."""
+    """Return where `path` really is, relative to `root` and with forward slashes, or None if that is outside it.
+
+    Links are followed, so this is the check that keeps reads within the root. `root` must be a real path.
+    """
     try:
         real = os.path.realpath(os.path.join(root, path))
     except (OSError, ValueError):
@@ -56,37 +63,38 @@ def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
 
 
 def write_cache(path: str, data: bytes) -> None:
-    """With a checksum, since a damaged cache may still parse. One that cannot be written is done without."""
+    """Write a cache file with a checksum, since a damaged one might still parse. A failure to write is ignored."""
     with suppress(OSError):
         write_atomically(path, crc32(data).to_bytes(4) + data)
 
 
 def read_cache(path: str) -> bytes | None:
-    """What `write_cache` was given; None if it is missing or damaged."""
+    """Return the data that `write_cache` wrote, or None if the file is missing or damaged."""
     with suppress(OSError), open(path, "rb") as file:
-        checksum, data = file.read(4), file.read()
+        checksum = file.read(4)
+        data = file.read()
         if checksum == crc32(data).to_bytes(4):
             return data
     return None
 
 
 def digest(text: str) -> str:
-    """A short, stable name for some content."""
+    """Return a short hash of `text`, which is the same in every process and version."""
     return blake2b(text.encode("utf-8", "replace"), digest_size=12).hexdigest()
 
 
 def encodable(text: str) -> str:
-    """`text` without the lone surrogates that JSON and command lines allow, and UTF-8 does not."""
+    """Return `text` with `?` for each lone surrogate. JSON and command lines allow those, and UTF-8 does not."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
 def storable(text: str) -> str:
-    """`encodable`, and without the NULs that a store refuses."""
+    """Return `text` as a store accepts it, with lone surrogates and NULs replaced."""
     return encodable(text).replace("\0", "\ufffd")
 
 
 def encoding_of(data: bytes) -> str:
-    """The codec that reads `data` with its byte-order mark, if any, left in place."""
+    """Return the name of the codec that reads `data`. That codec leaves a byte-order mark in place."""
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "utf-16-le" if data[0] == 0xFF else "utf-16-be"
     if data.isascii() or data.startswith(b"\xef\xbb\xbf"):
@@ -97,11 +105,12 @@ def encoding_of(data: bytes) -> str:
         # A UTF-8 file with a stray byte still has more good sequences than bad; Windows-1252 has next to none.
         text = data.decode("utf-8", "replace")
         bad = text.count("\ufffd")
-        return "utf-8" if len(text) - len(text.encode("ascii", "ignore")) > 2 * bad else "cp1252"
+        good = len(text) - len(text.encode("ascii", "ignore")) - bad
+        return "utf-8" if good > bad else "cp1252"
     return "utf-8"
 
 
 def decode(data: bytes) -> str:
-    """The one decoder: any way that people save text gives the same string, with `\\n` line ends."""
+    """Return the text of a file in UTF-8, UTF-16 or Windows-1252, with `\\n` line ends and no byte-order mark."""
     text = data.decode(encoding_of(data), "replace").lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

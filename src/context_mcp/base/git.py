@@ -1,6 +1,7 @@
-"""The one way that git is run: without stdin, and with nothing that a repository could make it execute."""
+"""Run git safely: without stdin, and with the settings off by which a repository could make it execute something."""
 
 import os
+import subprocess
 from collections.abc import Mapping
 
 _TIMEOUT_SECONDS = 120
@@ -19,7 +20,7 @@ class GitError(Exception):
 
 
 def git(folder: str, *arguments: str, variables: Mapping[str, str] | None = None) -> str | None:
-    """What git prints, or None if it is missing or fails."""
+    """Run git in `folder`, with extra environment `variables`. Return its output, or None if it is missing or fails."""
     try:
         return run_git(folder, *arguments, variables=variables)
     except GitError:
@@ -30,8 +31,6 @@ def run_git(
     folder: str, *arguments: str, variables: Mapping[str, str] | None = None, seconds: float = _TIMEOUT_SECONDS
 ) -> str:
     """Return what git prints. Raises GitError if it is missing, fails, or takes longer than `seconds`."""
-    import subprocess  # A hook seldom needs it.
-
     environ = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     environ.update(variables or {})
     try:
@@ -54,7 +53,7 @@ def run_git(
 
 
 def worktrees(folder: str) -> list[str]:
-    """The real paths of the checkouts that git lists for this repository."""
+    """Return the real paths of the checkouts that git lists for the repository that holds `folder`."""
     lines = (git(folder, "worktree", "list", "--porcelain") or "").split("\n")
     return [os.path.realpath(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
 
@@ -62,4 +61,6 @@ def worktrees(folder: str) -> list[str]:
 def settings_environment() -> list[tuple[str, str]]:
     """Return the variables that choose git's settings. What was cached under other values may not hold."""
     names = ("HOME", "XDG_CONFIG_HOME")
-    return sorted(item for item in os.environ.items() if item[0] in names or item[0].startswith("GIT_CONFIG_"))
+    return sorted(
+        (name, value) for name, value in os.environ.items() if name in names or name.startswith("GIT_CONFIG_")
+    )

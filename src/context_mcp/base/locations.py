@@ -1,6 +1,6 @@
-"""Where things are: the root, and the user's cache and state folders. The environment is read here, once.
+"""Where things are: the root, its git checkout, and the user's cache and state folders.
 
-Hooks pass through this module, so it spells out the platforms' folders instead of importing a library for them.
+Hooks load this module, so it spells out each platform's folders instead of importing a library for them.
 """
 
 import os
@@ -13,15 +13,30 @@ from context_mcp.base.files import digest, inside
 FOLDER = ".context-mcp"
 CONFIG = f"{FOLDER}/config.toml"
 STORE = "store.sqlite3"
-FOLLOWING = "following"  # Beside the store while a step of the plan is under way.
+FOLLOWING = "following"  # A file that lies beside the store while a step of the plan is under way.
 
 
 class Locations:
-    """One root, the folders that hold its index and store, and the environment that chose them."""
+    """One root, the folders that hold its index and its store, and the environment that chose them.
 
-    def __init__(self, root: "str | os.PathLike[str] | None" = None, environ: Mapping[str, str] | None = None) -> None:
+    Without a `root`, it is searched for upward from `CLAUDE_PROJECT_DIR` or the working folder. Raises UsageError if
+    the root is not a folder. Nothing is created on disk.
+
+    Attributes:
+        environ: A copy of the given environment, or of the process's. Code that has a `Locations` reads variables
+        here.
+        root: The real path of the folder that is served.
+        main_root: The same folder in the repository's main checkout, if the root is in a worktree.
+        cache: The user's folder for what can be rebuilt. `index` is this root's folder within it.
+        state: The user's folder for what must last. `state_dir` is this repository's folder within it.
+        store: The SQLite file in `state_dir`.
+    """
+
+    def __init__(self, root: str | os.PathLike[str] | None = None, environ: Mapping[str, str] | None = None) -> None:
         self.environ = dict(os.environ if environ is None else environ)
-        given = os.fspath(root) if root is not None else find_root(self.environ.get("CLAUDE_PROJECT_DIR") or ".")
+        if root is None:
+            root = find_root(self.environ.get("CLAUDE_PROJECT_DIR") or ".")
+        given = os.fspath(root)
         self.root = os.path.realpath(given)
         if not os.path.isdir(self.root):
             raise UsageError(f"The root {given} is not a folder. Pass the repository's folder as --root.")
@@ -32,33 +47,37 @@ class Locations:
         self.store = os.path.join(self.state_dir, STORE)
 
     def flag(self, name: str) -> bool:
+        """Return whether an environment variable is switched on: set, and not to 0, false or no."""
         return self.environ.get(name, "").lower() not in ("", "0", "false", "no")
 
     @property
     def offline(self) -> bool:
+        """Whether downloads are forbidden."""
         return self.flag("CONTEXT_MCP_OFFLINE")
 
     @property
     def database_url(self) -> str:
-        """Empty for the embedded store."""
+        """The URL of a PostgreSQL store. It is empty if the store is SQLite."""
         return self.environ.get("CONTEXT_MCP_DATABASE_URL", "").strip()
 
     @property
     def principal(self) -> str | None:
-        """Whom local calls run for: nobody, in a scheduled run."""
+        """The person whom local calls run for, or None in a scheduled run."""
         return None if self.flag("CONTEXT_MCP_SCHEDULED") else self.user
 
     @property
     def agent(self) -> str:
+        """The name of the agent whose boot entries and memories apply, if there is one."""
         return self.environ.get("CONTEXT_MCP_AGENT", "")
 
     @property
     def user(self) -> str:
+        """The local user's name."""
         for name in ("LOGNAME", "USER", "USERNAME"):
             if self.environ.get(name):
                 return self.environ[name]
         try:
-            import pwd
+            import pwd  # Windows has no such module.
 
             return pwd.getpwuid(os.getuid()).pw_name
         except (ImportError, KeyError):  # A container's user may have no name.
@@ -66,7 +85,7 @@ class Locations:
 
 
 def find_root(start: str) -> str:
-    """The nearest folder upward that has `.context-mcp/` or `.git`, else `start`."""
+    """Return the nearest folder from `start` upward that has `.context-mcp/` or `.git`, or else `start`."""
     for folder in upward(os.path.realpath(start)):
         if os.path.isdir(os.path.join(folder, FOLDER)) or os.path.lexists(os.path.join(folder, ".git")):
             return folder
@@ -74,27 +93,28 @@ def find_root(start: str) -> str:
 
 
 def upward(folder: str) -> list[str]:
-    """`folder`, then each folder above it."""
+    """Return `folder`, followed by each folder above it."""
     folders = [folder]
-    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
-        folders.append(parent)
+    while os.path.dirname(folder) != folder:
+        folder = os.path.dirname(folder)
+        folders.append(folder)
     return folders
 
 
 def checkout_of(folder: str) -> str | None:
-    """The top of the git checkout that holds `folder`."""
+    """Return the top of the git checkout that holds `folder`, or None if it is in none."""
     return next((top for top in upward(folder) if os.path.lexists(os.path.join(top, ".git"))), None)
 
 
 def git_folder(checkout: str) -> str:
-    """The checkout's own git folder, which a worktree or a submodule names in a file."""
+    """Return the checkout's own git folder. In a worktree or a submodule, `.git` is a file that names it."""
     entry = os.path.join(checkout, ".git")
     pointer = _first_line(entry).removeprefix("gitdir:").strip()
     return os.path.realpath(os.path.join(checkout, pointer)) if pointer else entry
 
 
 def common_git_folder(checkout: str) -> str:
-    """The git folder that all of a repository's worktrees share."""
+    """Return the git folder that the checkout shares with the repository's other worktrees."""
     own = git_folder(checkout)
     listed = os.path.realpath(os.path.join(own, _first_line(os.path.join(own, "gitdir"))))
     common = os.path.dirname(os.path.dirname(own))
@@ -104,10 +124,14 @@ def common_git_folder(checkout: str) -> str:
 
 
 def root_for(root: str, workdir: str) -> str:
-    """The same folder as `root` in the worktree that holds `workdir`, if git lists that for this repository."""
+    """Return the folder that corresponds to `root` in the worktree that holds `workdir`.
+
+    If `workdir` is not in another worktree that git lists for this repository, return `root` itself.
+    """
     if not workdir or "\0" in workdir:
         return root
-    ours, theirs = checkout_of(root), checkout_of(os.path.realpath(os.path.join(root, workdir)))
+    ours = checkout_of(root)
+    theirs = checkout_of(os.path.realpath(os.path.join(root, workdir)))
     if ours is None or theirs is None or theirs == ours:
         return root
     same = os.path.normpath(os.path.join(theirs, os.path.relpath(root, ours)))
@@ -116,7 +140,7 @@ def root_for(root: str, workdir: str) -> str:
 
 
 def _main_checkout(root: str) -> str:
-    """The same folder as `root`, in the repository's main checkout."""
+    """Return the folder that corresponds to `root` in the repository's main checkout."""
     checkout = checkout_of(root)
     if checkout is None:
         return root
@@ -136,12 +160,13 @@ def _first_line(path: str) -> str:
 
 
 def folder_name(path: str) -> str:
-    """The name of a root's folder in the cache or state folder: its own name, then a digest of its path."""
-    readable = "".join(c if c.isascii() and c.isalnum() else "-" for c in os.path.basename(path))
+    """Return the name of a root's folder under the cache or state folder: its own name and a digest of its path."""
+    readable = "".join(char if char.isascii() and char.isalnum() else "-" for char in os.path.basename(path))
     return f"{readable[:40].strip('-') or 'root'}-{digest(ascii(os.path.normcase(path)))[:16]}"
 
 
 def _user_folders(environ: Mapping[str, str]) -> tuple[str, str]:
+    """Return the user's cache folder and state folder."""
     home = environ.get("HOME") or os.path.expanduser("~")
     if own := environ.get("CONTEXT_MCP_HOME"):
         base = os.path.abspath(os.path.expanduser(own))

@@ -2,4 +2,7 @@
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a phrase such as "1 step" or "1,200 steps". Pass `plural` if it is not `noun` with an s."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"

@@ -42,7 +42,7 @@ _SECRET_FOLDER = r"(?i)/\.(?:ssh|aws|gnupg|kube|docker)/(?!.*\.md$)"
 
 
 def redact(text: str, replacement: Callable[[str], str] = lambda _secret: REDACTED) -> str:
-    """`text` with everything that looks like a credential replaced by what `replacement` makes of it."""
+    """Return `text` with each thing that looks like a credential replaced by what `replacement` returns for it."""
 
     def hide(match: re.Match[str]) -> str:
         start, end = match.span("secret")
@@ -56,4 +56,5 @@ def redact(text: str, replacement: Callable[[str], str] = lambda _secret: REDACT
 
 
 def is_secret_file(path: str) -> bool:
+    """Return whether a path, written with forward slashes, names a kind of file that usually holds secrets."""
     return bool(re.match(_SECRET_NAME, path.rpartition("/")[2]) or re.search(_SECRET_FOLDER, f"/{path}"))

@@ -11,6 +11,7 @@ _PLAIN_VARIABLE = "CONTEXT_MCP_ALLOW_HTTP"
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether `host`, a name or an IP address, means this machine."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -18,13 +19,16 @@ def is_loopback(host: str) -> bool:
 
 
 def server_url(given: str, environ: Mapping[str, str]) -> SplitResult:
-    """The `/mcp` address of the server at `given`, if a token may go there."""
+    """Return the `/mcp` address of the server at `given`.
+
+    Raises UsageError if `given` is malformed, or if a token sent there would cross the network unencrypted.
+    """
     try:
         url = urlsplit(given.strip())
-        is_sound = url.scheme in ("http", "https") and url.port != 0 and not set(url.geturl()) & set(" $@?#")
+        is_well_formed = url.scheme in ("http", "https") and url.port != 0 and not set(url.geturl()) & set(" $@?#")
     except ValueError:
-        is_sound = False
-    if not (is_sound and url.hostname and given.isascii() and given.isprintable()):
+        is_well_formed = False
+    if not (is_well_formed and url.hostname and given.isascii() and given.isprintable()):
         raise UsageError(
             f"--url takes an address such as https://context.example/mcp, with no query or password. "
             f"The token goes in {TOKEN_VARIABLE}."

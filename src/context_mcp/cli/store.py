@@ -1,10 +1,11 @@
-"""The `store` commands."""
+"""The `store` commands: `status`, `export`, `import` and `adopt`."""
 
 import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from tempfile import mkstemp
 from typing import Annotated, TextIO
 
 import typer
@@ -13,7 +14,11 @@ from context_mcp.base.errors import StoreError, UsageError
 from context_mcp.base.files import encoding_of
 from context_mcp.base.plurals import counted
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table, printable
+from context_mcp.store import contexts
+from context_mcp.store.adoption import adopt_store
 from context_mcp.store.database import PATIENT_SECONDS
+from context_mcp.store.recovery import choose_orphan, store_notices
+from context_mcp.store.transfer import count_rows, export_lines, import_lines
 
 app = typer.Typer(help="Inspect, back up and move the store.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -21,19 +26,19 @@ app = typer.Typer(help="Inspect, back up and move the store.", no_args_is_help=T
 @app.command()
 def status(root: Root = None, as_json: Json = False) -> None:
     """Say which engine holds the store, whether it answers, and how many rows it has, awaits and has lost."""
-    from context_mcp.store.recovery import store_notices
-    from context_mcp.store.transfer import count_rows
-
     with opened(root) as workspace:
-        store, backlog, problem = workspace.store, workspace.sender.ledger.backlog, None
+        store = workspace.store
+        backlog = workspace.sender.ledger.backlog
+        tables = {}
+        problem = None
         try:
             tables = count_rows(store)
         except StoreError as error:
-            tables, problem = {}, error
+            problem = error
         spool = {"waiting": len(backlog.waiting()), "limit": store.spool_rows, "lost": backlog.lost}
         notices = store_notices(workspace.locations)
         if as_json:
-            report = {"engine": store.engine, "path": store.name, "problem": problem and str(problem)}
+            report = {"engine": store.engine, "path": store.name, "problem": str(problem) if problem else None}
             print_json({**report, "tables": tables, "spool": spool, "notices": notices})
         else:
             print(printable(f"Store: {store.name} ({store.engine})"))
@@ -53,21 +58,23 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a snapshot of the store as JSON lines. It holds everyone's private memories."""
-    from context_mcp.store.transfer import export_lines
-
     with opened(root) as workspace:
         ledger = workspace.sender.ledger
         if ledger.backlog.waiting(1):
             with suppress(StoreError), ledger.writing(PATIENT_SECONDS):
-                pass
+                pass  # Opening the transaction takes the spooled rows in, so that the export has them.
         rows = 0
         with _writing(file) as stream:
             for line in export_lines(workspace.store):
-                rows += line.startswith("[")
+                if line.startswith("["):  # A row, and not a header.
+                    rows += 1
                 stream.write(f"{line}\n")
-    if file != "-" and as_json:
+    if file == "-":
+        return
+    if as_json:
         print_json({"file": file, "rows": rows})
-    elif file != "-":
+    else:
+        # The device may be stdout itself, where the message would spoil the export.
         print(printable(f"Exported {rows:,} rows to {file}."), file=sys.stderr if _is_device(file) else sys.stdout)
 
 
@@ -79,9 +86,6 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Fill the store from an export of either engine: all of it, or nothing."""
-    from context_mcp.store import contexts
-    from context_mcp.store.transfer import import_lines
-
     with opened(root) as workspace:
         store = workspace.store
         tables = import_lines(store, _lines(file), "The input" if file == "-" else file, replace=replace)
@@ -102,9 +106,6 @@ def adopt(
     as_json: Json = False,
 ) -> None:
     """Take over the memories, plans and ledger that this repository had before it was moved or renamed."""
-    from context_mcp.store.adoption import adopt_store
-    from context_mcp.store.recovery import choose_orphan
-
     with opened(root) as workspace:
         orphan = choose_orphan(workspace.locations, store)
         added = adopt_store(workspace.locations, workspace.store, orphan)
@@ -122,14 +123,13 @@ def adopt(
 
 
 def _is_device(file: str) -> bool:
+    """Return whether `file` exists and is not an ordinary file, as with `/dev/stdout` or a pipe."""
     return os.path.exists(file) and not os.path.isfile(file)
 
 
 @contextmanager
 def _writing(file: str) -> Iterator[TextIO]:
-    """An earlier backup is replaced only by a whole one."""
-    from tempfile import mkstemp
-
+    """Open `file`, or stdout for `-`, for an export. An existing file is replaced only once the new one is whole."""
     if file == "-":
         yield sys.stdout
         return
@@ -154,6 +154,7 @@ def _writing(file: str) -> Iterator[TextIO]:
 
 
 def _lines(file: str) -> Iterator[str]:
+    """Yield the lines of `file`, or of stdin for `-`. It may be in UTF-16, as PowerShell's redirection writes it."""
     try:
         with open(sys.stdin.fileno() if file == "-" else file, "rb", closefd=file != "-") as stream:
             encoding = encoding_of(stream.peek(2)[:2])

@@ -8,6 +8,7 @@ import typer
 
 from context_mcp.base.errors import UsageError
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table
+from context_mcp.store import credentials
 
 app = typer.Typer(help="Manage the bearer tokens that `serve --http --auth` accepts.", no_args_is_help=True)
 
@@ -22,8 +23,6 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Make a token, and show it once."""
-    from context_mcp.store import credentials
-
     if scheduled == (principal is not None):
         raise UsageError("Pass either --principal NAME or --scheduled.")
     with opened(root) as workspace, workspace.store.transaction() as connection:
@@ -38,19 +37,14 @@ def create(
 @app.command("list")
 def list_tokens(root: Root = None, as_json: Json = False) -> None:
     """List the tokens by id, revoked ones too."""
-    from context_mcp.store import credentials
-
     with opened(root) as workspace, workspace.store.transaction(write=False) as connection:
         found = credentials.every(connection)
     if as_json:
-        print_json({"tokens": [one._asdict() for one in found]})
+        print_json({"tokens": [credential._asdict() for credential in found]})
     elif not found:
         print("There are no tokens. Make one with `context-mcp token create --principal NAME`.")
     else:
-        rows = [
-            (one.id, one.principal or "(scheduled)", "yes" * one.operator, one.agent, *map(_day, one[-2:]))
-            for one in found
-        ]
+        rows = [_row(credential) for credential in found]
         print_table(("Id", "Principal", "Operator", "Agent", "Created", "Revoked"), rows)
 
 
@@ -61,14 +55,24 @@ def revoke(
     as_json: Json = False,
 ) -> None:
     """Refuse a token from its next request on."""
-    from context_mcp.store import credentials
-
     with opened(root) as workspace, workspace.store.transaction() as connection:
         revoked = credentials.revoke(connection, token_id.strip())
     if as_json:
         print_json(revoked._asdict())
     else:
         print(f"Revoked {revoked.id}.")
+
+
+def _row(credential: credentials.Credential) -> tuple[str, ...]:
+    """Return a token's cells in the table that `token list` prints."""
+    return (
+        credential.id,
+        credential.principal or "(scheduled)",
+        "yes" if credential.operator else "",
+        credential.agent,
+        _day(credential.created_at),
+        _day(credential.revoked_at),
+    )
 
 
 def _day(at: float | None) -> str:

@@ -1,25 +1,24 @@
-"""The `trust` command."""
+"""The `trust` command, which shows what a repository asks to run and records a person's approval of it."""
 
 import json
 import re
 import shlex
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
 
 import typer
 
 from context_mcp.base.errors import RefusedError
 from context_mcp.base.locations import CONFIG
 from context_mcp.cli.common import Json, Root, opened
-from context_mcp.config.loading import why_trust, written_lifetimes
+from context_mcp.config.loading import LoadedConfig, why_trust, written_lifetimes
+from context_mcp.config.tables import Config
+from context_mcp.features.boot.api import Server, servers_to_probe
 from context_mcp.store.trust import approve, is_trusted
 
-if TYPE_CHECKING:
-    from context_mcp.features.boot.api import Server
-
 # A variable's value is often a secret, and is not shown; but these decide which code a command runs.
-_STEERING = r"PATH|HOME|(?:BASH_)?ENV|(?:LD|DYLD)_\w+|PYTHON\w+|NODE_(?:OPTIONS|PATH)|(?:RUBY|PERL5)(?:OPT|LIB)"
+_SHOWN_VARIABLES = r"PATH|HOME|(?:BASH_)?ENV|(?:LD|DYLD)_\w+|PYTHON\w+|NODE_(?:OPTIONS|PATH)|(?:RUBY|PERL5)(?:OPT|LIB)"
 
 
 def trust(
@@ -29,8 +28,6 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Review and approve the commands, servers and settings that a repository may not use by itself."""
-    from context_mcp.features.boot.api import servers_to_probe
-
     with opened(root) as workspace:
         if revoke:
             approve(workspace.store, [])
@@ -38,14 +35,12 @@ def trust(
             return
         servers = workspace.live().read(servers_to_probe)
         loaded = workspace.loaded
-        digests = [loaded.trust_digest] * bool(loaded.needs_trust) + [server.digest for server in servers]
+        digests = [server.digest for server in servers]
+        if loaded.needs_trust:
+            digests.append(loaded.trust_digest)
         waiting = {digest for digest in digests if not is_trusted(workspace.store, digest)}
         if not as_json:
-            if loaded.needs_trust:
-                _show(f"{CONFIG}{_state(loaded.trust_digest in waiting)}", _settings(loaded.needs_trust))
-            for server in servers:
-                title = f"MCP server {server.name} in {server.source}, to be probed{_state(server.digest in waiting)}"
-                _show(title, _server_lines(server))
+            _show_request(loaded, servers, waiting)
         may_ask = not as_json and sys.stdin is not None and sys.stdin.isatty()
         trusted = not waiting or yes or (may_ask and typer.confirm("Trust exactly this?"))
         if trusted and (waiting or yes):
@@ -57,6 +52,15 @@ def trust(
             raise RefusedError("Not trusted. Pass --yes to approve without a prompt.")
         if not as_json:
             print("Trusted. A change to any of this will ask again." if digests else "Nothing here needs trust.")
+
+
+def _show_request(loaded: LoadedConfig, servers: Sequence[Server], waiting: set[str]) -> None:
+    """Print all that an approval would cover. `waiting` has the digests of what is not yet approved."""
+    if loaded.needs_trust:
+        _show(f"{CONFIG}{_state(loaded.trust_digest in waiting)}", _settings(loaded.needs_trust))
+    for server in servers:
+        title = f"MCP server {server.name} in {server.source}, to be probed{_state(server.digest in waiting)}"
+        _show(title, _server_lines(server))
 
 
 def _state(is_waiting: bool) -> str:
@@ -71,23 +75,23 @@ def _show(title: str, lines: Iterator[str]) -> None:
 
 
 def _visible(text: str) -> str:
-    """Names each character that could hide part of a command, including those that reverse or have no width."""
-    return "".join(one if one.isprintable() else f"<U+{ord(one):04X}>" for one in text)
+    """Return `text` with a code such as `<U+001B>` for each character that could hide part of a command."""
+    return "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in text)
 
 
 def _settings(asked: dict[str, Any]) -> Iterator[str]:
-    """A table's defaults are left out, or they would bury the one command that is to be read."""
-    from context_mcp.config.schema import Config
-
-    defaults = Config().model_dump(mode="json")
+    """Yield the lines that show the `asked` settings. A table's defaults are left out, so that a change stands out."""
+    defaults = Config()._asdict()
     for key, value in asked.items():
-        if isinstance(usual := defaults.get(key), dict):
-            value = {name: one for name, one in value.items() if name not in usual or one != usual[name]}
+        default = defaults.get(key)
+        if isinstance(default, tuple):  # A table.
+            value = {name: setting for name, setting in value.items() if setting != getattr(default, name)}
         yield f"{key} {why_trust(key)}:"
         yield from (f"  {line}" for line in _leaves(key.partition("[]")[0], value))
 
 
 def _leaves(name: str, value: Any) -> Iterator[str]:
+    """Yield a `name = value` line for each value nested in `value`, except empty ones."""
     if isinstance(value, dict):
         for key, inner in value.items():
             if inner not in ("", [], None):
@@ -95,18 +99,27 @@ def _leaves(name: str, value: Any) -> Iterator[str]:
     elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
         for number, item in enumerate(value, 1):
             yield from _leaves(f"{name}[{number}]", item)
+    elif isinstance(value, str):
+        yield f"{name} = {value}"
     else:
-        yield f"{name} = {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        yield f"{name} = {json.dumps(value, ensure_ascii=False)}"
 
 
-def _described(server: "Server") -> dict[str, Any]:
-    env = [f"{name}={value}" if re.fullmatch(_STEERING, name, re.I) else name for name, value in server.env.items()]
+def _described(server: Server) -> dict[str, Any]:
+    """Return a server's settings without the values of its headers and variables, which may be secrets."""
+    env = [
+        f"{name}={value}" if re.fullmatch(_SHOWN_VARIABLES, name, re.I) else name for name, value in server.env.items()
+    ]
     plain = {key: getattr(server, key) for key in ("name", "source", "command", "args", "cwd", "url")}
     return plain | {"env": env, "headers": list(server.headers), "reads": list(server.placeholders)}
 
 
-def _server_lines(server: "Server") -> Iterator[str]:
-    yield f"runs: {shlex.join([server.command, *server.args])}" if server.command else f"connects to: {server.url}"
+def _server_lines(server: Server) -> Iterator[str]:
+    """Yield the lines that show what probing a server would run, or connect to."""
+    if server.command:
+        yield f"runs: {shlex.join([server.command, *server.args])}"
+    else:
+        yield f"connects to: {server.url}"
     if server.cwd:
         yield f"in: {server.cwd}"
     described = _described(server)

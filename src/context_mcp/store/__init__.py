@@ -1,1 +1,10 @@
-"""The state that outlives a process: one database for each repository, shared by servers, hooks and commands."""
+"""The state that outlives a process: one database for each repository, shared by servers, hooks and commands.
+
+Callers get a `Store` from `database.open_store`, open a transaction, and pass its connection to the queries here.
+
+- Engines: `protocols` says what one offers, `sqlite` and `postgres` implement that, and `migrations` has the schema.
+- Recording replies: `ledger`, `windows` and `daily_usage`.
+- Reading the ledger back: `usage` and its `rollups` for all of it, and `spend` for chosen rows.
+- The tables of features: `contexts`, `credentials`, `memories`, `nudges`, `steps`, `trust`, `turns` and `upkeep`.
+- Maintenance: `transfer` exports and imports. `origin`, `recovery` and `adoption` follow a repository that has moved.
+"""

@@ -23,7 +23,7 @@ _NOT_COPIED = (STORE, f"{STORE}-wal", f"{STORE}-shm", f"{STORE}.lock", ORIGIN, F
 
 
 def adopt_store(locations: Locations, store: Store, orphan: Orphan) -> dict[str, int]:
-    """Add all that `orphan` holds, except trust, to `store`, and remove it. Gives the rows added to each table.
+    """Add all that `orphan` holds, except trust, to `store`, and remove it. Return the rows added to each table.
 
     Nothing is removed until everything has been added, so after a failure the command can be run again.
     """
@@ -51,9 +51,11 @@ def _copy_files(old: str, new: str, step_id: Callable[[int], int]) -> None:
         destination = os.path.normpath(os.path.join(new, *parts))
         os.makedirs(destination, mode=0o700, exist_ok=True)
         for name in names:
-            source, target = os.path.join(folder, name), os.path.join(destination, name)
-            if (folder != old or name not in _NOT_COPIED) and not os.path.lexists(target):
-                shutil.copy2(source, partial := os.path.join(new, "adopting.tmp"))
+            target = os.path.join(destination, name)
+            is_left_behind = folder == old and name in _NOT_COPIED
+            if not is_left_behind and not os.path.lexists(target):
+                partial = os.path.join(new, "adopting.tmp")
+                shutil.copy2(os.path.join(folder, name), partial)
                 os.replace(partial, target)
 
 
@@ -62,17 +64,20 @@ def _raise(error: OSError) -> None:
 
 
 class _Merge:
-    """The target's rows stay as they are. The source's are renumbered to follow them."""
+    """Copies one store's rows into another. The target's rows stay as they are, and the source's are renumbered."""
 
     def __init__(self, source: Connection, target: Connection, old_root: str, new_root: str) -> None:
-        self._source, self._target = source, target
-        self._old_root, self._new_root = old_root, new_root
+        self._source = source
+        self._target = target
+        self._old_root = old_root
+        self._new_root = new_root
         self._last_call = self._number("SELECT MAX(id) FROM ledger")
         self._last_step = self._number("SELECT MAX(id) FROM steps")
         self._next_position = self._number("SELECT MAX(position) + 1 FROM steps WHERE parent = 0")
         self._memory_ids = {old: self._memory_id(old) for (old,) in source.execute("SELECT id FROM memories")}
 
     def run(self) -> dict[str, int]:
+        """Copy every table that is not derived from others, and return the number of rows added to each."""
         changes: dict[str, Callable[[Row], Row | None]] = {
             "ledger": lambda row: row | {"id": row["id"] + self._last_call},
             "payloads": self._payload,
@@ -92,11 +97,11 @@ class _Merge:
         return int(self._target.execute(query).fetchone()[0] or 0)
 
     def step_id(self, old: int) -> int:
-        """The id that a step of the source has in the target. Zero stands for no step."""
+        """Return the id that a step of the source has in the target. Zero stands for no step."""
         return old + self._last_step if old else 0
 
     def _moved(self, row: Row) -> Row:
-        """Mend the columns that several tables have: a step's id, and a path under the old root."""
+        """Update the columns that several tables have: a step's id, and a path under the old root."""
         if "step" in row:
             row["step"] = self.step_id(row["step"])
         if self._old_root and (row.get("worktree", "") + os.sep).startswith(self._old_root + os.sep):
@@ -104,12 +109,12 @@ class _Merge:
         return row
 
     def _payload(self, row: Row) -> Row | None:
-        """Left out with its ledger row, if the target had that already from an import."""
+        """Renumber a payload. Return None if its ledger row was left out, as one that the target already had."""
         row["id"] += self._last_call
         return row if self._target.execute("SELECT 1 FROM ledger WHERE id = ?", (row["id"],)).fetchone() else None
 
     def _memory_id(self, old: str) -> str:
-        """Its own id, unless the target has another memory under that."""
+        """Return a memory's id in the target: its own, unless a different memory has that."""
         query = "SELECT text, principal FROM memories WHERE id = ?"
         is_same = self._target.execute(query, (old,)).fetchone() == self._source.execute(query, (old,)).fetchone()
         new = old
@@ -132,6 +137,7 @@ class _Merge:
         return self._moved(row) | {"id": None, "evidence": json.dumps(evidence)}
 
     def _nudge_sum(self, row: Row) -> Row:
+        """Add the target's sums for the same facet to `row`, which then replaces them."""
         query = "DELETE FROM nudge_sums WHERE facet = ? RETURNING firings, conversations, opened"
         for sums in self._target.execute(query, (row["facet"],)).fetchall():
             for column, value in zip(("firings", "conversations", "opened"), sums, strict=True):
@@ -139,5 +145,6 @@ class _Merge:
         return row
 
     def _upkeep_report(self, row: Row) -> Row:
-        is_the_roots = row["root"] == digest(ascii(self._old_root))
-        return row | {"root": digest(ascii(self._new_root))} if is_the_roots else row
+        if row["root"] == digest(ascii(self._old_root)):
+            return row | {"root": digest(ascii(self._new_root))}
+        return row

@@ -1,4 +1,7 @@
-"""The ledger: one row for each payload. Rows that the store cannot take wait in a spool beside it."""
+"""The ledger: one row for each reply. Rows that the store cannot take wait in a spool of files beside it.
+
+The sender writes through `Ledger`. `usage.py` and `spend.py` read the rows back.
+"""
 
 import json
 import logging
@@ -12,7 +15,7 @@ from typing import Any, NamedTuple
 
 from context_mcp.base.errors import StoreError
 from context_mcp.base.files import write_atomically
-from context_mcp.store import daily_usage, windows
+from context_mcp.store import contexts, daily_usage, nudges, windows
 from context_mcp.store.database import Connection, Store
 
 log = logging.getLogger(__name__)
@@ -23,10 +26,12 @@ CANCELLED = "cancelled"  # The outcome of a call whose reply was never read.
 _EXPIRY_INTERVAL_SECONDS = 3600
 _DRAINED_ROWS = 100  # At a time, while every other replica waits.
 _RETRY_SECONDS = 0.25
-_QUICKLY_COUNTED = 200
+_QUICKLY_COUNTED = 200  # A spool with more files than this is recounted only once a second.
 
 
 class LedgerRow(NamedTuple):
+    """One reply, as it is written to the ledger. `arguments` and `text` are None if they are not to be kept."""
+
     uid: str  # Made by the writer, so that a row offered twice is kept once.
     at: float
     principal: str
@@ -56,6 +61,8 @@ class Withdrawal(NamedTuple):
 
 
 class Ledger:
+    """Writes to a store's ledger, keeps rows in the spool while it cannot, and drops text after `retention_days`."""
+
     def __init__(self, store: Store, retention_days: float) -> None:
         self._store = store
         self.retention_days = retention_days
@@ -64,13 +71,16 @@ class Ledger:
 
     @contextmanager
     def writing(self, wait_seconds: float, principal: str | None = None) -> Iterator[Connection]:
-        """A write transaction that first takes in spooled rows and drops expired text.
+        """Open a write transaction that first takes in spooled rows and drops expired text.
 
-        One that names a `principal` may touch only that one's rows, and may leave part of a long spool for later.
+        A caller that names a `principal` may touch only that principal's rows. Part of a long spool may then be left
+        for later, so that the reply is not held up. Raises StoreError.
         """
-        is_whole = principal is None or self._store.spool_rows is None
-        waiting, is_due = self.backlog.waiting(None if is_whole else _DRAINED_ROWS), time.time() >= self._next_expiry
-        principal = None if waiting or is_due else principal  # These touch everyone's rows.
+        drains_all = principal is None or self._store.spool_rows is None
+        waiting = self.backlog.waiting(None if drains_all else _DRAINED_ROWS)
+        is_due = time.time() >= self._next_expiry
+        if waiting or is_due:
+            principal = None  # Draining and expiry touch everyone's rows.
         with self._store.transaction(wait_seconds=wait_seconds, principal=principal) as connection:
             drained = self._drain(connection, waiting)
             if is_due:
@@ -81,11 +91,11 @@ class Ledger:
                 os.unlink(path)
 
     def spool(self, row: LedgerRow, account: str = "") -> bool:
-        """Keep a row, and whose daily budget owes for it, until the store takes writes; False if that fails too."""
+        """Keep `row` until the store takes writes, to be charged to `account` then. Return False if it is lost."""
         return self.backlog.keep(row.uid, json.dumps({**row._asdict(), "account": account}).encode())
 
     def withdraw(self, withdrawal: Withdrawal, wait_seconds: float, principal: str) -> None:
-        """Undo a reply of `principal`'s, now or once the store takes writes."""
+        """Undo a reply to `principal`, now or once the store takes writes."""
         try:
             with self.writing(wait_seconds, principal) as connection:
                 _withdraw(connection, withdrawal)
@@ -94,11 +104,12 @@ class Ledger:
             self.backlog.keep(f"{withdrawal.uid}_withdrawal", json.dumps({"withdrawal": withdrawal._asdict()}).encode())
 
     def _catch_up(self) -> None:
+        """Take in one batch of the spool. Naming a principal is what limits it to a batch."""
         with self.writing(1, principal=""):
             pass
 
     def _drain(self, connection: Connection, paths: list[str]) -> list[str]:
-        """Take in spooled files, and return those that are done with. One that cannot be read now waits its turn."""
+        """Apply spooled files, and return those that can be deleted. One that cannot be read is left for later."""
         done = []
         for path in paths:
             try:
@@ -120,6 +131,7 @@ class Ledger:
         return done
 
     def _expire(self, connection: Connection) -> None:
+        """Delete text that is past its retention, and the state of conversations that have long been silent."""
         self._next_expiry = time.time() + _EXPIRY_INTERVAL_SECONDS
         before = time.time() - self.retention_days * 86_400
         # Ids follow time, but for spooled rows; the latest expired rows bound the scan closely enough.
@@ -136,27 +148,32 @@ class Ledger:
         old = """SELECT 1 FROM contexts WHERE seen_at < ? UNION ALL SELECT 1 FROM nudge_tempo WHERE at < ?
                  UNION ALL SELECT 1 FROM overflows WHERE at < ? UNION ALL SELECT 1 FROM nudges WHERE at < ? LIMIT 1"""
         if connection.execute(old, (silent_since, silent_since, before, before)).fetchall():
-            from context_mcp.store import contexts, nudges  # Late, since hooks pass through here.
-
             nudges.expire(connection, before, silent_since)
             contexts.expire(connection, before, silent_since)
 
 
 class Spool:
-    """With a database server it is bounded, and `drain` is called in the background until it is empty."""
+    """A folder with one file for each row that waits for the store. Several processes may share it.
+
+    With a database server the spool has a size limit, and a background thread calls `drain` until it is empty.
+    """
 
     def __init__(self, store: Store, drain: Callable[[], None]) -> None:
-        self._store, self._drain = store, drain
+        self._store = store
+        self._drain = drain
         self._folder = os.path.join(os.path.dirname(store.path), "spool")
         self._losses = f"{self._folder}.lost"  # A byte for each row, so that processes can count without a lock.
         self._unwritten_losses = 0
         self._lock = Lock()
-        self._rows, self._counted_at = 0, 0.0
-        self._is_watched = self._is_losing = False
+        self._rows = 0
+        self._counted_at = 0.0
+        self._is_watched = False  # Whether the background thread is running.
+        self._is_losing = False  # Whether the last row was lost, so that a run of losses is logged once.
         if store.spool_rows is not None and self.waiting(1):
             self._watch()
 
     def waiting(self, most: int | None = None) -> list[str]:
+        """Return the sorted paths of the waiting files, or of `most` of them."""
         try:
             with os.scandir(self._folder) as entries:
                 return sorted(islice((entry.path for entry in entries if entry.name.endswith(".json")), most))
@@ -165,18 +182,20 @@ class Spool:
 
     @property
     def lost(self) -> int:
+        """The number of rows lost because the spool was full or could not be written."""
         with suppress(OSError):
             return os.path.getsize(self._losses) + self._unwritten_losses
         return self._unwritten_losses
 
     def keep(self, uid: str, data: bytes) -> bool:
-        """False if the row is lost."""
+        """Write `data` to a file named after `uid`. Return False if it is lost."""
         with self._lock:
             is_kept = False
-            if self._has_room():
+            if self._has_space():
                 with suppress(OSError):
                     write_atomically(os.path.join(self._folder, f"{uid}.json"), data)
-                    self._rows, is_kept = self._rows + 1, True
+                    self._rows += 1
+                    is_kept = True
             if self._store.spool_rows is not None:
                 if not is_kept:
                     self._count_loss()
@@ -184,11 +203,12 @@ class Spool:
                 self._watch()
         return is_kept
 
-    def _has_room(self) -> bool:
+    def _has_space(self) -> bool:
         if self._store.spool_rows is None:
             return True
         if self._rows < _QUICKLY_COUNTED or time.monotonic() - self._counted_at > 1:
-            self._rows, self._counted_at = len(self.waiting()), time.monotonic()
+            self._rows = len(self.waiting())
+            self._counted_at = time.monotonic()
         return self._rows < self._store.spool_rows
 
     def _count_loss(self) -> None:
@@ -201,6 +221,7 @@ class Spool:
             self._unwritten_losses += 1
 
     def _watch(self) -> None:
+        """Start the background thread, unless it is running."""
         if not self._is_watched:
             self._is_watched = True
             Thread(target=self._drain_all, name="spool", daemon=True).start()
@@ -210,7 +231,8 @@ class Spool:
         while True:
             time.sleep(pause)
             with self._lock:
-                if self._store.is_closed or not (first := self.waiting(1)):
+                first = self.waiting(1)
+                if self._store.is_closed or not first:
                     self._is_watched = False
                     return
             with suppress(StoreError):
@@ -219,18 +241,21 @@ class Spool:
 
 
 def _record_late(connection: Connection, row: LedgerRow, account: str) -> None:
+    """Record a spooled row unless it is already there, and charge it to its current window and its account."""
     if connection.execute("SELECT 1 FROM ledger WHERE uid = ?", (row.uid,)).fetchall():
         return
-    window = windows.Window(connection, row.principal, row.conversation) if row.conversation else None
-    record(connection, row._replace(window=window.number if window else 0))
-    if window:
+    if row.conversation:
+        window = windows.Window(connection, row.principal, row.conversation)
+        record(connection, row._replace(window=window.number))
         window.add(0 if row.surface == READ else row.tokens)
+    else:
+        record(connection, row._replace(window=0))
     if account:
         daily_usage.charge_late(connection, account, row.tokens, row.at)
 
 
 def _withdraw(connection: Connection, withdrawal: Withdrawal) -> None:
-    """Safe to repeat: a refund leaves the row with no tokens to give back."""
+    """Undo a reply. This is safe to repeat, since a refund leaves the row with no tokens to give back."""
     query = "SELECT id, at, principal, conversation, window_number, tokens FROM ledger WHERE uid = ?"
     for row_id, at, principal, conversation, number, cost in connection.execute(query, (withdrawal.uid,)).fetchall():
         tokens = cost if withdrawal.refund else 0
@@ -246,12 +271,12 @@ def _withdraw(connection: Connection, withdrawal: Withdrawal) -> None:
 
 
 def new_uid() -> str:
-    """Sorts by time, which keeps the index on it compact."""
+    """Return a unique id for a row. Ids sort by time, which keeps their index compact."""
     return f"{time.time_ns():016x}{os.urandom(6).hex()}"
 
 
 def loaded(connection: Connection, principal: str, conversation: str, window: int) -> tuple[list[str], str]:
-    """The sections that a window was given or pointed to, latest first, and the last task that it routed."""
+    """Return the sections that a window was given or pointed to, latest first, and the last task that it routed."""
     rows = connection.execute(
         """SELECT tool, sections, arguments FROM ledger LEFT JOIN payloads USING (id)
            WHERE conversation = ? AND principal = ? AND window_number = ? AND outcome = 'ok'
@@ -261,11 +286,15 @@ def loaded(connection: Connection, principal: str, conversation: str, window: in
     opened = [json.loads(ids)[:1] for tool, ids, _ in rows if tool in ("page", "open_manifest", READ)]
     offered = [json.loads(ids) for tool, ids, _ in rows if tool in ("pointers", "checkpoint")]
     tasks = (json.loads(arguments).get("task") for tool, _, arguments in rows if tool == "route" and arguments)
-    return list(dict.fromkeys(one for ids in opened + offered for one in ids)), str(next(tasks, None) or "")
+    sections = dict.fromkeys(section for ids in opened + offered for section in ids)
+    return list(sections), str(next(tasks, None) or "")
 
 
 def drop_orphaned_tasks(connection: Connection) -> None:
-    """A checkpoint quotes the last task routed before it, and must not outlast the ledger's copy."""
+    """Remove the task from each checkpoint whose `route` call has lost its text in the ledger.
+
+    A checkpoint quotes the last task that was routed before it, and that copy must not outlast the ledger's.
+    """
     orphans = connection.execute(
         """SELECT principal, conversation, checkpoint FROM windows WHERE checkpoint LIKE ? AND NOT EXISTS
              (SELECT 1 FROM ledger JOIN payloads USING (id) WHERE ledger.conversation = windows.conversation
@@ -280,13 +309,27 @@ def drop_orphaned_tasks(connection: Connection) -> None:
 
 
 def record(connection: Connection, row: LedgerRow) -> None:
-    """Add a new row. It asks for nothing back, so that it can travel to a server with the commit."""
-    row = row._replace(conversation=windows.indexable(row.conversation))
+    """Add `row` to the ledger. It reads nothing back, so PostgreSQL gets it in one round trip with the commit."""
     connection.execute(
         """INSERT INTO ledger (uid, at, principal, conversation, window_number, surface, tool, expert, sections,
                                tokens, budget, exact, milliseconds, outcome)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (*row[:8], json.dumps(row.sections), row.tokens, row.budget, int(row.exact), row.milliseconds, row.outcome),
+        (
+            row.uid,
+            row.at,
+            row.principal,
+            windows.indexable(row.conversation),
+            row.window,
+            row.surface,
+            row.tool,
+            row.expert,
+            json.dumps(row.sections),
+            row.tokens,
+            row.budget,
+            int(row.exact),
+            row.milliseconds,
+            row.outcome,
+        ),
     )
     if row.arguments is not None:
         query = "INSERT INTO payloads (id, arguments, text) VALUES ((SELECT id FROM ledger WHERE uid = ?), ?, ?)"

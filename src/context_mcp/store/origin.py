@@ -15,6 +15,8 @@ _MOST_ENTRIES = 50
 
 
 class Origin(NamedTuple):
+    """Where a store's repository was last seen, and the marks by which to recognise it elsewhere."""
+
     root: str
     marks: list[str]  # See `marks_of`.
 
@@ -30,7 +32,7 @@ def record_origin(folder: str, root: str) -> None:
 
 
 def read_origin(folder: str) -> Origin | None:
-    """What `record_origin` noted; None if it is missing or damaged."""
+    """Return what `record_origin` noted in `folder`, or None if that is missing or damaged."""
     with suppress(OSError, ValueError, LookupError, TypeError), open(os.path.join(folder, ORIGIN), "rb") as file:
         noted = json.load(file)
         return Origin(str(noted["root"]), [str(mark) for mark in noted["marks"]])
@@ -38,10 +40,10 @@ def read_origin(folder: str) -> Origin | None:
 
 
 def marks_of(root: str) -> list[str]:
-    """Digests of things that a move keeps, and that an unrelated repository would not share. Raises OSError.
+    """Return digests of things that survive a move, and that an unrelated repository would not share.
 
-    They are the times of the root's own entries, git's first record of the checkout, and its origin's address.
-    Inode numbers would not do, since a new folder is often given those of a deleted one.
+    They are the times of the root's own entries, git's first record of the checkout, and the address of its
+    `origin`. Inode numbers would not do, since a new folder is often given those of a deleted one. Raises OSError.
     """
     marks = []
     for name in sorted(os.listdir(root))[:_MOST_ENTRIES]:
@@ -49,7 +51,8 @@ def marks_of(root: str) -> list[str]:
             marks.append(f"{name} {os.lstat(os.path.join(root, name)).st_mtime_ns}")
     if not marks:
         marks.append(f". {os.stat(root).st_mtime_ns}")
-    if (checkout := checkout_of(root)) is not None:
+    checkout = checkout_of(root)
+    if checkout is not None:
         git = common_git_folder(checkout)
         first_log_line = _start_of(os.path.join(git, "logs", "HEAD")).partition("\n")[0]
         remote = _start_of(os.path.join(git, "config")).partition('[remote "origin"]')[2].partition("\n[")[0]

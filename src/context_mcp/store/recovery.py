@@ -1,4 +1,8 @@
-"""Find the stores whose root is gone, and judge which of them was this repository's before it moved."""
+"""Find the stores that need a person's attention: those set aside as corrupt, and those of a repository that moved.
+
+A store whose root is gone is an orphan. This module judges which orphan was this repository's, and `adoption.py`
+merges it in.
+"""
 
 import json
 import marshal
@@ -17,22 +21,25 @@ from context_mcp.store.origin import marks_of, read_origin
 from context_mcp.store.rollups import document_of
 from context_mcp.store.sqlite import CORRUPT
 
-_TELLING_DOCUMENTS = 3  # Unrelated repositories share a README.md and an AGENTS.md.
+_DISTINCTIVE_DOCUMENTS = 3  # Fewer prove nothing: unrelated repositories share a README.md and an AGENTS.md.
 _MOST_LISTED = 20
 
 
 class Orphan(NamedTuple):
+    """A store in the state folder whose repository is gone, or is not known."""
+
     folder: str  # Holds the store.
     root: str  # Where its repository was. Empty if that is not known, and then it may still be there.
     is_related: bool  # Whether it seems to be this repository's.
 
     @property
     def name(self) -> str:
+        """The name of its folder, which `store adopt` takes."""
         return os.path.basename(self.folder)
 
 
 def set_aside_stores(locations: Locations) -> list[str]:
-    """The paths of this repository's stores that were set aside as corrupt, oldest first."""
+    """Return the paths of this repository's stores that were set aside as corrupt, oldest first."""
     folder, name = os.path.split(locations.store)
     try:
         entries = sorted(os.listdir(folder))
@@ -46,38 +53,42 @@ def set_aside_stores(locations: Locations) -> list[str]:
 
 
 def store_notices(locations: Locations) -> list[str]:
-    """What a person should know about this repository's stores, each with its remedy. For `status`."""
+    """Return what `status` should say about corrupt and orphaned stores, each notice with its remedy."""
     corrupt = [
         f"A corrupt store was set aside as {path}, so its memories, plans, ledger, tokens and trust are not in use. "
         "Restore a backup with `context-mcp store import`, if you have one. "
         "This notice stays until you delete that file or move it out of its folder."
         for path in set_aside_stores(locations)
     ]
-    return corrupt + [notice_of(orphan) for orphan in orphans(locations) if orphan.is_related]
+    return corrupt + [_notice_of(orphan) for orphan in orphans(locations) if orphan.is_related]
 
 
 def orphans(locations: Locations) -> list[Orphan]:
-    """Every other store in the state folder whose root is gone or unknown. None on PostgreSQL, where nothing moves."""
+    """Return every other store in the state folder whose root is gone or unknown. PostgreSQL has none."""
     if locations.database_url:
         return []
     try:
-        names, marks = sorted(os.listdir(locations.state)), set(marks_of(locations.main_root))
+        names = sorted(os.listdir(locations.state))
+        marks = set(marks_of(locations.main_root))
     except OSError:
         return []
     found = []
-    for folder in (os.path.join(locations.state, name) for name in names):
+    for name in names:
+        folder = os.path.join(locations.state, name)
         if folder == locations.state_dir or not os.path.isfile(os.path.join(folder, STORE)):
             continue
-        if (origin := read_origin(folder)) is None:
+        origin = read_origin(folder)
+        if origin is None:
             if orphan := _without_origin(locations, folder):
                 found.append(orphan)
         elif _is_gone(origin.root):
-            found.append(Orphan(folder, origin.root, not marks.isdisjoint(origin.marks) and _has_content(folder)))
+            is_related = not marks.isdisjoint(origin.marks) and _has_content(folder)
+            found.append(Orphan(folder, origin.root, is_related))
     return found
 
 
-def notice_of(orphan: Orphan) -> str:
-    """What `status` says of a store that seems to be this repository's."""
+def _notice_of(orphan: Orphan) -> str:
+    """Return the notice for an orphan that seems to be this repository's."""
     command = f"`context-mcp store adopt {shlex.quote(orphan.name)}` brings its memories, plans and ledger here"
     if orphan.root:
         return (
@@ -91,7 +102,10 @@ def notice_of(orphan: Orphan) -> str:
 
 
 def choose_orphan(locations: Locations, given: str) -> Orphan:
-    """The store that `given` names, by its old root, folder or name. If empty, the one that was this repository's."""
+    """Return the orphan that `given` names by its old root, folder or name. If it is empty, find this repository's.
+
+    Raises a ContextError if there is no such orphan, or if it is not certain which one is meant.
+    """
     if locations.database_url:
         raise RefusedError("A store on PostgreSQL stays in use wherever its repository is, so there is none to adopt.")
     found = orphans(locations)
@@ -122,7 +136,7 @@ def _named(locations: Locations, given: str, found: list[Orphan]) -> Orphan:
 
 
 def _without_origin(locations: Locations, folder: str) -> Orphan | None:
-    """Judge a store that has not been opened since stores began to record their root. None if it is not orphaned."""
+    """Judge a store from a version that did not record its root. Return None if it is not an orphan."""
     name = os.path.basename(folder)
     walk = _last_walk(os.path.join(locations.cache, "index", name))
     root = next((path for path in _possible_roots(locations, folder, walk) if folder_name(path) == name), "")
@@ -130,27 +144,32 @@ def _without_origin(locations: Locations, folder: str) -> Orphan | None:
         return None
     if root and _is_same_tree(walk, root, locations.main_root):
         return Orphan(folder, root, _has_content(folder))
+    return Orphan(folder, root, _ledger_fits(locations, folder, root) and _has_content(folder))
+
+
+def _ledger_fits(locations: Locations, folder: str, root: str) -> bool:
+    """Return whether half of the documents in a store's recent ledger are here, and some other sign links the two."""
     rows = _query(folder, "SELECT sections FROM ledger ORDER BY id DESC LIMIT 200")
     documents = {document_of(section) for sections in rows for section in json.loads(sections)}
     documents = {path for path in documents if not path.startswith(("memory:", "boot:"))}
     present = sum(os.path.isfile(os.path.join(locations.root, path)) for path in documents)
-    kept_name = _readable_part(name) == _readable_part(os.path.basename(locations.state_dir))
+    kept_name = _readable_part(os.path.basename(folder)) == _readable_part(os.path.basename(locations.state_dir))
     kept_parent = os.path.dirname(root) == os.path.dirname(locations.main_root)
-    is_hinted = kept_name or kept_parent or (bool(root) and present >= _TELLING_DOCUMENTS)
-    return Orphan(folder, root, is_hinted and 2 * present >= len(documents) and _has_content(folder))
+    is_hinted = kept_name or kept_parent or (bool(root) and present >= _DISTINCTIVE_DOCUMENTS)
+    return is_hinted and 2 * present >= len(documents)
 
 
 def _last_walk(index: str) -> dict[str, Any]:
-    """What the last walk of an index found, as the versions that recorded no root kept it. Empty if there is none."""
+    """Return the root and the fingerprints that such a version cached in `index`. Empty if it cached none."""
     with suppress(EOFError, ValueError, TypeError, LookupError):
         found = marshal.loads(read_cache(os.path.join(index, "walk.bin")) or b"")[2]
-        return {"root": str(found["root"]), "stamps": {**found["sources"], **found["folders"]}}
+        return {"root": str(found["root"]), "fingerprints": {**found["sources"], **found["folders"]}}
     return {}
 
 
 def _is_same_tree(walk: dict[str, Any], old_root: str, new_root: str) -> bool:
-    """Whether a folder or ignore file under `new_root` has the modification time that the walk saw under the old."""
-    for path, known in walk.get("stamps", {}).items():
+    """Return whether some path under `new_root` has the modification time that `walk` saw under `old_root`."""
+    for path, known in walk.get("fingerprints", {}).items():
         inner = os.path.relpath(os.path.join(old_root, path), old_root)
         modified, is_settled, _ = str(known).partition(".")
         is_inside = not inner.startswith("..")
@@ -160,7 +179,7 @@ def _is_same_tree(walk: dict[str, Any], old_root: str, new_root: str) -> bool:
 
 
 def _possible_roots(locations: Locations, folder: str, walk: dict[str, Any]) -> Iterator[str]:
-    """Guesses, which the digest in the folder's name can confirm."""
+    """Yield guesses at a store's root. The digest in its folder's name confirms the right one."""
     name = os.path.basename(folder)
     if walk:
         yield walk["root"]
@@ -172,11 +191,12 @@ def _possible_roots(locations: Locations, folder: str, walk: dict[str, Any]) -> 
 
 
 def _readable_part(name: str) -> str:
+    """Return the name of a store's folder without the digest at its end."""
     return name.rpartition("-")[0]
 
 
 def _is_gone(root: str) -> bool:
-    """A root that we may not look at is not gone."""
+    """Return whether `root` no longer exists. One that we have no permission to look at is not gone."""
     try:
         return os.path.realpath(root, strict=True) != root  # A link left in its place leads to another store.
     except (FileNotFoundError, NotADirectoryError):
@@ -190,7 +210,7 @@ def _has_content(folder: str) -> bool:
 
 
 def _query(folder: str, query: str) -> list[str]:
-    """One column from another repository's store, which is not changed. Empty if it cannot be read."""
+    """Return one column from another repository's store, without changing it. Empty if it cannot be read."""
     address = f"{Path(folder, STORE).absolute().as_uri()}?mode=ro"
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, timeout=0.1, uri=True)) as connection:
         return [value for (value,) in connection.execute(query)]

@@ -1,4 +1,7 @@
-"""Running sums of the ledger. Readers fold new rows in, so that a write costs no more for them."""
+"""Running sums of the ledger, by tool, by conversation and by document.
+
+Readers add the new rows to the sums, which is called folding, so that writing a reply costs nothing extra.
+"""
 
 import json
 import re
@@ -9,7 +12,7 @@ from functools import lru_cache
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ, SCHEMAS, drop_orphaned_tasks
 
-BATCH_ROWS = 10_000  # Few enough that a hook's write outwaits one batch.
+BATCH_ROWS = 10_000  # Few enough that a hook's write can wait for one batch without timing out.
 POINTING = frozenset({"route", "pointers", "checkpoint", "nudge", "brief"})  # Tools that name sections to read.
 
 _PATH = re.compile(r"(.*?\.\w+)(?:#|:\d+(?:-\d+)?$)")
@@ -26,34 +29,39 @@ _ADD_CONVERSATIONS = f"""
 
 
 def latest_id(connection: Connection) -> int:
-    """The newest row's id; zero for an empty ledger."""
+    """Return the id of the ledger's newest row, or zero if it is empty."""
     return int(connection.execute("SELECT COALESCE(MAX(id), 0) FROM ledger").fetchone()[0])
 
 
 def is_behind(connection: Connection) -> bool:
+    """Return whether the ledger has rows that are not yet in the sums."""
     return latest_id(connection) > _folded_id(connection)
 
 
 def fold(connection: Connection) -> bool:
-    """Take in one batch of new rows; True if more remain.
+    """Add one batch of new rows to the sums. Return whether more remain.
 
-    Call it within a write transaction. That keeps out other folders, and writers whose ids would commit out of order.
+    Call it within a write transaction. That keeps out other processes that are folding, and writers whose ids would
+    commit out of order.
     """
     after = _folded_id(connection)
     batch = "SELECT MAX(id) FROM (SELECT id FROM ledger WHERE id > ? ORDER BY id LIMIT ?) AS batch"
     (upto,) = connection.execute(batch, (after, BATCH_ROWS)).fetchone()
     if upto is None:
         return False
-    _add_sums(connection, "id > ? AND id <= ?", (after, upto), 1)
+    _add_sums(connection, "id > ? AND id <= ?", (after, upto), sign=1)
     _add_conversations(connection, "id > ? AND id <= ?", (after, upto))
     connection.execute("UPDATE usage_mark SET folded_id = ?", (upto,))
     return is_behind(connection)
 
 
 def delete_before(connection: Connection, before: float) -> int:
-    """Delete older rows with their text and their share of the sums, and count them. Needs a write transaction."""
+    """Delete the rows older than `before`, with their text and their share of the sums. Return their number.
+
+    Call it within a write transaction.
+    """
     folded = _folded_id(connection)
-    _add_sums(connection, "at < ? AND id <= ?", (before, folded), -1)
+    _add_sums(connection, "at < ? AND id <= ?", (before, folded), sign=-1)
     connection.execute("DELETE FROM usage_tools WHERE calls = 0")
     connection.execute("DELETE FROM usage_documents WHERE sent = 0 AND opened = 0 AND listed = 0")
     connection.execute("DELETE FROM payloads WHERE id IN (SELECT id FROM ledger WHERE at < ?)", (before,))
@@ -70,13 +78,17 @@ def delete_before(connection: Connection, before: float) -> int:
 
 
 def document_of(section: str) -> str:
-    """The path in a section's id. A path may itself hold a `#`."""
+    """Return the path in a section's id. A path may itself hold a `#`."""
     found = _PATH.match(section)
     return found[1] if found else section
 
 
 def apportion(sections: str, tokens: int) -> Iterable[tuple[str, int]]:
-    """A row's documents, each with whole tokens by its number of sections. With no document, the path is empty."""
+    """Yield each document of a ledger row with its share of `tokens`, in proportion to its number of sections.
+
+    `sections` is the row's JSON list of ids. The shares are whole numbers that add up to `tokens`. A row with no
+    section yields the empty path.
+    """
     given = 0
     ends = _ends(sections)
     for path, end in ends:
@@ -87,9 +99,10 @@ def apportion(sections: str, tokens: int) -> Iterable[tuple[str, int]]:
 
 @lru_cache(maxsize=16_384)
 def _ends(sections: str) -> tuple[tuple[str, int], ...]:
-    """Each document, with the running count of sections up to and including its own."""
-    paths = [document_of(one) for one in json.loads(sections)] or [""]
-    ends, end = [], 0
+    """Return each document, with the running count of sections up to and including its own."""
+    paths = [document_of(section) for section in json.loads(sections)] or [""]
+    ends = []
+    end = 0
     for path in dict.fromkeys(paths):
         end += paths.count(path)
         ends.append((path, end))
@@ -101,16 +114,18 @@ def _folded_id(connection: Connection) -> int:
 
 
 def _add_conversations(connection: Connection, where: str, values: tuple[object, ...]) -> None:
+    """Add the rows that match `where` to the sums by conversation."""
     old = "usage_conversations"
-    sums = [f"{one} = {old}.{one} + excluded.{one}" for one in ("calls", "tokens", "reads", "read_tokens")]
+    sums = [f"{column} = {old}.{column} + excluded.{column}" for column in ("calls", "tokens", "reads", "read_tokens")]
     extremes = [
-        f"{one} = CASE WHEN excluded.{one} {sign} {old}.{one} THEN excluded.{one} ELSE {old}.{one} END"
-        for one, sign in (("first_at", "<"), ("last_at", ">"), ("windows", ">"))
+        f"{column} = CASE WHEN excluded.{column} {sign} {old}.{column} THEN excluded.{column} ELSE {old}.{column} END"
+        for column, sign in (("first_at", "<"), ("last_at", ">"), ("windows", ">"))
     ]
     connection.execute(_ADD_CONVERSATIONS.format(where) + ", ".join(sums + extremes), values)
 
 
 def _add_sums(connection: Connection, where: str, values: tuple[object, ...], sign: int) -> None:
+    """Add the rows that match `where` to the sums by tool and by document, or subtract them if `sign` is -1."""
     connection.execute(
         f"""INSERT INTO usage_tools (surface, tool, calls, tokens, estimates)
             SELECT surface, tool, {sign} * COUNT(*), {sign} * SUM(tokens), {sign} * SUM(1 - exact)
@@ -119,22 +134,22 @@ def _add_sums(connection: Connection, where: str, values: tuple[object, ...], si
             tokens = usage_tools.tokens + excluded.tokens, estimates = usage_tools.estimates + excluded.estimates""",
         values,
     )
-    documents: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+    documents: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
     query = f"SELECT tool, outcome, sections, tokens FROM ledger WHERE {where} AND sections <> '[]'"
     for tool, outcome, sections, tokens in connection.execute(query, values):
         for path, share in apportion(sections, tokens):
             sums = documents[path]
             if tool == READ:
-                sums[2] += sign
+                sums["opened"] += sign
             elif tool in POINTING or outcome == "repeat":
-                sums[3] += sign
+                sums["listed"] += sign
             else:
-                sums[0] += sign
-                sums[1] += sign * share
+                sums["sent"] += sign
+                sums["tokens"] += sign * share
     connection.executemany(
         """INSERT INTO usage_documents (path, sent, tokens, opened, listed) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (path) DO UPDATE SET sent = usage_documents.sent + excluded.sent,
            tokens = usage_documents.tokens + excluded.tokens, opened = usage_documents.opened + excluded.opened,
            listed = usage_documents.listed + excluded.listed""",
-        [(path, *sums) for path, sums in documents.items()],
+        [(path, sums["sent"], sums["tokens"], sums["opened"], sums["listed"]) for path, sums in documents.items()],
     )

@@ -11,7 +11,7 @@ _CALLS = f"SELECT {CALL_COLUMNS} FROM ledger LEFT JOIN payloads USING (id) WHERE
 
 
 class Filter(NamedTuple):
-    """None admits everything, and an empty name the rows that have none."""
+    """Which rows of the ledger to read. A field that is None admits every row; an empty name, the rows without one."""
 
     since: float | None = None
     until: float | None = None  # Not included.
@@ -23,6 +23,7 @@ class Filter(NamedTuple):
     last_id: int | None = None  # Keeps rows that arrive meanwhile out of a report of several queries.
 
     def sql(self) -> tuple[str, list[object]]:
+        """Return the condition of a WHERE clause, and the values for its placeholders."""
         tests = {
             "at >= ?": self.since,
             "at < ?": self.until,
@@ -41,46 +42,53 @@ class Filter(NamedTuple):
 
 
 def totals(connection: Connection, chosen: Filter) -> Totals:
+    """Return what the chosen rows add up to."""
     where, values = chosen.sql()
     query = f"SELECT surface, tool, COUNT(*), SUM(tokens), SUM(1 - exact) FROM ledger WHERE {where} GROUP BY 1, 2"
     return totals_of(connection.execute(query, values).fetchall())
 
 
 def served(connection: Connection, chosen: Filter, columns: Sequence[str]) -> Iterable[tuple[Any, ...]]:
-    """Some columns of each row that counts towards the total."""
+    """Return `columns` of each chosen row that counts towards the total. `columns` go into the SQL as they are."""
     where, values = chosen.sql()
     query = f"SELECT {', '.join(columns)} FROM ledger WHERE surface NOT IN (?, ?) AND {where}"
     return connection.execute(query, (SCHEMAS, READ, *values))
 
 
 def last_calls(connection: Connection, chosen: Filter, count: int) -> list[LedgerCall]:
-    """Oldest first."""
+    """Return the latest `count` chosen calls, oldest first."""
     where, values = chosen.sql()
     query = f"{_CALLS} {where} ORDER BY at DESC, id DESC LIMIT ?"
-    return list(map(call_from, connection.execute(query, (*values, min(count, LARGEST_ID)))))[::-1]
+    newest_first = connection.execute(query, (*values, min(count, LARGEST_ID))).fetchall()
+    return [call_from(row) for row in reversed(newest_first)]
 
 
 def calls_after(connection: Connection, chosen: Filter, previous: LedgerCall | None, count: int) -> list[LedgerCall]:
-    """The next calls in order of time."""
-    where, values = (chosen._replace(since=previous.at) if previous else chosen).sql()
-    if previous:
-        where, values = f"{where} AND (at > ? OR id > ?)", [*values, previous.at, previous.id]
+    """Return the `count` chosen calls that follow `previous` in time, or the first ones if it is None."""
+    if previous is None:
+        where, values = chosen.sql()
+    else:
+        where, values = chosen._replace(since=previous.at).sql()
+        where += " AND (at > ? OR id > ?)"
+        values += [previous.at, previous.id]
     return list(map(call_from, connection.execute(f"{_CALLS} {where} ORDER BY at, id LIMIT ?", (*values, count))))
 
 
 def arrivals(connection: Connection, chosen: Filter) -> list[LedgerCall]:
-    """In order of id, which is quick for a filter with `after_id`."""
+    """Return the chosen calls in the order in which they were recorded. This is quick with `after_id`."""
     where, values = chosen.sql()
     return list(map(call_from, connection.execute(f"{_CALLS} {where} ORDER BY id", values)))
 
 
 def latest_conversation(connection: Connection, principal: str) -> str:
+    """Return the principal's most recently active conversation, or an empty string."""
     query = "SELECT conversation FROM windows WHERE principal = ? ORDER BY at DESC LIMIT 1"
     row = connection.execute(query, (principal,)).fetchone()
     return str(row[0]) if row else ""
 
 
 def is_window_exact(connection: Connection, principal: str, conversation: str, window: int) -> bool:
+    """Return whether every reply in a window was counted exactly, and none was estimated."""
     query = """SELECT 1 FROM ledger WHERE conversation = ? AND principal = ? AND window_number = ?
                AND surface NOT IN (?, ?) AND exact = 0 LIMIT 1"""
     return not connection.execute(query, (conversation, principal, window, SCHEMAS, READ)).fetchall()

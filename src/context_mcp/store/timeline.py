@@ -10,13 +10,18 @@ _MOST_CALLS = 1000
 
 
 class Used(NamedTuple):
+    """The tokens that a window had used by the time of some call."""
+
     tokens: dict[tuple[str, str], int]  # By surface and tool.
     exact: bool
     complete: bool  # False if earlier calls may have been left out.
 
 
 def used_by(connection: Connection, call: LedgerCall) -> Used:
-    """Counting `call` itself, and not the schemas or the agent's own reads."""
+    """Return what the window had used up to and including `call`, without the schemas and the agent's own reads.
+
+    Only the latest calls are scanned, so a very long window costs no more.
+    """
     rows = connection.execute(
         """SELECT window_number, surface, tool, SUM(tokens), MIN(exact), COUNT(*) FROM
              (SELECT window_number, surface, tool, tokens, exact FROM ledger
@@ -25,7 +30,14 @@ def used_by(connection: Connection, call: LedgerCall) -> Used:
            GROUP BY window_number, surface, tool""",
         (call.conversation, call.principal, call.at, call.at, call.id, _MOST_CALLS),
     ).fetchall()
-    own = [row for row in rows if row[0] == call.window]
-    served = [row for row in own if row[1] not in (READ, SCHEMAS)]
-    tokens = {(row[1], row[2]): int(row[3]) for row in served}
-    return Used(tokens, all(row[4] for row in served), sum(row[5] for row in own) < _MOST_CALLS)
+    tokens = {}
+    is_exact = True
+    scanned = 0
+    for window, surface, tool, total, all_exact, calls in rows:
+        if window != call.window:
+            continue
+        scanned += calls
+        if surface not in (READ, SCHEMAS):
+            tokens[surface, tool] = int(total)
+            is_exact = is_exact and bool(all_exact)
+    return Used(tokens, is_exact, complete=scanned < _MOST_CALLS)

@@ -19,6 +19,8 @@ Row = dict[str, Any]
 
 
 class _Table(NamedTuple):
+    """One table of the schema, with the statements that read and write all of its columns."""
+
     name: str
     columns: dict[str, str]  # With their types.
     generated: str  # The column whose values the engine makes, if any.
@@ -39,12 +41,13 @@ class _Table(NamedTuple):
 
 
 def count_rows(store: Store) -> dict[str, int]:
+    """Return the number of rows in each table, except `trust`."""
     with store.transaction(write=False) as connection:
         return {table.name: _count(connection, table.name) for table in _current_tables()}
 
 
 def export_lines(store: Store) -> Iterator[str]:
-    """One snapshot, however long the reader takes."""
+    """Yield the lines of an export. They are one consistent snapshot, however long the reader takes."""
     rows = 0
     with store.transaction(write=False) as connection:
         yield json.dumps({"kind": _KIND, "format": len(MIGRATIONS)})
@@ -57,14 +60,24 @@ def export_lines(store: Store) -> Iterator[str]:
 
 
 def import_lines(store: Store, lines: Iterable[str], source: str, *, replace: bool) -> dict[str, int]:
-    """All or nothing. The rows pass through a scratch database, to be checked and brought to today's format."""
+    """Fill `store` from the lines of an export, all or nothing. Return the number of rows in each table.
+
+    The rows pass through a scratch database, where they are checked and migrated. `source` names the input in
+    messages.
+
+    Raises:
+        UsageError: The input is not an export, or is damaged.
+        RefusedError: It is from a newer version, or the store has data and `replace` is false.
+    """
     with closing(sqlite3.connect("")) as scratch:
         try:
-            _apply(scratch, MIGRATIONS[_stage(scratch, lines, source) :])
+            version = _stage(scratch, lines, source)
+            _apply(scratch, MIGRATIONS[version:])
         except sqlite3.OperationalError as error:
             raise StoreError(f"{source} cannot be unpacked: {error}. Free some space for temporary files.") from None
         tables = _tables(scratch)
         with store.transaction() as connection:
+            # A new store is not quite empty, since migrations seed some tables.
             held = [new.name for new in _current_tables() if _count(connection, new.name) > new.rows]
             if held and not replace:
                 raise RefusedError(
@@ -80,11 +93,14 @@ def import_lines(store: Store, lines: Iterable[str], source: str, *, replace: bo
 
 
 def _stage(scratch: sqlite3.Connection, lines: Iterable[str], source: str) -> int:
-    """Load an export into the tables of its own format, and give that format."""
+    """Load an export into `scratch`, in the tables of its own format. Return that format."""
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    version = _format_of(next(filled, (0, ""))[1], source)
+    _, header = next(filled, (0, ""))
+    version = _format_of(header, source)
     _apply(scratch, MIGRATIONS[:version])
-    known, table, rows = {one.name: one for one in _tables(scratch)}, None, 0
+    known = {table.name: table for table in _tables(scratch)}  # Those that the export has yet to bring.
+    table = None
+    rows = 0
     for name in known:  # A migration may have seeded it.
         scratch.execute(f'DELETE FROM "{name}"')
     for number, line in filled:
@@ -110,6 +126,7 @@ def _stage(scratch: sqlite3.Connection, lines: Iterable[str], source: str) -> in
 
 
 def _format_of(line: str, source: str) -> int:
+    """Return the format that an export's first line states."""
     try:
         header = json.loads(line)
     except (ValueError, RecursionError):
@@ -123,6 +140,7 @@ def _format_of(line: str, source: str) -> int:
 
 
 def _checked(table: _Table, values: list[Any]) -> list[Any]:
+    """Return a row's values, ready to store. Raises ValueError if they do not fit the table."""
     if len(values) != len(table.columns):
         raise ValueError(f"a row of {table.name} has {len(table.columns)} values")
     for (column, kind), value in zip(table.columns.items(), values, strict=True):
@@ -136,20 +154,21 @@ def _count(connection: Connection, table: str) -> int:
 
 
 def copy_rows(source: Connection, target: Connection, table: str, change: Callable[[Row], Row | None]) -> int:
-    """Add a table's rows to another store's, and count those added.
+    """Add a table's rows to the same table in another store. Return the number added.
 
-    `change` takes each row by column, and gives the row to add, or None. One whose key is taken is left out.
+    `change` takes each row as a dict, and returns the row to add or None. A row whose key is taken is left out.
     """
-    described = next(one for one in _current_tables() if one.name == table)
+    described = next(known for known in _current_tables() if known.name == table)
     added = 0
     for values in source.execute(described.select):
-        if (row := change(dict(zip(described.columns, values, strict=True)))) is not None:
+        row = change(dict(zip(described.columns, values, strict=True)))
+        if row is not None:
             added += target.execute(f"{described.insert} ON CONFLICT DO NOTHING", list(row.values())).rowcount
     return added
 
 
 def table_names() -> list[str]:
-    """Every table that may leave its machine, which is all but `trust`."""
+    """Return the names of the tables that may leave this machine, which is all but `trust`."""
     return [table.name for table in _current_tables()]
 
 
@@ -160,7 +179,7 @@ def _apply(scratch: sqlite3.Connection, steps: Sequence[Sequence[str]]) -> None:
 
 
 def _current_tables() -> list[_Table]:
-    """From the migrations and not the live catalogue, which may list other programs' tables."""
+    """Describe today's tables from the migrations, since a live database may hold other programs' tables too."""
     with closing(sqlite3.connect(":memory:")) as scratch:
         _apply(scratch, MIGRATIONS)
         return _tables(scratch)
@@ -171,7 +190,7 @@ def _tables(scratch: sqlite3.Connection) -> list[_Table]:
     listing = "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
     for name, statement in scratch.execute(listing).fetchall():
         columns = dict(scratch.execute("SELECT name, type FROM pragma_table_info(?)", (name,)).fetchall())
-        generated = next((one for one in columns if f"{one} INTEGER PRIMARY KEY" in statement), "")
+        generated = next((column for column in columns if f"{column} INTEGER PRIMARY KEY" in statement), "")
         if name not in _STAYING:
             tables.append(_Table(name, columns, generated, _count(scratch, name)))
     return tables

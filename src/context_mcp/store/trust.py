@@ -1,6 +1,7 @@
-"""Which configuration a person has approved. Only the latest approval stands.
+"""What a person has approved with `context-mcp trust`. Only the latest approval stands.
 
-It stays in the embedded store whatever the engine, so that a shared database can neither grant it nor take it away.
+It is kept in this machine's SQLite store whatever the engine, so a shared database can neither grant nor withdraw
+it.
 """
 
 import json
@@ -14,6 +15,7 @@ _LIFETIMES = "lifetimes "  # Starts the one row that holds JSON in place of a di
 
 
 def is_trusted(store: Store, digest: str) -> bool:
+    """Return whether the latest approval covers `digest`. Asking never creates a store."""
     if not os.path.exists(store.path):
         return False
     with store.local.transaction(write=False) as connection:
@@ -21,7 +23,7 @@ def is_trusted(store: Store, digest: str) -> bool:
 
 
 def approved_lifetimes(store: Store) -> dict[str, float] | None:
-    """The lifetimes of the latest approval, by key. Empty if there is no approval; None if it did not record them."""
+    """Return the lifetimes of the latest approval, by key. Empty if there is none; None if it did not record them."""
     if not os.path.exists(store.path):
         return {}
     with store.local.transaction(write=False) as connection:
@@ -33,7 +35,7 @@ def approved_lifetimes(store: Store) -> dict[str, float] | None:
 
 
 def approve(store: Store, digests: Iterable[str], lifetimes: Mapping[str, float] | None = None) -> None:
-    """Trust exactly these contents, and nothing else. `lifetimes` are those that the approved configuration sets."""
+    """Replace the approval with one of exactly these `digests`. `lifetimes` are those that the configuration sets."""
     rows = set(digests)
     if rows and lifetimes is not None:
         rows.add(_LIFETIMES + json.dumps(lifetimes))

@@ -1,4 +1,4 @@
-"""What `upkeep` keeps: each worktree's last report, and what was dismissed. And what it asks of the ledger."""
+"""The queries of `upkeep`: each worktree's last report, the dismissed proposals, and its questions to the ledger."""
 
 import json
 from collections.abc import Iterable
@@ -11,6 +11,8 @@ _SITTING_SECONDS = 1800
 
 
 class PastCall(NamedTuple):
+    """A call in the ledger, with what `upkeep` needs to tell whether routing missed."""
+
     id: int
     at: float
     principal: str
@@ -22,12 +24,16 @@ class PastCall(NamedTuple):
 
 
 def load(connection: Connection, root: str) -> tuple[dict[str, Any], list[dict[str, Any]]] | None:
-    """The report, and for each of its proposals what applying it takes."""
+    """Return the last report for `root`, and what it takes to apply each of its proposals. None if there is none."""
     rows = connection.execute("SELECT report, work FROM upkeep_reports WHERE root = ?", (root,)).fetchall()
-    return (json.loads(rows[0][0]), json.loads(rows[0][1])) if rows else None
+    if not rows:
+        return None
+    report, work = rows[0]
+    return json.loads(report), json.loads(work)
 
 
 def save(connection: Connection, root: str, report: dict[str, Any], work: list[dict[str, Any]]) -> None:
+    """Replace the report for `root`, and the `work` that applies its proposals."""
     connection.execute(
         """INSERT INTO upkeep_reports (root, report, work) VALUES (?, ?, ?)
            ON CONFLICT (root) DO UPDATE SET report = excluded.report, work = excluded.work""",
@@ -36,16 +42,21 @@ def save(connection: Connection, root: str, report: dict[str, Any], work: list[d
 
 
 def dismissed(connection: Connection) -> set[str]:
+    """Return the keys of the proposals that a person has dismissed."""
     return {key for (key,) in connection.execute("SELECT key FROM upkeep_dismissals").fetchall()}
 
 
 def dismiss(connection: Connection, keys: Iterable[str]) -> None:
+    """Record that the proposals with these keys are not to be made again."""
     for key in keys:
         connection.execute("INSERT INTO upkeep_dismissals (key) VALUES (?) ON CONFLICT DO NOTHING", (key,))
 
 
 def conversations_since(connection: Connection, since: float, enough: int) -> int:
-    """Up to `enough`. A principal's calls that name no conversation count as one for each half hour."""
+    """Count the conversations after `since`, stopping at `enough`.
+
+    A principal's calls that name no conversation count as one for each half hour.
+    """
     rows = connection.execute(
         f"""SELECT DISTINCT principal, conversation,
               CASE WHEN conversation = '' THEN CAST(at / {_SITTING_SECONDS} AS INTEGER) ELSE 0 END
@@ -56,22 +67,26 @@ def conversations_since(connection: Connection, since: float, enough: int) -> in
 
 
 def latest_calls(connection: Connection, since: float, most: int) -> list[PastCall]:
-    """Those that ask for a document or open one, oldest first."""
+    """Return the latest `most` calls after `since` that asked for a document or opened one, oldest first."""
     rows = connection.execute(
         """SELECT id, at, principal, conversation, tool, outcome, sections, arguments
            FROM ledger LEFT JOIN payloads USING (id)
            WHERE at > ? AND tool IN ('route', 'page', 'pointers', ?) ORDER BY at DESC, id DESC LIMIT ?""",
         (since, READ, most),
     ).fetchall()
-    return [PastCall._make((*row[:6], json.loads(row[6]), json.loads(row[7] or "{}"))) for row in reversed(rows)]
+    return [
+        PastCall._make((*plain_columns, json.loads(sections), json.loads(arguments or "{}")))
+        for *plain_columns, sections, arguments in reversed(rows)
+    ]
 
 
 def memory_texts(connection: Connection) -> list[str]:
-    """Everyone's, so that their words can be kept out of a patch."""
+    """Return the text of everyone's memories, so that their words can be kept out of a patch."""
     return [text for (text,) in connection.execute("SELECT text FROM memories").fetchall()]
 
 
 def events_before(connection: Connection, before: float, most: int) -> list[str]:
+    """Return the ids of up to `most` memories of the kind `event` that were last changed and used before then."""
     rows = connection.execute(
         "SELECT id FROM memories WHERE kind = 'event' AND updated_at < ? AND used_at < ? LIMIT ?",
         (before, before, most),
@@ -80,6 +95,7 @@ def events_before(connection: Connection, before: float, most: int) -> list[str]
 
 
 def batch_end(connection: Connection, before: float, rows: int) -> float:
-    """The time before which lie about the oldest `rows` rows, and at most `before`."""
+    """Return a time, no later than `before`, that about the oldest `rows` rows of the ledger precede."""
     query = "SELECT at FROM ledger WHERE at > (SELECT MIN(at) FROM ledger) AND at < ? ORDER BY at LIMIT 1 OFFSET ?"
-    return float(next((at for (at,) in connection.execute(query, (before, rows)).fetchall()), before))
+    found = connection.execute(query, (before, rows)).fetchall()
+    return float(found[0][0] if found else before)

@@ -25,20 +25,26 @@ _WRITERS_TURN_SECONDS = 0.03  # A waiting writer polls, and would never find the
 
 
 class Sum(NamedTuple):
+    """A number of calls and their tokens. It is `exact` if none of them was estimated."""
+
     calls: int = 0
     tokens: int = 0
     exact: bool = True
 
 
 class Totals(NamedTuple):
+    """What some rows of the ledger add up to."""
+
     served: Sum  # The sum of `tools`.
-    tools: dict[str, Sum]  # Dearest first.
+    tools: dict[str, Sum]  # Most tokens first.
     boot: Sum  # Also among `tools`.
     schemas: Sum  # Not in `served`, since the client decides how often a model sees them.
     reads: Sum  # Not in `served`: the documents that agents opened by themselves.
 
 
 class Conversation(NamedTuple):
+    """The sums of one conversation, over all of its windows."""
+
     principal: str  # Empty for none.
     conversation: str  # Empty for a principal's calls that named none.
     first_at: float
@@ -52,6 +58,8 @@ class Conversation(NamedTuple):
 
 
 class LedgerCall(NamedTuple):
+    """One row of the ledger, as it is read back."""
+
     id: int
     at: float
     principal: str
@@ -70,11 +78,19 @@ class LedgerCall(NamedTuple):
     text: str | None = None  # Only `call` fetches it. Where arguments are kept, None means private or a read.
 
     def seen_by(self, viewer: str | None) -> "LedgerCall":
-        """A run without a principal gets only the figures of a principal's row."""
-        return self._replace(arguments=None, text=None, sections=[]) if viewer is None and self.principal else self
+        """Return what `viewer` may see. A run without a principal gets only the figures of a principal's row."""
+        if viewer is None and self.principal:
+            return self._replace(arguments=None, text=None, sections=[])
+        return self
+
+
+# The positions of the columns that are stored in another form than `LedgerCall` has them in.
+_SECTIONS, _EXACT, _ARGUMENTS = map(LedgerCall._fields.index, ("sections", "exact", "arguments"))
 
 
 class DocumentUse(NamedTuple):
+    """How often one document has been sent, opened and listed."""
+
     sent: int  # Replies that held its text.
     tokens: int  # Its share of those replies.
     opened: int  # By the agent itself.
@@ -83,43 +99,57 @@ class DocumentUse(NamedTuple):
 
 @contextmanager
 def reading(store: Store) -> Iterator[Connection]:
-    """A read transaction. While the store takes no writes, the sums are those of the last time that it did."""
+    """Bring the running sums up to date, and open a read transaction.
+
+    While the store takes no writes, the sums stay as they last were.
+    """
     with store.transaction(write=False) as connection:
         behind = is_behind(connection)
     with suppress(StoreError):
         while behind:
             with store.transaction(wait_seconds=_FOLD_WAIT_SECONDS) as connection:
                 behind = fold(connection)
-            time.sleep(_WRITERS_TURN_SECONDS * behind)
+            if behind:
+                time.sleep(_WRITERS_TURN_SECONDS)
     with store.transaction(write=False) as connection:
         yield connection
 
 
 def totals(connection: Connection) -> Totals:
+    """Return what the whole ledger adds up to."""
     return totals_of(connection.execute("SELECT surface, tool, calls, tokens, estimates FROM usage_tools").fetchall())
 
 
 def totals_of(rows: Sequence[tuple[str, str, int, int, int]]) -> Totals:
-    """From rows of surface, tool, calls, tokens and the number of estimates among them."""
+    """Add up rows of surface, tool, calls, tokens, and the number of those calls that were estimated."""
+    served = schemas = reads = Sum()
+    by_tool: dict[str, Sum] = {}
+    for surface, tool, calls, tokens, estimates in rows:
+        part = Sum(calls, int(tokens), exact=not estimates)
+        if surface == SCHEMAS:
+            schemas = _add(schemas, part)
+        elif surface == READ:
+            reads = _add(reads, part)
+        else:
+            served = _add(served, part)
+            by_tool[tool] = _add(by_tool.get(tool, Sum()), part)
+    order = sorted(by_tool, key=lambda tool: (-by_tool[tool].tokens, tool))
+    return Totals(served, {tool: by_tool[tool] for tool in order}, by_tool.get(BOOT, Sum()), schemas, reads)
 
-    def add(some: Sequence[tuple[str, str, int, int, int]]) -> Sum:
-        return Sum(sum(row[2] for row in some), int(sum(row[3] for row in some)), not any(row[4] for row in some))
 
-    served = [row for row in rows if row[0] not in (SCHEMAS, READ)]
-    sums = {tool: add([row for row in served if row[1] == tool]) for tool in {row[1] for row in served}}
-    tools = dict(sorted(sums.items(), key=lambda pair: (-pair[1].tokens, pair[0])))
-    schemas, reads = (add([row for row in rows if row[0] == surface]) for surface in (SCHEMAS, READ))
-    return Totals(add(served), tools, tools.get(BOOT, Sum()), schemas, reads)
+def _add(first: Sum, second: Sum) -> Sum:
+    return Sum(first.calls + second.calls, first.tokens + second.tokens, first.exact and second.exact)
 
 
 def conversations(connection: Connection, limit: int = 50, before: int | None = None) -> list[Conversation]:
-    """Latest activity first. For the next page, `before` is the `last_id` of this page's last."""
+    """Return conversations, the latest active first. For the next page, pass the last `last_id` as `before`."""
     query = f"""SELECT {", ".join(Conversation._fields)} FROM usage_conversations WHERE last_id < ?
                 ORDER BY last_id DESC LIMIT ?"""
     return list(map(Conversation._make, connection.execute(query, (_bounded(before), limit))))
 
 
 def conversation(connection: Connection, principal: str, name: str) -> Conversation | None:
+    """Return the sums of one conversation, or None if the ledger has no such conversation."""
     query = f"""SELECT {", ".join(Conversation._fields)} FROM usage_conversations
                 WHERE principal = ? AND conversation = ?"""
     return next(map(Conversation._make, connection.execute(query, (principal, name)).fetchall()), None)
@@ -128,8 +158,9 @@ def conversation(connection: Connection, principal: str, name: str) -> Conversat
 def calls_of(
     connection: Connection, principal: str, name: str, limit: int = 200, before: int | None = None
 ) -> list[LedgerCall]:
-    """A conversation's calls and own reads, newest first. For the next page, `before` is the `id` of the last."""
-    if (known := conversation(connection, principal, name)) is None:
+    """Return a conversation's calls and own reads, newest first. For the next page, pass the last `id` as `before`."""
+    known = conversation(connection, principal, name)
+    if known is None:
         return []
     edge = connection.execute("SELECT at FROM ledger WHERE id = ?", (_bounded(before),)).fetchone()
     if before is not None and edge is None:
@@ -146,22 +177,26 @@ def calls_of(
 
 
 def call(connection: Connection, call_id: int) -> LedgerCall | None:
+    """Return one call with its text, or None if no row has that id."""
     query = f"SELECT {CALL_COLUMNS}, text FROM ledger LEFT JOIN payloads USING (id) WHERE id = ?"
     return next(map(call_from, connection.execute(query, (_bounded(call_id),)).fetchall()), None)
 
 
 def document_use(connection: Connection) -> dict[str, DocumentUse]:
-    """By path. A document that was never sent, opened or listed is absent."""
+    """Return each document's use, by path. One that was never sent, opened or listed is absent."""
     rows = connection.execute("SELECT path, sent, tokens, opened, listed FROM usage_documents")
-    return {row[0]: DocumentUse._make(row[1:]) for row in rows}
+    return {path: DocumentUse._make(counts) for path, *counts in rows}
 
 
 def call_from(row: Sequence[Any]) -> LedgerCall:
-    """From `CALL_COLUMNS`, and perhaps the text."""
+    """Build a call from a row of `CALL_COLUMNS`, which the text may follow."""
     cells = list(row)
-    cells[8], cells[11], cells[14] = json.loads(row[8]), bool(row[11]), json.loads(row[14] or "null")
+    cells[_SECTIONS] = json.loads(row[_SECTIONS])
+    cells[_EXACT] = bool(row[_EXACT])
+    cells[_ARGUMENTS] = json.loads(row[_ARGUMENTS] or "null")
     return LedgerCall(*cells)
 
 
 def _bounded(call_id: int | None) -> int:
+    """Return `call_id` within the range that the database can compare. None gives the largest id."""
     return LARGEST_ID if call_id is None else max(0, min(call_id, LARGEST_ID))

@@ -11,12 +11,18 @@ _LONGEST_NAME_BYTES = 1000  # PostgreSQL indexes at most 2,704 bytes: a principa
 
 
 def indexable(name: str) -> str:
-    """A conversation or key as it is stored. Only an absurdly long one is shortened, and it stays distinct."""
-    return name if len(name.encode("utf-8", "replace")) <= _LONGEST_NAME_BYTES else f"{name[:200]}~{digest(name)}"
+    """Return a conversation's name or a key as it is stored. A very long one is shortened, and stays distinct."""
+    if len(name.encode("utf-8", "replace")) <= _LONGEST_NAME_BYTES:
+        return name
+    return f"{name[:200]}~{digest(name)}"
 
 
 class Window:
-    """One conversation's window, as read within a transaction."""
+    """A conversation's current window, valid within one transaction.
+
+    `number` counts the windows from 1. `used` is the tokens that this one has been sent, and `pushed` is the part of
+    them that hooks added. A key names something that was sent, so that it is not sent twice.
+    """
 
     def __init__(self, connection: Connection, principal: str, conversation: str) -> None:
         self.connection = connection
@@ -30,10 +36,12 @@ class Window:
         self.number, self.used, self.pushed = row or (1, 0, 0)
 
     def has(self, key: str) -> bool:
+        """Return whether `key` has been sent in this window."""
         query = "SELECT 1 FROM sent WHERE principal = ? AND conversation = ? AND key = ?"
         return self.connection.execute(query, (*self.owner, indexable(key))).fetchone() is not None
 
     def add(self, tokens: int, keys: Iterable[str] = (), *, pushed: int = 0) -> None:
+        """Count `tokens` as used, `pushed` of them as pushed, and mark `keys` as sent."""
         self.used += tokens
         self.pushed += pushed
         self._save()
@@ -42,25 +50,29 @@ class Window:
 
     def take_back(self, tokens: int, keys: Iterable[str], *, pushed: int) -> None:
         """Undo `add`."""
-        self.used, self.pushed = max(0, self.used - tokens), max(0, self.pushed - pushed)
+        self.used = max(0, self.used - tokens)
+        self.pushed = max(0, self.pushed - pushed)
         self._save()
         rows = [(*self.owner, indexable(key)) for key in keys]
         self.connection.executemany("DELETE FROM sent WHERE principal = ? AND conversation = ? AND key = ?", rows)
 
     def keys_under(self, prefix: str) -> list[str]:
-        """The rest of each key that starts with `prefix`."""
+        """Return the rest of each sent key that starts with `prefix`, in order."""
         query = "SELECT key FROM sent WHERE principal = ? AND conversation = ? AND substr(key, 1, ?) = ? ORDER BY key"
         return [key[len(prefix) :] for (key,) in self.connection.execute(query, (*self.owner, len(prefix), prefix))]
 
     def restart(self, checkpoint: dict[str, list[str]]) -> None:
-        """Begin the next window: the model has lost what it was sent."""
-        self.number, self.used, self.pushed = self.number + 1, 0, 0
+        """Begin the next window, after a compaction. `checkpoint` is what to remind the model of."""
+        self.number += 1
+        self.used = 0
+        self.pushed = 0
         self._save()
         self.connection.execute("DELETE FROM sent WHERE principal = ? AND conversation = ?", self.owner)
         query = "UPDATE windows SET checkpoint = ? WHERE principal = ? AND conversation = ?"
         self.connection.execute(query, (json.dumps(checkpoint), *self.owner))
 
     def checkpoint(self) -> dict[str, list[str]]:
+        """Return the checkpoint that the last `restart` saved, or an empty one."""
         query = "SELECT checkpoint FROM windows WHERE principal = ? AND conversation = ?"
         row = self.connection.execute(query, self.owner).fetchone()
         return dict(json.loads(row[0])) if row else {}

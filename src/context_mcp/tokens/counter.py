@@ -22,7 +22,7 @@ _ASCII_COSTS = (
 )
 _OPAQUE = r"(?=[A-Za-z+/]{0,20}[0-9])[A-Za-z0-9+/]{20,}|[A-Za-z]{24,}"
 _ENGLISH = r" (?:the|and|to|of|for|is|with|that|you|or) "
-# Each takes its matches out of the text.
+# What each match costs in other scripts. The patterns apply in order, and each removes what it has matched.
 _SCRIPT_COSTS = (
     (r"[\u0400\u0402-\u040f\u0450\u0452-\u052f]", 1.5),  # Cyrillic that Russian lacks
     (r"[\u0401\u0410-\u0451]{3}(?=[\u0401\u0410-\u0451])", 0.55),
@@ -36,7 +36,7 @@ _SCRIPT_COSTS = (
 
 
 def estimate(text: str) -> int:
-    """A count that leans high, from the scripts and the shapes of words in `text`."""
+    """Estimate the tokens in `text` from its scripts and the shapes of its words. The estimate leans high."""
     total = sum(len(re.findall(shape, text)) * cost for shape, cost in _ASCII_COSTS)
     total += sum(map(len, re.findall(_OPAQUE, text))) * 0.25
     # A long word is mostly one token in English prose, and mostly several elsewhere.
@@ -44,8 +44,7 @@ def estimate(text: str) -> int:
     total += long_words * 0.25 + max(0, long_words - 6 * len(re.findall(_ENGLISH, text))) * 0.4
     if not text.isascii():
         rest = re.sub(r"[\x00-\x7f]+", " ", text)
-        han = re.sub(r"[^\u4e00-\u9fff]+", "", rest)
-        total += (len(han) - len(han.encode("gb2312", "ignore")) // 2) * 0.9 if han else 0  # Traditional or rare
+        total += _count_rare_han(rest) * 0.9
         for script, cost in _SCRIPT_COSTS:
             rest, found = re.subn(script, "", rest)
             total += found * cost
@@ -53,8 +52,19 @@ def estimate(text: str) -> int:
     return math.ceil(total)
 
 
+def _count_rare_han(text: str) -> int:
+    """Count the traditional and rare Chinese characters: those that GB 2312, at two bytes each, cannot encode."""
+    han = re.sub(r"[^\u4e00-\u9fff]+", "", text)
+    if not han:
+        return 0
+    return len(han) - len(han.encode("gb2312", "ignore")) // 2
+
+
 class TokenCounter:
-    """Counts text in one way for the length of one reply."""
+    """Counts tokens: call it with a text. Each reply uses one, so that all of its figures are counted alike.
+
+    It uses `exact_count` if that is given, and otherwise `estimate`. Every count is multiplied by `scale`.
+    """
 
     def __init__(self, exact_count: Callable[[str], int] | None = None, scale: float = 1.0) -> None:
         self.exact = exact_count is not None
@@ -65,15 +75,16 @@ class TokenCounter:
         return math.ceil(self._count(text) * self._scale)
 
     def together(self, *texts: str) -> int:
-        """The count of texts joined at places where no token can span the joint."""
+        """Return the tokens of `texts` when joined. They must be joined where no token can span the joint."""
         return math.ceil(sum(map(self._count, texts)) * self._scale)
 
     def cost(self, text: str) -> str:
-        """What reading a text would cost, as a reader sees it. A very long one is judged by its opening."""
+        """Return the tokens of `text`, formatted for a reader. A very long text is estimated from its opening."""
         if len(text) <= _COUNTED_CHARACTERS:
             return self.show(self(text))
-        return f"~{self(text[:_COUNTED_CHARACTERS]) * len(text) // _COUNTED_CHARACTERS:,}"
+        opening_tokens = self(text[:_COUNTED_CHARACTERS])
+        return f"~{opening_tokens * len(text) // _COUNTED_CHARACTERS:,}"
 
     def show(self, tokens: int) -> str:
-        """A figure as a reader sees it, marked if it is an estimate."""
+        """Format a number of tokens for a reader, with a leading `~` if counts are estimates."""
         return f"{tokens:,}" if self.exact else f"~{tokens:,}"

@@ -1,4 +1,7 @@
-"""Get a tiktoken vocabulary from a file, the lasting cache or the network, without making a reply wait for the last."""
+"""Load a tiktoken vocabulary from a file or the cache, or download it in the background so that no reply waits.
+
+tiktoken is imported only when a vocabulary is loaded or downloaded, since hooks must not pay for it.
+"""
 
 import binascii
 import logging
@@ -23,14 +26,22 @@ _RETRY_SECONDS = 900  # A server outlives a spell without network.
 
 
 class Vocabulary:
-    """One encoding's vocabulary. `url` replaces tiktoken's own address, for a mirror."""
+    """One encoding's vocabulary, which may not be on this machine yet.
+
+    Args:
+        encoding: tiktoken's name for it, such as `o200k_base`.
+        cache: The folder under which a download is kept.
+        file: A file to read instead. Nothing is downloaded then.
+        offline: Whether downloads are forbidden.
+        url: A mirror to use in place of tiktoken's own address.
+    """
 
     def __init__(self, encoding: str, cache: str, *, file: str = "", offline: bool = False, url: str = "") -> None:
         self.encoding = encoding
         self.path = file or os.path.join(cache, "vocabulary", f"{encoding}.tiktoken")
-        self.problem = ""
+        self.problem = ""  # Why counts are estimates, for `status`.
         self._may_fetch = not file and not offline
-        self._named = bool(file)
+        self._has_given_file = bool(file)
         self._url = url
         self._lock = threading.Lock()
         self._count: Callable[[str], int] | None = None
@@ -39,9 +50,9 @@ class Vocabulary:
         self._next_fetch = 0.0
 
     def exact_count(self) -> Callable[[str], int] | None:
-        """The exact count, if the vocabulary is on disk; otherwise None, and a download starts where it may."""
+        """Return a function that counts tokens exactly. Without the vocabulary, start its download and return None."""
         with self._lock:
-            if self._count is None and not self._rejected and (self._named or os.path.exists(self.path)):
+            if self._count is None and not self._rejected and (self._has_given_file or os.path.exists(self.path)):
                 self._load()
             if self._count is None and self._may_fetch and not self.is_downloading and time.time() >= self._next_fetch:
                 self._next_fetch = time.time() + _RETRY_SECONDS
@@ -51,19 +62,22 @@ class Vocabulary:
 
     @property
     def is_downloading(self) -> bool:
+        """Whether a download is in progress."""
         return self._fetching is not None and self._fetching.is_alive()
 
     def wait(self, timeout_seconds: float) -> None:
-        """Give a download in progress some time to end."""
+        """Wait up to `timeout_seconds` for a download in progress to end."""
         if self._fetching is not None:
             self._fetching.join(timeout_seconds)
 
     def _load(self) -> None:
         try:
-            self._count, self.problem = _counting(self.encoding, self.path), ""
+            self._count = _counting(self.encoding, self.path)
+            self.problem = ""
         except (OSError, ConfigError) as error:
             self._rejected = True
-            self.problem = f"{self.path}: {error.strerror if isinstance(error, OSError) else error}"
+            reason = error.strerror if isinstance(error, OSError) else error
+            self.problem = f"{self.path}: {reason}"
             log.warning("Token counts are estimates. %s", self.problem)
 
     def _fetch(self) -> None:
@@ -85,9 +99,9 @@ class Vocabulary:
 
 
 def _definition(encoding: str, load: Callable[[str, str], dict[bytes, int]]) -> dict[str, Any]:
-    """tiktoken's own definition of an encoding (address, pinned hash, pattern), with its ranks read by `load`.
+    """Return tiktoken's own definition of an encoding, with its ranks read by `load(url, expected_hash)`.
 
-    The definition offers no way to name a file, so a copy of it is run with that one name rebound.
+    tiktoken offers no way to name a file, so this runs a copy of its defining function with the loader replaced.
     """
     from tiktoken_ext import openai_public
 
@@ -97,6 +111,7 @@ def _definition(encoding: str, load: Callable[[str, str], dict[bytes, int]]) -> 
 
 @lru_cache(maxsize=2)
 def _counting(encoding: str, path: str) -> Callable[[str], int]:
+    """Load the vocabulary at `path`, and return a function that counts tokens and remembers its answers."""
     from tiktoken import Encoding
     from tiktoken.load import check_hash
 
@@ -118,7 +133,8 @@ def _counting(encoding: str, path: str) -> Callable[[str], int]:
         if len(counted) >= _REMEMBERED_TEXTS:
             counted.clear()
         starts = range(0, len(text), _PIECE_CHARACTERS)
-        total = counted[hash(text)] = sum(len(encode(text[at : at + _PIECE_CHARACTERS])) for at in starts)
+        total = sum(len(encode(text[start : start + _PIECE_CHARACTERS])) for start in starts)
+        counted[hash(text)] = total
         return total
 
     return count
