@@ -41,7 +41,7 @@ from context_mcp.tree.live import LiveTree
 from context_mcp.tree.reading import read_text
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Budget
+    from context_mcp.config.tables import Budget
     from context_mcp.features.rules.entry import Match
 
 __all__ = ["ReadOperations", "Reply", "Repository", "ToolOperations"]

@@ -17,7 +17,7 @@ from contract.details import command_values, commands, python_positions, python_
 
 import context_mcp
 from context_mcp.base.locations import Locations
-from context_mcp.config.schema import Config
+from context_mcp.config.validation import ConfigModel
 from context_mcp.store.migrations import MIGRATIONS
 
 HERE = Path(__file__).parent
@@ -63,7 +63,7 @@ def test_the_types_and_defaults_of_options():
 
 
 def test_the_configuration():
-    pin("configuration", without_prose(Config.model_json_schema()))
+    pin("configuration", without_prose(ConfigModel.model_json_schema()))
 
 
 def test_the_python_api():

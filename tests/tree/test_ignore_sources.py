@@ -9,7 +9,6 @@ from support import Project, ids
 
 from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.tree.notices import tree_notices
 
 NOTE = "# Heron\n\nThe heron stands in the reeds.\n"
 

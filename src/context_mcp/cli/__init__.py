@@ -138,7 +138,7 @@ def _load(name: str) -> Callable[..., object]:
 
             return hook
         case "plan":
-            from context_mcp.cli.plan.steps import app as plan_app
+            from context_mcp.cli.plan import app as plan_app
 
             return plan_app
         case "spend":

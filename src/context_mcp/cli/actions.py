@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.clients.claude import ACTIONS
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import storable
 from context_mcp.cli.common import Json, Root, from_here, opened, print_json, print_table, printable
 from context_mcp.core.delivery.sender import Call
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.actions.api import ActionEvent, ActionRun, compose_notes, named_actions, run_without_hooks
-from context_mcp.hooks.dialects.claude import ACTIONS
 
 _BUILT_IN = {
     "confine_edits": "before_tool",

@@ -18,7 +18,7 @@ from context_mcp.store.database import open_store
 from context_mcp.tokens.counter import TokenCounter
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
+    from context_mcp.config.tables import Config
     from context_mcp.routing.semantic.embedder import Embedder
     from context_mcp.tokens.vocabulary import Vocabulary
     from context_mcp.tree.index.records import Progress

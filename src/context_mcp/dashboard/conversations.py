@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from context_mcp.base.errors import NotFoundError
 from context_mcp.dashboard.data import DashboardData, Query, whole_number
-from context_mcp.store import timeline, usage
+from context_mcp.store import usage
+from context_mcp.store import usage as timeline
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ
 

@@ -22,7 +22,7 @@ from context_mcp.store.ledger import Ledger
 from context_mcp.store.windows import Window
 
 if TYPE_CHECKING:  # The schema needs pydantic.
-    from context_mcp.config.schema import Config
+    from context_mcp.config.tables import Config
 
 _INDEX_WAIT_SECONDS = 3.0
 _STORE_WAIT_SECONDS = 2.0

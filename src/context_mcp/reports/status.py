@@ -13,7 +13,6 @@ from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.store.recovery import store_notices
 from context_mcp.store.trust import is_trusted
 from context_mcp.tree.live import LiveTree
-from context_mcp.tree.notices import tree_notices
 from context_mcp.tree.snapshot import Tree
 from context_mcp.version import __version__
 
@@ -89,7 +88,7 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
         "attached": attached_clients(workspace.locations),
         "hooks_log": log if os.path.exists(log) else None,
         "ignored_boot_entries": ignored_boot_entries(workspace, tree),
-        "notices": [*store_notices(workspace.locations), *tree_notices(tree)],
+        "notices": [*store_notices(workspace.locations), *tree.listing.notices],
         "disk": _disk_usage(workspace.locations),
     }
 

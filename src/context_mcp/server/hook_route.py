@@ -8,12 +8,12 @@ from starlette.responses import JSONResponse, Response
 
 from context_mcp.base.caller import Caller, Cancellation
 from context_mcp.base.clients import client_named
+from context_mcp.base.clients.events import Event
 from context_mcp.base.errors import ContextError
 from context_mcp.core.delivery.outside_reads import record_read
 from context_mcp.core.workspace import Workspace
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.dispatch import answer
-from context_mcp.hooks.event import Event
 from context_mcp.hooks.remote import MOST_PATHS, PROMPT_CHARACTERS
 from context_mcp.server.auth import with_token_identity
 from context_mcp.server.cancellations import Cancellations

@@ -1,6 +1,10 @@
-"""Questions about the whole ledger whose answers take no longer as it grows.
+"""Read the ledger: its totals, its calls, and what a window had used by some call.
+
+Questions about the whole ledger whose answers take no longer as it grows.
 
 Ask them within `with usage.reading(store) as connection`, which first brings the running sums up to date.
+
+What a conversation's window had used by some call. The scan is bounded, so an endless window costs no more.
 """
 
 import json
@@ -200,3 +204,40 @@ def call_from(row: Sequence[Any]) -> LedgerCall:
 def _bounded(call_id: int | None) -> int:
     """Return `call_id` within the range that the database can compare. None gives the largest id."""
     return LARGEST_ID if call_id is None else max(0, min(call_id, LARGEST_ID))
+
+
+_MOST_CALLS = 1000
+
+
+class Used(NamedTuple):
+    """The tokens that a window had used by the time of some call."""
+
+    tokens: dict[tuple[str, str], int]  # By surface and tool.
+    exact: bool
+    complete: bool  # False if earlier calls may have been left out.
+
+
+def used_by(connection: Connection, call: LedgerCall) -> Used:
+    """Return what the window had used up to and including `call`, without the schemas and the agent's own reads.
+
+    Only the latest calls are scanned, so a very long window costs no more.
+    """
+    rows = connection.execute(
+        """SELECT window_number, surface, tool, SUM(tokens), MIN(exact), COUNT(*) FROM
+             (SELECT window_number, surface, tool, tokens, exact FROM ledger
+              WHERE conversation = ? AND principal = ? AND at <= ? AND (at < ? OR id <= ?)
+              ORDER BY at DESC LIMIT ?) AS latest
+           GROUP BY window_number, surface, tool""",
+        (call.conversation, call.principal, call.at, call.at, call.id, _MOST_CALLS),
+    ).fetchall()
+    tokens = {}
+    is_exact = True
+    scanned = 0
+    for window, surface, tool, total, all_exact, calls in rows:
+        if window != call.window:
+            continue
+        scanned += calls
+        if surface not in (READ, SCHEMAS):
+            tokens[surface, tool] = int(total)
+            is_exact = is_exact and bool(all_exact)
+    return Used(tokens, is_exact, complete=scanned < _MOST_CALLS)

@@ -8,7 +8,7 @@ from context_mcp.base.files import unchanged
 from context_mcp.tree import conventions
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
+    from context_mcp.config.tables import Config
 
 ANOTHERS = "another person's private boot entry"  # A reason in `Listing.skipped`.
 

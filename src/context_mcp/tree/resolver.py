@@ -1,4 +1,6 @@
-"""Find the file or folder that a reference means.
+"""Work out which file a reference names: beside the document, from the root, then by the end of its path.
+
+Find the file or folder that a reference means.
 
 People write paths from different bases, so several are tried: beside the referring file, from the root, and then as the
 end of a longer path.
@@ -6,6 +8,7 @@ end of a longer path.
 
 import posixpath
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, lru_cache
@@ -17,7 +20,22 @@ from context_mcp.tree.formats import DOCUMENT_SUFFIXES, INDEX_PAGES
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.outline import Link
 from context_mcp.tree.parsing.references import Reference
-from context_mcp.tree.path_lists import closest
+
+
+def beneath(paths: list[str], folder: str) -> range:
+    """Return the positions in sorted `paths` of those beneath `folder`, where "" is the root."""
+    if not folder:
+        return range(len(paths))
+    return range(bisect_left(paths, f"{folder}/"), bisect_left(paths, f"{folder}0"))  # "0" sorts just after "/".
+
+
+def closest(paths: list[str], origin: str) -> range:
+    """Return the positions in sorted `paths` of those that share the most leading folders with `origin`."""
+    for folder in folders_above(origin):
+        if found := beneath(paths, folder):
+            return found
+    return range(len(paths))
+
 
 _SCHEME = re.compile(r"[A-Za-z][\w+-]*:(?!\d)|//")
 _HOSTED_FILE = re.compile(

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from context_mcp.config.schema import Config
+from context_mcp.config.validation import ConfigModel
 from context_mcp.tokens.counter import estimate
 
 BEGIN, END = "<!-- context-mcp:begin -->", "<!-- context-mcp:end -->"
@@ -79,7 +79,7 @@ def test_any_line_of_the_configuration_can_be_uncommented(project):
     lines = project.read(CONFIG).split("\n")
     assert tomllib.loads("\n".join(lines)) == {}
     for line in lines:
-        assert Config.model_validate(tomllib.loads(line.removeprefix("#"))) == Config()
+        assert ConfigModel.model_validate(tomllib.loads(line.removeprefix("#"))) == Config()
     everything = tomllib.loads("\n".join(line.removeprefix("#") for line in lines))
     assert everything == Config().model_dump(mode="json", exclude_none=True)
 
@@ -89,7 +89,7 @@ def test_the_configurations_examples_are_valid_and_a_copied_entry_file_is_named(
         (project.root / name).write_text("# Agents\n\nRun the tests.\n", encoding="utf-8")
     assert "GEMINI.md is a copy of AGENTS.md" in project.json("init")["notes"][0]
     examples = [line.partition("## For example: ")[2] for line in project.read(CONFIG).split("\n")]
-    assert Config.model_validate(tomllib.loads("\n".join(examples))).actions[0].block
+    assert ConfigModel.model_validate(tomllib.loads("\n".join(examples))).actions[0].block
 
 
 @pytest.mark.parametrize("text", ["", "token_scale = 1.5\n"])

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from context_mcp.base.clients import CLIENTS
+from context_mcp.base.clients.events import Event
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
@@ -14,7 +15,6 @@ from context_mcp.features.plans import editing, leases, verifier
 from context_mcp.features.plans.board import board_of
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.dispatch import answer
-from context_mcp.hooks.event import Event
 from context_mcp.store import steps
 
 TRUSTED = '[checks]\na = "test -f a"\nb = "test -f b"\n[plan]\nmax_depth = 2\n'

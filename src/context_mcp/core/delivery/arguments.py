@@ -10,7 +10,7 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.errors import UsageError
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
+    from context_mcp.config.tables import Config
 
 NAME_CHARACTERS = 4096  # The longest path that Linux takes.
 PROSE_CHARACTERS = 100_000

@@ -15,7 +15,7 @@ from context_mcp.store.windows import Window
 from context_mcp.tokens.counter import MINIMUM_TOKENS, TokenCounter
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Budget
+    from context_mcp.config.tables import Budget
 
 _TOKENS_ONCE_SPENT = 600  # What a reply shrinks to when the window's budget is spent.
 _WARNING_SHARE = 0.8

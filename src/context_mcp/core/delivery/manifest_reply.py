@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.excerpt import excerpt
-from context_mcp.routing.browse import OpenedManifest
-from context_mcp.routing.contents import Item
+from context_mcp.routing.browse import Item, OpenedManifest
 from context_mcp.routing.locate import Span
 from context_mcp.tree.experts import MOST_NAMED, Route
 from context_mcp.tree.parsing.prose import shorten

@@ -14,7 +14,7 @@ from context_mcp.store.ledger import READ, SCHEMAS, Ledger, LedgerRow, new_uid, 
 from context_mcp.store.windows import Window
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
+    from context_mcp.config.tables import Config
     from context_mcp.tokens.counter import TokenCounter
 
 _STORE_WAIT_SECONDS = 0.05

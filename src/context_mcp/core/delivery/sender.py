@@ -25,7 +25,7 @@ from context_mcp.store.windows import Window
 from context_mcp.tokens.counter import MINIMUM_TOKENS, TokenCounter
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
+    from context_mcp.config.tables import Config
 
 _STORE_WAIT_SECONDS = 1.0  # Long enough for a queue of writers, and short enough not to hold up a read.
 _OUTAGE_WAIT_SECONDS = 0.05

@@ -21,8 +21,7 @@ from context_mcp.features.actions.notes import Note
 from context_mcp.tree.globs import matcher
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
-    from context_mcp.config.tables import Action
+    from context_mcp.config.tables import Action, Config
 
 _PATTERN_SECONDS = 0.5
 _SEARCH = "import json, re, sys; sys.exit(not re.search(*json.load(sys.stdin)))"

@@ -11,8 +11,8 @@ from context_mcp.base.errors import NotFoundError, RefusedError, UnreadableError
 from context_mcp.base.files import inside
 from context_mcp.base.locations import FOLDER
 from context_mcp.features.drift.finding import Finding
+from context_mcp.tree.editing import rewrite
 from context_mcp.tree.reading import read_text
-from context_mcp.tree.rewriting import rewrite
 
 BASELINE = f"{FOLDER}/baseline.json"
 _FIELDS = ("path", "kind", "target")

@@ -13,10 +13,10 @@ from context_mcp.features.project_map.facts import facts
 from context_mcp.features.project_map.project_files import ProjectFiles
 from context_mcp.features.project_map.rendering import render
 from context_mcp.routing.locate import Span, select
+from context_mcp.tree.editing import rewrite
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.document import parse
 from context_mcp.tree.reading import read_text
-from context_mcp.tree.rewriting import rewrite
 from context_mcp.tree.snapshot import Tree
 
 MAP_PATH = f"{FOLDER}/PROJECT.md"

@@ -18,7 +18,7 @@ from context_mcp.tree.conventions import folders_above, is_document
 from context_mcp.version import __version__
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
+    from context_mcp.config.tables import Config
 
 # The folder that a rule is confined to; texts of which a governed path must contain one; and the packed rule.
 Row = tuple[str, list[str], bytes]

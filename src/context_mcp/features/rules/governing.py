@@ -12,7 +12,7 @@ from context_mcp.features.rules.catalog import CatalogFile, Row, RuleCatalog, sa
 from context_mcp.features.rules.entry import CachedRule, Match
 
 if TYPE_CHECKING:
-    from context_mcp.config.schema import Config
+    from context_mcp.config.tables import Config
 
 
 def rules_for(workspace: Workspace, caller: Caller, files: Sequence[str]) -> list[Match]:

@@ -20,8 +20,7 @@ from context_mcp.features.jobs import job_file
 from context_mcp.features.upkeep.duplicates import merge_memories
 from context_mcp.features.upkeep.reports import JsonObject, load_report, proposal_at, save_report
 from context_mcp.store import upkeep
-from context_mcp.tree.editing import TextFile
-from context_mcp.tree.rewriting import rewrite
+from context_mcp.tree.editing import TextFile, rewrite
 
 _MOST_PAIRS = 10_000
 _LEAST_LIKENESS = 0.6

@@ -1,9 +1,9 @@
 """Before a subagent is dispatched, see that its brief carries the mandatory snippets."""
 
+from context_mcp.base.clients.payloads import text_at
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
 from context_mcp.features.briefs.events import Registry, RequiredSnippet
 from context_mcp.hooks.context import HookContext
-from context_mcp.hooks.dialects.claude import text_at
 
 _BRIEF_KEYS = ("prompt", "message", "objective", "request", "query")
 _TYPE_KEYS = ("subagent_type", "agent_type", "agent_name", "agentName")

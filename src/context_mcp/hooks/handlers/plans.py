@@ -10,13 +10,13 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from context_mcp.base.clients.events import Event
 from context_mcp.base.errors import ContextError
 from context_mcp.base.redaction import redact
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.plans import events as plans
 from context_mcp.hooks.context import HookContext
-from context_mcp.hooks.event import Event
 from context_mcp.hooks.shell import our_runs
 from context_mcp.store import contexts
 from context_mcp.store.database import Connection

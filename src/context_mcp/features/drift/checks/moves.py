@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from context_mcp.base.git import git
 from context_mcp.tree.conventions import folder_of, folders_above, is_fixture, is_guide, is_within, name_of, stem_of
-from context_mcp.tree.path_lists import beneath, closest
+from context_mcp.tree.resolver import beneath, closest
 from context_mcp.tree.snapshot import Tree
 
 _COMMITS = 2000

@@ -1,1 +1,0 @@
-"""The former home of the dialects, which are now in `context_mcp.base.clients`."""
