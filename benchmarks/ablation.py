@@ -24,7 +24,7 @@ SWITCHES: list[tuple[str, Any]] = [
     ("description", 0.0),
     ("depth", 0.0),
     ("variants", 0.0),
-    ("everyday", 1.0),
+    ("common_words", 1.0),
     ("demoted", 1.0),
     ("typos", False),
     ("collapse", False),

@@ -18,6 +18,7 @@ from pathlib import Path
 from context_mcp import Repository
 from context_mcp.base import jsonc
 from context_mcp.base.errors import ContextError
+from context_mcp.config.tables import Config
 from context_mcp.features.plans import checklist, transcripts
 from context_mcp.hooks.shell import our_runs
 from context_mcp.tree import globs, rules

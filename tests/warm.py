@@ -39,7 +39,7 @@ def run(arguments, input="", env=None):
 def _start(process):
     """The fork server finds what it preloads only by its environment."""
     before = dict(os.environ)
-    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(Path(__file__).parent), before.get("PYTHONPATH"))))
     try:
         process.start()
     finally:

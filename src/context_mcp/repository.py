@@ -28,11 +28,12 @@ from context_mcp.core.delivery.page_reply import page_reply
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.core.delivery.route_reply import route_reply
 from context_mcp.core.delivery.sender import Call, Compose, failing
-from context_mcp.core.lookup import checked_name, find_answer, find_span
+from context_mcp.core.lookup import checked_name, find_answer, find_file_span
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.api import bundle, with_needs
 from context_mcp.features.memory.api import find_memories, memory_page, remember, with_memories
 from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, with_rules
+from context_mcp.features.sections import find_span
 from context_mcp.routing.answer import Answer
 from context_mcp.routing.browse import open_place
 from context_mcp.routing.locate import Span
@@ -42,7 +43,7 @@ from context_mcp.tree.reading import read_text
 
 if TYPE_CHECKING:
     from context_mcp.config.tables import Budget
-    from context_mcp.features.rules.entry import Match
+    from context_mcp.features.rules.events import Match
 
 __all__ = ["ReadOperations", "Reply", "Repository", "ToolOperations"]
 
@@ -196,10 +197,10 @@ class ReadOperations:
         return with_needs(self._workspace, self._caller, opened, manifest)
 
     def _gather_file(self, section: str, again: bool) -> Compose:
-        return self._page_of(find_span(self._live, section, private=self._caller.sees_private_files), again)
+        return self._page_of(find_file_span(self._live, section, private=self._caller.sees_private_files), again)
 
     def _gather_map(self, selector: str, again: bool) -> Compose:
-        return self._gather_file(f"map:{selector}", again)
+        return self._page_of(find_span(self._live, f"map:{selector}", private=self._caller.sees_private_files), again)
 
     def _gather_rule(self, number: str, again: bool) -> Compose:
         return self._page_of(rule_span(self._workspace, self._caller, checked_name("section", number)), again)

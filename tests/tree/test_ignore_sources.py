@@ -18,7 +18,7 @@ def served(project, *paths):
 
 
 def notices(project):
-    return " ".join(tree_notices(Workspace(Locations(project.root)).live().refresh()))
+    return " ".join(Workspace(Locations(project.root)).live().refresh().listing.notices)
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_git_that_hangs_is_given_up_on(project, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tools.root))
     tree = Workspace(Locations(project.root)).live().refresh()
     assert list(tree.files) == ["open.md"]
-    assert "took over 10 s" in tree_notices(tree)[0]
+    assert "took over 10 s" in tree.listing.notices[0]
 
 
 def test_an_ignore_file_that_cannot_be_read_hides_what_it_governs(project):

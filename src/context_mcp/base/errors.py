@@ -4,9 +4,17 @@ Each message names the input, the problem and the remedy. The lower layers raise
 them once: into a tool error, an exit code or a hook's response.
 """
 
-import logging
+from typing import TYPE_CHECKING
 
-logger = logging.getLogger
+if TYPE_CHECKING:
+    from logging import Logger
+
+
+def logger(name: str) -> "Logger":
+    """Return a logger, for a module that hooks import. They seldom log, and `logging` is slow to import."""
+    import logging
+
+    return logging.getLogger(name)
 
 
 class ContextError(Exception):

@@ -1,7 +1,6 @@
 """Run git safely: without stdin, and with the settings off by which a repository could make it execute something."""
 
 import os
-import subprocess
 from collections.abc import Mapping
 
 _TIMEOUT_SECONDS = 120
@@ -31,6 +30,8 @@ def run_git(
     folder: str, *arguments: str, variables: Mapping[str, str] | None = None, seconds: float = _TIMEOUT_SECONDS
 ) -> str:
     """Return what git prints. Raises GitError if it is missing, fails, or takes longer than `seconds`."""
+    import subprocess  # Most hooks never run git. See `hooks/__init__.py`.
+
     environ = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     environ.update(variables or {})
     try:

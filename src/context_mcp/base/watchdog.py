@@ -41,7 +41,7 @@ def main(starter: int, limit_seconds: float, grace_seconds: float, lock: str, co
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
 
     code = _wait(pid, [signals, starter], deadline)
-    known = []
+    known: list[int] = []
     if code is None and sys.platform != "linux":  # Only Linux hands us orphans, so list them while they have parents.
         known = _descendants()
     if code is None and grace_seconds:

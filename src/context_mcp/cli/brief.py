@@ -17,7 +17,7 @@ from context_mcp.cli.common import (
     task_and_files,
 )
 from context_mcp.cli.read import Budget, print_reply
-from context_mcp.features.briefs.api import Registry, send_brief
+from context_mcp.features.briefs.api import SnippetRegistry, send_brief
 
 
 def brief(
@@ -51,7 +51,7 @@ def _lint(text: str, files: list[str], agent_type: str, root: str | None, as_jso
     with opened(root) as workspace:
         workspace.reload_config()
         files = from_here(workspace.locations.root, files)
-        registry = Registry(workspace, workspace.local_caller("cli"), agent_type, files)
+        registry = SnippetRegistry(workspace, workspace.local_caller("cli"), agent_type, files)
         missing = registry.missing(text)
     if as_json:
         print_json({"missing": [snippet._asdict() for snippet in missing], "problems": registry.problems})

@@ -38,7 +38,7 @@ def create(
 def list_tokens(root: Root = None, as_json: Json = False) -> None:
     """List the tokens by id, revoked ones too."""
     with opened(root) as workspace, workspace.store.transaction(write=False) as connection:
-        found = credentials.every(connection)
+        found = credentials.list_all(connection)
     if as_json:
         print_json({"tokens": [credential._asdict() for credential in found]})
     elif not found:

@@ -184,7 +184,7 @@ class Plan(NamedTuple):
     require_change: bool = False
     """Whether a claim awaits a person when the working tree is the same as when its step started."""
     release_minutes: Amount = 60
-    """A step whose holder has shown no sign of life for this long is open again."""
+    """A step is open again once its agent has been inactive for this long."""
     agent: str = ""
     """The shell command that `plan run` starts for each step, with the brief on stdin. Empty for `claude -p`."""
     allowed_tools: list[Text] = []

@@ -44,8 +44,8 @@ def _scope(tree: Tree, within: str) -> str:
     return find_place(tree, checked_name("within", within)).scope
 
 
-def find_span(live: LiveTree, section: str, *, private: bool) -> locate.Span:
-    """The text that an argument of `page` names. `private` is whether a private file may be the answer."""
+def find_file_span(live: LiveTree, section: str, *, private: bool) -> locate.Span:
+    """Return the text of the tree that `section` names. `private` is whether a private file may be the answer."""
     span = _locate(live, checked_name("section", section))
     if span.private and not private:
         raise RefusedError(f"{span.document.path} is private, and is served only to the local user.")
@@ -64,13 +64,8 @@ def checked_name(argument: str, value: str) -> str:
 def _locate(live: LiveTree, section: str) -> locate.Span:
     if not section:
         raise UsageError("section is empty. Pass an id from route, a path, or path:10-40.")
-    if section.startswith("map:"):
-        from context_mcp.features.project_map.api import MAP_PAGE, map_span  # Kept out of the server's start.
-
-        if asked := MAP_PAGE.fullmatch(section):
-            return map_span(live.listing(), asked[1])
     # A document that is named by its own path needs no index.
-    for spelling, selector in locate.readings(section):
+    for spelling, selector in locate.path_selector_pairs(section):
         path = locate.from_root(live.root, spelling)
         if path and os.path.isfile(os.path.join(live.root, path)):
             if span := locate.locate_in_listing(live.listing(path), path, selector):

@@ -12,10 +12,10 @@ from context_mcp.features.drift.api import (
     BASELINE,
     CheckContext,
     Finding,
-    dark_documents,
     read_baseline,
     review,
     strict_indexes,
+    unreachable_documents,
 )
 from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.reports.tree import tree_report
@@ -68,7 +68,7 @@ class DashboardData:
 
         def measure() -> list[DocumentRow]:
             context = CheckContext(self.workspace.live().refresh(), self.workspace.counter())
-            unreachable = dark_documents(context, strict_indexes(context))
+            unreachable = unreachable_documents(context, strict_indexes(context))
             return [
                 DocumentRow(document["path"], document["tokens"], document["private"], document["path"] in unreachable)
                 for document in tree_report(self.workspace)["documents"]

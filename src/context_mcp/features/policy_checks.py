@@ -14,12 +14,12 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.clients import CLIENTS
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import CONFIG
-from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.briefs.api import snippet_text
 from context_mcp.features.drift.api import Finding
 from context_mcp.features.rules.api import RuleIndex, cited_span, read_index
-from context_mcp.routing.locate import locate, readings
+from context_mcp.features.sections import find_span
+from context_mcp.routing.locate import locate, path_selector_pairs
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.snapshot import Tree
 
@@ -67,7 +67,7 @@ class PolicyChecks:
 
     def _is_for_someone_else(self, tree: Tree, section: str, entry: dict[str, Any]) -> bool:
         """Whether a boot entry is another person's, or is private and its file is not in this checkout."""
-        is_absent = entry.get("private") and not any(path in tree.files for path, _ in readings(section))
+        is_absent = entry.get("private") and not any(path in tree.files for path, _ in path_selector_pairs(section))
         return bool(is_absent) or entry.get("principal", "") not in ("", self._workspace.locations.user)
 
     def _snippets(self) -> Iterator[Finding]:

@@ -18,6 +18,7 @@ they would cost several times as much as the rest of the hook. A prompt may impo
 The exception is the first event after the configuration or a document has changed, which refills a cache.
 
 `dispatch` imports every handler, so this holds for the top of each handler's module. A handler that needs one of those
-libraries imports its feature inside the function, once it knows that there is work to do. Every other import stands at
-the top of its file. tests/hooks/test_hook_imports.py checks the boundary.
+libraries imports its feature inside the function, once it knows that there is work to do. Two modules of the standard
+library are late too, `logging` and `subprocess`, since together they would be a sixth of a hook's time. Every other
+import stands at the top of its file. tests/hooks/test_hook_imports.py checks the boundary.
 """

@@ -50,7 +50,7 @@ class HookContext:
             unasked=True,
             hurried=True,
         )
-        self.outcome = HookResponse()
+        self.response = HookResponse()
         self._started = time.perf_counter()
         self._bytes_left = client.hook_bytes
         self._tokens_left = client.hook_tokens
@@ -123,14 +123,14 @@ class HookContext:
             return False
         text = self.deliver(tool, arguments, budget, compose, binding=binding)
         if text:
-            self.outcome.context.append(text)
+            self.response.context.append(text)
         return bool(text)
 
     def refuse(self, tool: str, arguments: Mapping[str, Any], budget: int, compose: Compose) -> bool:
         """Block the tool, or the end of the turn, if `compose` writes a reason. Returns whether it did."""
         text = self.deliver(tool, arguments, budget, compose, binding=True)
         if text:
-            self.outcome.refusals.append(text)
+            self.response.refusals.append(text)
         return bool(text)
 
     def deliver(self, tool: str, arguments: Mapping[str, Any], budget: int, compose: Compose, *, binding: bool) -> str:

@@ -55,7 +55,7 @@ _HANDLERS = (
 
 
 def answer(hook: HookContext) -> None:
-    """Run the event's handlers, which fill in `hook.outcome`.
+    """Run the event's handlers, which fill in `hook.response`.
 
     A handler's fault is logged, and the next one still runs. An invalid configuration stops them all.
     """

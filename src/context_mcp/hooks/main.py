@@ -56,9 +56,9 @@ def _answer_event(options: dict[str, str], payload: dict[str, object]) -> None:
     hook = HookContext(event, client, locations, agent=options["--agent"] or locations.agent)
 
     def reply() -> str:
-        written = client.dialect.write(event, payload, hook.outcome)
+        written = client.dialect.write(event, payload, hook.response)
         if written is None:
-            return hook.outcome.for_summariser
+            return hook.response.for_summariser
         return json.dumps(written) + "\n"
 
     seconds = _time_limit(event.kind, is_remote=bool(options["--url"]))

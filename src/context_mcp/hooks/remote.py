@@ -42,7 +42,7 @@ def answer(hook: HookContext, url: str) -> None:
         "prompt": event.text.strip()[:PROMPT_CHARACTERS] if event.kind == "prompt" else "",
         **files,
     }
-    hook.outcome.context += _post(url, message, hook.locations.environ, _WAIT_SECONDS[event.kind])
+    hook.response.context += _post(url, message, hook.locations.environ, _WAIT_SECONDS[event.kind])
 
 
 def _files(hook: HookContext) -> dict[str, Any]:

@@ -4,7 +4,7 @@ This package reads a `Tree` and returns plain data. `core` turns that data into 
 
 - `route`: `query` reads the task (with `common_words`), `ranking` scores sections, and `answer` reads the winners.
 - Ranking's parts: `weights`, `matching`, `inbound_links`, `file_affinity`, `rank_experts`, `confidence`, `semantic`.
-- `open_manifest`: `browse` finds the expert or folder, and `contents` lists what it holds.
+- `open_manifest`: `browse` finds the expert or folder, and lists what it holds.
 - `page`: `locate` turns an argument into a span of text.
 - `context-mcp eval`: `evaluation` runs a repository's routing tests.
 """

@@ -48,7 +48,7 @@ def follow_links(tree: Tree, query: Query) -> InboundLinks:
     matches: dict[tuple[str, str], list[Trigger]] = defaultdict(list)
     for row_id, (reference, pointer_terms) in rows.items():
         source = tree.by_id.get(file_of(row_id))
-        if source is None or source.standing:
+        if source is None or source.demotion_reason:
             continue
         target = tree.resolve(source.path, reference)
         if target is None:

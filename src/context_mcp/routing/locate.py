@@ -41,7 +41,7 @@ class Span:
         return f"{self.document.path}@{start}-{self.end}.{_checksum(self.document)}"
 
 
-def readings(argument: str) -> list[tuple[str, str]]:
+def path_selector_pairs(argument: str) -> list[tuple[str, str]]:
     """Return each way to split an argument into path and selector. A file's name may hold `#`, `:` or `@`."""
     found = [(argument, "")]
     if selected := _SELECTOR.fullmatch(argument):
@@ -71,7 +71,7 @@ def locate(tree: Tree, argument: str) -> Span:
 
     Raises a `ContextError` that says what to pass instead, if the argument is unknown, ambiguous or not served.
     """
-    options = [(from_root(tree.root, path), selector) for path, selector in readings(argument)]
+    options = [(from_root(tree.root, path), selector) for path, selector in path_selector_pairs(argument)]
     for path, selector in options:
         if not path:
             continue
@@ -164,7 +164,7 @@ def _raise_if_unserved(tree: Tree, argument: str, paths: list[str | None]) -> No
 
 def _by_ending(tree: Tree, argument: str) -> list[tuple[str, str]]:
     """Return the (path, selector) pairs of the public files whose paths end with the argument."""
-    for tail, selector in readings(argument):
+    for tail, selector in path_selector_pairs(argument):
         if not ("/" in tail or "." in tail or selector):
             continue
         matches = tree.resolver.ending_with(tail) or tree.resolver.ending_with(f"{tail}.md")

@@ -86,7 +86,7 @@ def read_task(tree: Tree, task: str, weights: Weights, hints: str = "") -> Query
     if weights.typos:
         _correct_typos(searcher, words, language)
     for stem_key, word in words.items():
-        commonness = weights.everyday if word.common else 1
+        commonness = weights.common_words if word.common else 1
         word.weight *= (1 + 0.4 * math.log(repeats[stem_key])) * commonness
     if weights.variants:
         for term, weight in _variants(tree, forms, words, language):

@@ -232,7 +232,7 @@ class _Ranker:
             Signal.TITLE: weights.title * candidate.signals[Signal.WORDS] * match_title(candidate, self._query),
         }
         if self._request.similarity:
-            signals[Signal.SEMANTIC] = weights.meaning * self._request.similarity.of(candidate.id)
+            signals[Signal.SEMANTIC] = weights.semantic * self._request.similarity.of(candidate.id)
         signals[Signal.FILES] = weights.files * self._affinity.closeness(candidate.entry.path)
         return signals
 
@@ -255,9 +255,9 @@ class _Ranker:
 
     def _demote(self, candidate: Candidate) -> None:
         """Phase 4: give a demoted document a negative signal, unless the task asks for its kind or sets `within`."""
-        if not candidate.entry.standing or self._request.within:
+        if not candidate.entry.demotion_reason or self._request.within:
             return
-        reason = Signal(candidate.entry.standing)
+        reason = Signal(candidate.entry.demotion_reason)
         if not re.search(_ASKS_FOR[reason], self._query.task, re.I):
             candidate.signals[reason] = (self._weights.demoted - 1) * sum(candidate.signals.values())
 

@@ -44,7 +44,7 @@ class Weights(NamedTuple):
     saturation: float = 1.5
     length: float = 0.65
     # The task's words.
-    everyday: float = 0.5  # The weight of a common word, where a distinctive one has 1.
+    common_words: float = 0.5  # The weight of a common word, where a distinctive one has 1.
     variants: float = 0.8
     typos: bool = True
     # A section's signals, in units of the best BM25F score.
@@ -56,7 +56,7 @@ class Weights(NamedTuple):
     route: float = 1.0
     description: float = 0.5  # Of the expert that it belongs to. For the expert itself this counts three times.
     files: float = 0.5
-    meaning: float = 0.6
+    semantic: float = 0.6
     # What is left of the score of an archive, a changelog, a fixture, or a generated or superseded document.
     demoted: float = 0.45
     collapse: bool = True

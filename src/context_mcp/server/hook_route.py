@@ -103,4 +103,4 @@ class HookRoute:
         for path, tokens in given.read.items():
             record_read(workspace.sender.ledger, workspace.config, hook.caller, path, tokens)
         answer(hook)
-        return hook.outcome.context
+        return hook.response.context

@@ -65,7 +65,7 @@ def valid(connection: Connection, digests: Sequence[str]) -> dict[str, Credentia
     return {row[-1]: _credential(row) for row in rows}
 
 
-def every(connection: Connection) -> list[Credential]:
+def list_all(connection: Connection) -> list[Credential]:
     """Return the records of all tokens, revoked ones too, oldest first."""
     return _select(connection, "ORDER BY created_at, id")
 

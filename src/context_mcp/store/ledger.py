@@ -4,7 +4,6 @@ The sender writes through `Ledger`. `usage.py` and `spend.py` read the rows back
 """
 
 import json
-import logging
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -13,12 +12,10 @@ from itertools import islice
 from threading import Lock, Thread
 from typing import Any, NamedTuple
 
-from context_mcp.base.errors import StoreError
+from context_mcp.base.errors import StoreError, logger
 from context_mcp.base.files import write_atomically
 from context_mcp.store import contexts, daily_usage, nudges, windows
 from context_mcp.store.database import Connection, Store
-
-log = logging.getLogger(__name__)
 
 SCHEMAS = "schemas"  # The surface of the instructions and tool schemas, which no call asks for.
 READ = "read"  # The surface of the documents that an agent opened by itself.
@@ -213,7 +210,7 @@ class Spool:
 
     def _count_loss(self) -> None:
         if not self._is_losing:
-            log.error("The spool %s is full or cannot be written. Ledger rows are lost.", self._folder)
+            logger(__name__).error("The spool %s is full or cannot be written. Ledger rows are lost.", self._folder)
         try:
             with open(self._losses, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(b".")
@@ -275,7 +272,9 @@ def new_uid() -> str:
     return f"{time.time_ns():016x}{os.urandom(6).hex()}"
 
 
-def loaded(connection: Connection, principal: str, conversation: str, window: int) -> tuple[list[str], str]:
+def sections_and_last_task(
+    connection: Connection, principal: str, conversation: str, window: int
+) -> tuple[list[str], str]:
     """Return the sections that a window was given or pointed to, latest first, and the last task that it routed."""
     rows = connection.execute(
         """SELECT tool, sections, arguments FROM ledger LEFT JOIN payloads USING (id)

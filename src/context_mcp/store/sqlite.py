@@ -1,6 +1,5 @@
 """The default store: one SQLite file, which is created, migrated and, if corrupt, set aside when it is opened."""
 
-import logging
 import os
 import sqlite3
 import time
@@ -9,12 +8,10 @@ from contextlib import contextmanager, suppress
 from threading import RLock
 from typing import Any
 
-from context_mcp.base.errors import StoreError
+from context_mcp.base.errors import StoreError, logger
 from context_mcp.store.migrations import MIGRATIONS
 from context_mcp.store.origin import record_origin
 from context_mcp.store.protocols import PATIENT_SECONDS, Connection, T
-
-log = logging.getLogger(__name__)
 
 CORRUPT = ".corrupt-"  # In the name of a store that was set aside, between its old name and the time.
 _SET_ASIDE_WAIT_SECONDS = 1.0  # Whoever holds that lock has only three files to rename.
@@ -136,7 +133,7 @@ class SqliteStore:
             reason = "another process holds its lock" if isinstance(error, Timeout) else error.strerror
             raise StoreError(f"The store {self.path} is corrupt, and cannot be set aside: {reason}.") from error
         self.set_aside = kept
-        log.warning("The store was corrupt, and is kept as %s.", kept)
+        logger(__name__).warning("The store was corrupt, and is kept as %s.", kept)
 
 
 def _rename_store(path: str, new_path: str) -> None:

@@ -35,11 +35,6 @@ class Step(NamedTuple):
     alive_at: float = 0  # When the holder was last known to be active.
     claimed_at: float = 0
 
-    @property
-    def sizes(self) -> int:
-        """The same as `splits_step_id`, under the name of its column."""
-        return self.splits_step_id
-
 
 class Transition(NamedTuple):
     """One entry of a step's log: who changed its status from `before` to `after`, and on what evidence."""

@@ -4,7 +4,7 @@ Start at `live.LiveTree`, which hands out a `snapshot.Tree`. Routing and the fea
 
 - Finding files: `discovery` walks the root into a `listing`, with `ignores` and `globs`. `last_walk` saves it.
 - What names mean: `formats`, `conventions`.
-- Reading: `reading`, `parsing/`, and `analyzer`, which makes search terms.
+- Reading: `reading`, `parsing/` and the `outline` that it makes, and `analyzer`, which makes search terms.
 - What documents declare: `resolver`, `experts`, `manifest_coverage`, `rules`, `requirements`, `demotion`.
 - Data files: `data_files`, `secret_values`, `tables`.
 - The search cache: `index/`, with `indexer` to build it in the background and `reclaim` to delete unused ones.

@@ -7,21 +7,14 @@ function says so. Nothing here reads the disk.
 import re
 from functools import lru_cache
 
+from context_mcp.base import clients
 from context_mcp.tree import formats
 
 MANIFESTS = ("expert.md", "skill.md", "agents.md", "claude.md")  # In order of precedence.
 PACKAGED_MANIFESTS = MANIFESTS[:2]  # Their folder is a unit: it owns its data files, and a copy of it is the same.
-ENTRY_FILES = (
-    "agents.md",
-    "claude.md",
-    ".claude/claude.md",
-    ".github/agents.md",
-    "gemini.md",
-    ".github/copilot-instructions.md",
-    "expert.md",
-    "skill.md",
-    "llms.txt",
-)
+# In order of precedence: a root's manifest is the first of these that it has.
+_LEADING_ENTRY_FILES = ("agents.md", "claude.md", ".claude/claude.md", ".github/agents.md")
+ENTRY_FILES = tuple(dict.fromkeys((*_LEADING_ENTRY_FILES, *clients.ENTRY_FILES, "expert.md", "skill.md", "llms.txt")))
 
 NEVER_DOCUMENTS = frozenset(
     ".git .hg .svn .bzr .jj node_modules bower_components site-packages __pycache__ __pypackages__ .venv .tox .nox"
@@ -37,9 +30,7 @@ _ARCHIVES = re.compile(r"[._]*(?:archives?|archived|attic|deprecated|obsolete|ol
 _CHANGELOGS = re.compile(r"(?:^|/)(?:\.changeset/|(?:change-?logs?|release[-_ ]?notes)\b|(?:changes|history|news)\.)")
 _BOILERPLATE = re.compile(r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt))?|\..*")
 _INDEXES = re.compile(r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+")
-_RULES = re.compile(
-    r"(?:^|/)(?:\.(?:claude|cursor|windsurf)/rules|\.github/instructions|\.kiro/steering|\.clinerules)/|\.(?:mdc|clinerules)$"
-)
+RULE_FOLDER = re.compile(rf"(?:^|/)({'|'.join(map(re.escape, clients.RULE_FOLDERS))})(?:/|$)", re.I)
 _ROUTERS = re.compile(r"(?:\d+[-_ ])?_?(?:resolver|router|routing|routes|dispatch(?:er)?)\.\w+")
 
 
@@ -106,7 +97,8 @@ def is_guide(path: str) -> bool:
 
 def is_rule(path: str) -> bool:
     """Whether the file lies where some client keeps its rules."""
-    return _RULES.search(path.lower()) is not None and not name_of(path).lower().startswith("readme.")
+    is_placed = RULE_FOLDER.search(folder_of(path)) is not None or path.lower().endswith((".mdc", ".clinerules"))
+    return is_placed and not name_of(path).lower().startswith("readme.")
 
 
 def guide_rank(path: str) -> tuple[int, str]:

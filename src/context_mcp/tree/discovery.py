@@ -10,7 +10,7 @@ from context_mcp.base.locations import FOLDER, checkout_of, git_folder
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree import conventions, globs, ignores
 from context_mcp.tree.ignores import IsIgnored
-from context_mcp.tree.listing import ANOTHERS, Listing, Scope
+from context_mcp.tree.listing import OTHERS_PRIVATE_ENTRY, Listing, Scope
 
 _HOME_MARKERS = frozenset(
     ".ssh .gnupg .bash_history .zsh_history .Trash .local .npm .conda .rustup .claude.json NTUSER.DAT".split()
@@ -190,7 +190,7 @@ class _Walk:
         if is_secret_file(path):
             listing.skipped[path] = "looks like a secret"
         elif path in self._withheld or (not is_own and f"/{path}".endswith(self._withheld_endings)):
-            listing.skipped[path] = ANOTHERS
+            listing.skipped[path] = OTHERS_PRIVATE_ENTRY
         elif is_booted or not path.startswith(f"{FOLDER}/"):
             listing.documents.add(path)
             if ignored or is_own:

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from context_mcp.tree.parsing.outline import Outline
+    from context_mcp.tree.outline import Outline
 
 # Takes a file's whole text and the offset at which its body starts, after any front matter.
 Scanner = Callable[[str, int], "Outline"]

@@ -10,7 +10,7 @@ from context_mcp.tree import conventions
 if TYPE_CHECKING:
     from context_mcp.config.tables import Config
 
-ANOTHERS = "another person's private boot entry"  # A reason in `Listing.skipped`.
+OTHERS_PRIVATE_ENTRY = "another person's private boot entry"  # A reason in `Listing.skipped`.
 
 
 _MOST_LINKS = 8  # In one path. Links may form a loop.

@@ -4,6 +4,7 @@ A sweep compares every file's fingerprint with the index. Without a watcher ever
 work: answers are right without one.
 """
 
+import logging
 import marshal
 import math
 import os
@@ -16,7 +17,7 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import NamedTuple, TypeVar
 
-from context_mcp.base.errors import ContextError, logger
+from context_mcp.base.errors import ContextError
 from context_mcp.base.files import fingerprint, write_atomically
 from context_mcp.tree import data_files, last_walk
 from context_mcp.tree.conventions import is_guide
@@ -137,7 +138,7 @@ class LiveTree:
                     continue
                 if is_last or rebuilds == _MOST_REBUILDS:
                     raise self._unusable(error) from error
-                logger(__name__).info("Rebuilding the index after: %r", error)
+                logging.getLogger(__name__).info("Rebuilding the index after: %r", error)
                 self._rebuild(elsewhere=rebuilds > 0)
                 rebuilds += 1
         raise ContextError(f"{', '.join(sorted(suspects))} keeps changing. Try again in a moment.")
@@ -181,7 +182,7 @@ class LiveTree:
             self._lock.release()
 
     def _unusable(self, error: BaseException) -> ContextError:
-        logger(__name__).info("The index cannot be used.", exc_info=error)
+        logging.getLogger(__name__).info("The index cannot be used.", exc_info=error)
         return ContextError(
             f"The index cannot be used ({error}). If the disk is full, free some space. "
             "page still serves a file by its path."

@@ -18,7 +18,7 @@ from urllib.parse import unquote
 from context_mcp.tree.conventions import folder_of, folders_above, guide_rank, is_manifest, name_of
 from context_mcp.tree.formats import DOCUMENT_SUFFIXES, INDEX_PAGES
 from context_mcp.tree.listing import Listing
-from context_mcp.tree.parsing.outline import Link
+from context_mcp.tree.outline import Link
 from context_mcp.tree.parsing.references import Reference
 
 

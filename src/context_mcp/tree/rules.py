@@ -3,15 +3,13 @@
 import re
 from typing import NamedTuple
 
+from context_mcp.base.clients import RULE_FOLDERS
 from context_mcp.tree import conventions, globs
 from context_mcp.tree.parsing.front_matter import FrontMatter
 
 # Dialects leak into one another, so every key is read in every file.
 GLOB_KEYS = ("paths", "globs", "glob", "applyto", "filematchpattern")
 
-_CLIENT_FOLDER = re.compile(
-    r"(?:^|/)\.(?:(claude|cursor|windsurf)/rules|(github)/instructions|(kiro)/steering|(cline)rules)(?:/|$)", re.I
-)
 _ALWAYS_UNLESS_SCOPED = ("claude", "cline", "kiro")
 _NO_VALUE = ("null", "~", "none", "false", "[]")
 _EVERYTHING = re.compile(r"(?:\*\*/)*\*+(?:\.\*)?")
@@ -34,17 +32,17 @@ def is_rule_file(path: str) -> bool:
     return conventions.is_rule(path) or (name.endswith(".instructions.md") and not name.startswith("readme."))
 
 
-def place_of(path: str) -> tuple[str, str]:
+def client_and_base(path: str) -> tuple[str, str]:
     """Return the client whose folder of rules holds `path`, and the folder above that client's own; or "" twice."""
-    found = _CLIENT_FOLDER.search(path)
+    found = conventions.RULE_FOLDER.search(path)
     if found is None:
         return "", ""
-    return found[found.lastindex or 0].lower().replace("github", "copilot"), path[: found.start()]
+    return RULE_FOLDERS[found[1].lower()], path[: found.start()]
 
 
 def read_rule(path: str, front: FrontMatter) -> Rule:
     """Return the rule at `path`, given its front matter."""
-    client, base = place_of(path)
+    client, base = client_and_base(path)
     declared = declared_globs(front)
     if mode := front.text("inclusion", "trigger").lower():
         always = mode in ("always", "always_on")

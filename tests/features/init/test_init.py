@@ -79,9 +79,9 @@ def test_any_line_of_the_configuration_can_be_uncommented(project):
     lines = project.read(CONFIG).split("\n")
     assert tomllib.loads("\n".join(lines)) == {}
     for line in lines:
-        assert ConfigModel.model_validate(tomllib.loads(line.removeprefix("#"))) == Config()
+        assert ConfigModel.model_validate(tomllib.loads(line.removeprefix("#"))) == ConfigModel()
     everything = tomllib.loads("\n".join(line.removeprefix("#") for line in lines))
-    assert everything == Config().model_dump(mode="json", exclude_none=True)
+    assert everything == ConfigModel().model_dump(mode="json", exclude_none=True)
 
 
 def test_the_configurations_examples_are_valid_and_a_copied_entry_file_is_named(project):

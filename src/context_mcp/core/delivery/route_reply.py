@@ -94,7 +94,7 @@ def _listing(answer: Answer, shape: _Shape, allowance: Allowance, explain: bool,
         if number > shape.evidence:
             lines.append(line)
             continue
-        mark = "private" if result.entry.private else result.entry.standing
+        mark = "private" if result.entry.private else result.entry.demotion_reason
         trail = "" if result.entry.private else _trail(result.trail)
         lines.append(" ".join(filter(None, (line, trail, mark and f"[{mark}]"))) + _route(result.trigger))
         if result.evidence and (answer.confident or number <= 2):

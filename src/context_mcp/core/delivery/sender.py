@@ -1,7 +1,6 @@
 """The one way out: every reply is given its budget, composed, counted and recorded here, in one transaction."""
 
 import json
-import logging
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeGuard
 
 from context_mcp.base.caller import Caller, Cancellation
-from context_mcp.base.errors import ContextError, RefusedError, StoreError, UsageError
+from context_mcp.base.errors import ContextError, RefusedError, StoreError, UsageError, logger
 from context_mcp.base.files import encodable
 from context_mcp.base.hidden_characters import without_hidden
 from context_mcp.base.redaction import redact
@@ -34,8 +33,6 @@ _MOST_ARGUMENTS = 20
 _OVERSIZE = "[over the limit]"
 # These give documents exactly as written, so their own lines are built from titles and names that are already clean.
 _VERBATIM_TOOLS = ("route", "open_manifest", "page")
-
-log = logging.getLogger(__name__)
 
 # Writes a reply within an allowance. It runs inside the store's transaction, so it must be quick, and it may be
 # called more than once. A ContextError that it raises becomes the reply.
@@ -190,7 +187,7 @@ class ReplySender:
     ) -> _Prepared:
         """The path during an outage: go by the last known totals, and leave the ledger's row in the spool."""
         if not self._store_is_down:
-            log.warning("%s Replies are served, and recorded later if possible.", failure.error)
+            logger(__name__).warning("%s Replies are served, and recorded later if possible.", failure.error)
         self._store_is_down = True
         caller, prepared, used_today = call.caller, failure.prepared, failure.used_today
         with self._last_known.lock if caller.daily_tokens else nullcontext():

@@ -153,10 +153,10 @@ def _unsettled_steps(run: ActionRun) -> list[Note]:
         mine = [step for step in steps.all_steps(turn.connection) if step.id in bound] if bound else []
     texts = []
     for step in mine:
-        claim = f"`context-mcp plan claim {step.sizes or step.id}`"
-        split = f"`context-mcp plan split {step.sizes or step.id}`"
+        claim = f"`context-mcp plan claim {step.splits_step_id or step.id}`"
+        split = f"`context-mcp plan split {step.splits_step_id or step.id}`"
         if step.status == "active":
-            remedy = f"Finish it with {split}." if step.sizes else f"Claim it with {claim}, or use {split}."
+            remedy = f"Finish it with {split}." if step.splits_step_id else f"Claim it with {claim}, or use {split}."
             texts.append(f"Step {step.id} is still active. {remedy}")
         elif step.status == "open" and step.claimed_at > began_at:
             texts.append(f"The claim of step {step.id} failed, so it is not done. Mend that, and claim it again.")

@@ -195,7 +195,7 @@ class ActionRun:
         return [note for note in notes if note.text.strip()]
 
     def _section(self, section: str) -> str:
-        from context_mcp.core.lookup import find_span  # It loads the parsers, which most tool calls do not need.
+        from context_mcp.features.sections import find_span  # It loads the parsers, which most tool calls do not need.
 
         span = find_span(self.workspace.live_for(self.caller), section, private=False)
         return span.document.text[span.start : span.end]

@@ -10,13 +10,13 @@ from context_mcp.base.files import inside
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.excerpt import excerpt
 from context_mcp.core.delivery.page_reply import page_reply
-from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.parts import DROPPED, Line, Lines, Part, Rendered
 from context_mcp.features.rules.api import read_index
-from context_mcp.routing.locate import Span, locate, readings, select
+from context_mcp.features.sections import find_span
+from context_mcp.routing.locate import Span, locate, path_selector_pairs, select
 from context_mcp.tree.conventions import folders_above
-from context_mcp.tree.listing import ANOTHERS
+from context_mcp.tree.listing import OTHERS_PRIVATE_ENTRY
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.reading import read_document
@@ -117,10 +117,10 @@ def _private_span(live: LiveTree, entry: "BootEntry", entries: Collection["BootE
     section = entry.section.strip()
     # A short name must not lead to a file that another person's entry names.
     theirs = [other.section.strip() for other in entries if other.private and other.principal != entry.principal]
-    their_paths = [inside(live.root, path) for name in theirs for path, _ in readings(name)]
+    their_paths = [inside(live.root, path) for name in theirs for path, _ in path_selector_pairs(name)]
     others = tuple(f"/{path}{suffix}" for path in their_paths for suffix in ("", ".md"))
-    hidden = listing.private | {path for path, reason in listing.skipped.items() if reason == ANOTHERS}
-    spelt = [(inside(live.root, spelling), selector) for spelling, selector in readings(section)]
+    hidden = listing.private | {path for path, reason in listing.skipped.items() if reason == OTHERS_PRIVATE_ENTRY}
+    spelt = [(inside(live.root, spelling), selector) for spelling, selector in path_selector_pairs(section)]
     named = [(path, selector) for path, selector in spelt if path]
     found = [(path, selector) for path, selector in named if path in hidden]
     if not found:  # The entry may give only the end of the path.

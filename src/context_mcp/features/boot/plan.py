@@ -46,7 +46,7 @@ def _current(step: Step) -> str:
     checks = f" Checks: {', '.join(names)}." if names else ""
     if step.status == "open":
         return f"Next is step {step.id}: {_title(step)}.{checks} To take it: `context-mcp plan start {step.id}`."
-    finish = f"split {step.sizes}" if step.sizes else f"claim {step.id}"
+    finish = f"split {step.splits_step_id}" if step.splits_step_id else f"claim {step.id}"
     return (
         f"Step {step.id} is active: {_title(step)}.{checks} "
         f"Its holder ends it with `context-mcp plan {finish}`; `plan show {step.id}` has the rest."

@@ -13,13 +13,13 @@ from context_mcp.features.boot.parts import Line, Lines, Part, bullets
 from context_mcp.features.boot.requirements.check import missing_requirements
 from context_mcp.features.drift.api import (
     Baseline,
-    Tally,
+    DriftCounts,
     begin_attempt,
     end_attempt,
+    load_counts,
     read_baseline,
-    recall,
-    remember,
     review,
+    save_counts,
 )
 from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.store.recovery import set_aside_stores
@@ -70,7 +70,7 @@ def _drift(workspace: Workspace, caller: Caller, tree: Tree) -> str:
     config_text = workspace.loaded.text
     try:
         baseline = read_baseline(tree.root)
-        found = recall(live.index.folder, tree, baseline, config_text)
+        found = load_counts(live.index.folder, tree, baseline, config_text)
         if found is None and _is_small(tree) and begin_attempt(live.index.folder, tree, baseline, config_text):
             found = finish_within(_WAIT_SECONDS, lambda: _count_drift(workspace, caller, baseline))
             end_attempt(live.index.folder)
@@ -94,7 +94,7 @@ def _is_small(tree: Tree) -> bool:
     return size <= _CHECKED_BYTES
 
 
-def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> Tally:
+def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> DriftCounts:
     """Run the checks and keep their counts. Raises OutOfTimeError once they have used their share of work."""
 
     limit = time.thread_time() + _WORK_SECONDS
@@ -106,4 +106,4 @@ def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> Ta
     live = workspace.live_for(caller)
     count = TokenCounter(None, workspace.config.token_scale)
     checked = review(live, count, baseline, None, PolicyChecks(workspace, caller), stop_if_late)
-    return remember(live.index.folder, checked, baseline, workspace.loaded.text)
+    return save_counts(live.index.folder, checked, baseline, workspace.loaded.text)

@@ -1,6 +1,6 @@
 """Build a subagent's brief, or find the mandatory snippets that a brief lacks."""
 
 from context_mcp.features.briefs.brief import brief, send_brief
-from context_mcp.features.briefs.snippets import Registry, joined, snippet_text
+from context_mcp.features.briefs.snippets import SnippetRegistry, snippet_text, snippets_block
 
-__all__ = ["Registry", "brief", "joined", "send_brief", "snippet_text"]
+__all__ = ["SnippetRegistry", "brief", "send_brief", "snippet_text", "snippets_block"]

@@ -14,7 +14,7 @@ from context_mcp.core.delivery.route_reply import describe, pointer_line
 from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.lookup import find_answer
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.briefs.snippets import Registry, RequiredSnippet, joined
+from context_mcp.features.briefs.snippets import RequiredSnippet, SnippetRegistry, snippets_block
 from context_mcp.features.rules.api import rules_for, rules_reply
 from context_mcp.routing.answer import FoundSection
 from context_mcp.routing.locate import from_root
@@ -63,7 +63,7 @@ def brief(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] 
         head,
         partial(rules_reply, matches) if matches else None,
         found.results if found.confident else [],
-        Registry(workspace, reader, agent_type, paths),
+        SnippetRegistry(workspace, reader, agent_type, paths),
         workspace.config.budget.call_max,
     )
     gathered.registry.read_all()
@@ -76,7 +76,7 @@ class _Brief(NamedTuple):
     head: str  # The task and its files.
     rules: Callable[[Allowance], Draft] | None
     results: list[FoundSection]
-    registry: Registry
+    registry: SnippetRegistry
     most_tokens: int  # The largest budget that could be asked for.
 
     @property
@@ -97,7 +97,7 @@ class _Brief(NamedTuple):
         snippets = needed
         rules = NOTHING
         shown: list[FoundSection] = []
-        left = allowance.without(self.head + joined(needed))
+        left = allowance.without(self.head + snippets_block(needed))
         spare = left.tokens
         # Rules and pointers may call for further snippets, and then give way to them.
         while spare > 0:
@@ -131,13 +131,13 @@ class _Brief(NamedTuple):
 
     def _least(self, snippets: list[RequiredSnippet]) -> str:
         """Word the shortest brief possible: the task and the snippets alone."""
-        return self.head + self._rules_left_out + joined(snippets) + self._pointers_left_out
+        return self.head + self._rules_left_out + snippets_block(snippets) + self._pointers_left_out
 
     def _text(
         self, allowance: Allowance, rules: str, shown: list[FoundSection], snippets: list[RequiredSnippet]
     ) -> str:
         governing = f"\n{rules.rstrip()}\n" if rules else self._rules_left_out
-        return self.head + governing + joined(snippets) + self._pointers(allowance, shown)
+        return self.head + governing + snippets_block(snippets) + self._pointers(allowance, shown)
 
     def _pointers(self, allowance: Allowance, shown: list[FoundSection]) -> str:
         if not shown:

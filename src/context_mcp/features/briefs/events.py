@@ -1,5 +1,5 @@
 """The part of the briefs feature that a hook on a tool event may import. It loads no parser."""
 
-from context_mcp.features.briefs.snippets import Registry, RequiredSnippet
+from context_mcp.features.briefs.snippets import RequiredSnippet, SnippetRegistry
 
-__all__ = ["Registry", "RequiredSnippet"]
+__all__ = ["RequiredSnippet", "SnippetRegistry"]

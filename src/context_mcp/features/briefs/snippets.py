@@ -35,7 +35,7 @@ class RequiredSnippet(NamedTuple):
     text: str
 
 
-class Registry:
+class SnippetRegistry:
     """The configured snippets, as they apply to one type of subagent and the files that it is given.
 
     A snippet that applies but cannot be read is never reported as missing. It adds a line to `problems` instead.
@@ -101,7 +101,7 @@ def snippet_text(workspace: Workspace, caller: Caller, snippet: "Snippet") -> st
     if not snippet.section.strip():
         return snippet.text.strip()
     # These load the parsers, which a hook does not need where every snippet is written out.
-    from context_mcp.core.lookup import find_span
+    from context_mcp.features.sections import find_span
     from context_mcp.tree.parsing.document import without_heading
 
     span = find_span(workspace.live_for(caller), snippet.section, private=False)
@@ -116,7 +116,7 @@ def snippet_text(workspace: Workspace, caller: Caller, snippet: "Snippet") -> st
     return text
 
 
-def joined(snippets: Sequence[RequiredSnippet]) -> str:
+def snippets_block(snippets: Sequence[RequiredSnippet]) -> str:
     """Return the snippets as a part of a brief, or "" if there are none."""
     if not snippets:
         return ""

@@ -7,11 +7,11 @@ This module loads the Markdown and YAML parsers, so a hook on a tool event must 
 """
 
 from context_mcp.features.drift.baseline import BASELINE, Baseline, read_baseline
-from context_mcp.features.drift.cached_counts import Tally, begin_attempt, end_attempt, recall, remember
+from context_mcp.features.drift.cached_counts import DriftCounts, begin_attempt, end_attempt, load_counts, save_counts
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.missing import find_missing
 from context_mcp.features.drift.checks.unlisted import find_unlisted, strict_indexes
-from context_mcp.features.drift.checks.unreachable import dark_documents
+from context_mcp.features.drift.checks.unreachable import unreachable_documents
 from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
 from context_mcp.features.drift.fix.entries import add_entries
 from context_mcp.features.drift.fix.fixing import Repairs, repair
@@ -26,24 +26,24 @@ __all__ = [
     "CheckContext",
     "CheckOptions",
     "CheckResult",
+    "DriftCounts",
     "Finding",
     "Relink",
     "RemoveEntry",
     "Repairs",
     "Review",
-    "Tally",
     "add_entries",
     "begin_attempt",
-    "dark_documents",
     "end_attempt",
     "find_missing",
     "find_unlisted",
+    "load_counts",
     "read_baseline",
-    "recall",
-    "remember",
     "repair",
     "review",
     "run_check",
+    "save_counts",
     "strict_indexes",
+    "unreachable_documents",
     "without_silenced",
 ]

@@ -21,18 +21,18 @@ _FILE = "drift.json"
 _ATTEMPT = "drift-attempt"
 
 
-class Tally(NamedTuple):
+class DriftCounts(NamedTuple):
     """The numbers of errors and warnings that a check found."""
 
     errors: int
     warnings: int
 
 
-def remember(folder: str, review: Review, baseline: Baseline, config_text: str) -> Tally:
+def save_counts(folder: str, review: Review, baseline: Baseline, config_text: str) -> DriftCounts:
     """Count the findings of a review of the whole tree, save the counts if possible, and return them."""
     tree = review.context.tree
     severities = [finding.severity for finding in review.findings]
-    counts = Tally(severities.count("error"), severities.count("warning"))
+    counts = DriftCounts(severities.count("error"), severities.count("warning"))
     # The checks also read files that the index does not hold, such as a site's navigation.
     unindexed = review.context.paths_read - tree.files.keys()
     others = {path: fingerprint(f"{tree.root}/{path}") for path in unindexed}
@@ -62,13 +62,13 @@ def end_attempt(folder: str) -> None:
         os.unlink(os.path.join(folder, _ATTEMPT))
 
 
-def recall(folder: str, tree: Tree, baseline: Baseline, config_text: str) -> Tally | None:
+def load_counts(folder: str, tree: Tree, baseline: Baseline, config_text: str) -> DriftCounts | None:
     """Return the saved counts, or None if there are none or they are out of date."""
     with suppress(OSError, ValueError, TypeError, KeyError), open(os.path.join(folder, _FILE), "rb") as file:
         saved = json.load(file)
         is_same = all(fingerprint(f"{tree.root}/{path}") == known for path, known in dict(saved["others"]).items())
         if is_same and saved["state"] == _state(tree, baseline, config_text):
-            return Tally(*map(int, saved["tally"]))
+            return DriftCounts(*map(int, saved["tally"]))
     return None
 
 

@@ -49,7 +49,7 @@ def run_check(workspace: Workspace, extra_checks: ExtraChecks, options: CheckOpt
     else:
         found = review_tree()
     if not options.staged:
-        cached_counts.remember(workspace.live().index.folder, found, baseline, workspace.loaded.text)
+        cached_counts.save_counts(workspace.live().index.folder, found, baseline, workspace.loaded.text)
     if options.preview:
         repairs = repair(found, prune=options.prune, save=False)
     if not options.write_baseline:

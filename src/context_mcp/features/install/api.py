@@ -7,13 +7,20 @@ read that client's settings, and spell the command that runs context-mcp.
 from context_mcp.base.clients import SERVER
 from context_mcp.features.install.attached import attached_clients
 from context_mcp.features.install.entries import our_hooks, server_name
-from context_mcp.features.install.installing import TARGETS, Files, InstallResult, install, target_named, uninstall
+from context_mcp.features.install.installing import (
+    TARGETS,
+    ClientSettings,
+    InstallResult,
+    install,
+    target_named,
+    uninstall,
+)
 from context_mcp.features.install.launcher import choose_launcher, join
 
 __all__ = [
     "SERVER",
     "TARGETS",
-    "Files",
+    "ClientSettings",
     "InstallResult",
     "attached_clients",
     "choose_launcher",

@@ -8,7 +8,7 @@ from context_mcp.base.locations import Locations
 from context_mcp.base.redaction import redact
 from context_mcp.base.urls import TOKEN_VARIABLE
 from context_mcp.features.install import entries
-from context_mcp.features.install.installing import TARGETS, Files
+from context_mcp.features.install.installing import TARGETS, ClientSettings
 from context_mcp.features.install.launcher import resolves
 
 
@@ -25,7 +25,7 @@ def _report(locations: Locations, target: InstallTarget) -> dict[str, Any]:
     hooks: list[entries.Hook] = []
     launchers: list[list[str]] = []
     try:
-        files = Files(locations.root, target)
+        files = ClientSettings(locations.root, target)
         has_server = bool(entries.server_entry(files.server, target))
         url = entries.server_url(entries.server_entry(files.server, target))
         hooks = entries.our_hooks(files.hooks, target, files.hook_mark)

@@ -39,7 +39,7 @@ class InstallResult(NamedTuple):
     notes: list[str]
 
 
-class Files:
+class ClientSettings:
     """A client's settings: `server` and `hooks`, which may be the same file, and `all` without repeats."""
 
     def __init__(self, root: str, target: InstallTarget) -> None:
@@ -94,7 +94,7 @@ def install(
     `command` replaces the words that start context-mcp. `url` names a team's server to use in place of a local one.
     With `dry_run`, nothing is written. Raises RefusedError if a file cannot be parsed or written.
     """
-    files = Files(locations.root, target)
+    files = ClientSettings(locations.root, target)
     launcher, notes = choose_launcher(locations, command)
     first_installs = [
         settings.text == text for settings, text in zip(files.all, files.texts_once_stripped(), strict=True)
@@ -132,7 +132,7 @@ def install(
 
 def uninstall(locations: Locations, target: InstallTarget, *, dry_run: bool = False) -> InstallResult:
     """Remove our entries, and any file that then holds nothing, and return what changed."""
-    files = Files(locations.root, target)
+    files = ClientSettings(locations.root, target)
     held = [settings.text for settings in files.all]
     launcher = files.launcher
     files.strip()

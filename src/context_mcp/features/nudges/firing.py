@@ -118,7 +118,7 @@ def _applies(facet: "Facet", activity: Activity) -> bool:
 
 def _send_pointer(workspace: Workspace, caller: Caller, facet: "Facet", send: Send) -> tuple[str, list[str]] | None:
     """Send a facet's nudge. Returns its policy's path and section ids, or None if nothing was sent."""
-    from context_mcp.core.lookup import find_span  # It loads the parsers, which most tool calls do not need.
+    from context_mcp.features.sections import find_span  # It loads the parsers, which most tool calls do not need.
 
     try:
         span = find_span(workspace.live_for(caller), facet.section, private=False)

@@ -10,7 +10,7 @@ from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import FOLDER
 from context_mcp.base.redaction import is_secret_file, redact
 from context_mcp.tree import conventions
-from context_mcp.tree.listing import ANOTHERS, Listing
+from context_mcp.tree.listing import OTHERS_PRIVATE_ENTRY, Listing
 from context_mcp.tree.reading import read_text
 
 _LARGEST_BYTES = 1_000_000
@@ -31,7 +31,7 @@ class ProjectFiles:
         self._listing = listing
         self._texts: dict[str, str] = {}
         self.malformed: set[str] = set()
-        private = listing.private | {path for path, reason in listing.skipped.items() if reason == ANOTHERS}
+        private = listing.private | {path for path, reason in listing.skipped.items() if reason == OTHERS_PRIVATE_ENTRY}
         self.present = {path for path in listing.files - private if not is_secret_file(path)}
         self.present |= {link for link, real in listing.links.items() if real in self.present}
         checkouts = [path.removesuffix("/.git") for path in listing.left_out | listing.files if path.endswith("/.git")]

@@ -95,12 +95,12 @@ def _candidates(listing: Listing) -> Iterator[tuple[str, str]]:
 
 def _is_rule_by_place(place: str) -> bool:
     """Whether a document at this path is a rule, whatever its front matter says."""
-    return bool(_folder_governed(place)) or (conventions.is_rule(place) and bool(rules.place_of(place)[0]))
+    return bool(_folder_governed(place)) or (conventions.is_rule(place) and bool(rules.client_and_base(place)[0]))
 
 
 def _folder_governed(place: str) -> str:
     """Return the folder that a nested manifest governs, or "" for any other file and the root's entry files."""
-    if conventions.name_of(place).lower() not in _MANIFESTS or rules.place_of(place)[0]:
+    if conventions.name_of(place).lower() not in _MANIFESTS or rules.client_and_base(place)[0]:
         return ""
     folder = conventions.folder_of(place)
     return conventions.folder_of(folder) if conventions.name_of(folder) in (".claude", ".github") else folder

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from context_mcp.base.clients import RULE_FOLDERS
 from context_mcp.base.files import decode, digest, fingerprint, read_cache, unchanged, write_cache
 from context_mcp.base.git import settings_environment
 from context_mcp.base.locations import Locations
@@ -27,7 +28,7 @@ _FILE = "rules.bin"
 _FORMAT = 4
 _SMALL_TREE = 400  # Documents and folders. Up to this many, every hook looks at them all.
 _SWEEP_SECONDS = 30
-_CLIENT_FOLDERS = frozenset((".claude", ".cursor", ".windsurf", ".github", ".kiro", ".clinerules"))
+_CLIENT_FOLDERS = frozenset(folder.partition("/")[0] for folder in RULE_FOLDERS)
 # By path: a fingerprint and a mark. A document's mark is set if it may be a rule. A folder's is from `names_in`.
 Fingerprints = dict[str, tuple[str, str]]
 
@@ -102,7 +103,7 @@ def _is_for_rules(folder: str) -> bool:
     for position, part in enumerate(parts):
         if part in _CLIENT_FOLDERS:
             below = parts[position + 1 :]
-            return part == ".clinerules" or not below or below[0] in ("rules", "instructions", "steering")
+            return part in RULE_FOLDERS or not below or f"{part}/{below[0]}" in RULE_FOLDERS
     return False
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
-from context_mcp.core.lookup import find_span
 from context_mcp.core.workspace import Workspace
+from context_mcp.features.sections import find_span
 from context_mcp.routing.locate import Span, select
 from context_mcp.tree.conventions import is_document
 from context_mcp.tree.live import LiveTree

@@ -150,7 +150,7 @@ def _shortened(line: str, target: str) -> str:
 def _bloated(context: CheckContext) -> Iterator[_Cut]:
     """Yield a cut for each very long index entry. Declared routes and entries that wrap are left alone."""
     for path in filter(is_guide, context.paths):
-        if context.tree.files[path].standing:
+        if context.tree.files[path].demotion_reason:
             continue
         lines = context.text(path).split("\n")
         seen = set()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from context_mcp.routing.locate import readings
+from context_mcp.routing.locate import path_selector_pairs
 from context_mcp.store.upkeep import PastCall
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.snapshot import Tree
@@ -102,5 +102,5 @@ def _misses(tree: Tree, search: _Search) -> list[Miss]:
 
 def _public_path(tree: Tree, section: str) -> str:
     """Return the path of a section's document, or an empty string if that is private or gone."""
-    entries = (tree.original(path) for path, _ in readings(section))
+    entries = (tree.original(path) for path, _ in path_selector_pairs(section))
     return next((entry.path for entry in entries if entry and not entry.private), "")

@@ -167,7 +167,9 @@ def _sites_for(tree: Tree, path: str) -> list[_TriggerSite]:
         sites += _declaring_sites(tree, owner.manifest)
     if _takes_front_matter(path):
         sites.append(_TriggerSite(path))
-    editable = (site for site in sites if not tree.files[site.path].private and not tree.files[site.path].standing)
+    editable = (
+        site for site in sites if not tree.files[site.path].private and not tree.files[site.path].demotion_reason
+    )
     return list(dict.fromkeys(editable))
 
 

@@ -124,7 +124,7 @@ def _add(hook: HookContext, notes: list[Note]) -> None:
         hook.push("actions", arguments, budget, compose_notes(notes))
     elif hook.event.kind == "before_compaction" and hook.client.name == "claude":
         # By now the window's allowance may be spent, and this text is not for the window.
-        hook.outcome.for_summariser += hook.deliver("actions", arguments, budget, compose_notes(notes), binding=True)
+        hook.response.for_summariser += hook.deliver("actions", arguments, budget, compose_notes(notes), binding=True)
     elif hook.event.session:
         actions.postpone(hook.workspace, hook.caller, notes)
 

@@ -2,7 +2,7 @@
 
 from context_mcp.base.clients.payloads import text_at
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
-from context_mcp.features.briefs.events import Registry, RequiredSnippet
+from context_mcp.features.briefs.events import RequiredSnippet, SnippetRegistry
 from context_mcp.hooks.context import HookContext
 
 _BRIEF_KEYS = ("prompt", "message", "objective", "request", "query")
@@ -19,12 +19,12 @@ def hold_to_snippets(hook: HookContext) -> None:
         return
 
     agent_type = _agent_type(hook)
-    registry = Registry(hook.workspace, hook.caller, agent_type)
+    registry = SnippetRegistry(hook.workspace, hook.caller, agent_type)
     missing = registry.completing(lambda added: event.text + _labelled(added))
     arguments: dict[str, object] = {"agent_type": agent_type, "snippets": [snippet.name for snippet in missing]}
     if missing and not _append(hook, arguments, missing) and _refuse(hook, arguments, missing):
         return
-    sent = text_at(hook.outcome.arguments or {}, *_BRIEF_KEYS)
+    sent = text_at(hook.response.arguments or {}, *_BRIEF_KEYS)
     registry.problems += [
         f"Snippet {snippet.name} is too long for a hook." for snippet in missing if snippet.text not in sent
     ]
@@ -48,10 +48,10 @@ def _append(hook: HookContext, arguments: dict[str, object], missing: list[Requi
         text = _labelled([snippet for snippet in missing if allowance.fits(_labelled([snippet]))])
         return Draft(text, {}) if allowance.fits(text) else NOTHING
 
-    given = dict(hook.outcome.arguments or hook.event.arguments)
+    given = dict(hook.response.arguments or hook.event.arguments)
     key = next(key for key in _BRIEF_KEYS if text_at(given, key))
     if text := hook.deliver("snippets", arguments, hook.client.hook_tokens, compose, binding=True):
-        hook.outcome.arguments = {**given, key: f"{text_at(given, key)}\n{text}"}
+        hook.response.arguments = {**given, key: f"{text_at(given, key)}\n{text}"}
     return bool(text)
 
 

@@ -39,7 +39,7 @@ def note_edits(hook: HookContext) -> None:
 
 def _checkpoint(window: Window) -> dict[str, list[str]]:
     """Return what to recall after a compaction: the last routed task, the sections sent and the files edited."""
-    sections, task = ledger.loaded(window.connection, *window.owner, window.number)
+    sections, task = ledger.sections_and_last_task(window.connection, *window.owner, window.number)
     earlier = window.checkpoint()
     edited = dict.fromkeys([*window.keys_under(EDITED), *earlier.get("edited", [])])
     return {

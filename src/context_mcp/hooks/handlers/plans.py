@@ -52,7 +52,7 @@ def _deny(hook: HookContext, reason: str) -> None:
         pass
     finally:
         if not is_said:
-            hook.outcome.refusals.append(text)
+            hook.response.refusals.append(text)
 
 
 def follow(hook: HookContext) -> None:
@@ -62,7 +62,7 @@ def follow(hook: HookContext) -> None:
         _tidy(hook)
     step_commands = _step_commands(event)
     is_wanted = step_commands or event.tool == "step" or hook.follows_steps
-    if not event.session or hook.outcome.refusals or not is_wanted:
+    if not event.session or hook.response.refusals or not is_wanted:
         return
 
     with hook.store.transaction() as connection:

@@ -6,4 +6,4 @@ from context_mcp.hooks.context import HookContext
 def tag_call(hook: HookContext) -> None:
     """Add `conversation` and `workdir` to the arguments of the call that is about to be made."""
     event = hook.event
-    hook.outcome.arguments = {**event.arguments, "conversation": event.conversation, "workdir": event.cwd}
+    hook.response.arguments = {**event.arguments, "conversation": event.conversation, "workdir": event.cwd}

@@ -1,5 +1,6 @@
 """One root's index on disk, shared by every process, and rebuilt when it is missing, corrupt or of another version."""
 
+import logging
 import math
 import os
 import shutil
@@ -11,7 +12,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from context_mcp.base.errors import logger
 from context_mcp.base.files import TOO_RECENT, digest, write_atomically
 from context_mcp.tree.index.catalog import Catalog
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError, reports_damage
@@ -195,7 +195,7 @@ class Index:
     def _move_to_scratch(self) -> None:
 
         folder = os.path.join(make_scratch_cache(), "index", f"root-{digest(ascii(self._root))[:16]}")
-        logger(__name__).warning("The index cannot be kept in %s, so it is kept in %s.", self.folder, folder)
+        logging.getLogger(__name__).warning("The index cannot be kept in %s, so it is kept in %s.", self.folder, folder)
         with self._guard:
             self.folder, self._is_scratch = folder, True
             self._opened = self._view = None

@@ -51,7 +51,7 @@ class IndexedFile(NamedTuple):
     name: str = ""
     title: str = ""
     summary: str = ""
-    standing: str = ""  # Why it is demoted, if it is: see `demotion_reason`.
+    demotion_reason: str = ""  # Why it is demoted, if it is: see `demotion_reason`.
     language: str = ""
     sections: int = 0
     length: int = 0  # In terms.
@@ -115,7 +115,7 @@ def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = ""
         name=shorten(document.front.text("name"), 80),
         title=shorten(document.title, 100),
         summary=shorten(document.summary, 200),
-        standing=demotion_reason(document),
+        demotion_reason=demotion_reason(document),
         language=language,
         requires=requirements.pack(requirements.required(document.front)),
         sections=len(sections),

@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 from context_mcp.base.hidden_characters import one_line
 from context_mcp.tree.conventions import is_document, stem_of
 from context_mcp.tree.formats import format_of
+from context_mcp.tree.outline import MOST_MARKS, Outline
 from context_mcp.tree.parsing import front_matter
 from context_mcp.tree.parsing.front_matter import FrontMatter
-from context_mcp.tree.parsing.outline import MOST_MARKS, Outline
 from context_mcp.tree.parsing.prose import opening_sentence
 from context_mcp.tree.parsing.sections import Section, cut
 

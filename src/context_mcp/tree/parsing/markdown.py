@@ -6,7 +6,7 @@ from typing import Any
 
 import pyromark
 
-from context_mcp.tree.parsing.outline import MOST_MARKS, Heading, Link, Outline, Verbatim
+from context_mcp.tree.outline import MOST_MARKS, Heading, Link, Outline, Verbatim
 
 # The metadata option would take any two rules for front matter, and the attribute option eats `/users/{id}`.
 _PARSER = pyromark.Markdown(

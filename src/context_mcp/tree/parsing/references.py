@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from context_mcp.tree.formats import DOCUMENT_SUFFIXES
+from context_mcp.tree.outline import Link
 from context_mcp.tree.parsing.document import Document
-from context_mcp.tree.parsing.outline import Link
 from context_mcp.tree.parsing.prose import plain
 
 _LONGEST_LINE = 4000

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from context_mcp.tree.parsing.outline import Heading, Link, Outline, Verbatim
+from context_mcp.tree.outline import Heading, Link, Outline, Verbatim
 
 _ADORNMENT = re.compile(r"([!-/:-@\[-`{-~])\1+\s*")
 _PUNCTUATION = frozenset(r"""!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~""")

@@ -10,7 +10,7 @@ from operator import add
 from typing import NamedTuple
 
 from context_mcp.base.hidden_characters import one_line
-from context_mcp.tree.parsing.outline import Heading, Outline
+from context_mcp.tree.outline import Heading, Outline
 
 PART_BYTES = 6000  # One part fits a default page. Bytes, so that ids do not depend on the tokenizer.
 _NOT_IN_SLUG = re.compile(r"[^\w -]")

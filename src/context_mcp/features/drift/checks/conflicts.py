@@ -161,7 +161,7 @@ def _uses_in_front_matter(context: CheckContext) -> Iterator[_TriggerUse]:
     """Yield the triggers that documents declare for themselves."""
     tree = context.tree
     for path in context.paths:
-        if tree.files[path].indexed and not tree.files[path].standing:
+        if tree.files[path].indexed and not tree.files[path].demotion_reason:
             text = context.text(path)
             if text.startswith(("---", "+++")) and _DECLARES.search(text, 0, 8000):
                 declared = (
@@ -176,7 +176,7 @@ def _uses_in_rows(context: CheckContext) -> Iterator[_TriggerUse]:
     """Yield the trigger phrases of every routing table and routing list."""
     tree = context.tree
     for source in dict.fromkeys(route.source for route in tree.experts.routes):
-        if tree.files[source].standing not in ("", "generated"):
+        if tree.files[source].demotion_reason not in ("", "generated"):
             continue
         rows: dict[tuple[int, str, str], list[str]] = defaultdict(list)
         for reference, target in tree.targets(source):
@@ -254,7 +254,7 @@ def find_shared_names(context: CheckContext) -> Iterator[Finding]:
     files = context.tree.files
     by_name: dict[str, list[str]] = defaultdict(list)
     for path in sorted({expert.manifest for expert in context.tree.experts if expert.manifest}, key=copy_rank):
-        if files[path].name and not files[path].standing:
+        if files[path].name and not files[path].demotion_reason:
             by_name[files[path].name.casefold()].append(path)
     pairs = (pair for paths in by_name.values() for pair in _each_with_first(paths))
     rivals = [pair for pair in pairs if not _are_variants(*pair) or _likeness(context, *pair) < _COPY]
@@ -292,7 +292,7 @@ def find_diverged_copies(context: CheckContext) -> Iterator[Finding]:
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for path in context.paths:
         key = _copy_key(path)
-        if key and files[path].standing in ("", "generated"):
+        if key and files[path].demotion_reason in ("", "generated"):
             groups[key].append(path)
     pairs: Counter[tuple[str, str]] = Counter()
     differing: list[tuple[str, str, int, bool]] = []
@@ -321,7 +321,7 @@ def _copy_key(path: str) -> tuple[str, ...] | None:
     if skill := _IN_SKILL.fullmatch(path):
         return "skill", skill[2].lower()
     if conventions.is_rule(path):
-        client, base = rules.place_of(path)
+        client, base = rules.client_and_base(path)
         if not client:
             return None
         return "rule", base, conventions.stem_of(path).lower().removesuffix(".instructions")
@@ -334,7 +334,7 @@ def _copy_set(path: str) -> str:
     """Return the collection that a copy is in: its skills folder, its rules' client, or else the file itself."""
     if found := _IN_SKILL.fullmatch(path):
         return found[1]
-    return rules.place_of(path)[0] or path
+    return rules.client_and_base(path)[0] or path
 
 
 def _body(context: CheckContext, path: str) -> str:
@@ -365,7 +365,7 @@ def _divergence(context: CheckContext, path: str, original: str) -> tuple[int, b
         return None
     projects = {project_of(path), project_of(original)}
     is_kept_in_step = len(projects) == 1 or ("" in projects and likeness >= _CLOSE_COPY)
-    is_generated = context.tree.files[path].standing or context.tree.files[original].standing
+    is_generated = context.tree.files[path].demotion_reason or context.tree.files[original].demotion_reason
     is_entry = _ENTRY.fullmatch(path) is not None
     return (added[0] if added else 1), (is_entry or is_kept_in_step) and not is_generated
 

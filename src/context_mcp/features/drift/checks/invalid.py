@@ -59,7 +59,7 @@ def _unparsed(context: CheckContext, path: str) -> Iterator[Finding]:
     limit = context.tree.listing.scope.front_matter_bytes
     front = front_matter.parse(text, limit)
     block = text[: front.end]
-    client, _ = rules.place_of(path)
+    client, _ = rules.client_and_base(path)
     reads_by_line = format_of(path) is CURSOR_RULE or client in ("cursor", "windsurf")
     if reads_by_line:  # These clients write globs bare themselves.
         front = front_matter.parse(_GLOB_LINE.sub(r"\1x", block), limit)

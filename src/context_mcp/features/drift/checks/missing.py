@@ -52,7 +52,7 @@ def find_missing(context: CheckContext) -> Iterator[Finding]:
     for source in context.paths:
         paths = _PathChecker(context, source, moves, has_site)
         # An archive may name what is gone, and a copy's links were written for its original.
-        only_notes = context.tree.files[source].standing or source in context.tree.copies
+        only_notes = context.tree.files[source].demotion_reason or source in context.tree.copies
         for reference, target in context.links(source):
             context.check_time()
             finding = paths.check(reference, target)

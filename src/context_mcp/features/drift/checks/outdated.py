@@ -104,7 +104,7 @@ def _indexes(context: CheckContext) -> list[str]:
     tree = context.tree
     leading = {route.source for route in tree.experts.routes} | {expert.manifest for expert in tree.experts}
     guides = (path for path in context.paths if path in leading or conventions.is_guide(path))
-    return [path for path in guides if not tree.files[path].standing]
+    return [path for path in guides if not tree.files[path].demotion_reason]
 
 
 def _suspects(context: CheckContext, index: str, versions: dict[str, list[Version]]) -> list[_Described]:
@@ -176,7 +176,7 @@ def _judge(context: CheckContext, described: _Described, earlier: str) -> Findin
         return None
     lost = 1 - common.shared / len(before)
     promised = _stems(words(f"{reference.label} {reference.about}")) & _stems(before)
-    if _LIVING.fullmatch(conventions.stem_of(path).lower()) or context.tree.files[path].standing:
+    if _LIVING.fullmatch(conventions.stem_of(path).lower()) or context.tree.files[path].demotion_reason:
         is_likely = False
     elif len(promised - _stems(after)) * 2 > len(promised):  # The file has dropped the entry's own words.
         is_likely = True

@@ -137,7 +137,7 @@ def _overfull_guides(context: CheckContext) -> Iterator[Finding]:
     """Yield a finding for each guide that holds too much text besides its pointers."""
     for path in context.paths:
         entry = context.tree.files[path]
-        if not entry.indexed or entry.standing:
+        if not entry.indexed or entry.demotion_reason:
             continue
         limits = _content_limits(context, path)
         if limits is None or len(context.text(path)) <= limits.note:

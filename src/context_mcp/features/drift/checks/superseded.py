@@ -44,14 +44,14 @@ def find_links_to_superseded(context: CheckContext) -> Iterator[Finding]:
     files = context.tree.files
     retired: dict[str, _Retired] = {}
     for path in context.paths:
-        if files[path].standing != "superseded":
+        if files[path].demotion_reason != "superseded":
             continue
         if retirement := _retirement(context, path):
             retired[path] = retirement
     if not retired:
         return
     for source in context.paths:
-        if not files[source].standing:
+        if not files[source].demotion_reason:
             links = [(reference, target.path) for reference, target in context.links(source) if target]
             if any(path in retired for _, path in links):
                 yield from _in_document(context, source, links, retired)

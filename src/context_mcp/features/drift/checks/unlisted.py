@@ -29,7 +29,7 @@ def find_unlisted(context: CheckContext) -> Iterator[Finding]:
     from_strict = {finding.target: finding for folder in strict for finding in finder.omitted_beneath(folder, strict)}
     omitted = list(from_strict.values())
     for guide in filter(conventions.is_guide, context.paths):
-        if guide not in context.tree.copies and not context.tree.files[guide].standing:
+        if guide not in context.tree.copies and not context.tree.files[guide].demotion_reason:
             from_guide = finder.omitted_from_most(guide, strict)
             omitted += (finding for finding in from_guide if finding.target not in from_strict)
     return (finding for finding in omitted if not _is_orphan(context, finding.target))
@@ -46,7 +46,7 @@ def strict_indexes(context: CheckContext) -> dict[str, str]:
     """
     found: dict[str, str] = {}
     for path in sorted(filter(conventions.is_guide, context.paths), key=conventions.guide_rank):
-        if context.tree.files[path].standing:
+        if context.tree.files[path].demotion_reason:
             continue
         folder = folder_of(path)
         is_named_index = conventions.stem_of(path).lower() == "index"
@@ -196,7 +196,7 @@ class _OmissionFinder:
         original = _TRANSLATION.sub("", path)
         is_translation = original != path and original in self._tree.files
         is_exempt = conventions.is_boilerplate(path) or _EXEMPT.search(path) or is_translation
-        return not (is_exempt or entry.private or entry.standing in ("archived", "fixture", "changelog"))
+        return not (is_exempt or entry.private or entry.demotion_reason in ("archived", "fixture", "changelog"))
 
 
 def _folders_holding(paths: set[str]) -> set[str]:

@@ -23,7 +23,7 @@ def find_unreachable(context: CheckContext) -> Iterator[Finding]:
     """Yield a warning for each unreachable document or folder under a strict index, and one note for all the rest."""
     tree = context.tree
     strict = strict_indexes(context)
-    unreachable = dark_documents(context, strict)
+    unreachable = unreachable_documents(context, strict)
     if not unreachable:
         return
     entry = next(iter(_entry_files(context)), "AGENTS.md")
@@ -67,7 +67,7 @@ def _commonest_locations(paths: list[str]) -> str:
     return ", ".join(f"{name} ({count})" if name.endswith("/") else name for name, count in tops.most_common(4))
 
 
-def dark_documents(context: CheckContext, strict: dict[str, str]) -> set[str]:
+def unreachable_documents(context: CheckContext, strict: dict[str, str]) -> set[str]:
     """Return the documents that no chain of references reaches. `strict` is the result of `strict_indexes`.
 
     Chains start at the entry files, at whatever a client loads by itself, and at a docs site's navigation. Copies,
@@ -97,7 +97,7 @@ def dark_documents(context: CheckContext, strict: dict[str, str]) -> set[str]:
         if path not in reached
         and path not in tree.copies
         and not conventions.is_boilerplate(path)
-        and not tree.files[path].standing
+        and not tree.files[path].demotion_reason
     }
 
 

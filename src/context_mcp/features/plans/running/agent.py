@@ -16,7 +16,15 @@ from context_mcp.base.locations import CONFIG, Locations
 from context_mcp.base.processes import CommandResult, run_long_command
 from context_mcp.base.redaction import redact
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.install.api import SERVER, TARGETS, Files, choose_launcher, join, our_hooks, server_name
+from context_mcp.features.install.api import (
+    SERVER,
+    TARGETS,
+    ClientSettings,
+    choose_launcher,
+    join,
+    our_hooks,
+    server_name,
+)
 from context_mcp.features.jobs import job_file
 
 if TYPE_CHECKING:
@@ -118,7 +126,7 @@ def claude_command(locations: Locations, plan: "Plan", folder: str, *, read_only
     With `-p`, Claude Code runs a folder's hooks and servers without asking. So it is told to leave the folder's
     settings unread, unless `plan.project_settings` is set and the agent is no reviewer.
     """
-    files = Files(folder, _CLAUDE)
+    files = ClientSettings(folder, _CLAUDE)
     launcher = choose_launcher(locations, None).words
     loads_project = plan.project_settings and not read_only
     name = server_name(files.server, _CLAUDE) if loads_project else SERVER

@@ -12,7 +12,7 @@ from context_mcp.base.redaction import redact
 from context_mcp.core.delivery.allowance import Allowance, Draft, Size
 from context_mcp.core.delivery.sender import Call, Compose
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.briefs.api import Registry, joined
+from context_mcp.features.briefs.api import SnippetRegistry, snippets_block
 from context_mcp.features.plans.briefing import step_brief
 from context_mcp.features.plans.snapshots import snapshot
 from context_mcp.features.rules.api import rules_for, rules_reply
@@ -103,14 +103,14 @@ def _deliver(
     workspace: Workspace, caller: Caller, tool: str, step: Step, budget: int, compose: Compose, files: Sequence[str]
 ) -> str:
     """Send a prompt with its mandatory snippets, and return its text. The rest shrinks until they fit."""
-    registry = Registry(workspace, caller, files=files)
+    registry = SnippetRegistry(workspace, caller, files=files)
     registry.read_all()
 
     def with_snippets(allowance: Allowance) -> Draft:
         left = allowance
         while left.tokens > 0:
             draft = compose(left)
-            text = draft.text + joined(registry.completing(lambda some: draft.text + joined(some)))  # noqa: B023
+            text = draft.text + snippets_block(registry.completing(lambda some: draft.text + snippets_block(some)))  # noqa: B023
             if registry.problems:
                 raise NotFoundError(f"{' '.join(registry.problems)} `context-mcp check` gives the line to mend.")
             if allowance.fits(text):
