@@ -22,7 +22,7 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
 
     Raises a ContextError if an argument is past its limit, or `within` names nothing.
     """
-    workspace.reload_config()
+    workspace.reload_config()  # Hooks and briefs enter here directly, so these checks cannot be left to an operation.
     check_arguments(workspace.config, caller, {"task": task, "files": files, "within": within})
     live = workspace.live_for(caller)
     paths = [path for file in files if (path := locate.from_root(live.root, file))]

@@ -17,7 +17,7 @@ from context_mcp.base.locations import CONFIG
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.briefs.api import snippet_text
 from context_mcp.features.drift.api import Finding
-from context_mcp.features.rules.api import RuleIndex, cited_span, read_index
+from context_mcp.features.rules.api import NumberedRules, cited_span, read_index
 from context_mcp.features.sections import find_span
 from context_mcp.routing.locate import locate, path_selector_pairs
 from context_mcp.tokens.counter import TokenCounter
@@ -87,7 +87,7 @@ class PolicyChecks:
                 fix = f"Shorten it to {_LONGEST_SNIPPET_BYTES:,} bytes."
                 yield Finding("oversized", "error", CONFIG, self._line(("snippets", at)), snippet.name, message, fix)
 
-    def _index_size(self, index: RuleIndex) -> Iterator[Finding]:
+    def _index_size(self, index: NumberedRules) -> Iterator[Finding]:
         """Report a rule index that has no rules, or that is over its cap."""
         config, path = self._workspace.config, index.document.path
         if not index.rules:
@@ -138,7 +138,7 @@ def _nearest(tree: Tree, section: str, error: ContextError) -> str:
     return offered[1] if offered else ""
 
 
-def _duplicates(index: RuleIndex) -> Iterator[Finding]:
+def _duplicates(index: NumberedRules) -> Iterator[Finding]:
     """Report each rule whose number an earlier rule has."""
     path = index.document.path
     lines: dict[int, int] = {}
@@ -151,7 +151,7 @@ def _duplicates(index: RuleIndex) -> Iterator[Finding]:
             free += 1
 
 
-def _with_citations(tree: Tree, index: RuleIndex, findings: list[Finding]) -> list[Finding]:
+def _with_citations(tree: Tree, index: NumberedRules, findings: list[Finding]) -> list[Finding]:
     """Add a finding for each missing or broken citation. One that drift already reports is made an error."""
     path, citations = index.document.path, index.citations()
     for rule in index.rules:

@@ -225,5 +225,5 @@ def test_a_flood_of_drift_stays_within_the_limit_and_says_what_it_left_out(proje
     project.write({f"docs/{name}": f"# Page {name}\n\nText {name}.\n" for name in names})
     project.write({"docs/INDEX.md": "# Index\n\n" + "".join(f"- [{name}]({name}): a page\n" for name in names[:60])})
     printed = project.cli("upkeep", "--force").stdout
-    assert "+- [" in printed and "did not fit" in printed
+    assert "+- [" in printed and "too large for the report" in printed
     assert len(printed.encode()) <= 25_000 and len(project.cli("upkeep", "show", "--json").stdout.encode()) <= 25_000

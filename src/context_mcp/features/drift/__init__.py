@@ -2,7 +2,7 @@
 
 Other packages import only `api`.
 
-- `operation`: one whole run of `context-mcp check`.
+- `run_check`: one whole run of `context-mcp check`.
 - `review`: run every check, and drop the findings that are silenced, accepted or outside the commit.
 - `finding`, `check_context`: what a check returns, and what it is given.
 - `checks/`: the checks. `fix/`: the edits of `check --fix`.

@@ -15,8 +15,8 @@ from context_mcp.features.drift.checks.unreachable import unreachable_documents
 from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
 from context_mcp.features.drift.fix.entries import add_entries
 from context_mcp.features.drift.fix.fixing import Repairs, repair
-from context_mcp.features.drift.operation import CheckOptions, CheckResult, run_check
 from context_mcp.features.drift.review import Review, review
+from context_mcp.features.drift.run_check import CheckOptions, CheckResult, run_check
 from context_mcp.features.drift.silencing import without_silenced
 
 __all__ = [

@@ -13,7 +13,7 @@ from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.conflicts import find_conflicts
 from context_mcp.features.drift.checks.invalid import find_invalid
 from context_mcp.features.drift.checks.missing import find_missing
-from context_mcp.features.drift.checks.outdated import find_outdated
+from context_mcp.features.drift.checks.outdated_entries import find_outdated
 from context_mcp.features.drift.checks.oversized import find_oversized
 from context_mcp.features.drift.checks.unlisted import find_unlisted
 from context_mcp.features.drift.checks.unreachable import find_unreachable

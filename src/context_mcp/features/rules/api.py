@@ -3,10 +3,10 @@
 from context_mcp.features.rules.building import unreadable_rules
 from context_mcp.features.rules.governing import rules_for
 from context_mcp.features.rules.reply import rules_reply, with_rules
-from context_mcp.features.rules.rule_index import RuleIndex, cited_span, read_index, rule_span
+from context_mcp.features.rules.rule_index import NumberedRules, cited_span, read_index, rule_span
 
 __all__ = [
-    "RuleIndex",
+    "NumberedRules",
     "cited_span",
     "read_index",
     "rule_span",

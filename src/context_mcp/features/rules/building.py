@@ -8,7 +8,7 @@ from itertools import combinations
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest, fingerprint, unchanged
 from context_mcp.features.rules.catalog import Fingerprints, Row, RuleCatalog, may_declare_globs, names_in, unpacked
-from context_mcp.features.rules.entry import CachedRule, Copy, Glob, Part, weight_of
+from context_mcp.features.rules.entry import CachedRule, Copy, Glob, RulePart, weight_of
 from context_mcp.tokens.counter import estimate
 from context_mcp.tree import conventions, globs, rules
 from context_mcp.tree.listing import Listing
@@ -154,12 +154,14 @@ def _read(listing: Listing, place: str, path: str) -> CachedRule | None:
     )
 
 
-def _parts(document: Document) -> Iterator[Part]:
+def _parts(document: Document) -> Iterator[RulePart]:
     """Yield the sections that have text after the front matter."""
     for section in document.sections:
         if document.text[max(section.start, document.front.end) : section.end].strip():
             level = section.level if section.part == 1 else 0
-            yield Part(document.id(section), level, section.start, section.end, section.first_line, section.last_line)
+            yield RulePart(
+                document.id(section), level, section.start, section.end, section.first_line, section.last_line
+            )
 
 
 def _glob(rule: rules.Rule, glob: str) -> Glob:

@@ -14,7 +14,7 @@ class Glob(NamedTuple):
     weight: int  # How specific it is; see `weight_of`.
 
 
-class Part(NamedTuple):
+class RulePart(NamedTuple):
     """One section of a rule's document, or one part of a long section."""
 
     id: str
@@ -53,7 +53,7 @@ class CachedRule(NamedTuple):
     copies: list[Copy]
     text: str
     start: int  # Where the front matter ends.
-    parts: list[Part]
+    parts: list[RulePart]
 
     def pack(self) -> bytes:
         """Serialise the rule. marshal takes only plain tuples, so the nested ones lose their names."""
@@ -68,7 +68,7 @@ class CachedRule(NamedTuple):
         fields = marshal.loads(packed)
         globs = [Glob(*glob) for glob in fields.pop("globs")]
         copies = [Copy(*copy) for copy in fields.pop("copies")]
-        parts = [Part(*part) for part in fields.pop("parts")]
+        parts = [RulePart(*part) for part in fields.pop("parts")]
         return cls(globs=globs, copies=copies, parts=parts, **fields)
 
     def match(self, file: str) -> "Match | None":

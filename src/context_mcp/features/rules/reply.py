@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
-from context_mcp.features.rules.entry import CachedRule, Match, Part
+from context_mcp.features.rules.entry import CachedRule, Match, RulePart
 
 HEADER = "Rules for these files, most specific first:\n"
 _POINTERS_SHARE = 0.35  # The most that is held back from a rule's text, to name those after it.
@@ -143,7 +143,7 @@ def _more(matches: Sequence[Match], number: int) -> str:
     return f"Rules not shown: {number:,}. `context-mcp rules {named} --json` lists them all.\n"
 
 
-def _section(rule: CachedRule, part: Part, allowance: Allowance) -> dict[str, Any]:
+def _section(rule: CachedRule, part: RulePart, allowance: Allowance) -> dict[str, Any]:
     """Describe a section that was sent, for the reply's metadata."""
     tokens = allowance.count(rule.text[part.start : part.end])
     return {"id": part.id, "path": rule.path, "lines": [part.first_line, part.last_line], "tokens": tokens}

@@ -30,7 +30,7 @@ class StandingRule(NamedTuple):
     last_line: int
 
 
-class RuleIndex(NamedTuple):
+class NumberedRules(NamedTuple):
     """The numbered list, and the document that holds it."""
 
     document: Document
@@ -48,10 +48,10 @@ class RuleIndex(NamedTuple):
         return [_without_link(rule.text, citations.get(rule)) for rule in self.rules]
 
 
-def read_index(live: LiveTree, section: str) -> RuleIndex:
+def read_index(live: LiveTree, section: str) -> NumberedRules:
     """Read the rule index from `section`. A private file is refused, since every bundle carries the index."""
     span = find_span(live, section, private=False)
-    return RuleIndex(span.document, _rules(span))
+    return NumberedRules(span.document, _rules(span))
 
 
 def cited_span(tree: Tree, source: str, citation: Reference) -> Span:
@@ -141,7 +141,7 @@ def _likelihood(reference: Reference) -> tuple[bool, bool, bool]:
     return is_document(path) or "." not in path.rpartition("/")[2], bool(anchor), reference.form in _LINKS
 
 
-def _runs(index: RuleIndex) -> str:
+def _runs(index: NumberedRules) -> str:
     """List the numbers in use as ranges, such as `1-4, 7`."""
     numbers = {rule.number for rule in index.rules}
     firsts = sorted(number for number in numbers if number - 1 not in numbers)
