@@ -26,7 +26,7 @@ from context_mcp.core.delivery.arguments import check_arguments
 from context_mcp.core.delivery.manifest_reply import manifest_reply
 from context_mcp.core.delivery.page_reply import page_reply
 from context_mcp.core.delivery.reply import Reply
-from context_mcp.core.delivery.route_reply import route_reply
+from context_mcp.core.delivery.route_reply import RouteReply
 from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.lookup import checked_name, find_answer, find_file_span
 from context_mcp.core.workspace import Workspace
@@ -34,7 +34,6 @@ from context_mcp.features.boot.api import bundle, with_needs
 from context_mcp.features.memory.api import find_memories, memory_page, remember, with_memories
 from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, with_rules
 from context_mcp.features.sections import find_span
-from context_mcp.routing.answer import Answer
 from context_mcp.routing.browse import open_place
 from context_mcp.routing.locate import Span
 from context_mcp.store.memories import Memory
@@ -56,22 +55,14 @@ class _RouteFindings:
     """What `route` gathered. Its reply is the memories, then the sections, then the rules."""
 
     memories: Sequence[Memory]
-    answer: Answer
+    sections: RouteReply
     rules: Sequence["Match"]
-    default_budget: int
-    explain: bool
 
     def compose(self, allowance: Allowance) -> Draft:
         return with_memories(self.memories, allowance, self._sections_and_rules)
 
     def _sections_and_rules(self, allowance: Allowance) -> Draft:
-        return with_rules(self.rules, allowance, self._sections)
-
-    def _sections(self, allowance: Allowance, may_add_text: bool) -> Draft:
-        with_text = may_add_text and allowance.budget > self.default_budget and not self.explain
-        return route_reply(
-            self.answer, allowance, with_text=with_text, explain=self.explain, remembered=bool(self.memories)
-        )
+        return with_rules(self.rules, allowance, self.sections.names_only, self.sections.compose)
 
 
 class ReadOperations:
@@ -94,13 +85,13 @@ class ReadOperations:
         *,
         explain: bool = False,
     ) -> Reply:
-        """Rank the repository's sections for a task.
+        """Find the sections that a task needs, and quote their best passages.
 
         Args:
             task: The question or the job, in plain words.
             files: Paths about to be edited. Their experts rank higher, and their rules are added.
             within: Search only this expert or folder.
-            budget: The most tokens that the reply may cost. Above the default, it includes the best sections' text.
+            budget: The most tokens that the reply may cost. A larger one buys more text.
             explain: Show how much each ranking signal gave to each section.
 
         Returns:
@@ -186,7 +177,8 @@ class ReadOperations:
         answer = find_answer(workspace, caller, task, files, within)
         memories = [] if within.strip() else find_memories(workspace, caller, task)
         rules = rules_for(workspace, caller, files)
-        return _RouteFindings(memories, answer, rules, workspace.config.budget.route, explain).compose
+        sections = RouteReply(answer, explain=explain, remembered=bool(memories))
+        return _RouteFindings(memories, sections, rules).compose
 
     def _gather_manifest(self, expert: str) -> Compose:
         live = self._live

@@ -34,7 +34,7 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
         embedder = None if caller.hurried else workspace.embedder(live)
         similarity, pending = embedder.compare(tree, text) if embedder else (None, False)
         ranking = rank(tree, RankingRequest(text, paths, scope, private, similarity), Weights())
-        return answer(tree, ranking, embedding=pending)
+        return answer(tree, ranking, embedding=pending, page_budget=workspace.config.budget.page)
 
     return live.read(read)
 

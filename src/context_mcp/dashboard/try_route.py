@@ -21,6 +21,7 @@ _SIGNAL_LABELS = {
     "links": "Links to it",
     "route": "A route in an index",
     "description": "Its expert's description",
+    "exact": "The exact string",
     "files": "Near your files",
     "meaning": "Similar meaning",
 }

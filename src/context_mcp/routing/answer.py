@@ -1,27 +1,27 @@
-"""Turn a ranking into an answer: read each result from disk, and pick the passage that shows why it matched."""
+"""Turn a ranking into an answer: read each result from disk, and check it against the index."""
 
-import re
 from typing import NamedTuple
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest
+from context_mcp.config.tables import Budget
+from context_mcp.routing.exact import ExactString
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
-from context_mcp.routing.query import Query
+from context_mcp.routing.query import Query, unknown_words
 from context_mcp.routing.rank_experts import RankedExpert
 from context_mcp.routing.ranking import Ranking
-from context_mcp.tree.analyzer import analyse
+from context_mcp.routing.selection import MOST_SECTIONS
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.live import Stale
 from context_mcp.tree.parsing.document import section_id, without_heading
-from context_mcp.tree.parsing.prose import SENTENCE_END, plain, shorten
+from context_mcp.tree.parsing.passages import Range
 from context_mcp.tree.reading import read_text
-from context_mcp.tree.secret_values import mask_secrets, show_masks
+from context_mcp.tree.secret_values import mask_secrets_before
 from context_mcp.tree.snapshot import Tree
 
-_CHARACTERS = 130
-_BREAK = re.compile(r"\n(?:\s*\n|(?=[ \t>]*(?:[-*+|#]|\d+\.|```|~~~)))")
-_NOT_PROSE = re.compile(r"\s*(?:```|~~~|\.\. |[-=|: ]+$|<!--)")
+_MOST_UNKNOWN_WORDS = 5
+_USUAL_PAGE_BUDGET = Budget().page
 
 
 class FoundSection(NamedTuple):
@@ -31,11 +31,24 @@ class FoundSection(NamedTuple):
     entry: IndexedFile
     trail: str  # The headings that lead to it.
     lines: tuple[int, int]
-    text: str
-    quotable: str  # The text without a data file's secret values.
-    evidence: str  # The passage that matched best. It is empty for a private file.
+    text: str  # Its heading and its own text.
+    page_text: str  # What `page` sends for its id, budget aside. That includes its subsections.
+    is_continued: bool  # Whether a later part of it follows.
+    page_budget: int  # The most tokens that `page` sends by default.
+    file_text: str  # The whole file up to here at least, with any secret values masked. Quote from this.
+    start: int  # An offset in `file_text`.
+    body: Range  # What lies below its heading.
+    heading_words: frozenset[int]  # The places of the query's words that its headings or its path hold.
+    score: float
+    leads_part: bool  # Whether it is the best for a part of the task that better sections leave out.
     trigger: Trigger | None
     signals: dict[str, float]  # By the value of each `Signal`.
+
+    def line_at(self, offset: int) -> int:
+        """Return the number of the file's line that holds an offset."""
+        if offset < self.start:
+            return self.lines[0] - self.file_text.count("\n", offset, self.start)
+        return self.lines[0] + self.file_text.count("\n", self.start, offset)
 
 
 class FoundExpert(NamedTuple):
@@ -52,15 +65,25 @@ class Answer(NamedTuple):
     `confident` says that the tree seems to cover the task. `embedding` says that some vectors were not ready.
     """
 
-    results: list[FoundSection]
+    results: list[FoundSection]  # At most five.
+    further: list[FoundSection]  # The next best, which a reply names only if it quotes them.
     experts: list[FoundExpert]
     confident: bool
     overview: list[str]  # The top-level experts, where the task does not seem to be covered.
     indexing: bool  # The index is still being built, so results may be missing.
     embedding: bool
+    experts_are_declared: bool  # False where top-level folders stand in for them.
+    unknown_words: list[str]  # Of the task. No document that the caller may see holds them.
+    query: Query
+    exact_strings: list[ExactString]
+
+    @property
+    def all_results(self) -> list[FoundSection]:
+        """The results, then the further ones."""
+        return self.results + self.further
 
 
-def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False) -> Answer:
+def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False, page_budget: int = _USUAL_PAGE_BUDGET) -> Answer:
     """Read the text of a ranking's sections and manifests.
 
     Raises `Stale` if a file no longer matches the index, so that `LiveTree.read` updates the index and tries again.
@@ -76,7 +99,7 @@ def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False) -> Answer:
     if len(texts) < len(paths) and not tree.indexing:
         raise Stale(paths - texts.keys())
     results = [
-        _result(candidate, texts[candidate.entry.path], ranking)
+        _found(candidate, texts[candidate.entry.path], ranking, page_budget)
         for candidate in ranking.sections
         if candidate.entry.path in texts
     ]
@@ -85,7 +108,19 @@ def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False) -> Answer:
         for ranked in ranking.experts
     ]
     overview = [] if ranking.confident else tree.experts.overview()
-    return Answer(results, experts, ranking.confident, overview, tree.indexing, embedding)
+    return Answer(
+        results=results[:MOST_SECTIONS],
+        further=results[MOST_SECTIONS:],
+        experts=experts,
+        confident=ranking.confident,
+        overview=overview,
+        indexing=tree.indexing,
+        embedding=embedding,
+        experts_are_declared=tree.experts.declared,
+        unknown_words=[] if tree.indexing else _not_in_any_document(ranking),
+        query=ranking.query,
+        exact_strings=ranking.exact_strings,
+    )
 
 
 def _current_text(tree: Tree, entry: IndexedFile) -> str | None:
@@ -97,70 +132,38 @@ def _current_text(tree: Tree, entry: IndexedFile) -> str | None:
     return text if digest(text) == entry.digest else None
 
 
-def _result(candidate: Candidate, document_text: str, ranking: Ranking) -> FoundSection:
+def _found(candidate: Candidate, file_text: str, ranking: Ranking, page_budget: int) -> FoundSection:
     entry, section = candidate.entry, candidate.section
-    text = document_text[section.start : section.end]
-    quotable = show_masks(mask_secrets(entry.path, document_text)[section.start : section.end])
-    has_heading = section.trail and "~" not in section.anchor
-    body = without_heading(quotable) if has_heading else quotable
-    if not has_heading and body.startswith("---\n"):
-        body = body.partition("\n---\n")[2]
-    if section.about and entry.summary:
-        body = f"{body}\n\n{entry.summary}"
-    trail = section.trail
-    if not trail and not entry.is_data:
-        trail = entry.title
-    evidence = "" if entry.private else _evidence(body, ranking.query, entry.language)
+    text = file_text[section.start : section.end]
+    body = text
+    if section.trail and "~" not in section.anchor:
+        body = without_heading(text)
+    elif section.start == 0 and not entry.is_data and text.startswith("---\n"):
+        body = text.partition("\n---\n")[2] or text
+    position = ranking.query.position
+    heading_terms = f"{section.heading}{section.context}".split()
     return FoundSection(
-        section_id(entry.path, section.anchor),
-        entry,
-        trail,
-        (section.first_line, section.last_line),
-        text,
-        quotable,
-        evidence,
-        ranking.triggers.get(candidate.id),
-        {signal.value: value for signal, value in candidate.signals.items()},
+        id=section_id(entry.path, section.anchor),
+        entry=entry,
+        trail=section.trail or ("" if entry.is_data else entry.title),
+        lines=(section.first_line, section.last_line),
+        text=text,
+        page_text=file_text[section.start : section.page_end],
+        is_continued=section.is_continued,
+        page_budget=page_budget,
+        file_text=mask_secrets_before(entry.path, file_text, section.end),
+        start=section.start,
+        body=Range(section.end - len(body), section.end),
+        heading_words=frozenset(position[term] for term in heading_terms if term in position),
+        score=candidate.score,
+        leads_part=candidate.leads_part,
+        trigger=ranking.triggers.get(candidate.id),
+        signals={signal.value: value for signal, value in candidate.signals.items()},
     )
 
 
-def _evidence(text: str, query: Query, language: str) -> str:
-    """Return the sentence, list item or row that holds most of the query, shortened around the match."""
-    best, best_score = "", -1.0
-    for block in _BREAK.split(text):
-        block_value = _value(block, query, language)
-        if block_value <= best_score:
-            continue
-        is_prose = not _NOT_PROSE.match(block)
-        passages = SENTENCE_END.split(block) if is_prose else block.split("\n")
-        for passage in passages:
-            if not re.search(r"\w", passage) or _NOT_PROSE.match(passage):
-                continue
-            score = block_value if passage is block else _value(passage, query, language)
-            if not is_prose:
-                score *= 0.8
-            if score > best_score:
-                best, best_score = passage, score
-    return _around_match(plain(best).strip("| "), query, language)
-
-
-def _value(text: str, query: Query, language: str) -> float:
-    """Return the summed value of the query's words that `text` holds."""
-    found = {query.position[term] for term in query.position.keys() & analyse(text, language).split()}
-    return sum(query.known[word].value for word in found)
-
-
-def _around_match(line: str, query: Query, language: str) -> str:
-    """Shorten a long line to the stretch that holds most of the query."""
-    # Unspaced scripts say as much in a third of the characters, and cost as much.
-    characters = _CHARACTERS if len(line.encode()) < 2.2 * len(line) else _CHARACTERS // 2
-    if len(line) <= characters:
-        return line
-    step = characters // 3
-    starts = [0]
-    for offset in range(step, len(line) - step, step):
-        space = line.find(" ", offset, offset + 15)
-        starts.append(space + 1 if space >= 0 else offset)
-    start = max(starts[:60], key=lambda at: _value(line[at : at + characters - 10], query, language))
-    shortened = shorten(line[start:], characters)
-    return f"…{shortened}" if start else shortened
+def _not_in_any_document(ranking: Ranking) -> list[str]:
+    """Return the first few of the task's names and distinctive words that no section holds."""
+    absent = [string.text for string in ranking.exact_strings if string.is_absent and not string.is_phrase]
+    words = [word for word in unknown_words(ranking.query) if not any(word in string for string in absent)]
+    return (absent + words)[:_MOST_UNKNOWN_WORDS]

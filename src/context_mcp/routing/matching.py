@@ -22,6 +22,7 @@ class Candidate:
     matched: set[int] = field(default_factory=set)  # Indexes into `Query.known` of the words it holds.
     signals: Signals = field(default_factory=dict)
     score: float = 0.0
+    leads_part: bool = False  # Whether it is the best for a part of the task that better sections leave out.
 
 
 def match_section(candidate: Candidate, query: Query, weights: Weights, average_length: float) -> Signals:

@@ -17,6 +17,7 @@ _MOST_WORDS_READ = 400
 _MOST_WORDS_KEPT = 32
 _MOST_CORRECTIONS = 4
 _HINT_WEIGHT = 0.4
+_LONGEST_UNSPACED_WORD = 4
 
 _SHORTEST = 5  # Shorter words are one slip away from too many others.
 
@@ -72,14 +73,16 @@ def rarity(sections: int, total: int) -> float:
     return math.log(1 + (total - sections + 0.5) / (sections + 0.5))
 
 
-def read_task(tree: Tree, task: str, weights: Weights, hints: str = "") -> Query:
-    """Turn a task into a query for `tree`. `hints` are further words, such as file names, which count less."""
+def read_task(tree: Tree, searcher: Searcher, task: str, weights: Weights, hints: str = "") -> Query:
+    """Turn a task into a query for the part of `tree` that `searcher` sees.
+
+    `hints` are further words, such as file names, which count less.
+    """
     languages = tree.languages[:3] or [terms.ENGLISH]
     forms = _forms(task)
     language = max(languages, key=lambda language: sum(terms.is_stop_word(form, language) for form, _ in forms))
     hint_forms = [(form, _HINT_WEIGHT) for form, _ in _forms(hints)]
     words, repeats = _words_by_stem(forms + hint_forms, language, languages)
-    searcher = tree.view.searcher
     for stem_key, word in words.items():
         word.sections = sum(map(searcher.frequency, word.terms))
         word.common = is_common_word(stem_key)
@@ -89,13 +92,31 @@ def read_task(tree: Tree, task: str, weights: Weights, hints: str = "") -> Query
         commonness = weights.common_words if word.common else 1
         word.weight *= (1 + 0.4 * math.log(repeats[stem_key])) * commonness
     if weights.variants:
-        for term, weight in _variants(tree, forms, words, language):
+        for term, weight in _variants(searcher, tree.section_count, forms, words, language):
             variant = Word(term, [term], weight * weights.variants, searcher.frequency(term), variant=True)
             words.setdefault(term, variant)
     for word in words.values():
         word.rarity = rarity(min(word.sections, tree.section_count), tree.section_count)
     wording = terms.analyse(task, language, keep_stop_words=True).split()[: _MOST_WORDS_READ * 2]
     return Query(task, language, list(words.values()), wording)
+
+
+def unknown_words(query: Query) -> list[str]:
+    """Return the task's distinctive words and names that no section holds, spelt as in the task."""
+    known = {term for word in query.words if word.sections and not word.corrected for term in word.terms}
+    lacking = {word.text for word in query.words if word.is_distinctive and known.isdisjoint(word.terms)}
+    lacking |= {word.text for word in query.words if word.corrected}
+    found: dict[str, str] = {}
+    for unspaced, word in terms.words_in(query.task)[:_MOST_WORDS_READ]:
+        # "soft-deprecate" is two ordinary words, where `max_retries` is one name.
+        for spelling in word.split("-") if word.replace("-", "").isalpha() else [word]:
+            forms = terms.forms_of(spelling) if len(spelling) > 2 else []
+            if forms and forms[0] in lacking:
+                found.setdefault(forms[0], spelling)
+        # A script without spaces is searched by pairs of characters, which are no words. A short run may be one.
+        if 2 <= len(unspaced) <= _LONGEST_UNSPACED_WORD and lacking.issuperset(terms.analyse(unspaced).split()):
+            found.setdefault(unspaced, unspaced)
+    return list(found.values())
 
 
 def _words_by_stem(
@@ -126,18 +147,26 @@ def _correct_typos(searcher: Searcher, words: dict[str, Word], language: str) ->
 
 
 def _variants(
-    tree: Tree, forms: list[tuple[str, float]], words: dict[str, Word], language: str
+    searcher: Searcher, total: int, forms: list[tuple[str, float]], words: dict[str, Word], language: str
 ) -> list[tuple[str, float]]:
-    """Return weighted terms that stemming misses: two words that the tree joins, and the root of a rare word."""
-    searcher = tree.view.searcher
+    """Return weighted terms that stemming misses: two words that the tree joins, and the root of a rare word.
+
+    `total` is the number of sections in the tree.
+    """
     plain = [
         form for form, weight in forms[:60] if weight == 1 and form.isalpha() and not terms.is_stop_word(form, language)
     ]
-    joined = searcher.known(
-        stem(first + second, language) for first, second in pairwise(plain) if len(first) > 1 and len(second) > 1
-    )
+    pairs = {
+        stem(first + second, language): (first, second)
+        for first, second in pairwise(plain)
+        if len(first) > 1 and len(second) > 1
+    }
     rare = [word for word in words.values() if word.sections < 3 and not word.corrected and not word.common][:8]
-    variants = [(term, 1.0) for term in joined]
+    variants = []
+    for term in searcher.known(pairs):
+        # A rare spelling of two commonplace words says no more than they do.
+        apart = sum(rarity(min(words[stem(form, language)].sections, total), total) for form in pairs[term])
+        variants.append((term, min(1.0, apart / rarity(min(searcher.frequency(term), total), total))))
     for word in rare:
         if root := _root_term(searcher, word.text, language):
             variants.append((root, word.weight))

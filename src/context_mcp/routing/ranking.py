@@ -13,17 +13,18 @@ To add a signal, add a member to `Signal` and a field to `Weights`, and return i
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.routing.confidence import is_covered
+from context_mcp.routing.exact import ExactString, find_exact_strings
 from context_mcp.routing.file_affinity import FileAffinity
 from context_mcp.routing.inbound_links import InboundLinks, Trigger, follow_links
 from context_mcp.routing.matching import Candidate, match_document, match_section, match_title
 from context_mcp.routing.query import Query, read_task
 from context_mcp.routing.rank_experts import Claims, RankedExpert, match_descriptions, rank_experts
+from context_mcp.routing.selection import MOST_SECTIONS, select, task_parts
 from context_mcp.routing.weights import Signal, Signals, Weights
-from context_mcp.tree.conventions import is_guide, is_within
+from context_mcp.tree.conventions import is_guide, is_within, name_of
 from context_mcp.tree.index.catalog import file_of, first_id, id_range
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.index.search import Among
@@ -33,20 +34,22 @@ from context_mcp.tree.snapshot import Tree
 if TYPE_CHECKING:  # It needs numpy, which is optional.
     from context_mcp.routing.semantic.embedder import Similarity
 
-MOST_SECTIONS = 5
 MOST_EXPERTS = 3
 
 _CANDIDATES = 80
 _FAVOURED_CANDIDATES = 15  # Further ones, from where a declared route or `files` points.
+_MOST_OF_TASK = 0.6
 _DOCUMENTS_WEIGHED = 25
 _DOCUMENT_REACH = 40  # Sections either side. Beyond that, a document is no longer one subject.
-# A section that holds none of the task's words is still a result if it has one of these signals.
-_ENOUGH_WITHOUT_WORDS = (Signal.LINKS, Signal.ROUTE, Signal.SEMANTIC)
 # A kind of document is not demoted when the task matches its pattern.
 _ASKS_FOR = {
     Signal.ARCHIVED: r"archiv|deprecat|obsolete|legacy|\bold\b|former|previous|histor",
     Signal.SUPERSEDED: r"supersed|deprecat|obsolete|reject|\bold\b|former|previous|histor|original|used to",
-    Signal.CHANGELOG: r"change ?log|release|version|changed|\bv?\d+\.\d+|what'?s new|histor",
+    # Not a version number, nor "release": a question about policy holds those as often.
+    Signal.CHANGELOG: (
+        r"change ?log|release notes?|histor|\bchanged\b|changes (?:in|since|between)|\bnew in\b|what(?:'?s| is) new"
+        r"|(?:which|what|since) (?:version|release)|when (?:was|were|did)|^\W*v?\d+(?:\.\d+)+\W*$"
+    ),
     Signal.FIXTURE: r"fixture|template|mock|snapshot|test ?data",
     Signal.GENERATED: r"generat",
 }
@@ -71,6 +74,7 @@ class Ranking:
     experts: list[RankedExpert] = field(default_factory=list)
     triggers: dict[int, Trigger] = field(default_factory=dict)  # The routes that lead straight to a section's document.
     confident: bool = False
+    exact_strings: list[ExactString] = field(default_factory=list)
 
 
 def rank(tree: Tree, request: RankingRequest, weights: Weights) -> Ranking:
@@ -89,7 +93,10 @@ class _Ranker:
         self._request = request
         self._weights = weights
         self._affinity = FileAffinity(tree, request.files)
-        self._query = read_task(tree, request.task, weights, hints=self._affinity.words)
+        # To a caller who may not see private files, not even the rarity of a word may show that they hold it.
+        self._searcher = tree.view.searcher.without([] if request.private else tree.private_ids)
+        self._query = read_task(tree, self._searcher, request.task, weights, hints=self._affinity.words)
+        self._exact_strings = find_exact_strings(tree, self._query, self._searcher) if weights.exact else []
         self._inbound = follow_links(tree, self._query) if self._query.wording else InboundLinks()
         self._description_scores = match_descriptions(tree, self._query)
         self._copies_in_scope = self._find_copies_in_scope()
@@ -97,16 +104,24 @@ class _Ranker:
 
     def run(self) -> Ranking:
         candidates = self._find_candidates()
-        ranking = Ranking(self._query)
+        ranking = Ranking(self._query, exact_strings=self._exact_strings)
         if candidates:
             self._score(candidates)
-            ranking.sections = self._best_distinct(candidates)
+            ranking.sections = select(candidates, self._query, self._weights)
             ranking.triggers = self._section_triggers(candidates)
         ranking.experts = self._best_experts(candidates)
         triggers = list(ranking.triggers.values())
         triggers += [ranked.trigger for ranked in ranking.experts if ranked.trigger]
-        ranking.confident = is_covered(self._tree, self._query, candidates, triggers)
+        ranking.confident = self._holds_task_exactly(candidates) or is_covered(
+            self._tree, self._query, candidates, triggers
+        )
         return ranking
+
+    def _holds_task_exactly(self, candidates: list[Candidate]) -> bool:
+        """Return whether a candidate holds a string that is most of the task, and that is no mere pleasantry."""
+        has_subject = any(word.is_distinctive or word.text.isdigit() for word in self._query.words)
+        held = [string for string in self._exact_strings if any(found.id in string.sections for found in candidates)]
+        return any(string.share >= _MOST_OF_TASK and (has_subject or not string.is_phrase) for string in held)
 
     def _in_scope(self, path: str) -> bool:
         return is_within(path, self._request.within)
@@ -143,10 +158,17 @@ class _Ranker:
 
     def _candidate_ids(self) -> list[int]:
         """Collect section ids from the word index, from routes, links and descriptions, and from embeddings."""
-        search = self._tree.view.searcher.best
+        search = self._searcher.best
         boosts = self._query.boosts()
         among = self._among([self._request.within, *self._copies_in_scope]) if self._request.within else None
         ids = search("section", boosts, _CANDIDATES, among)
+        for part in task_parts(self._query):
+            words = [self._query.known[place] for place in part]
+            part_boosts = {term: word.weight for word in words for term in word.terms}
+            ids += search("section", part_boosts, _FAVOURED_CANDIDATES, among)
+        for string in self._exact_strings:
+            if len(string.sections) <= _CANDIDATES:  # If more hold it, the word index has proposed the best of them.
+                ids += string.sections
 
         triggers = self._inbound.triggers
         routed = sorted(triggers, key=lambda target: -triggers[target].strength)[:3]
@@ -217,6 +239,9 @@ class _Ranker:
         signals = match_section(candidate, self._query, self._weights, average_length)
         link_score = sum(self._inbound.links.get(target, 0.0) for target in _link_targets(candidate))
         signals[Signal.LINKS] = self._weights.links * link_score
+        # A name within a long question counts for much less than one that is the whole of it.
+        held = (string.value * string.share for string in self._exact_strings if candidate.id in string.sections)
+        signals[Signal.EXACT] = self._weights.exact * max(held, default=0.0)
         return signals
 
     def _scaled_signals(self, candidate: Candidate) -> Signals:
@@ -258,7 +283,8 @@ class _Ranker:
         if not candidate.entry.demotion_reason or self._request.within:
             return
         reason = Signal(candidate.entry.demotion_reason)
-        if not re.search(_ASKS_FOR[reason], self._query.task, re.I):
+        asks_for = re.escape(name_of(candidate.entry.path)) if reason is Signal.SOURCE else _ASKS_FOR[reason]
+        if not re.search(asks_for, self._query.task, re.I):
             candidate.signals[reason] = (self._weights.demoted - 1) * sum(candidate.signals.values())
 
     def _triggers_of(self, candidate: Candidate) -> tuple[Trigger | None, Trigger | None]:
@@ -279,20 +305,6 @@ class _Ranker:
             if direct and direct is not inherited:
                 found[candidate.id] = direct
         return found
-
-    def _best_distinct(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Return the best sections, without near-duplicates. A section with no text of its own comes last."""
-        kept: list[tuple[Candidate, set[str]]] = []
-        for candidate in sorted(candidates, key=lambda found: not (found.section.body or found.section.about)):
-            if not (candidate.matched or any(map(candidate.signals.get, _ENOUGH_WITHOUT_WORDS))):
-                continue
-            word_pairs = set(map(" ".join, pairwise(candidate.section.body.split())))
-            repeats = (len(word_pairs & other) > 0.8 * len(word_pairs | other) for _, other in kept)
-            if not (self._weights.collapse and len(word_pairs) > 5 and any(repeats)):
-                kept.append((candidate, word_pairs))
-            if len(kept) == MOST_SECTIONS:
-                break
-        return [candidate for candidate, _ in kept]
 
     def _best_experts(self, candidates: list[Candidate]) -> list[RankedExpert]:
         """Return the best experts that lie inside `within`, or contain it."""

@@ -15,6 +15,7 @@ class Signal(StrEnum):
     PROXIMITY = "proximity"
     PASSAGE = "passage"
     LINKS = "links"
+    EXACT = "exact"
     # Scaled signals.
     ROUTE = "route"
     DESCRIPTION = "description"
@@ -29,6 +30,7 @@ class Signal(StrEnum):
     CHANGELOG = "changelog"
     FIXTURE = "fixture"
     GENERATED = "generated"
+    SOURCE = "source"
 
 
 Signals = dict[Signal, float]
@@ -53,13 +55,17 @@ class Weights(NamedTuple):
     passage: float = 0.3
     title: float = 0.4
     links: float = 0.35
+    exact: float = 1.5
     route: float = 1.0
     description: float = 0.5  # Of the expert that it belongs to. For the expert itself this counts three times.
     files: float = 0.5
     semantic: float = 0.6
     # What is left of the score of an archive, a changelog, a fixture, or a generated or superseded document.
     demoted: float = 0.45
+    # Choosing among the scored sections.
     collapse: bool = True
+    same_file: float = 0.93  # What is left of a score for each better section of the same file.
+    parts: bool = True
     # An expert's score: the share that comes from its next best sections, and whether an outer skill leads.
     depth: float = 0.5
     nested: bool = True

@@ -22,14 +22,17 @@ Tools = dict[str, dict[str, Any]]
 
 READ_TOOLS: Tools = {
     "route": {
-        "description": "Find where this repository's docs cover a task. Call it first. Returns ranked section ids "
-        "with costs and evidence.",
+        "description": "Search this repository's docs. Call it first. Returns the best passages verbatim, with "
+        "line numbers, under section ids (token cost of paging each).",
         "required": ["task"],
         "properties": {
-            "task": {"type": "string", "description": "The task or question, in plain words"},
+            "task": {
+                "type": "string",
+                "description": "The task, in plain words. Add other words that the docs may use; quote exact strings",
+            },
             "files": {**_STRINGS, "description": "Paths you will touch"},
             "within": {"type": "string", "description": "Only this expert or folder"},
-            "budget": {"type": "integer", "description": "Most tokens to return; 2000+ adds the best text"},
+            "budget": {"type": "integer", "description": "Most tokens to return; more buys more text"},
         },
     },
     "open_manifest": {
@@ -86,8 +89,8 @@ TOOLSETS: dict[str, Tools] = {
 
 _INSTRUCTIONS = (
     "This repository's documented knowledge: conventions, decisions, runbooks, domain rules. Before you plan, answer "
-    "or edit, call route with the task, then page the sections that matter. It costs less than searching or reading "
-    'whole files, and is always current. If no boot bundle (it starts "context-mcp") has arrived, first page "boot:".'
+    "or edit, call route with the task, and page only if its passages are not enough. It costs less than searching. "
+    'If no boot bundle (it starts "context-mcp") has arrived, first page "boot:".'
 )
 
 

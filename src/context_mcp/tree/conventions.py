@@ -31,6 +31,9 @@ _CHANGELOGS = re.compile(r"(?:^|/)(?:\.changeset/|(?:change-?logs?|release[-_ ]?
 _BOILERPLATE = re.compile(r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt))?|\..*")
 _INDEXES = re.compile(r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+")
 RULE_FOLDER = re.compile(rf"(?:^|/)({'|'.join(map(re.escape, clients.RULE_FOLDERS))})(?:/|$)", re.I)
+_SOURCE_CODE = re.compile(
+    r"\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$", re.I
+)
 _ROUTERS = re.compile(r"(?:\d+[-_ ])?_?(?:resolver|router|routing|routes|dispatch(?:er)?)\.\w+")
 
 
@@ -67,6 +70,11 @@ def is_within(path: str, scope: str) -> bool:
 def is_document(path: str) -> bool:
     """Return whether the name is that of a document. The `._` files that macOS leaves beside others are not."""
     return formats.format_of(path) is not None and not name_of(path).startswith("._")
+
+
+def is_source_code(path: str) -> bool:
+    """Return whether the file's suffix is that of a common programming language."""
+    return _SOURCE_CODE.search(path) is not None
 
 
 def is_manifest(path: str) -> bool:

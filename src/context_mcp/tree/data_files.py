@@ -1,24 +1,19 @@
-"""Find the data files of a tree, and the words by which each can be searched for."""
+"""Find the data files of a tree."""
 
 import re
 from collections.abc import Iterable
 
 from context_mcp.base.files import inside
 from context_mcp.base.redaction import is_secret_file
-from context_mcp.tree import conventions, globs, tables
+from context_mcp.tree import conventions, globs
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.resolver import Resolver, written
-from context_mcp.tree.secret_values import mask_secrets
 
 _BINARY = re.compile(
     r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|zip|gz|tgz|xz|tar|whl|jar|woff2?|ttf|otf|mp[34]|mov|wav|xlsx?|docx?|pptx?"
     r"|sqlite3?|db|parquet|onnx|bin|so|dll|exe|pyc|wasm|lock|map)$|(?:^|/)\.(?:git\w+|ds_store)$|-lock\.\w+$"
 )
-_CODE = re.compile(r"(?i)\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$")
-_KEY = re.compile(r"""(?:^[ \t-]*\[*|[{,][ \t]*)["']?([^\W\d][\w .-]{0,60}?)["']?[ \t]*[:=\]]""", re.M)
-_SAMPLE_CHARACTERS = 100_000
-_LONGEST_HEADER = 10_000
 
 
 def find(listing: Listing, guides: Iterable[tuple[str, list[Reference]]]) -> dict[str, bool]:
@@ -59,7 +54,7 @@ def _is_listing(source: str, reference: Reference, path: str) -> bool:
 
     Guides mention licences and source code all the time. Those count only where an entry is about them.
     """
-    if _CODE.search(path) or "." not in conventions.name_of(path) or conventions.is_boilerplate(path):
+    if conventions.is_source_code(path) or "." not in conventions.name_of(path) or conventions.is_boilerplate(path):
         is_subject = reference.entry in ("row", "item", "arrow") and reference.target not in reference.about
         return is_subject or (reference.form in ("link", "import") and conventions.stem_of(source).lower() != "readme")
     return bool(reference.entry) or reference.form != "plain"
@@ -83,12 +78,3 @@ def _ignored_file(listing: Listing, resolver: Resolver, source: str, reference: 
         if "." in conventions.name_of(path) and not is_dependency and inside(listing.root, path) == path:
             return None if globs.matcher(listing.scope.exclude)(path) else path
     return None
-
-
-def keys(path: str, text: str) -> str:
-    """Return a table's column headers, or the keys of any other data file, separated by spaces."""
-    sample = mask_secrets(path, text[:_SAMPLE_CHARACTERS])
-    if tables.is_table(path):
-        table = tables.read_table(sample)
-        return " ".join(table.header.cells)[:_LONGEST_HEADER] if table else ""
-    return " ".join(list(dict.fromkeys(_KEY.findall(sample)))[:300])

@@ -6,10 +6,12 @@ This is stricter than the ledger's redaction, because a settings file says in it
 """
 
 import re
+from functools import lru_cache
 
 from context_mcp.base.redaction import REDACTED, redact
 from context_mcp.tree import conventions, tables
 
+_STEP_CHARACTERS = 50_000
 _MASK = "\ufffc"  # The object replacement character, which is in no word.
 _MASKS = re.compile(f"{_MASK}+")
 _SECRET_NAME = (
@@ -36,6 +38,16 @@ def mask_secrets(path: str, text: str) -> str:
         return text
     text = _mask_columns(text) if tables.is_table(path) else _mask_keyed_values(text)
     return _LONG_RUN.sub(_mask_if_random, redact(text, _masked))
+
+
+def mask_secrets_before(path: str, text: str, end: int) -> str:
+    """Return a file's text up to the offset `end` at least, masked. It spares masking all of a large data file."""
+    if conventions.is_document(path):
+        return text
+    return _masked_opening(path, text[: (end // _STEP_CHARACTERS + 2) * _STEP_CHARACTERS])
+
+
+_masked_opening = lru_cache(maxsize=16)(mask_secrets)  # Keyed by the text itself, so that it cannot be stale.
 
 
 def show_masks(text: str) -> str:

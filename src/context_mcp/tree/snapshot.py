@@ -89,6 +89,11 @@ class Tree:
         return find_experts(self)
 
     @cached_property
+    def private_ids(self) -> list[int]:
+        """The ids of the private files."""
+        return [entry.id for entry in self.by_id.values() if entry.private]
+
+    @cached_property
     def section_count(self) -> int:
         """The number of indexed sections."""
         return sum(entry.sections for entry in self.by_id.values())

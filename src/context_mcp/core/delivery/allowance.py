@@ -53,6 +53,8 @@ class Allowance(NamedTuple):
     count: TokenCounter
     budget: int  # The whole reply's, of which the footer and other parts may have taken some.
     was_sent: Callable[[str], bool]  # Whether the conversation's window already has the text with this key.
+    # Rewords a line of ours that says which call to make next, for a reader who has commands instead of tools.
+    hint: Callable[[str], str] = str
 
     def fits(self, text: str) -> bool:
         """Return whether `text` is within every limit."""

@@ -1,127 +1,266 @@
-"""Render a routing answer."""
+"""The reply of `route`: the experts, then each section with its best passages, then what was not found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from context_mcp.core.delivery.allowance import Allowance, Draft, sent_key
-from context_mcp.routing.answer import Answer, FoundSection
+from context_mcp.core.delivery.allowance import Allowance, Draft
+from context_mcp.core.delivery.quotations import Quotation, key_of, quote
+from context_mcp.routing.answer import Answer, FoundExpert, FoundSection
 from context_mcp.routing.inbound_links import Trigger
-from context_mcp.routing.ranking import MOST_EXPERTS, MOST_SECTIONS
+from context_mcp.routing.passage_ranking import RankedPassage, rank_passages
+from context_mcp.routing.ranking import MOST_EXPERTS
+from context_mcp.routing.selection import MOST_SECTIONS
 from context_mcp.tree.parsing.prose import shorten
+from context_mcp.tree.parsing.sections import slug
 
-_WEAK_MATCHES = 5
+_WHOLE_TOKENS = 2  # What the mark "whole" may add to a section's line.
+_TEXT_SHARE = 0.25  # Names give way before they leave less than this for text.
 
 
 class _Shape(NamedTuple):
+    """How much a reply names."""
+
     experts: int
     sections: int
-    evidence: int  # How many sections keep their heading trail and evidence.
+    reasons: bool = True  # Whether it gives headings, matching routes and unknown words.
     overview: bool = True
 
 
-def route_reply(
-    answer: Answer, allowance: Allowance, *, with_text: bool, explain: bool = False, remembered: bool = False
-) -> Draft:
-    """`with_text` spends what is left of the room on the best sections. `remembered` is whether a memory matched."""
-    for shape in _shapes():
-        text = _listing(answer, shape, allowance, explain, remembered)
-        if allowance.fits(text):
-            break
-    else:
-        text = allowance.clip(text.rstrip("\n"))
-    results = answer.results[: shape.sections]
-    keys: list[str] = []
-    for result in results if with_text and answer.confident else ():
-        key, header = (
-            sent_key(result.entry.path, result.text),
-            f"\n{result.entry.path}:{result.lines[0]}-{result.lines[1]}",
+class RouteReply:
+    """Writes an answer within an allowance.
+
+    Making one ranks the passages, so do that before the store's transaction is opened.
+
+    Args:
+        answer: What was found.
+        explain: Show each section's signals too.
+        remembered: Whether a matching memory stands above this text.
+    """
+
+    def __init__(self, answer: Answer, *, explain: bool = False, remembered: bool = False) -> None:
+        self._answer = answer
+        self._explain = explain
+        self._remembered = remembered
+        self._passages = rank_passages(answer, answer.all_results)
+
+    def compose(self, allowance: Allowance) -> Draft:
+        """Return the reply: the names that fit, and as many passages as are worth the space that they leave."""
+        answer = self._answer
+        shape = self._fullest_shape(allowance)
+        names = self._text(shape, {}, allowance)
+        if not allowance.fits(names):
+            names = allowance.clip(names.rstrip("\n"))
+        quotations = quote(
+            answer,
+            self._unsent_passages(shape, allowance),
+            allowance.without(names),
+            lambda section: self._cost_of_naming(section, shape, allowance),
         )
-        block = (
-            f"{header} was already sent.\n" if allowance.was_sent(key) else f"{header}\n{result.quotable.rstrip()}\n"
+        text = self._text(shape, quotations, allowance) if quotations else names
+        sections = self._named(shape, quotations)
+        experts = [found.ranked.expert for found in answer.experts[: shape.experts]]
+        meta = {
+            "confident": answer.confident,
+            "indexing": answer.indexing,
+            "embedding": answer.embedding,
+            "experts": [{"name": expert.name, "path": expert.path} for expert in experts],
+            "sections": [describe(found, allowance, self._explain, quotations.get(found.id)) for found in sections],
+        }
+        return Draft(
+            text,
+            meta,
+            keys=[key_of(quotation.section) for quotation in quotations.values() if quotation.is_whole],
+            private=any(section.entry.private for section in sections),
+            expert=experts[0].name if experts else "",
+            outcome="ok" if answer.confident else "no match",
         )
-        if not result.entry.private and allowance.fits(text + block):
-            text += block
-            if result.quotable == result.text:
-                keys.append(key)
-    experts = [{"name": one.expert.name, "path": one.expert.path} for one, _, _ in answer.experts[: shape.experts]]
-    sections = [describe(result, allowance, explain) for result in results]
-    meta = {"confident": answer.confident, "indexing": answer.indexing, "experts": experts, "sections": sections}
-    meta["embedding"] = answer.embedding
-    private = any(result.entry.private for result in results)
-    return Draft(
-        text, meta, keys, private, experts[0]["name"] if experts else "", "ok" if answer.confident else "no match"
-    )
 
+    def names_only(self, allowance: Allowance) -> Draft:
+        """Return the reply as it would be with no passages, to learn how much space it needs at least."""
+        return Draft(self._text(self._fullest_shape(allowance), {}, allowance), {})
 
-def pointer_line(result: FoundSection, allowance: Allowance) -> str:
-    """A section in one line: its id, what paging it costs, and its headings."""
-    return f"- {result.id} ({allowance.count.cost(result.text)}) {shorten(result.trail, 70)}".rstrip()
+    def _fullest_shape(self, allowance: Allowance) -> _Shape:
+        """Return the first shape that leaves some space for text; failing that, the first that fits at all."""
+        for space in (allowance.share(1 - _TEXT_SHARE), allowance):
+            for shape in _shapes():
+                if (shape.sections or space is allowance) and space.fits(self._text(shape, {}, allowance)):
+                    return shape
+        return _Shape(0, 0, reasons=False, overview=False)
 
+    def _unsent_passages(self, shape: _Shape, allowance: Allowance) -> list[RankedPassage]:
+        """Return the passages of the sections that this shape admits, and that the window does not have."""
+        sections = self._answer.all_results
+        if shape.sections < MOST_SECTIONS:
+            sections = sections[: shape.sections]
+        unsent = {section.id for section in sections if not allowance.was_sent(key_of(section))}
+        if sections and sections[0].id not in unsent:
+            return []  # The agent has the best answer, and weaker text would only take its place.
+        return [found for found in self._passages if found.section.id in unsent]
 
-def describe(result: FoundSection, allowance: Allowance, explain: bool = False) -> dict[str, Any]:
-    described = {
-        "id": result.id,
-        "path": result.entry.path,
-        "lines": list(result.lines),
-        "tokens": allowance.count(result.text),
-    }
-    return described | {"signals": _shares(result)} if explain else described
+    def _cost_of_naming(self, section: FoundSection, shape: _Shape, allowance: Allowance) -> int:
+        line = _section_line(MOST_SECTIONS, section, Quotation(section), shape, allowance)
+        if any(section is named for named in self._answer.results):
+            bare = _section_line(MOST_SECTIONS, section, None, shape, allowance)
+            return allowance.count(line) - allowance.count(bare) + _WHOLE_TOKENS
+        return allowance.count(f"{line}\n{_signals_line(section) if self._explain else ''}") + _WHOLE_TOKENS
 
+    def _named(self, shape: _Shape, quotations: Mapping[str, Quotation]) -> list[FoundSection]:
+        further = [section for section in self._answer.further if section.id in quotations]
+        return self._answer.results[: shape.sections] + further
 
-def _shapes() -> Iterator[_Shape]:
-    """From the fullest listing to the barest, giving up what matters least first."""
-    yield from (_Shape(MOST_EXPERTS, MOST_SECTIONS, evidence) for evidence in range(MOST_SECTIONS, 1, -1))
-    yield from (_Shape(1, sections, 1) for sections in range(MOST_SECTIONS, 1, -1))
-    yield from (_Shape(1, 2, 0), _Shape(1, 1, 0), _Shape(0, 1, 0), _Shape(0, 1, 0, False), _Shape(0, 0, 0, False))
+    def _text(self, shape: _Shape, quotations: Mapping[str, Quotation], allowance: Allowance) -> str:
+        answer = self._answer
+        experts = answer.experts[: shape.experts]
+        lines = self._opening(shape)
+        lines += _expert_lines(experts, answer.experts_are_declared, shape, allowance)
+        for number, section in enumerate(self._named(shape, quotations), 1):
+            quotation = quotations.get(section.id)
+            lines.append(_section_line(number, section, quotation, shape, allowance))
+            if quotation and quotation.text:
+                lines.append(quotation.text.removesuffix("\n"))
+            if self._explain:
+                lines.append(_signals_line(section))
+        lines.append(self._closing(shape, allowance))
+        return "\n".join(lines) + "\n"
 
-
-def _listing(answer: Answer, shape: _Shape, allowance: Allowance, explain: bool, remembered: bool) -> str:
-    lines = ["Still indexing: results may be incomplete."] if answer.indexing else []
-    experts, results = answer.experts[: shape.experts], answer.results[: shape.sections]
-    if not answer.confident:
-        lead = "Beyond that," if remembered else "No confident match:"
+    def _opening(self, shape: _Shape) -> list[str]:
+        answer = self._answer
+        lines = ["Still indexing: results may be incomplete."] if answer.indexing else []
+        if answer.confident:
+            return lines
+        lead = "Beyond that," if self._remembered else "No confident match:"
         lines.append(f"{lead} this repository's documents do not seem to cover the task.")
         if answer.overview and shape.overview:
             lines.append(f"Top-level experts: {', '.join(answer.overview)}")
-        lines += ["Weak matches:"] if results or experts else []
-    for ranked, handle, manifest in experts:
-        name = ranked.expert.name if handle == ranked.expert.name else f"{ranked.expert.name} at {handle}"
-        cost = f" ({allowance.count.cost(manifest)} tokens)" if manifest else ""
-        why = _route(ranked.trigger) or (" - owns your files" if ranked.owns_files else "")
-        lines.append(f"Expert: {name}{cost}{why if shape.evidence else ''}")
-    for number, result in enumerate(results, 1):
-        line = f"{number}. {result.id} ({allowance.count.cost(result.text)})"
-        if number > shape.evidence:
-            lines.append(line)
-            continue
-        mark = "private" if result.entry.private else result.entry.demotion_reason
-        trail = "" if result.entry.private else _trail(result.trail)
-        lines.append(" ".join(filter(None, (line, trail, mark and f"[{mark}]"))) + _route(result.trigger))
-        if result.evidence and (answer.confident or number <= 2):
-            lines.append(f'   "{result.evidence}"')
-        if explain:
-            lines.append("   " + ", ".join(f"{name} {share:.0%}" for name, share in _shares(result).items()))
-    if left_out := len(answer.experts) + len(answer.results) - len(experts) - len(results):
-        lines.append(f"{left_out} more with budget={max(600, allowance.budget * 2)}.")
-    elif experts and results:
-        lines.append(f'Read one with page(section), or browse with open_manifest("{experts[0][1]}").')
-    else:
-        lines.append("Read one with page(section)." if results else "Try other words, or browse with open_manifest().")
-    return "\n".join(lines) + "\n"
+        if answer.results[: shape.sections] or answer.experts[: shape.experts]:
+            lines.append("Weak matches:")
+        return lines
+
+    def _closing(self, shape: _Shape, allowance: Allowance) -> str:
+        """Return the last line: the words that no document has, and how to get more."""
+        answer = self._answer
+        left_out = len(answer.experts[shape.experts :]) + len(answer.results[shape.sections :])
+        if left_out:
+            hint = f"{left_out} more with budget={max(600, allowance.budget * 2)}."
+        elif answer.results:
+            hint = "page(section) reads more."
+        else:
+            hint = "Try other words, or browse with open_manifest()."
+        hint = allowance.hint(hint)
+        if answer.unknown_words and shape.reasons:
+            words = ", ".join(f'"{shorten(word, 40)}"' for word in answer.unknown_words)
+            return f"In no document: {words}. {hint}"
+        return hint
 
 
-def _trail(trail: str) -> str:
-    headings = trail.split(" > ")
-    kept = headings if len(headings) <= 3 else [headings[0], "…", *headings[-2:]]
-    return " > ".join(shorten(heading, 60) for heading in kept)
+def pointer_line(section: FoundSection, allowance: Allowance) -> str:
+    """Return a section in one line: its id, what paging it costs, and its headings."""
+    return f"- {section.id} ({_page_cost(section, allowance)}) {shorten(section.trail, 70)}".rstrip()
 
 
-def _route(trigger: Trigger | None) -> str:
-    return f' - route "{shorten(", ".join(trigger.phrases), 60)}" in {trigger.source}' if trigger else ""
+def describe(
+    section: FoundSection, allowance: Allowance, explain: bool = False, quotation: Quotation | None = None
+) -> dict[str, Any]:
+    """Return a section's entry in a reply's `meta`."""
+    described = {
+        "id": section.id,
+        "path": section.entry.path,
+        "lines": list(section.lines),
+        "tokens": allowance.count(section.text),
+        "passages": quotation.lines if quotation else [],
+        "whole": bool(quotation and quotation.is_whole),
+    }
+    if explain:
+        described["signals"] = _shares(section)
+    return described
 
 
-def _shares(result: FoundSection) -> dict[str, float]:
-    """Each signal's share of what the section earned. A demotion's is negative."""
-    earned = sum(value for value in result.signals.values() if value > 0) or 1.0
-    ordered = sorted(result.signals.items(), key=lambda item: -item[1])
+def _shapes() -> Iterator[_Shape]:
+    """Yield the shapes from the fullest to the barest, giving up first what matters least."""
+    yield _Shape(MOST_EXPERTS, MOST_SECTIONS)
+    yield _Shape(1, MOST_SECTIONS)
+    for sections in range(MOST_SECTIONS, 0, -1):
+        yield _Shape(1, sections, reasons=False)
+    yield _Shape(0, 1, reasons=False)
+    yield _Shape(0, 1, reasons=False, overview=False)
+    yield _Shape(0, 0, reasons=False, overview=False)
+
+
+def _expert_lines(experts: list[FoundExpert], declared: bool, shape: _Shape, allowance: Allowance) -> list[str]:
+    """Return a line for each expert; or one for all, where they are only the top-level folders."""
+    if experts and not declared:
+        return [f"Experts: {', '.join(found.handle for found in experts)}"]
+    lines = []
+    for ranked, handle, manifest_text in experts:
+        line = f"Expert: {ranked.expert.name}"
+        if handle != ranked.expert.name:
+            line += f" at {handle}"
+        if manifest_text:
+            line += f" ({allowance.count.cost(manifest_text)})"
+        if shape.reasons and ranked.trigger:
+            line += _matching_route(ranked.trigger)
+        elif shape.reasons and ranked.owns_files:
+            line += " - owns your files"
+        lines.append(line)
+    return lines
+
+
+def _section_line(
+    number: int, section: FoundSection, quotation: Quotation | None, shape: _Shape, allowance: Allowance
+) -> str:
+    words = [f"{number}. {section.id} ({_page_cost(section, allowance)})"]
+    if section.entry.private:
+        words.append("[private]")
+    elif allowance.was_sent(key_of(section)):
+        words.append("already sent")
+    elif quotation and quotation.is_whole:
+        words.append(_whole(section))
+    if shape.reasons and not section.entry.private:
+        words.append(_headings(section, is_quoted=quotation is not None))
+    if section.entry.demotion_reason and not section.entry.private:
+        words.append(f"[{section.entry.demotion_reason}]")
+    line = " ".join(filter(None, words))
+    if shape.reasons and section.trigger:
+        line += _matching_route(section.trigger)
+    return line
+
+
+def _whole(section: FoundSection) -> str:
+    if section.is_continued:
+        return "whole, without later parts"
+    return "whole" if section.page_text == section.text else "whole, without subsections"
+
+
+def _headings(section: FoundSection, is_quoted: bool) -> str:
+    """Return what the id does not already say of where a section stands: its heading, or the one above it."""
+    *above, own = section.trail.split(" > ")
+    anchor = section.id.rpartition("#")[2]
+    if own and not anchor.startswith(slug(own)[:20]):
+        return shorten(own, 60)
+    # "Examples" or "Linux" could be about anything.
+    is_vague = len(own.split()) <= 1 and len(above) > 1
+    return f"in {shorten(above[-1], 40)}" if is_vague and is_quoted else ""
+
+
+def _page_cost(section: FoundSection, allowance: Allowance) -> str:
+    """Return what `page` would send for a section's id. A plus means that there is more than one page of it."""
+    is_plainly_longer = len(section.page_text) > 8 * section.page_budget  # Spares counting it.
+    tokens = 0 if is_plainly_longer else allowance.count(section.page_text)
+    if is_plainly_longer or tokens > section.page_budget:
+        return f"{allowance.count.show(section.page_budget)}+"
+    return allowance.count.show(tokens)
+
+
+def _matching_route(trigger: Trigger) -> str:
+    return f' - route "{shorten(", ".join(trigger.phrases), 60)}" in {trigger.source}'
+
+
+def _signals_line(section: FoundSection) -> str:
+    return "   " + ", ".join(f"{name} {share:.0%}" for name, share in _shares(section).items())
+
+
+def _shares(section: FoundSection) -> dict[str, float]:
+    """Return each signal's share of what the section earned. A demotion's is negative."""
+    earned = sum(value for value in section.signals.values() if value > 0) or 1.0
+    ordered = sorted(section.signals.items(), key=lambda item: -item[1])
     return {name: round(value / earned, 3) for name, value in ordered if abs(value) / earned >= 0.005}

@@ -1,4 +1,4 @@
-"""Build a subagent's brief: the task, the rules for its files, the mandatory snippets, and pointers."""
+"""Build a subagent's brief: the task, the rules for its files, the mandatory snippets, and passages."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -10,19 +10,19 @@ from context_mcp.base.errors import ContextError, NotFoundError, UsageError
 from context_mcp.base.files import encodable
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
 from context_mcp.core.delivery.reply import Reply
-from context_mcp.core.delivery.route_reply import describe, pointer_line
+from context_mcp.core.delivery.route_reply import RouteReply
 from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.lookup import find_answer
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.briefs.snippets import RequiredSnippet, SnippetRegistry, snippets_block
 from context_mcp.features.rules.api import rules_for, rules_reply
-from context_mcp.routing.answer import FoundSection
 from context_mcp.routing.locate import from_root
 
-_POINTERS_SHARE = 0.25  # Of what the task and the snippets leave.
+_SECTIONS_SHARE = 0.25  # Of what the task and the snippets leave.
 _LEAST_RULES_TOKENS = 60
 _NO_RULES = "\nRules left out for room: route(task, files) gives them.\n"
-_NO_POINTERS = "\nPointers left out for room: route(task) gives them.\n"
+_SECTIONS_TITLE = "\nThese sections bear on the task.\n"
+_NO_SECTIONS = "\nSections left out for room: route(task) gives them.\n"
 
 
 def send_brief(
@@ -62,7 +62,7 @@ def brief(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] 
     gathered = _Brief(
         head,
         partial(rules_reply, matches) if matches else None,
-        found.results if found.confident else [],
+        RouteReply(found._replace(experts=[])) if found.confident and found.results else None,
         SnippetRegistry(workspace, reader, agent_type, paths),
         workspace.config.budget.call_max,
     )
@@ -71,11 +71,11 @@ def brief(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] 
 
 
 class _Brief(NamedTuple):
-    """The material of one brief. The task and the snippets are never cut; rules and pointers shrink to fit."""
+    """The material of one brief. The task and the snippets are never cut; rules and passages shrink to fit."""
 
     head: str  # The task and its files.
     rules: Callable[[Allowance], Draft] | None
-    results: list[FoundSection]
+    sections: RouteReply | None
     registry: SnippetRegistry
     most_tokens: int  # The largest budget that could be asked for.
 
@@ -84,8 +84,8 @@ class _Brief(NamedTuple):
         return _NO_RULES if self.rules else ""
 
     @property
-    def _pointers_left_out(self) -> str:
-        return _NO_POINTERS if self.results else ""
+    def _sections_left_out(self) -> str:
+        return _NO_SECTIONS if self.sections else ""
 
     def compose(self, allowance: Allowance) -> Draft:
         """Word the fullest brief that fits. Raises if the shortest does not, or if a snippet cannot be read."""
@@ -95,57 +95,50 @@ class _Brief(NamedTuple):
         if not allowance.fits(text):
             raise self._too_small(text, allowance)
         snippets = needed
-        rules = NOTHING
-        shown: list[FoundSection] = []
+        rules = sections = NOTHING
         left = allowance.without(self.head + snippets_block(needed))
         spare = left.tokens
-        # Rules and pointers may call for further snippets, and then give way to them.
+        # Rules and sections may call for further snippets, and then give way to them.
         while spare > 0:
-            some_rules, some_results = self._extras(left._replace(tokens=spare))
-            render = partial(self._text, allowance, some_rules.text, some_results)
+            some_rules, some_sections = self._extras(left._replace(tokens=spare))
+            render = partial(self._text, some_rules.text, some_sections.text)
             carried = self.registry.completing(render)
             whole = render(carried)
             if allowance.fits(whole):
                 text = whole
                 snippets = carried
                 rules = some_rules
-                shown = some_results
+                sections = some_sections
                 break
             spare -= max(allowance.count(whole) - allowance.tokens, spare // 8, 5)
         if self.registry.problems:
             raise NotFoundError(f"{' '.join(self.registry.problems)} `context-mcp check` gives the line to mend.")
-        sections = [*rules.meta.get("sections", ()), *(describe(result, allowance) for result in shown)]
-        return Draft(text, {**rules.meta, "sections": sections, "snippets": [snippet.name for snippet in snippets]})
+        described = [*rules.meta.get("sections", ()), *sections.meta.get("sections", ())]
+        return Draft(text, {**rules.meta, "sections": described, "snippets": [snippet.name for snippet in snippets]})
 
-    def _extras(self, allowance: Allowance) -> tuple[Draft, list[FoundSection]]:
-        """Share an allowance between rules and pointers. Returns the worded rules, and the sections to point at."""
-
-        def most(within: Allowance) -> list[FoundSection]:
-            return self.results[: within.most(len(self.results), lambda n: self._pointers(allowance, self.results[:n]))]
-
+    def _extras(self, allowance: Allowance) -> tuple[Draft, Draft]:
+        """Share an allowance between rules and sections, and word both. The rules leave a share for the sections."""
         rules = NOTHING
-        left = allowance.without(self._pointers(allowance, most(allowance.share(_POINTERS_SHARE))) + "\n")
+        held_back = self._sections(allowance.share(_SECTIONS_SHARE)).text or self._sections_left_out
+        left = allowance.without(f"{held_back}\n")
         if self.rules and left.tokens >= _LEAST_RULES_TOKENS:
             rules = self.rules(left)
-        return rules, most(allowance.without(f"\n{rules.text or self._rules_left_out}"))
+        return rules, self._sections(allowance.without(f"\n{rules.text or self._rules_left_out}"))
+
+    def _sections(self, allowance: Allowance) -> Draft:
+        """Word the sections that bear on the task, with their best passages; NOTHING if not one can be named."""
+        if self.sections is None:
+            return NOTHING
+        draft = self.sections.compose(allowance.without(_SECTIONS_TITLE))
+        return draft._replace(text=_SECTIONS_TITLE + draft.text) if draft.meta["sections"] else NOTHING
 
     def _least(self, snippets: list[RequiredSnippet]) -> str:
         """Word the shortest brief possible: the task and the snippets alone."""
-        return self.head + self._rules_left_out + snippets_block(snippets) + self._pointers_left_out
+        return self._text("", "", snippets)
 
-    def _text(
-        self, allowance: Allowance, rules: str, shown: list[FoundSection], snippets: list[RequiredSnippet]
-    ) -> str:
+    def _text(self, rules: str, sections: str, snippets: list[RequiredSnippet]) -> str:
         governing = f"\n{rules.rstrip()}\n" if rules else self._rules_left_out
-        return self.head + governing + snippets_block(snippets) + self._pointers(allowance, shown)
-
-    def _pointers(self, allowance: Allowance, shown: list[FoundSection]) -> str:
-        if not shown:
-            return self._pointers_left_out
-        lines = (pointer_line(result, allowance) for result in shown)
-        left_out = len(self.results) - len(shown)
-        more = [f"{left_out} more: route(task)."] if left_out else []
-        return "\n".join(["\nThese sections bear on the task. page(section) reads one.", *lines, *more]) + "\n"
+        return self.head + governing + snippets_block(snippets) + (sections or self._sections_left_out)
 
     def _too_small(self, least: str, allowance: Allowance) -> UsageError:
         """Make the error that says how large a budget the shortest brief needs."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
+from context_mcp.core.delivery.sender import Compose
 from context_mcp.features.rules.entry import CachedRule, Match, RulePart
 
 HEADER = "Rules for these files, most specific first:\n"
@@ -59,13 +60,16 @@ def _fit(matches: Sequence[Match], allowance: Allowance) -> tuple[list[str], lis
     return blocks, forms
 
 
-def with_rules(matches: Sequence[Match], allowance: Allowance, routes: Callable[[Allowance, bool], Draft]) -> Draft:
-    """End a `route` reply with rules. `routes` writes the results, and is told whether it may add their text."""
+def with_rules(matches: Sequence[Match], allowance: Allowance, least_routes: Compose, routes: Compose) -> Draft:
+    """End a `route` reply with rules.
+
+    The rules get what `least_routes`, the results without text, leaves. Then `routes` gets what the rules leave.
+    """
     if not matches:
-        return routes(allowance, True)
-    spare = allowance.without(routes(allowance.share(_ROUTES_SHARE), False).text)
+        return routes(allowance)
+    spare = allowance.without(least_routes(allowance.share(_ROUTES_SHARE)).text)
     rules = rules_reply(matches, spare)
-    draft = routes(allowance.without(rules.text), True)
+    draft = routes(allowance.without(rules.text))
     return draft._replace(
         text=draft.text + rules.text,
         meta={**draft.meta, "rules": rules.meta.get("rules", [])},

@@ -108,6 +108,19 @@ class Catalog:
         rows = self._run(f"SELECT * FROM sections WHERE id {_IN}", json.dumps(list(ids)))
         return {row[0]: SectionRecord._make(row[1:]) for row in rows}
 
+    def having_run(self, ids: Iterable[int], terms: str) -> set[int]:
+        """Return those of the sections whose heading or text has these terms side by side."""
+        query = f"SELECT id FROM sections WHERE id {_IN} AND instr(' ' || heading || body, ?)"
+        return {row_id for (row_id,) in self._run(query, json.dumps(list(ids)), f" {terms}")}
+
+    def linking_to(self, target: str, limit: int) -> list[int]:
+        """Return the ids of up to `limit` sections with a link whose target holds this text."""
+        query = f"""SELECT DISTINCT sections.id FROM pointers CROSS JOIN sections
+                    WHERE instr(target, ?) AND line BETWEEN first_line AND last_line AND sections.id
+                    BETWEEN pointers.id >> {POSITION_BITS} << {POSITION_BITS}
+                    AND pointers.id | {first_id(1) - 1} LIMIT ?"""
+        return [row_id for (row_id,) in self._run(query, target, limit)]
+
     def terms_between(self, first: int, last: int) -> str:
         """Return the terms of all sections from id `first` to id `last`, as one string."""
         query = "SELECT group_concat(heading || about || body, '') FROM sections WHERE id BETWEEN ? AND ?"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import decode, digest
-from context_mcp.tree import conventions, data_files, requirements
+from context_mcp.tree import conventions, requirements
 from context_mcp.tree.analyzer import analyse, language_of
 from context_mcp.tree.demotion import demotion_reason
 from context_mcp.tree.listing import Scope
@@ -16,7 +16,9 @@ from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.parsing.references import Reference, references
 from context_mcp.tree.reading import encoding_problem, read_bytes
 from context_mcp.tree.resolver import may_be_local
-from context_mcp.tree.secret_values import mask_secrets
+from context_mcp.tree.secret_values import mask_secrets, mask_secrets_before
+
+SEARCHED_DATA = 1_000_000  # The characters at the start of a data file whose values can be found.
 
 _MOST_REFERENCES = 5000
 _DISCLAIMER = re.compile(
@@ -77,6 +79,8 @@ class SectionRecord(NamedTuple):
     trail: str
     start: int
     end: int
+    page_end: int  # Further on than `end`, if `page` would add subsections or later parts.
+    is_continued: bool  # Whether a later part follows.
     first_line: int
     last_line: int
     # The fields that are ranked, as terms:
@@ -109,37 +113,58 @@ def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = ""
         return Record(entry, [], [], {})
     document = parse(wanted.path, text, scope.front_matter_bytes)
     language = language_of(text[document.front.end : document.front.end + 2500])
-    sections = [_data_section(document)] if entry.is_data else _sections(document, language)
+    sections = _data_sections(document, language) if entry.is_data else _sections(document, language)
+    pointers = [] if entry.is_data or entry.private else _pointers(document, language)
+    is_listed_code = entry.is_data and conventions.is_source_code(entry.path)
     entry = entry._replace(
         problem="; ".join(filter(None, (miscoded, document.problem))),
         name=shorten(document.front.text("name"), 80),
         title=shorten(document.title, 100),
         summary=shorten(document.summary, 200),
-        demotion_reason=demotion_reason(document),
+        demotion_reason="source" if is_listed_code else demotion_reason(document),
         language=language,
         requires=requirements.pack(requirements.required(document.front)),
         sections=len(sections),
         length=sum([section.body.count(" ") for section in sections]),
     )
-    pointers = [] if entry.is_data or entry.private else _pointers(document, language)
     return Record(entry, sections, pointers, _labels(document))
 
 
-def _data_section(document: Document) -> SectionRecord:
-    """Return a data file's only section, whose terms come from its path and keys, never its values."""
-    first = document.sections[0]
-    return SectionRecord(
-        anchor="",
-        trail="",
-        start=first.start,
-        end=first.end,
-        first_line=first.first_line,
-        last_line=first.last_line,
-        heading=analyse(conventions.name_of(document.path)),
-        context=analyse(conventions.folder_of(document.path)),
-        about="",
-        body=analyse(data_files.keys(document.path, document.text)),
-    )
+def _data_sections(document: Document, language: str) -> list[SectionRecord]:
+    """Return a data file's parts, as far as its values are searched. Source code is found by its name alone."""
+    path = document.path
+    is_code = conventions.is_source_code(path)
+    parts = document.sections[:1] if is_code else [part for part in document.sections if part.start < SEARCHED_DATA]
+    masked = "" if is_code else mask_secrets_before(path, document.text, parts[-1].end)
+    return [
+        SectionRecord(
+            anchor=part.anchor,
+            trail="",
+            start=part.start,
+            end=part.end,
+            page_end=_page_end(document, position),
+            is_continued=_is_continued(document, position),
+            first_line=part.first_line,
+            last_line=part.last_line,
+            heading="" if position else analyse(conventions.name_of(path), language),
+            context=analyse(conventions.folder_of(path), language),
+            about="",
+            body=analyse(masked[part.start : part.end], language),
+        )
+        for position, part in enumerate(parts)
+    ]
+
+
+def _page_end(document: Document, position: int) -> int:
+    """Return the offset at which `page` ends, budget aside, when it is given the id of the section at `position`."""
+    section = document.sections[position]
+    if section.part > 1 and _is_continued(document, position):
+        return section.end
+    return document.family(position)[-1].end
+
+
+def _is_continued(document: Document, position: int) -> bool:
+    return position + 1 < len(document.sections) and document.sections[position + 1].part > 1
 
 
 def _sections(document: Document, language: str) -> list[SectionRecord]:
@@ -156,7 +181,7 @@ def _sections(document: Document, language: str) -> list[SectionRecord]:
     records: list[SectionRecord] = []
     contexts: dict[tuple[str, ...], str] = {}
     masked = replace(document, text=mask_secrets(document.path, document.text))
-    for section in document.sections:
+    for position, section in enumerate(document.sections):
         body = masked.body(section)
         if not section.level and len(document.sections) > 1 and not _MARKUP_ONLY.sub("", body).strip():
             continue
@@ -169,6 +194,8 @@ def _sections(document: Document, language: str) -> list[SectionRecord]:
             trail=" > ".join(section.trail),
             start=section.start,
             end=section.end,
+            page_end=_page_end(document, position),
+            is_continued=_is_continued(document, position),
             first_line=section.first_line,
             last_line=section.last_line,
             heading=heading,

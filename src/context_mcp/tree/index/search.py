@@ -113,8 +113,13 @@ class SearchWriter:
 class Searcher:
     """Searches one commit of the tantivy index."""
 
-    def __init__(self, searcher: tantivy.Searcher) -> None:
+    def __init__(self, searcher: tantivy.Searcher, hidden_files: Sequence[int] = ()) -> None:
         self._searcher = searcher
+        self._hidden_files = hidden_files
+
+    def without(self, file_ids: Sequence[int]) -> "Searcher":
+        """Return a searcher that neither finds nor counts the sections of these files."""
+        return Searcher(self._searcher, file_ids)
 
     def has_mark(self, mark: str) -> bool:
         """Return whether this is the commit that the catalog knows by `mark`. A new, empty index has the mark ""."""
@@ -141,10 +146,25 @@ class Searcher:
             keys = [*(f"file:{file_id}" for file_id in among.files), *(f"in:{folder}" for folder in among.folders)]
             within = Query.term_set_query(_SCHEMA, "key", keys)
             query = Query.boolean_query([(Occur.Must, query), (Occur.Must, Query.const_score_query(within, 0))])
-        addresses = [address for _, address in self._searcher.search(query, limit, count=False).hits]
+        return self._ids(query, limit)
+
+    @reports_damage
+    def having_all(self, terms: Iterable[str], limit: int) -> list[int]:
+        """Return the ids of up to `limit` sections that hold every one of the terms, best first."""
+        clauses = [(Occur.Must, Query.term_query(_SCHEMA, "section", term, "freq")) for term in set(terms)]
+        return self._ids(Query.boolean_query(clauses), limit)
+
+    def _visible(self, query: Query) -> Query:
+        if not self._hidden_files:
+            return query
+        hidden = Query.term_set_query(_SCHEMA, "key", [f"file:{file_id}" for file_id in self._hidden_files])
+        return Query.boolean_query([(Occur.Must, query), (Occur.MustNot, hidden)])
+
+    def _ids(self, query: Query, limit: int) -> list[int]:
+        addresses = [address for _, address in self._searcher.search(self._visible(query), limit, count=False).hits]
         return [int(value or 0) for value in self._searcher.fast_field_values("id", addresses)]
 
     @reports_damage
     def _count(self, query: Query) -> int:
-        result: Any = self._searcher.search(query, 1, count=True)
+        result: Any = self._searcher.search(self._visible(query), 1, count=True)
         return int(result.count)

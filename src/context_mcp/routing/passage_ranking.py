@@ -1,0 +1,99 @@
+"""Rank the passages of the sections that were found, so that a reply can spend its budget on the best."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from context_mcp.routing.answer import Answer, FoundSection
+from context_mcp.tree.analyzer import analyse
+from context_mcp.tree.parsing.passages import Passage, passages_in
+
+_SECTION_POWER = 3  # A section with 80% of the best score gives its passages half the weight.
+_BASE = 0.25  # What any passage is worth, where the best match of all is worth 1.
+_OPENING = 0.3  # A section's first passage usually says what the rest is about.
+_NEIGHBOUR = 0.2  # The share of a match that the passages on either side get.
+_CODE = 0.8
+_LENGTH_POWER = 0.15  # A long passage must match somewhat better than a short one.
+_CONTINUATION = 0.9  # The least share that a passage gets of the one before it, if that ends with a colon.
+
+_USUAL_TERMS = 20
+_PLAIN_COVERAGE = 0.9
+_PLAIN_LEAD = 1.25
+
+
+class RankedPassage(NamedTuple):
+    """One passage, with what it is worth to the reader. The best is worth 1."""
+
+    worth: float
+    section: FoundSection
+    passage: Passage
+    coverage: float  # The share of the task's words, by value, that it and its headings hold.
+
+
+def rank_passages(answer: Answer, sections: Sequence[FoundSection]) -> list[RankedPassage]:
+    """Return the passages of these sections of an answer, best first. Markup and private files have none."""
+    quotable = [section for section in sections if not section.entry.private]
+    passages = [_passages_of(section) for section in quotable]
+    matches = [
+        [_match(answer, section, passage) for passage in own] for section, own in zip(quotable, passages, strict=True)
+    ]
+    best_match = max((match for own in matches for match, _ in own), default=0.0) or 1.0
+    best_score = max((section.score for section in quotable), default=0.0) or 1.0
+    ranked = []
+    for section, own, own_matches in zip(quotable, passages, matches, strict=True):
+        weight = 1.0 if section.leads_part else max(0.0, section.score / best_score) ** _SECTION_POWER
+        worths = _worths(section, own, [match / best_match for match, _ in own_matches])
+        for worth, passage, (_, coverage) in zip(worths, own, own_matches, strict=True):
+            ranked.append(RankedPassage(weight * worth, section, passage, coverage))
+    ranked.sort(key=lambda found: -found.worth)
+    best_worth = ranked[0].worth if ranked else 0.0
+    return [found._replace(worth=found.worth / (best_worth or 1.0)) for found in ranked]
+
+
+def plainly_answers(answer: Answer, best: RankedPassage) -> bool:
+    """Return whether the best passage holds the whole task, and no other section comes near its own."""
+    first, *others = answer.results
+    is_clear_lead = all(first.score >= _PLAIN_LEAD * other.score for other in others)
+    return best.section is first and best.coverage >= _PLAIN_COVERAGE and is_clear_lead
+
+
+def _passages_of(section: FoundSection) -> list[Passage]:
+    found = passages_in(section.entry.path, section.file_text, *section.body)
+    return [passage for passage in found if passage.kind != "markup"]
+
+
+def _match(answer: Answer, section: FoundSection, passage: Passage) -> tuple[float, float]:
+    """Return a passage's BM25 score, with the task's exact strings counted as words, and its coverage of the task."""
+    query = answer.query
+    text = section.file_text[passage.range.start : passage.range.end]
+    terms = analyse(text, section.entry.language).split()
+    counts = Counter(query.position[term] for term in terms if term in query.position)
+    saturation = 0.6 + 0.6 * len(terms) / _USUAL_TERMS
+    score = sum(query.known[place].value * 2.2 * count / (count + saturation) for place, count in counts.items())
+    score += sum(string.value * string.share for string in answer.exact_strings if string.pattern.search(text))
+    held = sum(query.known[place].value for place in counts.keys() | section.heading_words)
+    asked = sum(word.value for word in query.words if not word.variant) or 1.0
+    return score, held / asked if counts else 0.0
+
+
+def _worths(section: FoundSection, passages: list[Passage], matches: list[float]) -> list[float]:
+    """Return what each of one section's passages is worth, from its match, its place and its length."""
+    worths: list[float] = []
+    follows_colon = False
+    for place, passage in enumerate(passages):
+        text = section.file_text[passage.range.start : passage.range.end]
+        is_prose = passage.kind == "prose"
+        neighbours = [*matches[max(0, place - 1) : place], *matches[place + 1 : place + 2]]
+        worth = _BASE + matches[place]
+        if passage.kind != "row":  # The rows of a table are about different things.
+            worth += _NEIGHBOUR * max(neighbours, default=0.0)
+        if place == 0 and is_prose and "~" not in section.id:
+            worth += _OPENING
+        if passage.kind == "code":
+            worth *= _CODE
+        worth /= (len(text.encode("utf-8", "replace")) / 4 + 30) ** _LENGTH_POWER
+        if follows_colon and passage.kind == "code":
+            worth = max(worth, _CONTINUATION * worths[-1])
+        worths.append(worth)
+        follows_colon = text.rstrip().endswith((":", "："))
+    return worths
