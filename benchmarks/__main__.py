@@ -16,7 +16,6 @@ from benchmarks.report import Report
 from benchmarks.speed import ACROSS_SIZES, MEASURES, Figure
 from benchmarks.subject import Subject
 from benchmarks.suites import Suite, load_suites
-from benchmarks.tokens_read import tokens_read
 from tests.postgres_server import find_programs
 
 _FEWEST_DOCUMENTS = 100
@@ -49,9 +48,6 @@ def main() -> None:
             if "hooks" in options.only:
                 _say(f"Timing hooks on {suite.name}")
                 report.speed += hook_speed(suite, Path(folder, "hooks"))
-            if "tokens" in options.only:
-                _say(f"Counting tokens read on {suite.name}")
-                report.tokens.append(tokens_read(suite, Path(folder, "tokens")))
             if "ablation" in options.only:
                 _say(f"Switching signals off on {suite.name}")
                 report.ablation += ablate(suite, Path(folder, "ablation"))
@@ -67,7 +63,7 @@ def main() -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    usual = [*MEASURES, "hooks", "dashboard", "tokens"]
+    usual = [*MEASURES, "hooks", "dashboard"]
     add = parser.add_argument
     add("--suites", type=Path, metavar="DIR", help="folders that each hold tree/ and queries.jsonl")
     add("--documents", type=int, default=10_000, metavar="N", help="the generated tree's size (default: 10,000)")

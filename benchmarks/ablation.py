@@ -20,6 +20,7 @@ SWITCHES: list[tuple[str, Any]] = [
     ("passage", 0.0),
     ("title", 0.0),
     ("links", 0.0),
+    ("exact", 0.0),
     ("route", 0.0),
     ("description", 0.0),
     ("depth", 0.0),
@@ -28,6 +29,8 @@ SWITCHES: list[tuple[str, Any]] = [
     ("demoted", 1.0),
     ("typos", False),
     ("collapse", False),
+    ("same_file", 1.0),
+    ("parts", False),
     ("nested", False),
 ]
 _PAGE_BYTES = 8000  # A long section is right only if the answer is on its first page.

@@ -13,11 +13,6 @@ class Pass(NamedTuple):
     seconds: float
     output: str
 
-    def by_matches(self) -> list[tuple[str, int]]:
-        """Each file with its count of matching lines, most first."""
-        rows = (line.rpartition(":") for line in self.output.splitlines())
-        return sorted(((Path(path).as_posix(), int(count)) for path, _, count in rows), key=lambda r: (-r[1], r[0]))
-
 
 def grep(root: Path, task: str) -> Pass:
     spoken = list(dict.fromkeys(re.findall(r"\w+", task.lower())))

@@ -9,13 +9,11 @@ from dataclasses import dataclass, field
 from benchmarks.ablation import Score
 from benchmarks.fleet import TARGET, Fleet, Pace
 from benchmarks.speed import Figure
-from benchmarks.tokens_read import Cost
 
 
 @dataclass
 class Report:
     speed: list[Figure] = field(default_factory=list)
-    tokens: list[Cost] = field(default_factory=list)
     ablation: list[Score] = field(default_factory=list)
     fleet: Fleet | None = None
 
@@ -23,14 +21,13 @@ class Report:
         data = {
             "machine": _machine(),
             "speed": [one._asdict() | {"ratio": one.ratio, "met": one.met} for one in self.speed],
-            "tokens": [one._asdict() for one in self.tokens],
             "ablation": [one._asdict() for one in self.ablation],
             "fleet": _plain(self.fleet),
         }
         return json.dumps(data, indent=2)
 
     def as_markdown(self) -> str:
-        tables = _speed(self.speed), _tokens(self.tokens), _ablation(self.ablation), *_fleet(self.fleet)
+        tables = _speed(self.speed), _ablation(self.ablation), *_fleet(self.fleet)
         return "\n\n".join(filter(None, (_machine(), *tables)))
 
 
@@ -52,24 +49,6 @@ def _speed(figures: Sequence[Figure]) -> str:
         for one in figures
     )
     return _table(["What", "Documents", "Figure", "Baseline", "Ratio", "Target", "Met"], rows)
-
-
-def _tokens(costs: Sequence[Cost]) -> str:
-    header = ["Tokens read", "Tasks", "`route`, median", "grep, median", "`route`, mean", "grep, mean"]
-    rows = (
-        [
-            one.suite,
-            str(one.tasks),
-            *(
-                f"{'' if one.exact else '~'}{tokens:,.0f}"
-                for tokens in (one.route_median, one.grep_median, one.route_mean, one.grep_mean)
-            ),
-            f"{one.route_found:.2f}",
-            f"{one.grep_found:.2f}",
-        ]
-        for one in costs
-    )
-    return _table([*header, "Found by `route` alone", "Found by grep"], rows)
 
 
 def _ablation(scores: Sequence[Score]) -> str:

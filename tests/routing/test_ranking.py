@@ -14,14 +14,21 @@ def test_names_the_expert_the_section_and_the_passage(harbour):
     reply = harbour.api.route("Do we get the card fee back on a partial refund?")
     assert experts(reply)[0] == "billing"
     assert ids(reply)[0] == "experts/billing/refunds.md#partial-refunds"
-    assert '"A partial refund keeps the original card fee."' in reply.text
+    assert ": A partial refund keeps the original card fee." in reply.text
     assert reply.meta["confident"] is True
 
 
 def test_lines_and_tokens_cover_a_sections_own_text(project):
     project.write({"a.md": "# Pumps\n\nPrime the impeller.\n\n## Seals\n\nGrease them.\n"})
     (found,) = project.api.route("prime the impeller").meta["sections"]
-    assert found == {"id": "a.md#pumps", "path": "a.md", "lines": [1, 4], "tokens": 8}
+    assert found == {
+        "id": "a.md#pumps",
+        "path": "a.md",
+        "lines": [1, 4],
+        "tokens": 8,
+        "passages": [[3, 3]],
+        "whole": True,
+    }
 
 
 @pytest.mark.parametrize(

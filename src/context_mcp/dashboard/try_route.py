@@ -5,7 +5,7 @@ from typing import Any
 
 from context_mcp.core.delivery.allowance import Allowance, size_for
 from context_mcp.core.delivery.reply import Reply
-from context_mcp.core.delivery.route_reply import describe
+from context_mcp.core.delivery.section_summary import describe
 from context_mcp.core.delivery.sender import Call, Compose, ReplySender
 from context_mcp.core.lookup import find_answer
 from context_mcp.dashboard.data import DashboardData, Query

@@ -3,7 +3,9 @@
 This package reads a `Tree` and returns plain data. `core` turns that data into replies.
 
 - `route`: `query` reads the task (with `common_words`), `ranking` scores sections, and `answer` reads the winners.
-- Ranking's parts: `weights`, `matching`, `inbound_links`, `file_affinity`, `rank_experts`, `confidence`, `semantic`.
+  `passage_ranking` then orders the passages within them.
+- Ranking's parts: `weights`, `matching`, `exact`, `inbound_links`, `file_affinity`, `selection`, `rank_experts`,
+  `confidence`, `semantic`.
 - `open_manifest`: `browse` finds the expert or folder, and lists what it holds.
 - `page`: `locate` turns an argument into a span of text.
 - `context-mcp eval`: `evaluation` runs a repository's routing tests.

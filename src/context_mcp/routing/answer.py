@@ -15,7 +15,7 @@ from context_mcp.routing.selection import MOST_SECTIONS
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.live import Stale
 from context_mcp.tree.parsing.document import section_id, without_heading
-from context_mcp.tree.parsing.passages import Range
+from context_mcp.tree.parsing.ranges import Range
 from context_mcp.tree.reading import read_text
 from context_mcp.tree.secret_values import mask_secrets_before
 from context_mcp.tree.snapshot import Tree

@@ -6,7 +6,6 @@ List what a folder holds, for `open_manifest`. A few things are listed singly, a
 import difflib
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from context_mcp.base.errors import NotFoundError, RefusedError
@@ -157,8 +156,7 @@ def _describe_document(title: str, summary: str, path: str) -> str:
     return " — ".join(filter(None, (title, summary)))
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Something that can be opened: an expert, a folder or a document. `manifest` is empty if it has no guide."""
 
     name: str
@@ -167,8 +165,7 @@ class Place:
     expert: Expert | None = None
 
 
-@dataclass(frozen=True)
-class OpenedManifest:
+class OpenedManifest(NamedTuple):
     """What `open_manifest` found, before it is fitted to a budget. Only the root has `routes`."""
 
     place: Place

@@ -5,7 +5,7 @@ index narrows the search to sections that have the string's terms side by side, 
 """
 
 import re
-from dataclasses import dataclass, field
+from functools import cached_property
 
 from context_mcp.base.errors import ContextError
 from context_mcp.routing.query import Query, rarity
@@ -33,17 +33,21 @@ _ADDRESS = re.compile(r"://|\.(?:com|org|net|io|dev)\b")  # These are not indexe
 _CLAUSE_END = re.compile(r"\n|: ")
 
 
-@dataclass
 class ExactString:
     """A string from the task, and where the tree holds it."""
 
-    text: str
-    pattern: re.Pattern[str]
-    is_phrase: bool  # Several words, such as a message. Otherwise it is one name, flag, path or version.
-    sections: set[int] = field(default_factory=set)  # The ids of some that hold it.
-    is_absent: bool = False  # Whether it is certain that no section does.
-    value: float = 0.0  # What holding it is worth, in BM25's units.
-    share: float = 0.0  # How much of the task it is, from 0 to 1.
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.is_phrase = len(text.split()) > 1  # Such as a message. Otherwise it is one name, flag, path or version.
+        self.sections: set[int] = set()  # The ids of some that hold it.
+        self.is_absent = False  # Whether it is certain that no section does.
+        self.value = 0.0  # What holding it is worth, in BM25's units.
+        self.share = 0.0  # How much of the task it is, from 0 to 1.
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """What finds the string in a text."""
+        return _pattern(self.text)
 
 
 def find_exact_strings(tree: Tree, query: Query, searcher: Searcher) -> list[ExactString]:
@@ -54,7 +58,7 @@ def find_exact_strings(tree: Tree, query: Query, searcher: Searcher) -> list[Exa
     texts: dict[str, str] = {}  # Of the files read so far.
     found = []
     for text in _strings_in(query.task)[:_MOST_STRINGS]:
-        string = ExactString(text, _pattern(text), is_phrase=len(text.split()) > 1)
+        string = ExactString(text)
         holders = _locate(tree, string, searcher, texts)
         _weigh(string, query, rarity(min(holders, tree.section_count), tree.section_count))
         found.append(string)
@@ -74,12 +78,16 @@ def _strings_in(task: str) -> list[str]:
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    """Match `text` in any letter case, across line breaks and emphasis, but not inside a longer name or number."""
+    """Match `text` in any letter case, across line breaks and emphasis, but not inside a longer name or number.
+
+    `7.3` names a series of versions, so it does match `7.3.21`.
+    """
     body = r"[\s`*>]+".join(map(re.escape, text.split()))
     if text[0] == "-":
         return re.compile(rf"(?<![\w-]){body}(?![\w-])")  # `-v` and `-V` are different flags.
     before = r"(?<![0-9])(?<![0-9]\.)" if text[0].isdigit() else r"(?<![A-Za-z0-9_])"
-    return re.compile(rf"{before}{body}(?![A-Za-z0-9_])", re.I)
+    after = r"(?![A-Za-z0-9_]|\.[0-9])" if re.search(r"\d\.\d+\.\d+$", text) else r"(?![A-Za-z0-9_])"
+    return re.compile(f"{before}{body}{after}", re.I)
 
 
 def _locate(tree: Tree, string: ExactString, searcher: Searcher, texts: dict[str, str]) -> int:

@@ -1,7 +1,6 @@
 """Match a task against the text that points at documents: declared routes, index entries and links."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from context_mcp.routing.query import Query, rarity
@@ -29,12 +28,12 @@ class Trigger(NamedTuple):
         return self.strength > 1
 
 
-@dataclass
 class InboundLinks:
     """The link scores and matching routes of a task. Each key is a target's path and anchor, which may be empty."""
 
-    links: dict[tuple[str, str], float] = field(default_factory=dict)
-    triggers: dict[tuple[str, str], Trigger] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.links: dict[tuple[str, str], float] = {}
+        self.triggers: dict[tuple[str, str], Trigger] = {}
 
 
 def follow_links(tree: Tree, query: Query) -> InboundLinks:

@@ -1,7 +1,5 @@
 """Measure how well the terms of one section, title or document match a query."""
 
-from dataclasses import dataclass, field
-
 from context_mcp.routing.query import Query
 from context_mcp.routing.weights import Signal, Signals, Weights
 from context_mcp.tree.analyzer import analyse
@@ -12,17 +10,17 @@ _PASSAGE_TERMS = 25
 _NEAR_TERMS = 4
 
 
-@dataclass(eq=False)
 class Candidate:
     """A section that is being scored. `id` is its row in the index, and `score` is the sum of `signals`."""
 
-    id: int
-    entry: IndexedFile
-    section: SectionRecord
-    matched: set[int] = field(default_factory=set)  # Indexes into `Query.known` of the words it holds.
-    signals: Signals = field(default_factory=dict)
-    score: float = 0.0
-    leads_part: bool = False  # Whether it is the best for a part of the task that better sections leave out.
+    def __init__(self, row_id: int, entry: IndexedFile, section: SectionRecord) -> None:
+        self.id = row_id
+        self.entry = entry
+        self.section = section
+        self.matched: set[int] = set()  # Indexes into `Query.known` of the words it holds.
+        self.signals: Signals = {}
+        self.score = 0.0
+        self.leads_part = False  # Whether it is the best for a part of the task that better sections leave out.
 
 
 def match_section(candidate: Candidate, query: Query, weights: Weights, average_length: float) -> Signals:

@@ -1,7 +1,9 @@
 """Rank the passages of the sections that were found, so that a reply can spend its budget on the best."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from context_mcp.routing.answer import Answer, FoundSection
@@ -16,6 +18,7 @@ _CODE = 0.8
 _LENGTH_POWER = 0.15  # A long passage must match somewhat better than a short one.
 _CONTINUATION = 0.9  # The least share that a passage gets of the one before it, if that ends with a colon.
 
+_LONGEST_LABEL = 80  # Characters.
 _USUAL_TERMS = 20
 _PLAIN_COVERAGE = 0.9
 _PLAIN_LEAD = 1.25
@@ -31,9 +34,9 @@ class RankedPassage(NamedTuple):
 
 
 def rank_passages(answer: Answer, sections: Sequence[FoundSection]) -> list[RankedPassage]:
-    """Return the passages of these sections of an answer, best first. Markup and private files have none."""
+    """Return the passages of these sections of an answer, best first. Private files have none."""
     quotable = [section for section in sections if not section.entry.private]
-    passages = [_passages_of(section) for section in quotable]
+    passages = [_passages_of(answer, section, is_best=section is sections[0]) for section in quotable]
     matches = [
         [_match(answer, section, passage) for passage in own] for section, own in zip(quotable, passages, strict=True)
     ]
@@ -57,9 +60,29 @@ def plainly_answers(answer: Answer, best: RankedPassage) -> bool:
     return best.section is first and best.coverage >= _PLAIN_COVERAGE and is_clear_lead
 
 
-def _passages_of(section: FoundSection) -> list[Passage]:
+def first_match(answer: Answer, found: RankedPassage) -> int:
+    """Return the offset in the file of the task's most telling word in a passage; failing that, the passage's start."""
+    query, section = answer.query, found.section
+    best_value, offset = 0.0, found.passage.range.start
+    for word in re.compile(r"\w{1,30}").finditer(section.file_text, *found.passage.range):
+        for term in analyse(word[0], section.entry.language).split():
+            if term in query.position and (value := query.known[query.position[term]].value) > best_value:
+                best_value, offset = value, word.start()
+    return offset
+
+
+def _passages_of(answer: Answer, section: FoundSection, *, is_best: bool) -> list[Passage]:
+    """Return a section's passages without markup, unless it is the best section and was found for its markup."""
     found = passages_in(section.entry.path, section.file_text, *section.body)
-    return [passage for passage in found if passage.kind != "markup"]
+    readable = [passage for passage in found if passage.kind != "markup"]
+    if not is_best or any(_match(answer, section, passage)[0] for passage in readable):
+        return readable
+    if not readable:
+        has_text = section.file_text[section.body.start : section.body.end].strip()
+        return found or ([Passage("code", section.body)] if has_text else [])
+    if section.heading_words:
+        return readable
+    return [passage for passage in found if passage.kind != "markup" or _match(answer, section, passage)[0]]
 
 
 def _match(answer: Answer, section: FoundSection, passage: Passage) -> tuple[float, float]:
@@ -70,10 +93,16 @@ def _match(answer: Answer, section: FoundSection, passage: Passage) -> tuple[flo
     counts = Counter(query.position[term] for term in terms if term in query.position)
     saturation = 0.6 + 0.6 * len(terms) / _USUAL_TERMS
     score = sum(query.known[place].value * 2.2 * count / (count + saturation) for place, count in counts.items())
-    score += sum(string.value * string.share for string in answer.exact_strings if string.pattern.search(text))
-    held = sum(query.known[place].value for place in counts.keys() | section.heading_words)
+    strings = [string for string in answer.exact_strings if string.pattern.search(text)]
+    score += sum(string.value * string.share for string in strings)
+    places = counts.keys() | section.heading_words
+    if counts and passage.kind == "row":  # A row is read with its header.
+        header = " ".join(section.file_text[start:end] for start, end in passage.frame)
+        header_terms = analyse(header, section.entry.language).split()
+        places |= {query.position[term] for term in header_terms if term in query.position}
+    held = sum(query.known[place].value for place in places)
     asked = sum(word.value for word in query.words if not word.variant) or 1.0
-    return score, held / asked if counts else 0.0
+    return score, max([held / asked if counts else 0.0, *(string.share for string in strings)])
 
 
 def _worths(section: FoundSection, passages: list[Passage], matches: list[float]) -> list[float]:
@@ -96,4 +125,11 @@ def _worths(section: FoundSection, passages: list[Passage], matches: list[float]
             worth = max(worth, _CONTINUATION * worths[-1])
         worths.append(worth)
         follows_colon = text.rstrip().endswith((":", "："))
+    for place, (passage, following) in enumerate(pairwise(passages)):
+        # "Steps:" says nothing alone, and comes with whatever it introduces.
+        text = section.file_text[passage.range.start : passage.range.end]
+        is_label = len(text) <= _LONGEST_LABEL and text.rstrip("*_ ").endswith((":", "："))
+        if is_label and passage.kind == "prose" and passage.range in following.frame:
+            worths[place + 1] = max(worths[place + 1], _CONTINUATION * worths[place])
+            worths[place] = 0.0
     return worths

@@ -3,7 +3,6 @@
 import math
 import string
 from collections import Counter
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 from context_mcp.routing.common_words import is_common_word
@@ -22,18 +21,18 @@ _LONGEST_UNSPACED_WORD = 4
 _SHORTEST = 5  # Shorter words are one slip away from too many others.
 
 
-@dataclass
 class Word:
     """One word of a query, with what the index knows about it."""
 
-    text: str
-    terms: list[str]  # What it may be in the index: one stem for each language, or a corrected spelling.
-    weight: float  # Less than 1 for a part of an identifier, or a guess.
-    sections: int = 0  # How many sections hold it.
-    rarity: float = 0.0
-    corrected: bool = False
-    common: bool = False
-    variant: bool = False  # Not in the task: a hint, or another way to write something that is.
+    def __init__(self, text: str, terms: list[str], weight: float, sections: int = 0, *, variant: bool = False) -> None:
+        self.text = text
+        self.terms = terms  # What it may be in the index: one stem for each language, or a corrected spelling.
+        self.weight = weight  # Less than 1 for a part of an identifier, or a guess.
+        self.sections = sections  # How many sections hold it.
+        self.variant = variant  # Not in the task: a hint, or another way to write something that is.
+        self.rarity = 0.0
+        self.corrected = False
+        self.common = False
 
     @property
     def is_distinctive(self) -> bool:
@@ -46,21 +45,18 @@ class Word:
         return self.weight * self.rarity
 
 
-@dataclass
 class Query:
     """A task, analysed for one tree. `read_task` makes it, and every signal reads it."""
 
-    task: str
-    language: str
-    words: list[Word]  # All of them, in order, whether or not the tree has them.
-    wording: list[str]  # Every term in order, stop words too, for matching triggers.
-    known: list[Word] = field(init=False)  # The ones that are searched for.
-    position: dict[str, int] = field(init=False)  # From a term to its word's place in `known`.
-
-    def __post_init__(self) -> None:
+    def __init__(self, task: str, language: str, words: list[Word], wording: list[str]) -> None:
+        self.task = task
+        self.language = language
+        self.words = words  # All of them, in order, whether or not the tree has them.
+        self.wording = wording  # Every term in order, stop words too, for matching triggers.
         found = [word for word in self.words if word.sections]
         best = {id(word) for word in sorted(found, key=lambda word: -word.value)[:_MOST_WORDS_KEPT]}
-        self.known = [word for word in found if id(word) in best]
+        self.known = [word for word in found if id(word) in best]  # The ones that are searched for.
+        # From a term to its word's place in `known`.
         self.position = {term: at for at, word in enumerate(self.known) for term in word.terms}
 
     def boosts(self) -> dict[str, float]:

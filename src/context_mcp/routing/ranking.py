@@ -12,7 +12,6 @@ To add a signal, add a member to `Signal` and a field to `Weights`, and return i
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.routing.confidence import is_covered
@@ -65,16 +64,16 @@ class RankingRequest(NamedTuple):
     similarity: "Similarity | None" = None
 
 
-@dataclass
 class Ranking:
     """The best sections and experts, best first, and whether the tree seems to cover the task at all."""
 
-    query: Query
-    sections: list[Candidate] = field(default_factory=list)
-    experts: list[RankedExpert] = field(default_factory=list)
-    triggers: dict[int, Trigger] = field(default_factory=dict)  # The routes that lead straight to a section's document.
-    confident: bool = False
-    exact_strings: list[ExactString] = field(default_factory=list)
+    def __init__(self, query: Query, exact_strings: list[ExactString]) -> None:
+        self.query = query
+        self.exact_strings = exact_strings
+        self.sections: list[Candidate] = []
+        self.experts: list[RankedExpert] = []
+        self.triggers: dict[int, Trigger] = {}  # The routes that lead straight to a section's document.
+        self.confident = False
 
 
 def rank(tree: Tree, request: RankingRequest, weights: Weights) -> Ranking:
@@ -104,7 +103,7 @@ class _Ranker:
 
     def run(self) -> Ranking:
         candidates = self._find_candidates()
-        ranking = Ranking(self._query, exact_strings=self._exact_strings)
+        ranking = Ranking(self._query, self._exact_strings)
         if candidates:
             self._score(candidates)
             ranking.sections = select(candidates, self._query, self._weights)

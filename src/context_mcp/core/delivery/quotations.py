@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from context_mcp.core.delivery.allowance import Allowance, sent_key
 from context_mcp.routing.answer import Answer, FoundSection
-from context_mcp.routing.passage_ranking import RankedPassage, plainly_answers
-from context_mcp.tree.parsing.passages import Range
+from context_mcp.routing.passage_ranking import RankedPassage, first_match, plainly_answers
+from context_mcp.tree.parsing.ranges import Range
 from context_mcp.tree.secret_values import show_masks
 
 # A passage is shown only if it is worth this share of the best one. So the budget is a ceiling, and no target.
@@ -16,6 +16,8 @@ _LEAST_WORTH_AFTER_PLAIN_ANSWER = 0.7
 _USUAL_BUDGET = 600  # A caller that asks for more wants more, so those shares fall as the budget rises above this.
 _SMALL_REST_TOKENS = 25  # If no more of a section than this is left out, it is shown whole.
 _SMALL_BEST_TOKENS = 110  # The same for the best section.
+_SHORTEST_PART = 12  # Characters.
+_MOST_NAME_BYTES = 400  # What a section's own lines may hold besides its id.
 _MOST_MISSES = 8  # Passages in a row that do not fit, after which no more are tried.
 
 
@@ -66,7 +68,8 @@ def quote(
     best_of = {found.section.id: found for found in reversed(ranked)}
 
     # The best section comes first whatever its passages are worth, then the best for each further part of the task.
-    if not packer.add(best_of[first.id]) and not packer.add_opening_of(best_of[first.id]):
+    best = best_of[first.id]
+    if not packer.add(best) and not packer.add_part_of(best, first_match(answer, best)):
         return {}
     for section in others:
         if section.leads_part:
@@ -105,16 +108,24 @@ class _Packer:
         """Show a passage with its frame, if there is space. Returns whether there was."""
         return self._extend(found.section, (found.passage.range, *found.passage.frame))
 
-    def add_opening_of(self, found: RankedPassage) -> bool:
-        """Show as much of the start of a passage as fits, where the whole does not."""
-        start, end = found.passage.range
+    def add_part_of(self, found: RankedPassage, focus: int) -> bool:
+        """Show as much of a passage as fits around the offset `focus`, where the whole with its frame does not fit."""
+        first, last = found.passage.range
         text = found.section.file_text
-        while end - start > 30:
-            end = start + (end - start) * 3 // 4
-            word_end = max(text.rfind(" ", start, end), text.rfind("\n", start, end))
-            if self._extend(found.section, [Range(start, word_end if word_end > start + 20 else end)]):
+        length = last - first
+        while True:
+            start = max(first, min(focus - length // 3, last - length))
+            end = start + length
+            if start > first:
+                start = text.find(" ", start, focus) + 1 or start
+            if end < last:
+                word_end = max(text.rfind(" ", focus, end), text.rfind("\n", focus, end))
+                end = word_end if word_end > focus else end
+            if self._extend(found.section, [Range(start, end)]):
                 return True
-        return False
+            length = length * 3 // 4
+            if length < _SHORTEST_PART:
+                return False
 
     def complete(self, section: FoundSection, most_tokens: int) -> None:
         """Show the rest of a section that is already quoted, if that takes no more than `most_tokens`."""
@@ -126,11 +137,13 @@ class _Packer:
         before = self.quotations.get(section.id) or Quotation(section)
         after = before.adding(ranges, self.left)
         added = after.tokens - before.tokens
+        name_bytes = name_lines = 0
         if section.id not in self.quotations:
             added += self._cost_of_naming(section)
+            name_bytes, name_lines = len(section.id.encode()) + _MOST_NAME_BYTES, 2
         size = self.left.size._replace(
-            bytes=self.left.size.bytes - len(after.text.encode()) + len(before.text.encode()),
-            lines=self.left.size.lines - after.text.count("\n") + before.text.count("\n"),
+            bytes=self.left.size.bytes - len(after.text.encode()) + len(before.text.encode()) - name_bytes,
+            lines=self.left.size.lines - after.text.count("\n") + before.text.count("\n") - name_lines,
         )
         if added > self.left.tokens or min(size) <= 0 or (most_tokens is not None and added > most_tokens):
             return False

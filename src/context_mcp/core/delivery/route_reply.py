@@ -1,10 +1,11 @@
 """The reply of `route`: the experts, then each section with its best passages, then what was not found."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.quotations import Quotation, key_of, quote
+from context_mcp.core.delivery.section_summary import describe, page_cost, signal_shares
 from context_mcp.routing.answer import Answer, FoundExpert, FoundSection
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.passage_ranking import RankedPassage, rank_passages
@@ -13,7 +14,6 @@ from context_mcp.routing.selection import MOST_SECTIONS
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.parsing.sections import slug
 
-_WHOLE_TOKENS = 2  # What the mark "whole" may add to a section's line.
 _TEXT_SHARE = 0.25  # Names give way before they leave less than this for text.
 
 
@@ -98,11 +98,12 @@ class RouteReply:
         return [found for found in self._passages if found.section.id in unsent]
 
     def _cost_of_naming(self, section: FoundSection, shape: _Shape, allowance: Allowance) -> int:
-        line = _section_line(MOST_SECTIONS, section, Quotation(section), shape, allowance)
+        """Return the most tokens that quoting a section adds to the reply, apart from the quoted lines."""
+        line = _section_line(MOST_SECTIONS, section, Quotation(section, {section.body}), shape, allowance)
         if any(section is named for named in self._answer.results):
             bare = _section_line(MOST_SECTIONS, section, None, shape, allowance)
-            return allowance.count(line) - allowance.count(bare) + _WHOLE_TOKENS
-        return allowance.count(f"{line}\n{_signals_line(section) if self._explain else ''}") + _WHOLE_TOKENS
+            return allowance.count(line) - allowance.count(bare)
+        return allowance.count(f"{line}\n{_signals_line(section) if self._explain else ''}")
 
     def _named(self, shape: _Shape, quotations: Mapping[str, Quotation]) -> list[FoundSection]:
         further = [section for section in self._answer.further if section.id in quotations]
@@ -153,28 +154,6 @@ class RouteReply:
         return hint
 
 
-def pointer_line(section: FoundSection, allowance: Allowance) -> str:
-    """Return a section in one line: its id, what paging it costs, and its headings."""
-    return f"- {section.id} ({_page_cost(section, allowance)}) {shorten(section.trail, 70)}".rstrip()
-
-
-def describe(
-    section: FoundSection, allowance: Allowance, explain: bool = False, quotation: Quotation | None = None
-) -> dict[str, Any]:
-    """Return a section's entry in a reply's `meta`."""
-    described = {
-        "id": section.id,
-        "path": section.entry.path,
-        "lines": list(section.lines),
-        "tokens": allowance.count(section.text),
-        "passages": quotation.lines if quotation else [],
-        "whole": bool(quotation and quotation.is_whole),
-    }
-    if explain:
-        described["signals"] = _shares(section)
-    return described
-
-
 def _shapes() -> Iterator[_Shape]:
     """Yield the shapes from the fullest to the barest, giving up first what matters least."""
     yield _Shape(MOST_EXPERTS, MOST_SECTIONS)
@@ -208,15 +187,16 @@ def _expert_lines(experts: list[FoundExpert], declared: bool, shape: _Shape, all
 def _section_line(
     number: int, section: FoundSection, quotation: Quotation | None, shape: _Shape, allowance: Allowance
 ) -> str:
-    words = [f"{number}. {section.id} ({_page_cost(section, allowance)})"]
+    words = [f"{number}. {section.id} ({page_cost(section, allowance)})"]
     if section.entry.private:
         words.append("[private]")
     elif allowance.was_sent(key_of(section)):
         words.append("already sent")
     elif quotation and quotation.is_whole:
         words.append(_whole(section))
-    if shape.reasons and not section.entry.private:
-        words.append(_headings(section, is_quoted=quotation is not None))
+    headings = _headings(section, is_quoted=quotation is not None)
+    if headings and shape.reasons and not section.entry.private:
+        words.append(f"- {headings}" if len(words) > 1 else headings)
     if section.entry.demotion_reason and not section.entry.private:
         words.append(f"[{section.entry.demotion_reason}]")
     line = " ".join(filter(None, words))
@@ -235,20 +215,12 @@ def _headings(section: FoundSection, is_quoted: bool) -> str:
     """Return what the id does not already say of where a section stands: its heading, or the one above it."""
     *above, own = section.trail.split(" > ")
     anchor = section.id.rpartition("#")[2]
-    if own and not anchor.startswith(slug(own)[:20]):
+    is_in_id = anchor.startswith(slug(own)[:20]) or (not anchor and slug(own) in section.entry.path.lower())
+    if own and not is_in_id:
         return shorten(own, 60)
     # "Examples" or "Linux" could be about anything.
     is_vague = len(own.split()) <= 1 and len(above) > 1
     return f"in {shorten(above[-1], 40)}" if is_vague and is_quoted else ""
-
-
-def _page_cost(section: FoundSection, allowance: Allowance) -> str:
-    """Return what `page` would send for a section's id. A plus means that there is more than one page of it."""
-    is_plainly_longer = len(section.page_text) > 8 * section.page_budget  # Spares counting it.
-    tokens = 0 if is_plainly_longer else allowance.count(section.page_text)
-    if is_plainly_longer or tokens > section.page_budget:
-        return f"{allowance.count.show(section.page_budget)}+"
-    return allowance.count.show(tokens)
 
 
 def _matching_route(trigger: Trigger) -> str:
@@ -256,11 +228,4 @@ def _matching_route(trigger: Trigger) -> str:
 
 
 def _signals_line(section: FoundSection) -> str:
-    return "   " + ", ".join(f"{name} {share:.0%}" for name, share in _shares(section).items())
-
-
-def _shares(section: FoundSection) -> dict[str, float]:
-    """Return each signal's share of what the section earned. A demotion's is negative."""
-    earned = sum(value for value in section.signals.values() if value > 0) or 1.0
-    ordered = sorted(section.signals.items(), key=lambda item: -item[1])
-    return {name: round(value / earned, 3) for name, value in ordered if abs(value) / earned >= 0.005}
+    return "   " + ", ".join(f"{name} {share:.0%}" for name, share in signal_shares(section).items())

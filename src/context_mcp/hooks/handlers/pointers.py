@@ -16,7 +16,7 @@ def point(hook: HookContext) -> None:
     if not (is_from_person and hook.carries_context and hook.config.hooks.pointers):
         return
     # These need the index, which a tool event must not import.
-    from context_mcp.core.delivery.route_reply import describe, pointer_line
+    from context_mcp.core.delivery.section_summary import describe, pointer_line
     from context_mcp.core.lookup import find_answer
 
     found = find_answer(hook.workspace, hook.caller, task)

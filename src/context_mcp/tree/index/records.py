@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import ContextError
@@ -180,7 +179,9 @@ def _sections(document: Document, language: str) -> list[SectionRecord]:
     path_terms = analyse(f"{document.path.rpartition('.')[0] or document.path} {front.text('title')}", language)
     records: list[SectionRecord] = []
     contexts: dict[tuple[str, ...], str] = {}
-    masked = replace(document, text=mask_secrets(document.path, document.text))
+    masked = Document(
+        document.path, mask_secrets(document.path, document.text), front, document.outline, document.sections
+    )
     for position, section in enumerate(document.sections):
         body = masked.body(section)
         if not section.level and len(document.sections) > 1 and not _MARKUP_ONLY.sub("", body).strip():

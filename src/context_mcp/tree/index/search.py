@@ -132,7 +132,8 @@ class Searcher:
     @reports_damage
     def known(self, terms: Iterable[str]) -> list[str]:
         """A quick sieve: the terms that some section holds, or recently held."""
-        return [term for term in terms if self._searcher.doc_freq("section", term)]
+        held = [term for term in terms if self._searcher.doc_freq("section", term)]
+        return [term for term in held if self.frequency(term)] if self._hidden_files else held
 
     @reports_damage
     def best(self, field: Field, terms: Mapping[str, float], limit: int, among: Among | None = None) -> list[int]:

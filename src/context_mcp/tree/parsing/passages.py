@@ -7,13 +7,15 @@ This goes by lines and indentation, which Markdown and reStructuredText use alik
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from context_mcp.tree import conventions, tables
 from context_mcp.tree.formats import syntax_of
 from context_mcp.tree.parsing.prose import SENTENCE_END
+from context_mcp.tree.parsing.ranges import Range
 
 Kind = Literal["prose", "item", "row", "code", "markup"]  # Markup, such as a comment, says nothing to a reader.
 
@@ -21,10 +23,12 @@ _LONGEST_PROSE = 360  # Characters. Anything longer is cut at a sentence, or els
 _LONGEST_CODE = 400
 _LONGEST_RECORD = 300
 _LONGEST_FRAME = 240
+_MOST_ROW_LINES = 20
+_MOST_KEYS_ABOVE = 6
 
 _FENCE = re.compile(r"^[ \t>]*(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", re.M)
 _ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)]|#\.)[ \t]+\S")
-_TABLE_RULE = re.compile(r"[ \t>]*(?=.*\|)[|: \t]*-[-|: \t]*$")
+_TABLE_RULE = re.compile(r"[ \t>]*+(?=.*\|)[|: \t]*+-[-|: \t]*+$")
 _DRAWN_RULE = re.compile(r"[ \t]*(?:\+[-=+]{3,}\+|=+(?: +=+)+)[ \t]*$")  # Of a table in reStructuredText.
 _DIRECTIVE = re.compile(r"[ \t]*(?:\.\. ([\w:-]+)::|!!! |\?\?\?\+? )")
 _CODE_DIRECTIVES = ("code", "code-block", "sourcecode", "testcode", "testoutput", "doctest", "ipython", "math")
@@ -32,19 +36,13 @@ _SILENT_DIRECTIVES = ("image", "toctree", "raw", "meta", "include", "contents", 
 _PROSE_FENCE = re.compile(r"\{(?:note|tip|warning|important|caution|attention|admonition|hint|seealso|tab|drop|eval)")
 _SILENT_FENCE = re.compile(r"\{(?:literalinclude|include|image|figure|toctree|raw|contents)\}")
 _MARKUP = re.compile(
-    r"\s*(?:<!--.*|\.\. (?![\w:-]+::).*|\([\w.-]+\)=|:{3,}.*|(?::[\w-]+:(?: .*)?\s*)+|(?:</?[A-Za-z][^<>]*>\s*)+"
-    r"|(?:\[?!\[[^\]]*\]\([^)]*\)(?:\]\([^)]*\))?\s*)+|(?:\[[^\]]+\]:\s+\S+\s*)+"
-    r"|([-=*_~^`])\1{2,}|import .* from .*)\s*",
+    r"\s*+(?:(?:<!--(?:(?!-->).)*+(?:-->)?\s*+)++|\.\. (?![\w:-]+::).*|\([\w.-]+\)=|:{3,}.*"
+    r"|(?::[\w-]+:(?: [^\n]{0,30})?(?:\n\s*+|$))++|(?:</?[A-Za-z][^<>]*>\s*+)++"
+    r"|(?:\[?!\[[^\]]*\]\([^)]*\)(?:\]\([^)]*\))?\s*+)++|(?:\[[^\]]+\]:\s+\S++\s*+)++"
+    r"|([-=*_~^`])\1{2,}|import .*? from ['\"].*)\s*",
     re.S,
 )
 _SETTINGS_TABLE = re.compile(r"\[\[?[^\[\]]+\]\]?\s*$")
-
-
-class Range(NamedTuple):
-    """Some characters of a file's text, by their offsets."""
-
-    start: int
-    end: int
 
 
 class Passage(NamedTuple):
@@ -71,9 +69,10 @@ def passages_in(path: str, text: str, start: int, end: int) -> list[Passage]:
     lines = list(_lines(text, start, end))
     if tables.is_table(path):
         header = open_frame(path, text, max(start, lines[0].range.end + 1)) if lines else ()
-        return [passage for line in lines if line.text.strip() for passage in _pieces("row", [line], header)]
+        return [passage for row in _table_rows(text, lines) for passage in _pieces("row", row, header)]
     if not conventions.is_document(path):
-        return list(_records([line for line in lines if line.text.strip()], ()))
+        lines = [line for line in lines if line.text.strip()]
+        return list(_records(lines, (), _keys_above(text, lines[0]))) if lines else []
     return _ProseScanner(lines, has_fences=syntax_of(path) == "markdown").scan(text, open_frame(path, text, start))
 
 
@@ -163,11 +162,50 @@ def _opening(line: _Line) -> Range:
     return Range(line.start, line.start + (line.text.rfind(" ", 0, _LONGEST_FRAME // 3) + 1 or _LONGEST_FRAME // 3))
 
 
-def _records(lines: list[_Line], frame: tuple[Range, ...]) -> Iterator[Passage]:
-    """Yield the records of a data file: a line with all that is indented under it, framed by the keys above it."""
+def _table_rows(text: str, lines: list[_Line]) -> Iterator[list[_Line]]:
+    """Group the lines of a CSV file by row, since a quoted cell may hold line breaks."""
+    table = tables.read_table(text)
+    read_to = 0
+    for row in tables.rows("\n".join(line.text for line in lines), table.delimiter) if table else ():
+        read_to = row.last_line
+        if row.last_line - row.first_line < _MOST_ROW_LINES:
+            yield lines[row.first_line - 1 : row.last_line]
+        else:  # More likely a stray quotation mark.
+            yield from ([line] for line in lines[row.first_line - 1 : row.last_line])
+    yield from ([line] for line in lines[read_to:])
+
+
+def _depth(line: _Line) -> int:
+    """Return how deeply a line of a data file is nested. YAML lets a list stand level with its key."""
+    return 2 * line.indent + line.text.lstrip().startswith("- ")
+
+
+def _keys_above(text: str, line: _Line) -> list[_Line]:
+    """Return the lines that a line of a data file is nested under, the outermost first."""
+    keys: list[_Line] = []
+    while _depth(line) and len(keys) < _MOST_KEYS_ABOVE:
+        depth = _depth(line)
+        shallower = rf"^ {{0,{(depth - 1) // 2}}}[^\s#-].*"
+        if depth > 1:
+            shallower += rf"|^ {{0,{depth // 2 - 1}}}- .*"
+        last = deque(re.compile(shallower, re.M).finditer(text, 0, line.start), maxlen=1)
+        if not last:
+            break
+        line = _Line(last[0].start(), last[0][0])
+        keys.insert(0, line)
+    return keys
+
+
+def _records(lines: list[_Line], outer: tuple[Range, ...], keys_above: Sequence[_Line] = ()) -> Iterator[Passage]:
+    """Yield the records of a data file: a line with all that is indented under it, framed by the keys above it.
+
+    `outer` frames them all. `keys_above` are those that are still open where a later part of the file starts.
+    """
     first = 0
     while first < len(lines):
         line = lines[first]
+        keys_above = [key for key in keys_above if _depth(key) < _depth(line)]
+        frame = (*outer, *(_opening(key) for key in keys_above if key.text.strip() not in ("{", "[")))
         is_table = _SETTINGS_TABLE.match(line.text) is not None
         end = first + 1
         while end < len(lines) and _belongs_to(line, lines[end], is_table):

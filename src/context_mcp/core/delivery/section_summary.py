@@ -1,0 +1,48 @@
+"""Describe a found section without quoting it. The prompt hook imports this, so it must load quickly."""
+
+from typing import TYPE_CHECKING, Any
+
+from context_mcp.core.delivery.allowance import Allowance
+from context_mcp.routing.answer import FoundSection
+from context_mcp.tree.parsing.prose import shorten
+
+if TYPE_CHECKING:
+    from context_mcp.core.delivery.quotations import Quotation
+
+
+def pointer_line(section: FoundSection, allowance: Allowance) -> str:
+    """Return a section in one line: its id, what paging it costs, and its headings."""
+    return f"- {section.id} ({page_cost(section, allowance)}) {shorten(section.trail, 70)}".rstrip()
+
+
+def describe(
+    section: FoundSection, allowance: Allowance, explain: bool = False, quotation: "Quotation | None" = None
+) -> dict[str, Any]:
+    """Return a section's entry in a reply's `meta`."""
+    described = {
+        "id": section.id,
+        "path": section.entry.path,
+        "lines": list(section.lines),
+        "tokens": allowance.count(section.text),
+        "passages": quotation.lines if quotation else [],
+        "whole": bool(quotation and quotation.is_whole),
+    }
+    if explain:
+        described["signals"] = signal_shares(section)
+    return described
+
+
+def page_cost(section: FoundSection, allowance: Allowance) -> str:
+    """Return what `page` would send for a section's id. A plus means that there is more than one page of it."""
+    is_plainly_longer = len(section.page_text) > 8 * section.page_budget  # Spares counting it.
+    tokens = 0 if is_plainly_longer else allowance.count(section.page_text)
+    if is_plainly_longer or tokens > section.page_budget:
+        return f"{allowance.count.show(section.page_budget)}+"
+    return allowance.count.show(tokens)
+
+
+def signal_shares(section: FoundSection) -> dict[str, float]:
+    """Return each signal's share of what the section earned. A demotion's is negative."""
+    earned = sum(value for value in section.signals.values() if value > 0) or 1.0
+    ordered = sorted(section.signals.items(), key=lambda item: -item[1])
+    return {name: round(value / earned, 3) for name, value in ordered if abs(value) / earned >= 0.005}

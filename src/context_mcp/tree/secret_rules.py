@@ -1,0 +1,111 @@
+"""The rules that say which values of a data file are secret. `secret_values` is the way to use them."""
+
+import re
+
+from context_mcp.base.redaction import redact
+from context_mcp.tree import tables
+
+MASK = "\ufffc"  # The object replacement character, which is in no word.
+
+_SECRET_NAME = (
+    r"(?:pass(?:w(?:or)?d|phrase|code)|(?<![a-z])(?:pass|pwd|pw|pin|auth|salt|dsn|otp|cvv)|secrets?|token|credentials?"
+    r"|authorization|cookie|mnemonic|connection[_ -]?string|webhook(?:[_ -]?url)?"
+    r"|(?:api|access|secret|private|account|signing|encryption|master|licen[cs]e|app|client|auth|ssh)[_ -]?key)"
+    r"(?:[_ -]?(?:hash|value|base|prod|live|\d{1,2}))?"
+)
+_ENDS_WITH_SECRET_NAME = re.compile(rf"{_SECRET_NAME}\s*$", re.I)
+_SECRET_KEY = re.compile(rf"""{_SECRET_NAME}["']?[ \t]*(?:[:=]|>(?=[^<]*</))[ \t]*""", re.I)
+# Lists of environment variables give the name on one line and the value on the next.
+_SECRET_VARIABLE = re.compile(rf"""\b(?:name|key)["']?[ \t]*[:=][ \t]*["']?[\w.-]{{0,80}}{_SECRET_NAME}\b""", re.I)
+_VALUE_KEY = re.compile(r"""\bvalue["']?[ \t]*[:=][ \t]*""", re.I)
+_VALUE = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|[^<]+(?=</)|.+""")
+_NO_SECRET = re.compile(r"""["']?(?:true|false|null|none|~|\$\{?\{? ?[\w.]+ ?\}?\}?)?["']?,?\s*""", re.I)
+_OPENS_BLOCK = re.compile(r"""(?:[|>][+-]?|[\[{]|\"\"\"|''')?\s*""")
+_LONG_RUN = re.compile(r"[A-Za-z0-9+_=-]{24,}")
+_KIND_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z])")
+
+
+def mask(path: str, text: str) -> str:
+    """Return a data file's text with `MASK` for each character of a secret value."""
+    text = _mask_columns(text) if tables.is_table(path) else _mask_keyed_values(text)
+    return _LONG_RUN.sub(_mask_if_random, redact(text, _masked))
+
+
+def _masked(secret: str) -> str:
+    return "\n".join(MASK * len(line) for line in secret.split("\n"))
+
+
+def _mask_columns(text: str) -> str:
+    """Mask a table's columns that have a secret's name, and the value in each row that starts with such a name."""
+    table = tables.read_table(text)
+    if table is None:
+        return text
+    columns = [at for at, name in enumerate(table.header.cells) if _ENDS_WITH_SECRET_NAME.search(name[-80:])]
+    lines = text.split("\n")
+    read_to = table.header.last_line
+    for row in tables.rows(text, table.delimiter):
+        if row.first_line <= table.header.last_line:
+            continue
+        read_to = row.last_line
+        secrets = [row.cells[at] for at in columns if at < len(row.cells)]
+        if _ENDS_WITH_SECRET_NAME.search(row.cells[0][-80:]):  # A table of settings: a name, then its value.
+            secrets += row.cells[1:2]
+        if secrets:
+            source = "\n".join(lines[row.first_line - 1 : row.last_line])
+            for secret in sorted(secrets, key=len, reverse=True):
+                written = secret if secret in source else secret.replace('"', '""')
+                source = source.replace(written, _masked(written)) if written in source else _masked(source)
+            lines[row.first_line - 1 : row.last_line] = source.split("\n")
+    if columns:  # Whatever the parser could not read may hold a secret column too.
+        lines[read_to:] = map(_masked, lines[read_to:])
+    return "\n".join(lines)
+
+
+def _mask_keyed_values(text: str) -> str:
+    """Mask the values of secret keys in YAML, JSON, TOML, XML and the like, also those that span lines."""
+    lines = []
+    block_indent: int | None = None  # Of the secret key whose value goes on below it.
+    closing_quotes = ""
+    follows_secret_name = False
+    for line in text.split("\n"):
+        indent = len(line) - len(line.lstrip())
+        is_in_block = block_indent is not None and (
+            indent > block_indent or not line.strip() or (indent == block_indent and line.lstrip().startswith("- "))
+        )
+        if closing_quotes or is_in_block:
+            if closing_quotes in line:
+                closing_quotes = ""
+            lines.append(line[:indent] + _masked(line[indent:]))
+            continue
+        names_secret = _SECRET_VARIABLE.search(line) is not None
+        if names_secret or follows_secret_name:
+            line, _ = _mask_after(_VALUE_KEY, line)
+        follows_secret_name = names_secret
+        line, opener = _mask_after(_SECRET_KEY, line)
+        closing_quotes = opener if opener in ('"""', "'''") else ""
+        block_indent = None if opener is None else len(line) - len(line.lstrip(" \t-"))
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _mask_after(key: re.Pattern[str], line: str) -> tuple[str, str | None]:
+    """Mask the value after each match of `key`. Also returns the mark that opens a block, if the line ends in one."""
+    kept = []
+    position = 0
+    while found := key.search(line, position):
+        kept.append(line[position : found.end()])
+        position = found.end()
+        if _OPENS_BLOCK.fullmatch(line, position):
+            return "".join(kept) + line[position:], line[position:].strip()
+        if value := _VALUE.match(line, position):
+            kept.append(value[0] if _NO_SECRET.fullmatch(value[0]) else _masked(value[0]))
+            position = value.end()
+    return "".join(kept) + line[position:], None
+
+
+def _mask_if_random(run: re.Match[str]) -> str:
+    """Mask a run that looks like a random key: it switches between letter cases and digits more than names do."""
+    text = run[0]
+    is_uuid = len(text) == 36 and text.count("-") == 4
+    is_random = len(_KIND_CHANGE.findall(text)) * 4 >= len(text) and any(map(str.isdigit, text))
+    return _masked(text) if is_random and not is_uuid else text
