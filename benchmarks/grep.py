@@ -11,7 +11,6 @@ from bm25s.stopwords import STOPWORDS_EN_PLUS
 
 class Pass(NamedTuple):
     seconds: float
-    output: str
 
 
 def grep(root: Path, task: str) -> Pass:
@@ -23,4 +22,4 @@ def grep(root: Path, task: str) -> Pass:
     seconds = time.perf_counter() - started
     if done.returncode > 1:
         raise RuntimeError(f"rg failed: {done.stderr.decode(errors='replace')}")
-    return Pass(seconds, done.stdout.decode())
+    return Pass(seconds)

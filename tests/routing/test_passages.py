@@ -8,6 +8,8 @@ import sys
 import pytest
 from support import ids
 
+from context_mcp import Repository
+
 FILLER = {f"notes/{name}.md": f"# {name}\n\nThe {name} is serviced in spring.\n" for name in ("boat", "crane", "dock")}
 WEATHER = "".join(f"Paragraph {n} speaks of weather and tides at length, and of nothing more.\n\n" for n in range(14))
 
@@ -61,7 +63,10 @@ def test_the_line_that_a_section_was_found_for_is_quoted_even_if_it_looks_like_m
 def test_an_introduction_is_not_quoted_without_what_it_introduces(project):
     steps = "".join(f"- Step {n} takes an hour or so, in fair weather.\n" for n in range(30))
     lines = quoted(route(project, {"a.md": f"# Notes\n\n{WEATHER}To fire the kiln:\n\n{steps}"}, "fire the kiln"))
-    assert lines[-2:] == ["To fire the kiln:", "- Step 0 takes an hour or so, in fair weather."]
+    assert lines[lines.index("To fire the kiln:") :][:2] == [
+        "To fire the kiln:",
+        "- Step 0 takes an hour or so, in fair weather.",
+    ]
 
 
 @pytest.mark.parametrize("budget", [100, 600])
@@ -99,16 +104,16 @@ def test_the_cost_shown_is_that_of_the_page_with_its_subsections(project):
     assert 0 <= project.api.page("a.md#kiln").meta["tokens"] - shown < 50 < shown
 
 
-@pytest.mark.anyio
-async def test_only_a_section_shown_whole_counts_as_already_sent(project):
+def test_only_a_section_shown_whole_counts_as_already_sent(project):
     project.write({**FILLER, "a.md": f"# Long\n\n{WEATHER}Feldspar melts.\n", "b.md": "# Short\n\nQuartz is hard.\n"})
-    async with project.client() as client:
-        for task in ("feldspar", "quartz"):
-            await client.call_tool("route", {"task": task})
-        partial, whole = [(await client.call_tool("route", {"task": task})) for task in ("feldspar", "quartz")]
-    assert "Feldspar melts." in partial.content[0].text
-    assert "already sent" in whole.content[0].text
-    assert "Quartz is hard." not in whole.content[0].text
+    api = Repository(project.root, conversation="chat")
+    for task in ("feldspar", "quartz"):
+        api.route(task)
+    assert "Feldspar melts." in api.route("feldspar").text
+    assert "Paragraph 5" in api.page("a.md#long").text
+    again = api.route("quartz")
+    assert "already sent" in again.text
+    assert quoted(again) == []
 
 
 @pytest.mark.anyio

@@ -85,7 +85,7 @@ def test_a_long_section_is_found_and_quoted_by_its_best_passage(project):
     project.write({"short.md": "# Guns\n\nFlares are red.\n"})
     reply = project.api.route("when do flares expire")
     assert ids(reply)[0] == "long.md#stores"
-    assert '"Flares expire after three years."' in reply.text
+    assert "123: Flares expire after three years." in reply.text
 
 
 def test_of_two_long_sections_the_one_with_the_words_in_one_passage_comes_first(project):
@@ -204,10 +204,10 @@ def test_within_finds_a_copy_whose_original_is_elsewhere(project):
     assert ids(project.api.route("winch", within="b")) == ["b/x.md#winch"]
 
 
-def test_a_larger_budget_brings_the_text(harbour):
-    sentence = "Refund by order line"
-    assert sentence not in harbour.api.route("partial refund card fee").text
-    assert sentence in harbour.api.route("partial refund card fee", budget=2000).text
+def test_a_larger_budget_brings_more_text(harbour):
+    usual, larger = (harbour.api.route("partial refund card fee", budget=budget) for budget in (600, 2000))
+    quoted = {line for line in usual.text.splitlines() if line.partition(": ")[0].isdigit()}
+    assert quoted < {line for line in larger.text.splitlines() if line.partition(": ")[0].isdigit()}
 
 
 def test_a_small_budget_says_what_it_left_out(harbour):

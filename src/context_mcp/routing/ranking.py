@@ -38,6 +38,8 @@ MOST_EXPERTS = 3
 _CANDIDATES = 80
 _FAVOURED_CANDIDATES = 15  # Further ones, from where a declared route or `files` points.
 _MOST_OF_TASK = 0.6
+_VERSION = r"(?i)\bv?\d+(?:\.\d+)+"
+_LEAST_CHANGELOG_SHARE = 0.4  # So that the entry for that version is still named.
 _DOCUMENTS_WEIGHED = 25
 _DOCUMENT_REACH = 40  # Sections either side. Beyond that, a document is no longer one subject.
 # A kind of document is not demoted when the task matches its pattern.
@@ -284,7 +286,19 @@ class _Ranker:
         reason = Signal(candidate.entry.demotion_reason)
         asks_for = re.escape(name_of(candidate.entry.path)) if reason is Signal.SOURCE else _ASKS_FOR[reason]
         if not re.search(asks_for, self._query.task, re.I):
-            candidate.signals[reason] = (self._weights.demoted - 1) * sum(candidate.signals.values())
+            kept = self._weights.demoted
+            if reason is Signal.CHANGELOG and kept < 1:
+                kept *= self._share_without_version(candidate)
+            candidate.signals[reason] = (kept - 1) * sum(candidate.signals.values())
+
+    def _share_without_version(self, candidate: Candidate) -> float:
+        """Return the share of a match that is not due to a version number, since a changelog holds every one."""
+        numbers = {part for version in re.findall(_VERSION, self._query.task) for part in version.lower().split(".")}
+        words = [self._query.known[place] for place in candidate.matched]
+        if not numbers or not words:
+            return 1.0
+        share = sum(word.value for word in words if word.text not in numbers) / sum(word.value for word in words)
+        return max(share, _LEAST_CHANGELOG_SHARE)
 
     def _triggers_of(self, candidate: Candidate) -> tuple[Trigger | None, Trigger | None]:
         """Return the best matching route to the section or its document, and the one to its expert."""
