@@ -27,7 +27,8 @@ from context_mcp.core.delivery.manifest_reply import manifest_reply
 from context_mcp.core.delivery.page_reply import page_reply
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.core.delivery.route_reply import RouteReply
-from context_mcp.core.delivery.sender import Call, Compose, failing
+from context_mcp.core.delivery.sender import Call, Compose, error_for, failing
+from context_mcp.core.delivery.several_pages import Asked, SeveralPages
 from context_mcp.core.lookup import checked_name, find_answer, find_file_span
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.api import bundle, with_needs
@@ -119,7 +120,7 @@ class ReadOperations:
         gather = partial(self._gather_manifest, expert)
         return self._run("open_manifest", arguments, gather, lambda budgets: budgets.manifest)
 
-    def page(self, section: str, budget: int | None = None, again: bool = False) -> Reply:
+    def page(self, section: str, budget: int | None = None, again: bool = False, more: Sequence[str] = ()) -> Reply:
         """Give the text of a section, a file or a range of lines, as it is written.
 
         Args:
@@ -127,22 +128,25 @@ class ReadOperations:
                 `boot:`, `rule:` or `memory:`.
             budget: The most tokens that the reply may cost.
             again: Send the text even if this conversation already has it.
+            more: Up to 20 further sections, which share the budget. One that fails does not fail the call.
 
         Returns:
-            The reply. If the text did not fit, `meta["next"]` is the `section` that continues it.
+            The reply. If the text did not fit, `meta["next"]` is the `section` that continues it. With `more`,
+            `meta["pages"]` says that for each section.
         """
-        arguments = {"section": section, "budget": budget, "again": again}
-        prefix, colon, name = section.strip().partition(":")
-        scheme = _PAGE_SCHEMES.get(prefix + colon)
-        if scheme is None:
-            scheme, name = _FILES, section
-        gather = partial(scheme.gather, self, name, again)
+        more = [more] if isinstance(more, str) else list(more or ())
+        arguments = {"section": section, "budget": budget, "again": again, "more": more}
+        if more:
+            gather = partial(self._gather_pages, [section, *more], again)
+            return self._run("page", arguments, gather, lambda budgets: budgets.page)
+        scheme, _ = _scheme_of(section)
+        gather = partial(self._gather_page, section, again)
         return self._run("page", arguments, gather, scheme.default_budget, footer=scheme.footer)
 
     def boot(self, budget: int | None = None) -> Reply:
         """Give the bundle that a conversation starts with, within `budget` tokens."""
         scheme = _PAGE_SCHEMES["boot:"]
-        gather = partial(scheme.gather, self, "", False)
+        gather = partial(self._gather_bundle, "")
         return self._run("boot", {"budget": budget}, gather, scheme.default_budget, footer=scheme.footer)
 
     def _run(
@@ -188,20 +192,39 @@ class ReadOperations:
         manifest = partial(manifest_reply, opened, read=partial(_text_or_nothing, live))
         return with_needs(self._workspace, self._caller, opened, manifest)
 
-    def _gather_file(self, section: str, again: bool) -> Compose:
-        return self._page_of(find_file_span(self._live, section, private=self._caller.sees_private_files), again)
+    def _gather_page(self, section: str, again: bool) -> Compose:
+        found = self._find(section)
+        return self._page_of(found, again) if isinstance(found, Span) else found
 
-    def _gather_map(self, selector: str, again: bool) -> Compose:
-        return self._page_of(find_span(self._live, f"map:{selector}", private=self._caller.sees_private_files), again)
+    def _gather_pages(self, sections: Sequence[str], again: bool) -> Compose:
+        asked = []
+        for section in dict.fromkeys(section.strip() for section in sections):
+            try:
+                asked.append(Asked(section, self._find(section)))
+            except ContextError as error:
+                asked.append(Asked(section, error_for(self._caller, error)))
+        return SeveralPages(asked, partial(self._page_of, again=again)).compose
 
-    def _gather_rule(self, number: str, again: bool) -> Compose:
-        return self._page_of(rule_span(self._workspace, self._caller, checked_name("section", number)), again)
+    def _find(self, section: str) -> Span | Compose:
+        scheme, name = _scheme_of(section)
+        return scheme.find(self, name)
 
-    def _gather_memory(self, memory_id: str, _again: bool) -> Compose:
+    def _file_span(self, section: str) -> Span:
+        return find_file_span(self._live, section, private=self._caller.sees_private_files)
+
+    def _map_span(self, selector: str) -> Span:
+        return find_span(self._live, f"map:{selector}", private=self._caller.sees_private_files)
+
+    def _rule_span(self, number: str) -> Span:
+        return rule_span(self._workspace, self._caller, checked_name("section", number))
+
+    def _gather_memory(self, memory_id: str) -> Compose:
         return memory_page(self._workspace, self._caller, checked_name("section", memory_id))
 
-    def _gather_bundle(self, part: str, _again: bool) -> Compose:
-        return bundle(self._workspace, self._caller, checked_name("section", part))
+    def _gather_bundle(self, part: str) -> Compose:
+        compose = bundle(self._workspace, self._caller, checked_name("section", part))
+        # The bundle is written for a model, so it names the tools whoever asks for it.
+        return lambda allowance: compose(allowance._replace(hint=str))
 
     def _page_of(self, span: Span, again: bool) -> Compose:
         tree = self._live.latest  # Paging by path does not wait for an index, so there may be no tree yet.
@@ -211,21 +234,31 @@ class ReadOperations:
 
 @dataclass(frozen=True)
 class _PageScheme:
-    """One kind of thing that `page` serves. `gather` takes what follows the colon, and the `again` argument."""
+    """One kind of thing that `page` serves.
 
-    gather: Callable[[ReadOperations, str, bool], Compose]
+    `find` takes what follows the colon. It returns a span of a document, or else the function that writes the page.
+    """
+
+    find: Callable[[ReadOperations, str], Span | Compose]
     default_budget: DefaultBudget = lambda budgets: budgets.page
     footer: bool = True
 
 
-_FILES = _PageScheme(ReadOperations._gather_file)
+_FILES = _PageScheme(ReadOperations._file_span)
 _PAGE_SCHEMES = {
-    "map:": _PageScheme(ReadOperations._gather_map),
-    "rule:": _PageScheme(ReadOperations._gather_rule),
+    "map:": _PageScheme(ReadOperations._map_span),
+    "rule:": _PageScheme(ReadOperations._rule_span),
     "memory:": _PageScheme(ReadOperations._gather_memory),
     # Without a footer, so that the text is the same as a hook's.
     "boot:": _PageScheme(ReadOperations._gather_bundle, lambda budgets: budgets.boot, footer=False),
 }
+
+
+def _scheme_of(section: str) -> tuple[_PageScheme, str]:
+    """Return the kind of thing that an argument of `page` names, and its name without the scheme's prefix."""
+    prefix, colon, name = section.strip().partition(":")
+    scheme = _PAGE_SCHEMES.get(prefix + colon)
+    return (scheme, name) if scheme else (_FILES, section)
 
 
 class ToolOperations(ReadOperations):

@@ -139,3 +139,42 @@ def test_without_a_conversation_the_text_is_always_sent(shop):
 def test_a_tokenizers_special_tokens_are_plain_text(project):
     text = "Stop at <|fim_prefix|> or <|endoftext|>.\n"
     assert source(project.write({"a.md": text}).api.page("a.md")) == text
+
+
+ROWS = "".join(f"|part {n}|{n * 7}|\n" for n in range(900))
+FRAMED = {
+    "table": ("a.md", f"# Parts\n\n|Name|Count|\n|-|-|\n{ROWS}", "|Name|Count|\n|-|-|\n"),
+    "code": ("a.md", "# Run\n\n```python\n" + "total += 1  # add\n" * 900 + "```\n", "```python\n"),
+    "csv": ("e/a.csv", "name,count\n" + "".join(f"part {n},{n}\n" for n in range(900)), "name,count\n"),
+}
+
+
+@pytest.mark.parametrize("kind", FRAMED)
+def test_a_later_page_repeats_the_header_or_fence_outside_its_source(project, kind):
+    path, text, frame = FRAMED[kind]
+    project.write({"e/EXPERT.md": "# E\n", path: text})
+    pages = [project.api.page(path)]
+    while pages[-1].meta["next"]:
+        pages.append(project.api.page(pages[-1].meta["next"]))
+    assert len(pages) > 2
+    assert "".join(map(source, pages)) == text
+    assert pages[0].text.count(frame) == 1
+    for page in pages[1:]:
+        assert page.text[: page.meta["source"][0]].endswith(f" repeated)\n{frame}")
+
+
+def test_text_after_a_table_gets_no_header(project):
+    project.write({"a.md": "|A|B|\n|-|-|\n|1|2|\n\nAfter.\n"})
+    assert "|A|B|" in project.api.page("a.md:3").text
+    assert "|A|B|" not in project.api.page("a.md:5").text
+
+
+@pytest.mark.parametrize("opening_words", [450, 900])
+@pytest.mark.parametrize("between", ["", "## Parts\n\n"])
+@pytest.mark.parametrize("rows", [170, 900])
+def test_a_first_page_is_filled_though_a_long_table_comes_next(project, opening_words, between, rows):
+    table = "|Name|Count|\n|-|-|\n" + "".join(ROWS.splitlines(keepends=True)[:rows])
+    project.write({"a.md": f"# Top\n\n{'word ' * opening_words}\n\n{between}{table}\n## End\n\n{'word ' * 900}\n"})
+    reply = project.api.page("a.md")
+    assert reply.meta["tokens"] > 1400
+    assert "|part 9|63|\n" in source(reply)

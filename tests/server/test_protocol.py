@@ -48,7 +48,7 @@ async def test_instructions_and_schemas_match_the_snapshot(project):
     if os.environ.get("UPDATE_SNAPSHOTS"):
         SNAPSHOT.write_text(json.dumps(shown, indent=2) + "\n", encoding="utf-8")
     assert shown == json.loads(SNAPSHOT.read_text(encoding="utf-8"))
-    assert shown["tokens"] <= 700
+    assert shown["tokens"] < 550
 
 
 async def test_instructions_name_the_experts_once_an_index_is_cached(harbour):
@@ -64,7 +64,7 @@ async def test_instructions_name_the_experts_once_an_index_is_cached(harbour):
 async def test_many_long_named_experts_stay_within_700_tokens(project, name):
     project.write({f"{name}-{n}/EXPERT.md": f"# Expert {n}\n" for n in range(120)}).api.route("dues")
     shown = await standing_cost(project)
-    assert shown["tokens"] <= 700 and len(shown["instructions"]) < 2048
+    assert shown["tokens"] < 550 and len(shown["instructions"]) < 2048
 
 
 async def test_the_schemas_are_recorded_as_spend(harbour):
@@ -257,3 +257,10 @@ async def test_a_resources_type_does_not_depend_on_the_case_of_its_suffix(projec
     project.write({"GUIDE.RST": "Guide\n=====\n\nRead on.\n"})
     async with project.client() as client:
         assert [one.mime_type for one in (await client.list_resources()).resources] == ["text/x-rst"]
+
+
+async def test_instructions_and_schemas_stay_small_with_many_experts(project):
+    project.write({f"area{n}/EXPERT.md": f"# Area {n}\n" for n in range(90)}).api.route("area")
+    shown = await standing_cost(project)
+    assert "and more" in shown["instructions"]
+    assert shown["tokens"] < 550

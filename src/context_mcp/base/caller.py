@@ -50,6 +50,7 @@ class Caller(NamedTuple):
     hurried: bool = (
         False  # A client is blocked until the reply: skip embeddings, and accept a recent list of the rules.
     )
+    uses_commands: bool = False  # The reader is at a shell, so hints name commands instead of tools.
 
     @property
     def sees_private_files(self) -> bool:

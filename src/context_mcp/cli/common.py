@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from context_mcp.base.caller import Caller
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import decode, inside, write_atomically
 from context_mcp.base.hidden_characters import without_hidden
@@ -49,6 +50,11 @@ def opened(root: str | None) -> Iterator[Workspace]:
         bar.stop()
         workspace.store.close()
     _let_download_finish(workspace)
+
+
+def shell_caller(workspace: Workspace, conversation: str) -> Caller:
+    """Return the caller for a command whose output is read at a shell, so that its hints name commands."""
+    return workspace.local_caller("cli", conversation)._replace(uses_commands=True)
 
 
 def _let_download_finish(workspace: Workspace) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from context_mcp.base.hints import as_commands
 from context_mcp.cli.common import (
     Files,
     Json,
@@ -16,6 +17,7 @@ from context_mcp.cli.common import (
     opened,
     print_json,
     printable,
+    shell_caller,
     task_and_files,
 )
 from context_mcp.core.delivery.reply import Reply
@@ -40,7 +42,7 @@ def route(
     """Find the experts and sections for a task."""
     task, files = task_and_files("route", words, files)
     with opened(root) as workspace:
-        operations = ReadOperations(workspace, workspace.local_caller("cli", conversation))
+        operations = ReadOperations(workspace, shell_caller(workspace, conversation))
         files = from_here(workspace.locations.root, files)
         print_reply(operations.route(task, files, within, budget, explain=explain), as_json)
 
@@ -62,19 +64,26 @@ def page(
     section: Annotated[
         str, typer.Argument(metavar="SECTION", help="An id, a path, path:10-40, a unique heading or a Next value.")
     ],
+    further: Annotated[
+        list[str] | None, typer.Argument(metavar="[SECTION]...", help="Further sections, which share the budget.")
+    ] = None,
+    more: Annotated[
+        list[str] | None, typer.Option("--more", metavar="SECTION", help="A further section. May be repeated.")
+    ] = None,
     again: Annotated[bool, typer.Option("--again", help="Resend what this conversation already has.")] = False,
     budget: Budget = None,
     conversation: Conversation = "",
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Print a section or a file, verbatim."""
-    _send(root, conversation, as_json, lambda operations: operations.page(section, budget, again))
+    """Print sections or files, verbatim."""
+    others = [*(further or []), *(more or [])]
+    _send(root, conversation, as_json, lambda operations: operations.page(section, budget, again, others))
 
 
 def _send(root: str | None, conversation: str, as_json: bool, ask: Callable[[ReadOperations], Reply]) -> None:
     with opened(root) as workspace:
-        print_reply(ask(ReadOperations(workspace, workspace.local_caller("cli", conversation))), as_json)
+        print_reply(ask(ReadOperations(workspace, shell_caller(workspace, conversation))), as_json)
 
 
 def print_reply(reply: Reply, as_json: bool) -> None:
@@ -82,7 +91,7 @@ def print_reply(reply: Reply, as_json: bool) -> None:
     if as_json:
         print_json({**reply.meta, "text": reply.text})
     if reply.error is not None:
-        print(printable(str(reply.error)), file=sys.stderr)
+        print(printable(as_commands(str(reply.error))), file=sys.stderr)
         raise typer.Exit(exit_code(reply.error))
     if not as_json:
         text = printable(reply.text) if sys.stdout.isatty() else reply.text  # A pipe gets it verbatim.

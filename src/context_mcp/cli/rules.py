@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from context_mcp.base.errors import ConfigError
-from context_mcp.cli.common import Json, Root, from_here, opened, printable
+from context_mcp.cli.common import Json, Root, from_here, opened, printable, shell_caller
 from context_mcp.cli.read import Budget, Conversation, print_reply
 from context_mcp.features.rules.api import unreadable_rules
 from context_mcp.repository import ToolOperations
@@ -27,6 +27,5 @@ def rules(
             for reason in unreadable_rules(workspace.live().listing()):
                 print(printable(f"warning: a rule is left out: {reason}"), file=sys.stderr)
         files = from_here(workspace.locations.root, files)
-        print_reply(
-            ToolOperations(workspace, workspace.local_caller("cli", conversation)).rules(files, budget), as_json
-        )
+        operations = ToolOperations(workspace, shell_caller(workspace, conversation))
+        print_reply(operations.rules(files, budget), as_json)

@@ -9,14 +9,17 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import unquote
 
 from context_mcp.base.errors import NotFoundError, RefusedError, UnreadableError, UsageError
 from context_mcp.base.files import digest, inside
+from context_mcp.base.hints import literal, page_call
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree.conventions import folders_above, name_of, natural_order
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.document import Document, section_id
+from context_mcp.tree.parsing.passages import open_frame
 from context_mcp.tree.parsing.sections import slug
 from context_mcp.tree.reading import read_document
 from context_mcp.tree.resolver import join
@@ -36,9 +39,24 @@ class Span:
     private: bool
     pause: int | None = None  # Where one part ends, if only that was asked for.
 
+    @property
+    def stop(self) -> int:
+        """Where the text that was asked for ends. Later pages go on to `end`."""
+        return self.pause or self.end
+
+    @cached_property
+    def frame(self) -> str:
+        """The header of the table, or the opening fence of the code block, that the span starts within; else ""."""
+        text = self.document.text
+        return "".join(f"{text[start:end]}\n" for start, end in open_frame(self.document.path, text, self.start))
+
+    @cached_property
+    def _check(self) -> str:
+        return _checksum(self.document)
+
     def cursor(self, start: int) -> str:
         """Return the `next` value that continues from `start`. Its checksum shows if the file is edited meanwhile."""
-        return f"{self.document.path}@{start}-{self.end}.{_checksum(self.document)}"
+        return f"{self.document.path}@{start}-{self.end}.{self._check}"
 
 
 def path_selector_pairs(argument: str) -> list[tuple[str, str]]:
@@ -110,7 +128,9 @@ def select(document: Document, selector: str, private: bool) -> Span:
     last = numbers[1] if len(numbers) > 1 else first
     if selector[0] == "@":
         if selector[-4:] != _checksum(document) or not first <= last <= size:
-            raise NotFoundError(f'{document.path} has changed since that page. Start again: page("{document.path}").')
+            raise NotFoundError(
+                f"{document.path} has changed since that page. Start again: {page_call(document.path)}."
+            )
         return Span(document, first, last, private)
     lines = document.text.split("\n")
     count = document.text.removesuffix("\n").count("\n") + 1
@@ -127,7 +147,7 @@ def _section_index(document: Document, anchor: str, private: bool) -> int:
         if spelling in anchors:
             return anchors.index(spelling)
     if private:  # Suggesting headings would reveal private text.
-        raise NotFoundError(f'{document.path} has no such section. page("{document.path}") serves it all.')
+        raise NotFoundError(f"{document.path} has no such section. {page_call(document.path)} serves it all.")
 
     near = difflib.get_close_matches(anchor.lower()[:200], anchors[:5000], 3, 0.5) or anchors[:3]
     offered = _join_some(section_id(document.path, suggestion) for suggestion in near)
@@ -152,7 +172,7 @@ def _raise_if_unserved(tree: Tree, argument: str, paths: list[str | None]) -> No
         if reason := listing.skipped.get(path):
             raise RefusedError(f"{path} is not served: {reason}.")
         if real in tree.by_folder and (argument.endswith("/") or "/" in real or not _by_heading(tree, argument)):
-            raise UsageError(f'{argument} is a folder. Use open_manifest("{real}").')
+            raise UsageError(f"{argument} is a folder. Use open_manifest({literal(real)}).")
         chain = [real, *folders_above(real)]
         if ("/" in real or "." in real) and not (
             listing.ignored.isdisjoint(chain) and listing.left_out.isdisjoint(chain)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from context_mcp.base.errors import ContextError, UsageError
+from context_mcp.core.delivery.arguments import MORE_SECTIONS
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.repository import ToolOperations
 from context_mcp.store.memories import KINDS
@@ -16,7 +17,7 @@ from context_mcp.tokens.counter import estimate
 
 _BUDGET = {"type": "integer", "description": "Most tokens to return"}
 _STRINGS = {"type": "array", "items": {"type": "string"}}
-_OVERVIEW_TOKENS = 110
+_OVERVIEW_TOKENS = 80  # With these, the instructions and schemas are still under 550 tokens.
 
 Tools = dict[str, dict[str, Any]]
 
@@ -44,10 +45,11 @@ READ_TOOLS: Tools = {
         },
     },
     "page": {
-        "description": "Read one section or file of the docs, verbatim.",
+        "description": "Read sections or files of the docs, verbatim.",
         "required": ["section"],
         "properties": {
             "section": {"type": "string", "description": "An id from route, a path, path:10-40, or a Next value"},
+            "more": {**_STRINGS, "description": f"Up to {MORE_SECTIONS} further sections, sharing the budget"},
             "budget": _BUDGET,
             "again": {"type": "boolean", "description": "Resend text that you no longer have"},
         },

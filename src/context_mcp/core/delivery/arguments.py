@@ -16,6 +16,7 @@ NAME_CHARACTERS = 4096  # The longest path that Linux takes.
 PROSE_CHARACTERS = 100_000
 LIST_ITEMS = 10_000
 LIST_CHARACTERS = 1_000_000
+MORE_SECTIONS = 20  # In the argument `more` of `page`.
 
 _PROSE = ("title", "requirement", "parts", "summary")
 
@@ -38,8 +39,9 @@ def over_limit(config: "Config", name: str, value: object) -> str:
     if isinstance(value, str) and len(value) > longest:
         return f"{name} is over the limit of {longest:,} characters. Pass a shorter one."
     if isinstance(value, list | tuple | set | frozenset):
-        if len(value) > LIST_ITEMS:
-            return f"{name} is over the limit of {LIST_ITEMS:,} items. Pass fewer at a time."
+        most_items = MORE_SECTIONS if name == "more" else LIST_ITEMS
+        if len(value) > most_items:
+            return f"{name} is over the limit of {most_items:,} items. Pass fewer at a time."
         lengths = [len(item) for item in value if isinstance(item, str)]
         if max(lengths, default=0) > longest:
             return f"An item of {name} is over the limit of {longest:,} characters. Pass a shorter one."

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from context_mcp.base.hints import literal, page_call
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.excerpt import excerpt
 from context_mcp.routing.browse import Item, OpenedManifest
@@ -59,7 +60,7 @@ def manifest_reply(opened: OpenedManifest, allowance: Allowance, read: Callable[
     if document:
         allowance = allowance.without(f"\n{routes}{listing}")
         found = excerpt(Span(document, 0, len(document.text), False), allowance)
-        manifest = found.rendered if found.pieces else allowance.clip(f'page("{document.path}")')
+        manifest = found.rendered if found.pieces else allowance.clip(allowance.hint(page_call(document.path)))
         keys = found.keys
         meta |= {"next": found.next, "sections": found.sections}
         if routes and found.pieces:  # Now it is known how much of the manifest's own table is shown.
@@ -114,7 +115,7 @@ def _routes(routes: list[Route], allowance: Allowance) -> str:
     def render(count: int) -> str:
         text = f"Routes, in {where}:\n{''.join(lines[:count])}"
         if count < len(rows):
-            text += f'- and {len(rows) - count:,} more: page("{rows[count][0].source}")\n'
+            text += allowance.hint(f"- and {len(rows) - count:,} more: {page_call(rows[count][0].source)}\n")
         return text
 
     text = render(allowance.most(len(lines), render))
@@ -142,8 +143,10 @@ def _listing(opened: OpenedManifest, allowance: Allowance, read: Callable[[str],
             title += f"; put {prefix} before each path"
         lines = [_line(item, cost, style, prefix) for item, cost in zip(shown, costs, strict=False)]
         if count < len(items):
-            within = f', within="{scope}"' if scope else ""
-            lines.append(f"- and {len(items) - count:,} more: raise budget, or use route(task{within})\n")
+            within = f", within={literal(scope)}" if scope else ""
+            lines.append(
+                allowance.hint(f"- and {len(items) - count:,} more: raise budget, or use route(task{within})\n")
+            )
         return f"{title}:\n{''.join(lines)}"
 
     if len(considered) == len(items):
@@ -154,7 +157,7 @@ def _listing(opened: OpenedManifest, allowance: Allowance, read: Callable[[str],
     barest = partial(render, _STYLES[-1])
     count = allowance.most(len(considered), barest)
     if not count:
-        return allowance.clip(f"{len(items)} entries: raise budget."), []
+        return allowance.clip(allowance.hint(f"{len(items)} entries: raise budget.")), []
     return barest(count), items[:count]
 
 

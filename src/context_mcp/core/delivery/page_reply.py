@@ -1,33 +1,85 @@
-"""Render a page: one header line, the source, and what was left out."""
+"""The reply of `page` for one span: a line that says where the text is from, the text, and what was left out.
 
-from bisect import bisect_right
-from typing import Any
+A page that starts inside a table or a code block first repeats the table's header or the block's opening fence.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from context_mcp.base.errors import UsageError
 from context_mcp.core.delivery.allowance import Allowance, Draft
-from context_mcp.core.delivery.excerpt import excerpt, lines_of
+from context_mcp.core.delivery.excerpt import Excerpt, excerpt, first_section, line_range
 from context_mcp.routing.locate import Span
 from context_mcp.tree.parsing.prose import shorten
 
+_LONGEST_HEADINGS = 200  # Characters.
+_SHORT_NAME_CHARACTERS = 16
+_FRAME_SHARE = 0.4  # A header that would take more of a page than this is not repeated.
+_LEAST_PAGE_TOKENS = 60  # What a page needs, apart from its cursor and the footer.
+
+
+class _Opening(NamedTuple):
+    """What stands above the text of a page."""
+
+    name: str
+    headings: str = ""
+    frame: str = ""  # The repeated header or fence.
+
+    def render(self, lines: str) -> str:
+        """Return the opening of a page that shows these lines."""
+        words = [f"{self.name}:{lines}", self.headings]
+        if self.frame:
+            is_fence = self.frame.lstrip(" \t>").startswith(("```", "~~~"))
+            words.append("(fence repeated)" if is_fence else "(header repeated)")
+        return " ".join(filter(None, words)) + "\n" + self.frame
+
 
 def page_reply(span: Span, allowance: Allowance, *, again: bool, expert: str = "") -> Draft:
-    document = span.document
-    first = document.sections[max(0, bisect_right(document.sections, span.start, key=lambda one: one.start) - 1)]
-    trail = shorten(" > ".join(first.trail), min(200, allowance.tokens // 3))
-    widest = document.sections[-1].last_line
-    for name, title in ((document.path, trail), (shorten(document.path.rpartition("/")[2], 16), "")):
-        name = name.removesuffix(":")  # `map:` brings its own.
-        found = excerpt(span, allowance.without(f"{name}:{widest}-{widest} {title}\n"), again=again)
-        if found.pieces:
-            break
-    else:
-        needed = allowance.budget - allowance.tokens + allowance.count(span.cursor(span.end)) + 60
-        raise UsageError(f"The budget has no room for text beside this file's long path; the minimum is {needed}.")
-    lines = f"{lines_of(span, found.pieces[0])[0]}-{lines_of(span, found.pieces[-1])[1]}"
-    header = f"{name}:{lines} {title}".rstrip() + "\n"
+    """Write the first page of a span.
+
+    Args:
+        span: The text that was asked for.
+        allowance: The space for the page.
+        again: Send the text even if the window already has it.
+        expert: The expert that the ledger counts the page towards.
+
+    Returns:
+        The page. `meta["source"]` gives the offsets of the span's own text within it. If the window has all of that
+        text, the page is a one-line reminder instead, and has no `source`.
+
+    Raises:
+        UsageError: If there is no space for any text.
+    """
+    opening, found = _fullest_page(span, allowance, again)
+    lines = line_range(span, found.pieces)
     meta: dict[str, Any] = {"next": found.next, "sections": found.sections}
     if found.repeated:
-        reminder = f"{name}:{lines} was already sent, and is unchanged. again=true resends it. {found.trailer}".rstrip()
-        return Draft(allowance.clip(reminder), meta, (), span.private, expert, "repeat")
-    meta["source"] = [len(header), len(header) + len(found.text)]
-    return Draft(header + found.rendered, meta, found.keys, span.private, expert)
+        remedy = allowance.hint("again=true resends it.")
+        reminder = f"{opening.name}:{lines} was already sent, and is unchanged. {remedy} {found.trailer}"
+        return Draft(allowance.clip(reminder.rstrip()), meta, (), span.private, expert, "repeat")
+    above = opening.render(lines)
+    meta["source"] = [len(above), len(above) + len(found.text)]
+    return Draft(above + found.rendered, meta, found.keys, span.private, expert)
+
+
+def _fullest_page(span: Span, allowance: Allowance, again: bool) -> tuple[_Opening, Excerpt]:
+    """Return the fullest opening that leaves space for some text, and that text."""
+    last_line = span.document.sections[-1].last_line
+    widest_lines = f"{last_line}-{last_line}"  # The real range is known only once the text is fitted.
+    for opening in _openings(span, allowance):
+        found = excerpt(span, allowance.without(opening.render(widest_lines)), again=again)
+        if found.pieces:
+            return opening, found
+    spent = allowance.budget - allowance.tokens
+    needed = spent + allowance.count(span.cursor(span.end)) + _LEAST_PAGE_TOKENS
+    raise UsageError(f"The budget has no room for text beside this file's long path; the minimum is {needed}.")
+
+
+def _openings(span: Span, allowance: Allowance) -> Iterator[_Opening]:
+    """Yield the possible openings of a page, from the fullest to the barest."""
+    name = span.document.path.removesuffix(":")  # The path `map:` already ends with a colon.
+    headings = shorten(" > ".join(first_section(span).trail), min(_LONGEST_HEADINGS, allowance.tokens // 3))
+    if span.frame and allowance.share(_FRAME_SHARE).fits(span.frame):
+        yield _Opening(name, headings, span.frame)
+    yield _Opening(name, headings)
+    yield _Opening(shorten(name.rpartition("/")[2], _SHORT_NAME_CHARACTERS))

@@ -12,6 +12,7 @@ from context_mcp.base.caller import Caller, Cancellation
 from context_mcp.base.errors import ContextError, RefusedError, StoreError, UsageError, logger
 from context_mcp.base.files import encodable
 from context_mcp.base.hidden_characters import without_hidden
+from context_mcp.base.hints import as_commands
 from context_mcp.base.redaction import redact
 from context_mcp.core.delivery import budgets
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, Size, size_for
@@ -236,6 +237,8 @@ class ReplySender:
         limits = self._limits(call, window)
         size = call.size or size_for(call.caller.client)
         allowance = Allowance(limits.budget, size, count, limits.budget, window.has if window else _never)
+        if call.caller.uses_commands:
+            allowance = allowance._replace(hint=as_commands)
         if call.footer:
             allowance = allowance.without(limits.widest_footer(count, store_note))
         error: ContextError | None = RefusedError(limits.refusal) if limits.refusal else None
@@ -329,6 +332,13 @@ def failing(error: ContextError) -> Compose:
     return compose
 
 
+def error_for(caller: Caller, error: ContextError) -> ContextError:
+    """Return an error as `caller` may see it. The store's errors name its database, which a remote caller may not."""
+    if caller.remote and isinstance(error, StoreError):
+        return StoreError("The store is unavailable. Try again shortly.")
+    return error
+
+
 def _is_budget(asked: object) -> TypeGuard[int]:
     return isinstance(asked, int) and not isinstance(asked, bool) and asked >= MINIMUM_TOKENS
 
@@ -343,13 +353,11 @@ def _draft(
         try:
             return compose(allowance), None
         except ContextError as failure:
-            error = failure
-            if call.caller.remote and isinstance(failure, StoreError):  # Its message names the database.
-                error = StoreError("The store is unavailable. Try again shortly.")
+            error = error_for(call.caller, failure)
     if call.push:  # The agent did not ask, so it is not told of the failure.
         return NOTHING, error
     outcome = "refused" if isinstance(error, RefusedError) else "error"
-    return Draft(allowance.clip(encodable(str(error))), {}, outcome=outcome), error
+    return Draft(allowance.clip(allowance.hint(encodable(str(error)))), {}, outcome=outcome), error
 
 
 def _record(connection: Connection, window: Window | None, call: Call, prepared: _Prepared) -> None:

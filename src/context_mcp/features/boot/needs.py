@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
+from context_mcp.base.hints import page_call
 from context_mcp.core.delivery.allowance import Allowance, Draft, Size
-from context_mcp.core.delivery.excerpt import Excerpt, excerpt, lines_of
+from context_mcp.core.delivery.excerpt import Excerpt, excerpt, line_range
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.requirements.check import missing_for
@@ -47,7 +48,7 @@ def with_needs(workspace: Workspace, caller: Caller, opened: OpenedManifest, man
     warnings = missing_for(workspace, caller, tree, document.path) + problems
 
     def compose(allowance: Allowance) -> Draft:
-        notes = _fit_lines(warnings, allowance.share(_NOTES_SHARE), "warnings")
+        notes = _fit_lines([allowance.hint(line) for line in warnings], allowance.share(_NOTES_SHARE), "warnings")
         allowance = allowance.without(notes)
         # Every need starts as a pointer. Those that fit whole then trade it for their text.
         pointers = {need.id: _pointer(need, allowance) for need in needs}
@@ -93,7 +94,7 @@ def _gather(tree: Tree, manifest: Document, caller: Caller) -> tuple[list[_Need]
     pending = [(manifest.path, name) for name in _need_names(manifest)]
     for position, (source, name) in enumerate(pending):
         if position == _MOST_NEEDS:
-            problems.append(f'Only {_MOST_NEEDS} needs are followed. For the rest: page("{source}")')
+            problems.append(f"Only {_MOST_NEEDS} needs are followed. For the rest: {page_call(source)}")
             break
         try:
             path, selector = _resolve(tree, source, name)
@@ -159,14 +160,12 @@ def _whole(need: _Need, allowance: Allowance, draft: Draft) -> Excerpt | None:
 
 def _block(need: _Need, found: Excerpt) -> str:
     """Return a need's text under a line that says where it is from."""
-    first, _ = lines_of(need.span, found.pieces[0])
-    _, last = lines_of(need.span, found.pieces[-1])
-    return f"\nNeeds {need.id}, lines {first}-{last}:\n{found.rendered}"
+    return f"\nNeeds {need.id}, lines {line_range(need.span, found.pieces)}:\n{found.rendered}"
 
 
 def _pointer(need: _Need, allowance: Allowance) -> str:
     """Return the line that stands for a need which is not shown."""
-    return f'Needs, not shown: page("{need.id}") ({allowance.count.cost(_text(need))})'
+    return allowance.hint(f"Needs, not shown: {page_call(need.id)} ({allowance.count.cost(_text(need))})")
 
 
 def _text(need: _Need) -> str:
@@ -179,7 +178,7 @@ def _fit_lines(lines: list[str], allowance: Allowance, what: str) -> str:
     def render(count: int) -> str:
         shown = lines[:count]
         if count < len(lines):
-            shown.append(f"{len(lines) - count} more {what}: raise budget.")
+            shown.append(allowance.hint(f"{len(lines) - count} more {what}: raise budget."))
         return "".join(f"{line}\n" for line in shown)
 
     return render(allowance.most(len(lines), render))

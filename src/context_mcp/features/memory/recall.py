@@ -9,6 +9,7 @@ from typing import Any
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import NotFoundError, StoreError
+from context_mcp.base.hints import page_call
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
@@ -70,7 +71,8 @@ def with_memories(found: Sequence[Memory], allowance: Allowance, routes: Compose
             break
     else:
         most = 1
-        text = f'Remembered: page("memory:{found[0].id}"){_more(len(found) - 1, allowance)}\n'
+        call = page_call(f"memory:{found[0].id}")
+        text = allowance.hint(f"Remembered: {call}{_more(len(found) - 1, allowance)}\n")
     shown = found[:most]
     draft = routes(allowance.without(text))
     return draft._replace(
@@ -121,16 +123,17 @@ def memory_page(workspace: Workspace, caller: Caller, name: str) -> Compose:
     def next_after(length: int) -> str | None:
         return f"memory:{memory.id}@{start + length}" if length < len(rest) else None
 
-    def text(length: int) -> str:
+    def text(length: int, allowance: Allowance) -> str:
         following = next_after(length)
-        return f"{header}{quoted(rest[:length])}\n" + (f'Next: page("{following}")\n' if following else "")
+        trailer = allowance.hint(f"Next: {page_call(following)}\n") if following else ""
+        return f"{header}{quoted(rest[:length])}\n{trailer}"
 
     def compose(allowance: Allowance) -> Draft:
-        length = max(1, allowance.most(len(rest), text))
+        length = max(1, allowance.most(len(rest), lambda length: text(length, allowance)))
         if length < len(rest):  # End after a whole word, if there is a space in the second half.
             length = rest.rfind(" ", length // 2, length) + 1 or length
         meta = {"next": next_after(length), "memories": [_described(memory)]}
-        return Draft(text(length), meta, private=not memory.shared)
+        return Draft(text(length, allowance), meta, private=not memory.shared)
 
     return compose
 
