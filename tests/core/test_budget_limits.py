@@ -119,7 +119,7 @@ def test_a_section_is_sent_once_a_window_unless_it_changes_or_is_asked_for_again
 
 def test_text_that_route_sent_is_not_sent_again(harbour):
     api = Repository(harbour.root, conversation="chat")
-    assert "## Partial refunds" in api.route("card fee on a partial refund", budget=3000).text
+    assert "keeps the original card fee" in api.route("card fee on a partial refund", budget=3000).text
     assert "already sent" in api.page(f"{REFUNDS}#partial-refunds").text
 
 

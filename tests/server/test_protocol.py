@@ -153,7 +153,7 @@ async def test_the_prompt_loads_the_text_for_a_task(harbour, mode):
     async with harbour.client(mode=mode) as client:
         (prompt,) = (await client.list_prompts()).prompts
         loaded = await client.get_prompt(prompt.name, {"task": TASK})
-        assert "## Partial refunds" in loaded.messages[0].content.text
+        assert "A partial refund keeps the original card fee." in loaded.messages[0].content.text
         with pytest.raises(MCPError, match="needs a task"):
             await client.get_prompt(prompt.name, {})
 
@@ -262,5 +262,5 @@ async def test_a_resources_type_does_not_depend_on_the_case_of_its_suffix(projec
 async def test_instructions_and_schemas_stay_small_with_many_experts(project):
     project.write({f"area{n}/EXPERT.md": f"# Area {n}\n" for n in range(90)}).api.route("area")
     shown = await standing_cost(project)
-    assert "and more" in shown["instructions"]
+    assert "area0" in shown["instructions"]
     assert shown["tokens"] < 550

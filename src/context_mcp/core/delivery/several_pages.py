@@ -112,7 +112,7 @@ class SeveralPages:
     def _first_to_leave_out(self, pages: list[_Page], allowance: Allowance) -> _Page:
         """Return the longest page, or the last of those that are too long for any share. The first is kept longest."""
         others = [page for page in pages if page is not self._pages[0]] or pages
-        return max(reversed(others), key=lambda page: min(page.characters, 2 * allowance.tokens))
+        return max(others[::-1], key=lambda page: min(page.characters, 2 * allowance.tokens))
 
     def _notes(self, left_out: list[_Page], allowance: Allowance) -> str:
         """Return a line for each failure and each page left out, as far as they fit, and a count of the rest."""
