@@ -198,3 +198,20 @@ def test_the_prompt_hook_does_not_load_the_code_that_quotes():
     names = {name.rpartition(".")[2] for name in loaded}
     assert "answer" in names
     assert names.isdisjoint({"passages", "passage_ranking", "quotations", "secret_rules"})
+
+
+def test_a_term_in_bold_comes_with_its_definition(project):
+    filler = "\n\n".join(
+        f"Paragraph {number} is about the weather, and goes on at some length." for number in range(40)
+    )
+    project.write({"a.md": f"# Strategies\n\n{filler}\n\n**Huddle**\n\nAll bundles share one node.\n\n{filler}\n"})
+    assert "All bundles share one node." in project.api.route("huddle").text
+
+
+def test_a_paragraph_that_several_sections_repeat_is_quoted_once(project):
+    def section(name):
+        details = "\n\n".join(f"Detail {number} of {name} concerns {name}{number} alone." for number in range(30))
+        return f"## {name}\n\nThis type cannot be printed.\n\n{details}\n\n"
+
+    project.write({"a.md": "# Reference\n\n" + "".join(map(section, ("alpha", "beta", "gamma")))})
+    assert project.api.route("which type cannot be printed").text.count("This type cannot be printed.") == 1

@@ -73,7 +73,7 @@ def _let_download_finish(workspace: Workspace) -> None:
 
 
 class _IndexingBar:
-    """A progress bar that appears on stderr once indexing has taken a while."""
+    """A progress bar that appears on a terminal once indexing has taken a while."""
 
     def __init__(self) -> None:
         self._started = 0.0
@@ -82,7 +82,7 @@ class _IndexingBar:
     def advance(self, done: int, total: int) -> None:
         if done == 1:
             self._started = time.monotonic()
-        if self._bar is None and time.monotonic() - self._started > _QUIET_SECONDS:
+        if self._bar is None and sys.stderr.isatty() and time.monotonic() - self._started > _QUIET_SECONDS:
             # Imported here, since most commands never show the bar.
             from rich.console import Console
             from rich.progress import MofNCompleteColumn, Progress

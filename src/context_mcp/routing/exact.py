@@ -72,9 +72,8 @@ def _strings_in(task: str) -> list[str]:
     tokens = [token for token in _TOKEN.findall(task) if len(token) <= 100 and token.lower() not in _NOT_NAMES]
     clauses = (clause.strip(" .?!") for clause in (task, *_CLAUSE_END.split(task)))
     phrases = [clause for clause in clauses if len(clause.split()) >= _LEAST_PHRASE_WORDS and "\n" not in clause]
-    # A single plain word is matched by the word index already.
     strings = (text.strip() for text in (*quoted, *phrases[:1], *tokens, *phrases[1:]))
-    return list(dict.fromkeys(text for text in strings if 1 < len(text) <= _LONGEST_STRING and not text.isalpha()))
+    return list(dict.fromkeys(text for text in strings if 1 < len(text) <= _LONGEST_STRING))
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -10,7 +10,7 @@ from context_mcp.routing.answer import Answer, FoundSection
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.parsing.passages import Passage, passages_in
 
-_SECTION_POWER = 3  # A section with 80% of the best score gives its passages half the weight.
+_SECTION_POWER = 2.5  # A section with three quarters of the best score gives its passages half the weight.
 _BASE = 0.25  # What any passage is worth, where the best match of all is worth 1.
 _OPENING = 0.3  # A section's first passage usually says what the rest is about.
 _NEIGHBOUR = 0.2  # The share of a match that the passages on either side get.
@@ -49,8 +49,20 @@ def rank_passages(answer: Answer, sections: Sequence[FoundSection]) -> list[Rank
         for worth, passage, (_, coverage) in zip(worths, own, own_matches, strict=True):
             ranked.append(RankedPassage(weight * worth, section, passage, coverage))
     ranked.sort(key=lambda found: -found.worth)
+    ranked = _without_repeats(ranked)
     best_worth = ranked[0].worth if ranked else 0.0
     return [found._replace(worth=found.worth / (best_worth or 1.0)) for found in ranked]
+
+
+def _without_repeats(ranked: list[RankedPassage]) -> list[RankedPassage]:
+    """Give no worth to a paragraph that a better section has word for word, as reference pages do."""
+    first_in: dict[str, str] = {}
+    kept = []
+    for found in ranked:
+        text = found.section.file_text[found.passage.range.start : found.passage.range.end]
+        is_repeat = found.passage.kind == "prose" and first_in.setdefault(text, found.section.id) != found.section.id
+        kept.append(found._replace(worth=0.0) if is_repeat else found)
+    return sorted(kept, key=lambda found: -found.worth)
 
 
 def plainly_answers(answer: Answer, best: RankedPassage) -> bool:
@@ -61,7 +73,7 @@ def plainly_answers(answer: Answer, best: RankedPassage) -> bool:
 
 
 def first_match(answer: Answer, found: RankedPassage) -> int:
-    """Return the offset in the file of the task's most telling word in a passage; failing that, the passage's start."""
+    """Return the offset in the file of the task's most valuable word in a passage; failing that, the passage's start."""
     query, section = answer.query, found.section
     best_value, offset = 0.0, found.passage.range.start
     for word in re.compile(r"\w{1,30}").finditer(section.file_text, *found.passage.range):
@@ -108,7 +120,7 @@ def _match(answer: Answer, section: FoundSection, passage: Passage) -> tuple[flo
 def _worths(section: FoundSection, passages: list[Passage], matches: list[float]) -> list[float]:
     """Return what each of one section's passages is worth, from its match, its place and its length."""
     worths: list[float] = []
-    follows_colon = False
+    follows_colon = follows_term = False
     for place, passage in enumerate(passages):
         text = section.file_text[passage.range.start : passage.range.end]
         is_prose = passage.kind == "prose"
@@ -121,10 +133,12 @@ def _worths(section: FoundSection, passages: list[Passage], matches: list[float]
         if passage.kind == "code":
             worth *= _CODE
         worth /= (len(text.encode("utf-8", "replace")) / 4 + 30) ** _LENGTH_POWER
-        if follows_colon and passage.kind == "code":
+        if follows_term or (follows_colon and passage.kind == "code"):
             worth = max(worth, _CONTINUATION * worths[-1])
         worths.append(worth)
         follows_colon = text.rstrip().endswith((":", "："))
+        # A few words in bold, on their own, are a term that the next paragraph defines.
+        follows_term = is_prose and len(text) <= _LONGEST_LABEL and text.startswith("**") and text.endswith("**")
     for place, (passage, following) in enumerate(pairwise(passages)):
         # "Steps:" says nothing alone, and comes with whatever it introduces.
         text = section.file_text[passage.range.start : passage.range.end]

@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 from context_mcp.core.delivery.allowance import Allowance, sent_key
 from context_mcp.routing.answer import Answer, FoundSection
 from context_mcp.routing.passage_ranking import RankedPassage, first_match, plainly_answers
+from context_mcp.routing.selection import MOST_SECTIONS
 from context_mcp.tree.parsing.ranges import Range
 from context_mcp.tree.secret_values import show_masks
 
 # A passage is shown only if it is worth this share of the best one. So the budget is a ceiling, and no target.
 _LEAST_WORTH = 0.2
-_LEAST_WORTH_AT_END = 0.7
+_LEAST_WORTH_AT_END = 0.75
 _LEAST_WORTH_AFTER_PLAIN_ANSWER = 0.7
 _USUAL_BUDGET = 600  # A caller that asks for more wants more, so those shares fall as the budget rises above this.
 _SMALL_REST_TOKENS = 25  # If no more of a section than this is left out, it is shown whole.
 _SMALL_BEST_TOKENS = 110  # The same for the best section.
+_SMALL_SECTION_TOKENS = 55  # The same for a section whose score is at least this share of the best:
+_CLOSE_SCORE = 0.7
 _SHORTEST_PART = 12  # Characters.
 _MOST_NAME_BYTES = 400  # What a section's own lines may hold besides its id.
 _MOST_MISSES = 8  # Passages in a row that do not fit, after which no more are tried.
@@ -79,6 +82,10 @@ def quote(
     packer.complete(first, _SMALL_BEST_TOKENS)
 
     is_answered = plainly_answers(answer, ranked[0])
+    if not is_answered:  # A short section that is only named would cost a call, to learn a line or two.
+        for section in others[: MOST_SECTIONS - 1]:
+            if section.score >= _CLOSE_SCORE * first.score:
+                packer.show_whole(section, _SMALL_SECTION_TOKENS)
     misses = 0
     for found in ranked:
         if found.worth < _least_worth(packer.left, is_answered) or misses == _MOST_MISSES:
@@ -129,8 +136,13 @@ class _Packer:
 
     def complete(self, section: FoundSection, most_tokens: int) -> None:
         """Show the rest of a section that is already quoted, if that takes no more than `most_tokens`."""
-        shown = self.quotations.get(section.id)
-        if shown and section.body.end - section.body.start < len(shown.text) + 10 * most_tokens:
+        if section.id in self.quotations:
+            self.show_whole(section, most_tokens)
+
+    def show_whole(self, section: FoundSection, most_tokens: int) -> None:
+        """Show all of a section, if that adds no more than `most_tokens`."""
+        shown = self.quotations.get(section.id) or Quotation(section)
+        if section.body.end - section.body.start < len(shown.text) + 10 * most_tokens:
             self._extend(section, [section.body], most_tokens)
 
     def _extend(self, section: FoundSection, ranges: Iterable[Range], most_tokens: int | None = None) -> bool:
