@@ -7,8 +7,10 @@ import sys
 import pytest
 from support import COMMAND
 
+ONLY_FOR_RARE_JOBS = {"traceback", "logging", "shutil", "tempfile", "difflib"}
 NEVER = {"pydantic", "mcp", "watchfiles", "tiktoken", "typer", "rich"}
 NOT_ON_TOOL_EVENTS = NEVER | {"tantivy", "markdown_it", "yaml", "docutils", "tomlkit"}
+OFF_BY_DEFAULT = {"hooks.remote", "features.actions", "features.nudges", "features.briefs"}
 RULE = "---\nglobs: src/**/*.py\n---\n# Money\n\nKeep amounts in cents.\n"
 TOOLS = {
     "Read": {"file_path": "README.md"},
@@ -29,6 +31,7 @@ def answered(project, session, **event):
     assert "context-mcp hook:" not in done.stderr  # A hook that fails early imports little.
     modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "context_mcp.hooks.dispatch" in modules
+    assert modules & {f"context_mcp.{name}" for name in OFF_BY_DEFAULT} == set()
     return done.stdout, {module.partition(".")[0] for module in modules}
 
 
@@ -46,12 +49,13 @@ def governed(harbour):
 def test_no_tool_event_imports_a_heavy_library(governed, name):
     for tool, arguments in TOOLS.items():
         printed, imported = answered(governed, tool, hook_event_name=name, tool_name=tool, tool_input=arguments)
-        assert imported & NOT_ON_TOOL_EVENTS == set(), tool
+        assert imported & (NOT_ON_TOOL_EVENTS | ONLY_FOR_RARE_JOBS) == set(), tool
         if name == "PostToolUse" and tool == "Edit":
             assert "Keep amounts in cents" in printed
 
 
 def test_a_prompt_imports_the_index_but_not_pydantic(governed):
+    answered(governed, "indexing", hook_event_name="UserPromptSubmit", prompt="refund")
     _, imported = answered(governed, "one", hook_event_name="UserPromptSubmit", prompt="partial refund card fee")
     assert "tantivy" in imported
-    assert imported & NEVER == set()
+    assert imported & (NEVER | ONLY_FOR_RARE_JOBS) == set()

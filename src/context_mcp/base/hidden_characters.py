@@ -2,7 +2,7 @@
 
 import re
 
-_HIDDEN = re.compile(
+_HIDDEN = (
     "[\x00-\x08\x0b-\x1f\x7f-\x9f"  # Control characters, but for the tab and the line feed.
     "\u00ad\u034f\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\u3164\ufeff\uffa0\ufff9-\ufffb"
     "\U000e0000-\U000e0fff]"  # Tag characters, which spell ASCII invisibly, and further variation selectors.
@@ -14,11 +14,11 @@ _HIDDEN = re.compile(
 
 def without_hidden(text: str) -> str:
     """Return `text` without control and invisible characters. Tabs and line feeds stay."""
-    return text if text.isascii() and text.isprintable() else _HIDDEN.sub("", text)
+    return text if text.isascii() and text.isprintable() else re.sub(_HIDDEN, "", text)
 
 
 def one_line(text: str) -> str:
     """Return `text` as one line of visible characters, with single spaces between its words."""
     if not text.isprintable() or not text.isascii():
-        text = _HIDDEN.sub("", " ".join(text.split()))
+        text = re.sub(_HIDDEN, "", " ".join(text.split()))
     return " ".join(text.split())

@@ -1,20 +1,27 @@
-"""Find the answer to a task, or the text of a section, without sending or recording anything."""
+"""Find the answer to a task, or the text of a section, without sending or recording anything.
+
+A prompt's hook names no file or section, so `locate` and `browse` are imported only where they are used.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import RefusedError, UsageError
 from context_mcp.base.files import encodable
 from context_mcp.core.delivery.arguments import NAME_CHARACTERS, check_arguments
 from context_mcp.core.workspace import Workspace
-from context_mcp.routing import locate
 from context_mcp.routing.answer import Answer, answer
-from context_mcp.routing.browse import find_place
 from context_mcp.routing.ranking import RankingRequest, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
+
+if TYPE_CHECKING:
+    from context_mcp.routing.locate import Span
 
 
 def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), within: str = "") -> Answer:
@@ -25,7 +32,7 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
     workspace.reload_config()  # Hooks and briefs enter here directly, so these checks cannot be left to an operation.
     check_arguments(workspace.config, caller, {"task": task, "files": files, "within": within})
     live = workspace.live_for(caller)
-    paths = [path for file in files if (path := locate.from_root(live.root, file))]
+    paths = _paths_from_root(live.root, files) if files else []
     text = encodable(task)
     private = caller.sees_private_files and not caller.unasked
 
@@ -39,12 +46,21 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
     return live.read(read)
 
 
+def _paths_from_root(root: str, files: Sequence[str]) -> list[str]:
+    """Return the path from `root` of each file that lies inside it."""
+    from context_mcp.routing import locate
+
+    return [path for file in files if (path := locate.from_root(root, file))]
+
+
 def _scope(tree: Tree, within: str) -> str:
     """Return the folder or document that the argument `within` names."""
+    from context_mcp.routing.browse import find_place
+
     return find_place(tree, checked_name("within", within)).scope
 
 
-def find_file_span(live: LiveTree, section: str, *, private: bool) -> locate.Span:
+def find_file_span(live: LiveTree, section: str, *, private: bool) -> Span:
     """Return the text of the tree that `section` names. `private` is whether a private file may be the answer."""
     span = _locate(live, checked_name("section", section))
     if span.private and not private:
@@ -61,7 +77,9 @@ def checked_name(argument: str, value: str) -> str:
     return encodable(value).strip()
 
 
-def _locate(live: LiveTree, section: str) -> locate.Span:
+def _locate(live: LiveTree, section: str) -> Span:
+    from context_mcp.routing import locate
+
     if not section:
         raise UsageError("section is empty. Pass an id from route, a path, or path:10-40.")
     # A document that is named by its own path needs no index.

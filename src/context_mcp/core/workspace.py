@@ -4,7 +4,6 @@ Every hook imports this module, so the tree, the vocabulary and the embedder are
 """
 
 import os
-from importlib.util import find_spec
 from threading import RLock
 from typing import TYPE_CHECKING
 
@@ -155,6 +154,8 @@ class Workspace:
             return None
         with self._lock:
             if (model, live.root) not in self._embedders:
+                from importlib.util import find_spec
+
                 if not all(map(find_spec, ("numpy", "onnxruntime", "tokenizers", "huggingface_hub"))):
                     raise ConfigError(f"The model {model} needs the semantic extra: install context-mcp[semantic].")
                 from context_mcp.routing.semantic.embedder import Embedder

@@ -18,7 +18,14 @@ they would cost several times as much as the rest of the hook. A prompt may impo
 The exception is the first event after the configuration or a document has changed, which refills a cache.
 
 `dispatch` imports every handler, so this holds for the top of each handler's module. A handler that needs one of those
-libraries imports its feature inside the function, once it knows that there is work to do. Two modules of the standard
-library are late too, `logging` and `subprocess`, since together they would be a sixth of a hook's time. Every other
-import stands at the top of its file. tests/hooks/test_hook_imports.py checks the boundary.
+libraries imports its feature inside the function, once it knows that there is work to do.
+
+Three habits keep the rest cheap:
+
+- A feature that is idle until configured or used (actions, nudges, snippets, plans, `--url`) is imported only then.
+- A module that only a fault or a rare job needs, such as `traceback`, `logging`, `subprocess`, `shutil` or `tempfile`,
+  is imported in the function that uses it.
+- A regular expression that a hook seldom uses is a plain string, which `re` compiles at its first use.
+
+tests/hooks/test_hook_imports.py checks the imports.
 """

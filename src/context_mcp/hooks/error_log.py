@@ -6,7 +6,6 @@ Clients hide a successful hook's stderr, so both are kept in files beside the st
 import os
 import sys
 import time
-import traceback
 from contextlib import suppress
 
 from context_mcp.base.clients.events import ForeignEventError, UnknownEventError
@@ -24,6 +23,8 @@ _NOTICE_SECONDS = 7 * 24 * 3600
 
 def log_fault(error: BaseException, locations: Locations | None = None) -> None:
     """Write `error` to stderr and, given `locations`, to the repository's hook log."""
+    import traceback
+
     message = str(error) if isinstance(error, ContextError) else "".join(traceback.format_exception(error))
     message = redact(message[:_LONGEST_MESSAGE])
     with suppress(OSError, ValueError):

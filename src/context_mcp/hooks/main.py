@@ -12,7 +12,6 @@ from context_mcp.base.clients import CLIENTS
 from context_mcp.base.clients.events import ForeignEventError, UnknownEventError
 from context_mcp.base.errors import ContextError, UsageError
 from context_mcp.base.locations import Locations, find_root
-from context_mcp.hooks import remote
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.dispatch import answer
 from context_mcp.hooks.error_log import log_fault, record_ignored
@@ -72,6 +71,8 @@ def _answer_event(options: dict[str, str], payload: dict[str, object]) -> None:
     timer.start()
     if options["--url"]:
         try:
+            from context_mcp.hooks import remote
+
             remote.answer(hook, options["--url"])
         except ContextError as error:
             log_fault(error, locations)
@@ -83,6 +84,8 @@ def _answer_event(options: dict[str, str], payload: dict[str, object]) -> None:
 def _time_limit(kind: str, *, is_remote: bool) -> int:
     """Return the seconds that an event of this kind may take."""
     if is_remote:
+        from context_mcp.hooks import remote
+
         return remote.seconds_for(kind)
     return _PROMPT_SECONDS if kind == "prompt" else _OTHER_SECONDS
 

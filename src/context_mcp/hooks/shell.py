@@ -19,12 +19,10 @@ _LAUNCHER = (
 # Assignments and keywords, which may stand before a program's name.
 _PREFIX = r"(?s)\w+=.*|[{!]|if|then|elif|else|while|until|do"
 # One token outside double quotes, and one inside them. The name of the group that matched is the token's kind.
-_TOKEN = re.compile(
-    r"""(?sx) (?P<space>[ \t\r]+|\\\r?\n) | <<(?!<)-?[ \t]*['"\\]?(?P<heredoc>[\w.-]+)['"]?
+_TOKEN = r"""(?sx) (?P<space>[ \t\r]+|\\\r?\n) | <<(?!<)-?[ \t]*['"\\]?(?P<heredoc>[\w.-]+)['"]?
     | (?P<input><<<) | (?P<redirect>\d*(?:>>?|<)&?|&>>?) | (?P<inner>\$\(|[`(]) | (?P<end>[;&|\n)])
     | \$?'(?P<single>[^']*)'? | (?P<double>") | \\(?P<escaped>\W) | (?P<plain>[^\s;&|()<>`'"\\$]+|.)"""
-)
-_QUOTED = re.compile(r"""(?s)(?P<inner>\$\(|`)|(?P<double>")|\\(?P<escaped>["\\$`])|(?P<plain>[^"\\$`]+|.)""")
+_QUOTED = r"""(?s)(?P<inner>\$\(|`)|(?P<double>")|\\(?P<escaped>["\\$`])|(?P<plain>[^"\\$`]+|.)"""
 _WITH_VALUE = ("--root", "--summary", "--reason", "--conversation")
 _DEEPEST = 20  # Of nested shells and substitutions.
 _MOST_WORDS = 40  # How far into a command its program is looked for.
@@ -179,7 +177,7 @@ class _Scanner:
         return self._at
 
     def _next_token(self) -> re.Match[str] | None:
-        pattern = _QUOTED if self._is_quoted else _TOKEN
+        pattern = re.compile(_QUOTED if self._is_quoted else _TOKEN)
         token = pattern.match(self._text, self._at)
         if token:
             self._at = token.end()

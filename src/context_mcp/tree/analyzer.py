@@ -25,7 +25,7 @@ _ONLY_ENGLISH = frozenset({"the", "and", "with", "that", "this", "you", "your", 
 # Scripts written without spaces: Thai, Lao, kana, Han; and Hangul, whose words carry their particles.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uac00-\ud7af"
 _LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
-_WORD = re.compile(rf"([{UNSPACED}]+)|({_LETTER}+(?:[-_]+{_LETTER}+)*(?:\+\+|(?<=\b[cfCF])#)?)")
+_WORD = rf"([{UNSPACED}]+)|({_LETTER}+(?:[-_]+{_LETTER}+)*(?:\+\+|(?<=\b[cfCF])#)?)"
 _ASCII_WORD = re.compile(r"()([A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|(?<=\b[cfCF])#)?)")
 _JOINT = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
@@ -80,7 +80,7 @@ def analyse(text: str, language: str = ENGLISH, *, keep_stop_words: bool = False
 def words_in(text: str) -> list[tuple[str, str]]:
     """Return a pair for each word: (a run of unspaced script, "") or ("", a word or identifier)."""
     text = text.replace("\\_", "_")
-    return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(unicodedata.normalize("NFKC", text))
+    return _ASCII_WORD.findall(text) if text.isascii() else re.findall(_WORD, unicodedata.normalize("NFKC", text))
 
 
 def forms_of(word: str) -> list[str]:

@@ -25,16 +25,14 @@ NEVER_DOCUMENTS = frozenset(
 _USUALLY_OUTPUT = frozenset({"build", "dist", "out", "target", "vendor", "venv", "pods", "coverage"})
 _PROSE_FOLDERS = frozenset("docs doc documentation experts skills guides content handbook wiki rules commands".split())
 _CATALOGUES = frozenset({"skills", "experts"})
-_FIXTURES = re.compile(r"_*(?:(?:tests?[-_]?)?fixtures?|test[-_]?data|templates?|mocks|snapshots)_*")
-_ARCHIVES = re.compile(r"[._]*(?:archives?|archived|attic|deprecated|obsolete|old|legacy|superseded|backups?)")
-_CHANGELOGS = re.compile(r"(?:^|/)(?:\.changeset/|(?:change-?logs?|release[-_ ]?notes)\b|(?:changes|history|news)\.)")
-_BOILERPLATE = re.compile(r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt))?|\..*")
-_INDEXES = re.compile(r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+")
+_FIXTURES = r"_*(?:(?:tests?[-_]?)?fixtures?|test[-_]?data|templates?|mocks|snapshots)_*"
+_ARCHIVES = r"[._]*(?:archives?|archived|attic|deprecated|obsolete|old|legacy|superseded|backups?)"
+_CHANGELOGS = r"(?:^|/)(?:\.changeset/|(?:change-?logs?|release[-_ ]?notes)\b|(?:changes|history|news)\.)"
+_BOILERPLATE = r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt))?|\..*"
+_INDEXES = r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+"
 RULE_FOLDER = re.compile(rf"(?:^|/)({'|'.join(map(re.escape, clients.RULE_FOLDERS))})(?:/|$)", re.I)
-_SOURCE_CODE = re.compile(
-    r"\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$", re.I
-)
-_ROUTERS = re.compile(r"(?:\d+[-_ ])?_?(?:resolver|router|routing|routes|dispatch(?:er)?)\.\w+")
+_SOURCE_CODE = r"(?i)\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$"
+_ROUTERS = r"(?:\d+[-_ ])?_?(?:resolver|router|routing|routes|dispatch(?:er)?)\.\w+"
 
 
 def name_of(path: str) -> str:
@@ -74,7 +72,7 @@ def is_document(path: str) -> bool:
 
 def is_source_code(path: str) -> bool:
     """Return whether the file's suffix is that of a common programming language."""
-    return _SOURCE_CODE.search(path) is not None
+    return re.search(_SOURCE_CODE, path) is not None
 
 
 def is_manifest(path: str) -> bool:
@@ -84,7 +82,7 @@ def is_manifest(path: str) -> bool:
 
 def is_index(path: str) -> bool:
     """Return whether the file is named like a list of its folder, such as `INDEX.md` or `README.md`."""
-    return _INDEXES.fullmatch(name_of(path).lower()) is not None
+    return re.fullmatch(_INDEXES, name_of(path).lower()) is not None
 
 
 def is_strict_index(path: str) -> bool:
@@ -94,7 +92,7 @@ def is_strict_index(path: str) -> bool:
 
 def is_router(path: str) -> bool:
     """Return whether the file is an entry file, or is named like a routing table, such as `ROUTER.md`."""
-    return path.lower() in ENTRY_FILES or _ROUTERS.fullmatch(name_of(path).lower()) is not None
+    return path.lower() in ENTRY_FILES or re.fullmatch(_ROUTERS, name_of(path).lower()) is not None
 
 
 @lru_cache(maxsize=250_000)  # Asked of every path at each change to the tree.
@@ -140,15 +138,15 @@ def is_archived(path: str) -> bool:
 
 def is_changelog(path: str) -> bool:
     """Return whether a file is a changelog or a release note."""
-    return _CHANGELOGS.search(path.lower()) is not None
+    return re.search(_CHANGELOGS, path.lower()) is not None
 
 
 def is_boilerplate(path: str) -> bool:
     """Whether a file is of a kind that any package has, and that no index need list."""
-    return _BOILERPLATE.fullmatch(name_of(path).lower()) is not None
+    return re.fullmatch(_BOILERPLATE, name_of(path).lower()) is not None
 
 
-def _lies_under(kind: re.Pattern[str], path: str) -> bool:
+def _lies_under(kind: str, path: str) -> bool:
     """Return whether the name of any folder above `path` matches `kind`."""
     *folders, name = path.lower().split("/")
     if name in PACKAGED_MANIFESTS and len(folders) > 1 and folders[-2] in _CATALOGUES:
@@ -157,8 +155,8 @@ def _lies_under(kind: re.Pattern[str], path: str) -> bool:
 
 
 @lru_cache(maxsize=4096)  # Files come folder by folder.
-def _any_matches(kind: re.Pattern[str], folders: tuple[str, ...]) -> bool:
-    return any(map(kind.fullmatch, folders))
+def _any_matches(kind: str, folders: tuple[str, ...]) -> bool:
+    return any(re.fullmatch(kind, folder) for folder in folders)
 
 
 def copy_rank(path: str) -> tuple[bool, bool, bool, int, str]:

@@ -10,7 +10,7 @@ from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.resolver import Resolver, written
 
-_BINARY = re.compile(
+_BINARY = (
     r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|zip|gz|tgz|xz|tar|whl|jar|woff2?|ttf|otf|mp[34]|mov|wav|xlsx?|docx?|pptx?"
     r"|sqlite3?|db|parquet|onnx|bin|so|dll|exe|pyc|wasm|lock|map)$|(?:^|/)\.(?:git\w+|ds_store)$|-lock\.\w+$"
 )
@@ -45,7 +45,9 @@ def find(listing: Listing, guides: Iterable[tuple[str, list[Reference]]]) -> dic
     return {
         path: private
         for path, private in found.items()
-        if not (_BINARY.search(path) or is_secret_file(path) or path in listing.skipped or path in listing.documents)
+        if not (
+            re.search(_BINARY, path) or is_secret_file(path) or path in listing.skipped or path in listing.documents
+        )
     }
 
 

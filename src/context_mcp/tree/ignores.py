@@ -25,9 +25,9 @@ _SYSTEM_FILES = ("/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/et
 _MOST_FILES = 100  # Configuration files may include each other.
 _MOST_BYTES = 4_000_000
 _MOST_LINKS = 10
-_SECTION = re.compile(r'\s*\[([\w-]+)(?:[^\]"]|"(?:[^"\\]|\\.)*")*\]')
+_SECTION = r'\s*\[([\w-]+)(?:[^\]"]|"(?:[^"\\]|\\.)*")*\]'
 _SETTING = re.compile(r"\s*([\w-]+)\s*(?:=(.*))?")
-_VALUE_PART = re.compile(r'"((?:[^"\\]|\\.)*)"|((?:[^"\\#;]|\\.)+)|[#;].*')
+_VALUE_PART = r'"((?:[^"\\]|\\.)*)"|((?:[^"\\#;]|\\.)+)|[#;].*'
 
 
 class IgnoreRules(NamedTuple):
@@ -275,11 +275,11 @@ def _settings_in(file: str) -> Iterator[tuple[str, str]]:
     """Yield each `section.name`, in lower case and without any subsection, with its value."""
     section = ""
     for line in "\n".join(_read_lines(file)).replace("\\\n", "").split("\n"):
-        header = _SECTION.match(line)
+        header = re.match(_SECTION, line)
         if header:
             section = header[1]
         setting = _SETTING.match(line, header.end() if header else 0)
         if setting:
-            parts = _VALUE_PART.findall(setting[2] or "")
+            parts = re.findall(_VALUE_PART, setting[2] or "")
             value = "".join(quoted or bare for quoted, bare in parts).strip()
             yield f"{section}.{setting[1]}".lower(), re.sub(r"\\(.)", r"\1", value)

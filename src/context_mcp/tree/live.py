@@ -4,11 +4,9 @@ A sweep compares every file's fingerprint with the index. Without a watcher ever
 work: answers are right without one.
 """
 
-import logging
 import marshal
 import math
 import os
-import subprocess
 import sys
 import threading
 import time
@@ -138,6 +136,8 @@ class LiveTree:
                     continue
                 if is_last or rebuilds == _MOST_REBUILDS:
                     raise self._unusable(error) from error
+                import logging
+
                 logging.getLogger(__name__).info("Rebuilding the index after: %r", error)
                 self._rebuild(elsewhere=rebuilds > 0)
                 rebuilds += 1
@@ -182,6 +182,8 @@ class LiveTree:
             self._lock.release()
 
     def _unusable(self, error: BaseException) -> ContextError:
+        import logging
+
         logging.getLogger(__name__).info("The index cannot be used.", exc_info=error)
         return ContextError(
             f"The index cannot be used ({error}). If the disk is full, free some space. "
@@ -368,6 +370,8 @@ def _index_in_another_process(root: str, scope: Scope, folder: str, wait_seconds
 
     A thread would not do: a hook ends within seconds, and its threads end with it.
     """
+    import subprocess
+
     with suppress(OSError):  # The caller then does what it can by itself.
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "context_mcp.tree.indexer"],

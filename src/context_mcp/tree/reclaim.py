@@ -5,9 +5,7 @@ This runs once a day, in whichever process uses an index first. Other calls pay 
 
 import os
 import re
-import shutil
 import sqlite3
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -20,8 +18,8 @@ from context_mcp.tree.index.vector_file import DAY_SECONDS, drop_unused_vectors
 
 _UNUSED_DAYS = 30
 _SCRATCH_DAYS = 1
-_INDEX_NAME = re.compile(r"[A-Za-z0-9-]+-[0-9a-f]{16}")
-_RANDOM_SCRATCH_NAME = re.compile(rf"{SCRATCH_PREFIX}[a-z0-9_]{{8}}")
+_INDEX_NAME = r"[A-Za-z0-9-]+-[0-9a-f]{16}"
+_RANDOM_SCRATCH_NAME = rf"{SCRATCH_PREFIX}[a-z0-9_]{{8}}"
 
 
 _MARKER = "reclaimed"
@@ -43,16 +41,18 @@ def reclaim(cache: str, seconds: float) -> bool:
 def _jobs(cache: Path) -> Iterator[Callable[[], None]]:
     """Yield a function for each index, scratch folder and vector file, which deletes it if it is unused."""
     for folder in _children(cache / "index"):
-        if _INDEX_NAME.fullmatch(folder.name):
+        if re.fullmatch(_INDEX_NAME, folder.name):
             yield partial(_remove_if_root_is_gone, folder)
         elif folder.suffix == ".upkeep":  # The copy of a tree that a killed run left.
             yield partial(_remove_scratch, folder)
     if is_own_folder(scratch_cache()):
         for folder in _children(Path(scratch_cache(), "index")):
-            if _INDEX_NAME.fullmatch(folder.name):
+            if re.fullmatch(_INDEX_NAME, folder.name):
                 yield partial(_remove_if_root_is_gone, folder, _SCRATCH_DAYS)
+    import tempfile
+
     for folder in _children(Path(tempfile.gettempdir())):
-        if _RANDOM_SCRATCH_NAME.fullmatch(folder.name) and _holds_only_an_index(folder):
+        if re.fullmatch(_RANDOM_SCRATCH_NAME, folder.name) and _holds_only_an_index(folder):
             yield partial(_remove_scratch, folder)
     for file in _children(cache / "vectors"):
         if file.suffix == ".sqlite3":
@@ -72,6 +72,8 @@ def _remove_if_root_is_gone(folder: Path, most_idle_days: float = float("inf")) 
     with FileLock(f"{folder}.lock", timeout=0):
         if _is_open(folder / "catalog.sqlite3"):
             return
+        import shutil
+
         shutil.rmtree(folder)
     if is_gone:  # Otherwise another process may be about to take the lock.
         for suffix in (".lock", ".indexer.lock"):
@@ -80,6 +82,8 @@ def _remove_if_root_is_gone(folder: Path, most_idle_days: float = float("inf")) 
 
 def _remove_scratch(folder: Path) -> None:
     if _idle_days(folder, *folder.iterdir()) > _SCRATCH_DAYS and not any(map(_is_open, _catalogs(folder))):
+        import shutil
+
         shutil.rmtree(folder)
 
 

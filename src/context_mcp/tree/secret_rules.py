@@ -13,22 +13,22 @@ _SECRET_NAME = (
     r"|(?:api|access|secret|private|account|signing|encryption|master|licen[cs]e|app|client|auth|ssh)[_ -]?key)"
     r"(?:[_ -]?(?:hash|value|base|prod|live|\d{1,2}))?"
 )
-_ENDS_WITH_SECRET_NAME = re.compile(rf"{_SECRET_NAME}\s*$", re.I)
+_ENDS_WITH_SECRET_NAME = rf"(?i){_SECRET_NAME}\s*$"
 _SECRET_KEY = re.compile(rf"""{_SECRET_NAME}["']?[ \t]*(?:[:=]|>(?=[^<]*</))[ \t]*""", re.I)
 # Lists of environment variables give the name on one line and the value on the next.
-_SECRET_VARIABLE = re.compile(rf"""\b(?:name|key)["']?[ \t]*[:=][ \t]*["']?[\w.-]{{0,80}}{_SECRET_NAME}\b""", re.I)
+_SECRET_VARIABLE = rf"""(?i)\b(?:name|key)["']?[ \t]*[:=][ \t]*["']?[\w.-]{{0,80}}{_SECRET_NAME}\b"""
 _VALUE_KEY = re.compile(r"""\bvalue["']?[ \t]*[:=][ \t]*""", re.I)
 _VALUE = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|[^<]+(?=</)|.+""")
-_NO_SECRET = re.compile(r"""["']?(?:true|false|null|none|~|\$\{?\{? ?[\w.]+ ?\}?\}?)?["']?,?\s*""", re.I)
+_NO_SECRET = r"""(?i)["']?(?:true|false|null|none|~|\$\{?\{? ?[\w.]+ ?\}?\}?)?["']?,?\s*"""
 _OPENS_BLOCK = re.compile(r"""(?:[|>][+-]?|[\[{]|\"\"\"|''')?\s*""")
-_LONG_RUN = re.compile(r"[A-Za-z0-9+_=-]{24,}")
-_KIND_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z])")
+_LONG_RUN = r"[A-Za-z0-9+_=-]{24,}"
+_KIND_CHANGE = r"(?=[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z])"
 
 
 def mask(path: str, text: str) -> str:
     """Return a data file's text with `MASK` for each character of a secret value."""
     text = _mask_columns(text) if tables.is_table(path) else _mask_keyed_values(text)
-    return _LONG_RUN.sub(_mask_if_random, redact(text, _masked))
+    return re.sub(_LONG_RUN, _mask_if_random, redact(text, _masked))
 
 
 def _masked(secret: str) -> str:
@@ -40,7 +40,7 @@ def _mask_columns(text: str) -> str:
     table = tables.read_table(text)
     if table is None:
         return text
-    columns = [at for at, name in enumerate(table.header.cells) if _ENDS_WITH_SECRET_NAME.search(name[-80:])]
+    columns = [at for at, name in enumerate(table.header.cells) if re.search(_ENDS_WITH_SECRET_NAME, name[-80:])]
     lines = text.split("\n")
     read_to = table.header.last_line
     for row in tables.rows(text, table.delimiter):
@@ -48,7 +48,7 @@ def _mask_columns(text: str) -> str:
             continue
         read_to = row.last_line
         secrets = [row.cells[at] for at in columns if at < len(row.cells)]
-        if _ENDS_WITH_SECRET_NAME.search(row.cells[0][-80:]):  # A table of settings: a name, then its value.
+        if re.search(_ENDS_WITH_SECRET_NAME, row.cells[0][-80:]):  # A table of settings: a name, then its value.
             secrets += row.cells[1:2]
         if secrets:
             source = "\n".join(lines[row.first_line - 1 : row.last_line])
@@ -77,7 +77,7 @@ def _mask_keyed_values(text: str) -> str:
                 closing_quotes = ""
             lines.append(line[:indent] + _masked(line[indent:]))
             continue
-        names_secret = _SECRET_VARIABLE.search(line) is not None
+        names_secret = re.search(_SECRET_VARIABLE, line) is not None
         if names_secret or follows_secret_name:
             line, _ = _mask_after(_VALUE_KEY, line)
         follows_secret_name = names_secret
@@ -98,7 +98,7 @@ def _mask_after(key: re.Pattern[str], line: str) -> tuple[str, str | None]:
         if _OPENS_BLOCK.fullmatch(line, position):
             return "".join(kept) + line[position:], line[position:].strip()
         if value := _VALUE.match(line, position):
-            kept.append(value[0] if _NO_SECRET.fullmatch(value[0]) else _masked(value[0]))
+            kept.append(value[0] if re.fullmatch(_NO_SECRET, value[0]) else _masked(value[0]))
             position = value.end()
     return "".join(kept) + line[position:], None
 
@@ -107,5 +107,5 @@ def _mask_if_random(run: re.Match[str]) -> str:
     """Mask a run that looks like a random key: it switches between letter cases and digits more than names do."""
     text = run[0]
     is_uuid = len(text) == 36 and text.count("-") == 4
-    is_random = len(_KIND_CHANGE.findall(text)) * 4 >= len(text) and any(map(str.isdigit, text))
+    is_random = len(re.findall(_KIND_CHANGE, text)) * 4 >= len(text) and any(map(str.isdigit, text))
     return _masked(text) if is_random and not is_uuid else text

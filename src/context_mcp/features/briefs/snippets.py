@@ -24,7 +24,7 @@ _MENTIONS = (
     re.compile(r"(\S+)"),
     re.compile(r"([^\s`'\"“”‘’()\[\]<>,;|=]+)"),
 )
-_PLACE_IN_FILE = re.compile(r"(?:#|::|:\d).*")
+_PLACE_IN_FILE = r"(?:#|::|:\d).*"
 _LONGEST_PATH = 1000
 
 
@@ -167,6 +167,6 @@ class _BriefSubjects:
         for found in {found for pattern in _MENTIONS for found in pattern.findall(self._brief)}:
             if len(found) > _LONGEST_PATH or "://" in found or "\0" in found:
                 continue
-            word = _PLACE_IN_FILE.sub("", found).lstrip("(`'\"*@").rstrip(".,;:!?)`'\"*")
+            word = re.sub(_PLACE_IN_FILE, "", found).lstrip("(`'\"*@").rstrip(".,;:!?)`'\"*")
             if any(mark in word for mark in "/\\.") or os.path.isfile(os.path.join(self._root, word)):
                 yield word

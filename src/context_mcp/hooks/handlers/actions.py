@@ -1,12 +1,16 @@
 """Connect hook events to lifecycle actions. Each handler first asks the configuration whether it has work to do."""
 
+from __future__ import annotations
+
 import os
+from typing import TYPE_CHECKING
 
 from context_mcp.base.errors import ContextError
-from context_mcp.features.actions import events as actions
-from context_mcp.features.actions.events import ActionEvent, ActionRun, Note, compose_notes
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.error_log import log_fault
+
+if TYPE_CHECKING:
+    from context_mcp.features.actions.events import ActionEvent, ActionRun, Note
 
 
 def act(hook: HookContext) -> None:
@@ -15,6 +19,8 @@ def act(hook: HookContext) -> None:
     is_guarded = config.lifecycle.confine_edits and hook.event.action == "write"
     if not is_guarded and all(action.on != hook.event.kind for action in config.actions):
         return
+    from context_mcp.features.actions import events as actions
+
     event = _action_event(hook)
     faults: list[str] = []
     is_due = actions.due_actions(config, event, faults) or actions.edits_outside_root(
@@ -23,7 +29,7 @@ def act(hook: HookContext) -> None:
     if not is_due:
         _log(hook, faults)
         return
-    run = ActionRun(hook.workspace, hook.caller, event)
+    run = actions.ActionRun(hook.workspace, hook.caller, event)
     blocks = run.blocks()
     _answer(hook, run, blocks, [] if blocks else run.additions())
 
@@ -39,8 +45,9 @@ def end_turn(hook: HookContext) -> None:
         taken_back = plans.taken_back(hook)
     if taken_back or _follows_turns(hook):
         from context_mcp.features.actions import api  # Late, since tool events need none of it.
+        from context_mcp.features.actions import events as actions
 
-        run = ActionRun(hook.workspace, hook.caller, _action_event(hook))
+        run = actions.ActionRun(hook.workspace, hook.caller, _action_event(hook))
         _answer(hook, run, *api.end_turn(run, taken_back))
 
 
@@ -49,6 +56,8 @@ def begin_turn(hook: HookContext) -> None:
     event = hook.event
     goes_on = event.cause == "compact" or event.text.lstrip().startswith("<task-notification>")
     if event.session and not event.subagent and not goes_on and (hook.follows_steps or _follows_turns(hook)):
+        from context_mcp.features.actions import events as actions
+
         actions.begin_turn(hook.workspace, hook.caller)
 
 
@@ -57,6 +66,8 @@ def note_work(hook: HookContext) -> None:
     config, event = hook.config, hook.event
     if not (event.session and (config.lifecycle.finish_work or config.lifecycle.hand_off)):
         return
+
+    from context_mcp.features.actions import events as actions
 
     caller = hook.caller._replace(conversation=event.session)
     if event.action == "write":
@@ -81,6 +92,8 @@ def say_waiting(hook: HookContext) -> None:
         return
     may_wait = (not action.block and action.on not in hook.client.context_events for action in hook.config.actions)
     if event.session and hook.carries_context and any(may_wait):
+        from context_mcp.features.actions import events as actions
+
         _add(hook, actions.take_waiting(hook.workspace, hook.caller))
 
 
@@ -92,7 +105,9 @@ def _follows_turns(hook: HookContext) -> bool:
 
 def _action_event(hook: HookContext) -> ActionEvent:
     event = hook.event
-    return ActionEvent(
+    from context_mcp.features.actions import events as actions
+
+    return actions.ActionEvent(
         on=event.kind,
         root=hook.root,
         tool=event.tool,
@@ -107,9 +122,11 @@ def _action_event(hook: HookContext) -> ActionEvent:
 
 def _answer(hook: HookContext, run: ActionRun, blocks: list[Note], additions: list[Note]) -> None:
     """Log the run's faults, refuse the event if anything blocks it, and pass the additions on."""
+    from context_mcp.features.actions import events as actions
+
     _log(hook, run.faults)
     if blocks:
-        hook.refuse("actions", {"event": hook.event.kind}, hook.config.lifecycle.budget, compose_notes(blocks))
+        hook.refuse("actions", {"event": hook.event.kind}, hook.config.lifecycle.budget, actions.compose_notes(blocks))
     _add(hook, additions)
 
 
@@ -118,13 +135,17 @@ def _add(hook: HookContext, notes: list[Note]) -> None:
     if not notes:
         return
 
+    from context_mcp.features.actions import events as actions
+
     arguments = {"event": hook.event.kind}
     budget = hook.config.lifecycle.budget
     if hook.carries_context:
-        hook.push("actions", arguments, budget, compose_notes(notes))
+        hook.push("actions", arguments, budget, actions.compose_notes(notes))
     elif hook.event.kind == "before_compaction" and hook.client.name == "claude":
         # By now the window's allowance may be spent, and this text is not for the window.
-        hook.response.for_summariser += hook.deliver("actions", arguments, budget, compose_notes(notes), binding=True)
+        hook.response.for_summariser += hook.deliver(
+            "actions", arguments, budget, actions.compose_notes(notes), binding=True
+        )
     elif hook.event.session:
         actions.postpone(hook.workspace, hook.caller, notes)
 

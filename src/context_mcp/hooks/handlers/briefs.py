@@ -1,9 +1,15 @@
 """Before a subagent is dispatched, see that its brief carries the mandatory snippets."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from context_mcp.base.clients.payloads import text_at
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
-from context_mcp.features.briefs.events import RequiredSnippet, SnippetRegistry
 from context_mcp.hooks.context import HookContext
+
+if TYPE_CHECKING:
+    from context_mcp.features.briefs.events import RequiredSnippet
 
 _BRIEF_KEYS = ("prompt", "message", "objective", "request", "query")
 _TYPE_KEYS = ("subagent_type", "agent_type", "agent_name", "agentName")
@@ -17,6 +23,8 @@ def hold_to_snippets(hook: HookContext) -> None:
     event = hook.event
     if not (event.text.strip() and hook.config.snippets):  # With no brief in sight, no retry could pass.
         return
+
+    from context_mcp.features.briefs.events import SnippetRegistry
 
     agent_type = _agent_type(hook)
     registry = SnippetRegistry(hook.workspace, hook.caller, agent_type)

@@ -1,6 +1,5 @@
 """After a tool, remind the agent of one policy, if it is time."""
 
-from context_mcp.features.nudges.events import Activity, nudge
 from context_mcp.hooks.context import HookContext
 
 
@@ -9,6 +8,8 @@ def remind(hook: HookContext) -> None:
     event = hook.event
     if not (event.session and hook.carries_context and hook.config.nudges.facets):
         return
+    from context_mcp.features.nudges.events import Activity, nudge
+
     paths = []
     if any(facet.files for facet in hook.config.nudges.facets):
         paths = [path for path in map(hook.path_of, event.files) if path]

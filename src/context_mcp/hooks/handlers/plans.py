@@ -4,6 +4,8 @@
 conversation: which steps it takes, and whether its context overflows.
 """
 
+from __future__ import annotations
+
 import os
 import re
 import time
@@ -15,7 +17,6 @@ from context_mcp.base.errors import ContextError
 from context_mcp.base.redaction import redact
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.plans import events as plans
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.shell import our_runs
 from context_mcp.store import contexts
@@ -23,6 +24,7 @@ from context_mcp.store.database import Connection
 
 if TYPE_CHECKING:
     from context_mcp.features.actions.api import Note
+    from context_mcp.features.plans.events import StepCommand
 
 _FOR_A_PERSON = (["trust"], ["plan", "accept"], ["plan", "reopen"], ["plan", "drop"])
 _BUDGET_TOKENS = 300
@@ -65,6 +67,8 @@ def follow(hook: HookContext) -> None:
     if not event.session or hook.response.refusals or not is_wanted:
         return
 
+    from context_mcp.features.plans import events as plans
+
     with hook.store.transaction() as connection:
         _record_context(hook, connection)
         refusal = _attribute_steps(hook, connection, step_commands)
@@ -93,9 +97,11 @@ def _record_context(hook: HookContext, connection: Connection) -> None:
         contexts.add_overflow(connection, overflow)
 
 
-def _attribute_steps(hook: HookContext, connection: Connection, step_commands: list[plans.StepCommand]) -> str:
+def _attribute_steps(hook: HookContext, connection: Connection, step_commands: list[StepCommand]) -> str:
     """Bind the conversation to the steps that it takes. Return why its command may not run, or an empty string."""
     event = hook.event
+    from context_mcp.features.plans import events as plans
+
     if event.kind == "before_tool":
         return plans.announce(connection, event.conversation, step_commands)
     if event.kind in ("after_tool", "prompt", "turn_end", "end"):
@@ -107,15 +113,19 @@ def _attribute_steps(hook: HookContext, connection: Connection, step_commands: l
 
 def _tidy(hook: HookContext) -> None:
     """Clear up after the plan, even if nobody runs one of its commands again."""
+    from context_mcp.features.plans import events as plans
+
     if plans.may_need_tidying(hook.locations.state_dir):
         with suppress(ContextError):  # The bundle reports trouble with the store or the configuration.
             plans.tidy(hook.workspace)
 
 
-def _step_commands(event: Event) -> list[plans.StepCommand]:
+def _step_commands(event: Event) -> list[StepCommand]:
     """Return the commands in a shell event that would start or claim a step."""
     if event.action != "shell" or not event.may_concern_plan:
         return []
+    from context_mcp.features.plans import events as plans
+
     commands = []
     for arguments in our_runs(event.text):
         words = (word for word in arguments if not word.startswith("-"))
@@ -162,6 +172,8 @@ def _summary(hook: HookContext) -> str:
 
 def _warn(hook: HookContext, step: int, transcript: str, limit: float) -> None:
     """Warn the agent, once in a window, when its context nears the `limit` of tokens at which the step overflows."""
+    from context_mcp.features.plans import events as plans
+
     tokens = plans.current_tokens(transcript)
     if tokens < _WARNING_SHARE * limit:
         return
@@ -178,9 +190,10 @@ def _warn(hook: HookContext, step: int, transcript: str, limit: float) -> None:
     hook.push("plan", {"step": step}, _BUDGET_TOKENS, compose, binding=True)
 
 
-def taken_back(hook: HookContext) -> "list[Note]":
+def taken_back(hook: HookContext) -> list[Note]:
     """At the end of a turn, return a note for each step that the agent was told is done, but that overflowed."""
     from context_mcp.features.actions.api import Note
+    from context_mcp.features.plans import events as plans
 
     messages = plans.end_turn(hook.workspace, hook.event.conversation)
     return [Note("plan", message, "run `context-mcp plan show`") for message in messages]

@@ -1,11 +1,8 @@
 """One root's index on disk, shared by every process, and rebuilt when it is missing, corrupt or of another version."""
 
-import logging
 import math
 import os
-import shutil
 import stat
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -154,6 +151,8 @@ class Index:
         with self._guard:
             self._opened = self._view = None
             self._mapped.forget()
+            import shutil
+
             shutil.rmtree(self.folder, ignore_errors=True)
             os.makedirs(self.folder, mode=0o700, exist_ok=True)
             write_atomically(self._path(ROOT_FILE), os.fsencode(self._root))
@@ -195,6 +194,8 @@ class Index:
     def _move_to_scratch(self) -> None:
 
         folder = os.path.join(make_scratch_cache(), "index", f"root-{digest(ascii(self._root))[:16]}")
+        import logging
+
         logging.getLogger(__name__).warning("The index cannot be kept in %s, so it is kept in %s.", self.folder, folder)
         with self._guard:
             self.folder, self._is_scratch = folder, True
@@ -255,6 +256,8 @@ class MappedFiles:
 def scratch_cache() -> str:
     """Return this user's stand-in for the cache folder. It is the same each time, so that hooks share one index."""
     user = os.getuid() if hasattr(os, "getuid") else "user"
+    import tempfile
+
     return os.path.join(tempfile.gettempdir(), f"{SCRATCH_PREFIX}cache-{user}")
 
 
@@ -265,6 +268,8 @@ def make_scratch_cache() -> str:
         os.mkdir(folder, 0o700)
     except FileExistsError:
         if not is_own_folder(folder):
+            import tempfile
+
             return tempfile.mkdtemp(prefix=SCRATCH_PREFIX)
     return folder
 

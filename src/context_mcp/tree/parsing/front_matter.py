@@ -8,9 +8,9 @@ from context_mcp.base.hidden_characters import one_line, without_hidden
 
 Value = str | list[str]
 
-_BLOCK = re.compile(r"\A\s{0,20}?^(---+|\+\+\+)[ \t]*\n(.*?)^(?:\1|---+|\.\.\.)[ \t]*(?:\n|\Z)", re.M | re.S)
-_KEY = re.compile(r"""["']?([\w][\w .-]{0,60}?)["']?[ \t]*[:=][ \t]*(.*)""")
-_FLOW_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|((?:\{[^{}]*\}|[^,\s"'])(?:\{[^{}]*\}|[^,\n])*)""")
+_BLOCK = r"(?ms)\A\s{0,20}?^(---+|\+\+\+)[ \t]*\n(.*?)^(?:\1|---+|\.\.\.)[ \t]*(?:\n|\Z)"
+_KEY = r"""["']?([\w][\w .-]{0,60}?)["']?[ \t]*[:=][ \t]*(.*)"""
+_FLOW_ITEM = r""""([^"]*)"|'([^']*)'|((?:\{[^{}]*\}|[^,\s"'])(?:\{[^{}]*\}|[^,\n])*)"""
 _DEEPEST_NESTING = 200
 
 
@@ -44,7 +44,7 @@ class FrontMatter:
 
 def parse(text: str, max_bytes: int) -> FrontMatter:
     """Return the front matter at the start of `text`, which is empty if there is none. This never raises."""
-    block = _BLOCK.match(text)
+    block = re.match(_BLOCK, text)
     if block is None or not _has_keys(block[2]):
         return FrontMatter()
     first_line = text.count("\n", 0, block.start(2)) + 1
@@ -72,7 +72,7 @@ def _has_keys(block: str) -> bool:
     first = next((line for line in lines if not line.startswith("#")), None)
     if first is None:
         return not block.startswith("\n") or not lines
-    return _KEY.match(first) is not None or first.startswith(("{", "["))
+    return re.match(_KEY, first) is not None or first.startswith(("{", "["))
 
 
 def _load_yaml(block: str) -> Any:
@@ -145,7 +145,7 @@ def _by_line(block: str) -> dict[str, Value]:
     groups: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in block.split("\n"):
-        if key := _KEY.match(line):
+        if key := re.match(_KEY, line):
             lines = groups[key[1].lower()] = [key[2].strip()]
         elif line.strip() and not line.lstrip().startswith("#"):
             lines.append(line.strip())
@@ -157,7 +157,7 @@ def _loose_value(first: str, rest: list[str]) -> Value:
     if first.startswith("["):
         joined = "\n".join(re.sub(r"\s#\s.*", "", line) for line in (first, *rest)).strip()
         if joined.endswith("]"):
-            return ["".join(groups).strip() for groups in _FLOW_ITEM.findall(joined[1:-1])]
+            return ["".join(groups).strip() for groups in re.findall(_FLOW_ITEM, joined[1:-1])]
         first = first[1:]
     if not first and rest and all(line.startswith("-") for line in rest):
         return [_unquote(line[1:].strip()) for line in rest]

@@ -19,31 +19,30 @@ _MOST_COLUMNS = 8
 _JOINERS = " :—–-→,"
 _DOCUMENT_MENTION = re.compile(rf"\.(?i:{'|'.join(suffix[1:] for suffix in DOCUMENT_SUFFIXES)})\b")
 _ANY_MENTION = re.compile(r"[`|@/]|\w\.\w|\*\*|→|[-=]>")
-_ITEM = re.compile(r"([ \t>]*)(?:[-*+]|\d+[.)])[ \t]+")
-_ARROW = re.compile(r"→|⇒|⟶|➜|➔|(?<![<-])-{1,2}>|=>")
-_CELL_WALL = re.compile(r"(?<!\\)\|(?![^\[\]|]*+\]\])")
-_TABLE_RULE = re.compile(r"[ \t>|:]*-[-|: \t]*")
-_CODE_SPAN = re.compile(r"(?<!`)(`++)([^`]++)\1")
+_ITEM = r"([ \t>]*)(?:[-*+]|\d+[.)])[ \t]+"
+_ARROW = r"→|⇒|⟶|➜|➔|(?<![<-])-{1,2}>|=>"
+_CELL_WALL = r"(?<!\\)\|(?![^\[\]|]*+\]\])"
+_TABLE_RULE = r"[ \t>|:]*-[-|: \t]*"
+_CODE_SPAN = r"(?<!`)(`++)([^`]++)\1"
 _LINKED = re.compile(r"!?\[\[[^\[\]]*\]\]|!?\[(?:[^\[\]]|\[[^\[\]]*\])*\]\([^()]*\)|\w{2,10}://\S+|<[^<>]*>")
-_CODE_OR_LINKED = re.compile(f"(?<!`)(?P<code>`++)[^`]++(?P=code)|{_LINKED.pattern}")
-_IMPORT = re.compile(r"(?<![^\s(])@([\w.~/-]*[\w-]\.[A-Za-z]\w{0,8})(?![\w/(])")
-_PLAIN = re.compile(r"(?<![^\s(*|:,\"'])(?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,8}(?:#[\w-]+)?|[\w.-]+/)(?![\w/(<{-])")
-_PATH_LIKE = re.compile(r"[^\s=\"'|;,]*(?:/|\w\.[A-Za-z])[^\s=\"'|;,]*|[\w./-][\w &./'-]*\.(?:md|mdx|rst)(?:#\S+)?")
-_NAME = re.compile(r"\s*(\*\*|`)?([\w][\w.-]{1,60})(?(1)\1)\s*")
-_LEADING_NAME = re.compile(r"(?:\*\*|`)([\w][\w.-]{1,60}):?(?:\*\*|`)\s*[:—–-]?\s")
-_QUOTED = re.compile(r"[\"“「«]([^\"“”「」«»]{2,200})[\"”」»]")
-_ROUTING_COLUMN = re.compile(
-    r"\b(?:triggers?|when|tasks?|topics?|intents?|keywords?|if|needs?|requests?|questions?|situations?|signals?"
-    r"|scenarios?|domains?|experts?|routes?|working on|looking for|want)\b",
-    re.I,
+_CODE_OR_LINKED = f"(?<!`)(?P<code>`++)[^`]++(?P=code)|{_LINKED.pattern}"
+_IMPORT = r"(?<![^\s(])@([\w.~/-]*[\w-]\.[A-Za-z]\w{0,8})(?![\w/(])"
+_PLAIN = r"(?<![^\s(*|:,\"'])(?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,8}(?:#[\w-]+)?|[\w.-]+/)(?![\w/(<{-])"
+_PATH_LIKE = r"[^\s=\"'|;,]*(?:/|\w\.[A-Za-z])[^\s=\"'|;,]*|[\w./-][\w &./'-]*\.(?:md|mdx|rst)(?:#\S+)?"
+_NAME = r"\s*(\*\*|`)?([\w][\w.-]{1,60})(?(1)\1)\s*"
+_LEADING_NAME = r"(?:\*\*|`)([\w][\w.-]{1,60}):?(?:\*\*|`)\s*[:—–-]?\s"
+_QUOTED = r"[\"“「«]([^\"“”「」«»]{2,200})[\"”」»]"
+_ROUTING_COLUMN = (
+    r"(?i)\b(?:triggers?|when|tasks?|topics?|intents?|keywords?|if|needs?|requests?|questions?|situations?|signals?"
+    r"|scenarios?|domains?|experts?|routes?|working on|looking for|want)\b"
 )
 
 
 # For drawings in code blocks:
-_NODE = re.compile(r"[\[(\"]([\w./-]+\.[A-Za-z]\w{0,8})[\])\"]")
-_BRANCH = re.compile(r"((?:[\s│├└─┬┣┗━┃|`+\\]|-(?=[-\s]))*)(.*)")
-_COMMENT = re.compile(r"\s+(?:#|←|<-+|//|—|–|--?\s|→|\()\s*|\s{2,}(?=\S)")
-_DRAWN_NAME = re.compile(r"[\w.@+\[\]-][\w.@+\[\]/-]*")
+_NODE = r"[\[(\"]([\w./-]+\.[A-Za-z]\w{0,8})[\])\"]"
+_BRANCH = r"((?:[\s│├└─┬┣┗━┃|`+\\]|-(?=[-\s]))*)(.*)"
+_COMMENT = r"\s+(?:#|←|<-+|//|—|–|--?\s|→|\()\s*|\s{2,}(?=\S)"
+_DRAWN_NAME = r"[\w.@+\[\]-][\w.@+\[\]/-]*"
 
 
 class Reference(NamedTuple):
@@ -61,8 +60,8 @@ class Reference(NamedTuple):
 
 def phrases(about: str) -> list[str]:
     """Return the triggers in what a routing entry says: the phrases in quotes, and each clause outside them."""
-    clauses = re.split(r"[,;|、，]|\s/\s|\.\s", _QUOTED.sub(",", about))
-    found = (item.strip(" ?.:-—–()") for item in (*_QUOTED.findall(about), *clauses))
+    clauses = re.split(r"[,;|、，]|\s/\s|\.\s", re.sub(_QUOTED, ",", about))
+    found = (item.strip(" ?.:-—–()") for item in (*re.findall(_QUOTED, about), *clauses))
     return [phrase for phrase in found if re.search(r"\w", phrase)]
 
 
@@ -114,14 +113,14 @@ def _from_block(lines: list[str], first_line: int, language: str) -> Iterator[Re
     """Yield the references in a code block: a diagram's nodes, a drawn folder tree, and routes written with arrows."""
     if language == "mermaid":
         for number, line in enumerate(lines, first_line):
-            yield from (Reference(name, "diagram", number) for name in _NODE.findall(line))
+            yield from (Reference(name, "diagram", number) for name in re.findall(_NODE, line))
         return
     yield from _from_drawn_tree(lines, first_line)
     for number, line in enumerate(lines, first_line):
-        sides = _ARROW.split(line[:_LONGEST_LINE], maxsplit=1)
+        sides = re.split(_ARROW, line[:_LONGEST_LINE], maxsplit=1)
         if len(sides) == 2:
             need, destination = sides
-            for target in filter(_DOCUMENT_MENTION.search, _PLAIN.findall(destination)):
+            for target in filter(_DOCUMENT_MENTION.search, re.findall(_PLAIN, destination)):
                 yield Reference(target, "plain", number, entry="arrow", about=plain(need), routing=True)
 
 
@@ -144,7 +143,7 @@ class _Scanner:
         header = self._table_header(number) if "|" in line else ""
         if header:
             return self._row(line, number, header, found)
-        item = _ITEM.match(line)
+        item = re.match(_ITEM, line)
         text = self._continued(number, line[item.end() :]) if item else line
         if sides := _arrow_sides(text, found, is_item=item is not None):
             return self._arrow(number, *sides, found)
@@ -162,7 +161,7 @@ class _Scanner:
 
     def _item(self, number: int, indent: int, text: str, found: list[Reference]) -> list[Reference]:
         if not found and self._thorough:
-            name = _LEADING_NAME.match(text)
+            name = re.match(_LEADING_NAME, text)
             if name:
                 return [Reference(name[1], "name", number, entry="item", about=plain(text[name.end() :]), routing=True)]
         under = self._under(number, indent, found)
@@ -176,18 +175,18 @@ class _Scanner:
         line = _LINKED.sub(" ", line) if "`" not in line else _outside_links(line)
         if not self._thorough and not _DOCUMENT_MENTION.search(line):  # It was a link's target.
             return []
-        spans = [span.strip() for _, span in _CODE_SPAN.findall(line)]
-        found = [(span, "code") for span in spans if len(span) < 300 and _PATH_LIKE.fullmatch(span)]
-        line = _CODE_SPAN.sub(" ", line)
-        found += [(target, "import") for target in _IMPORT.findall(line)]
-        found += [(target, "plain") for target in _PLAIN.findall(line)]
+        spans = [span.strip() for _, span in re.findall(_CODE_SPAN, line)]
+        found = [(span, "code") for span in spans if len(span) < 300 and re.fullmatch(_PATH_LIKE, span)]
+        line = re.sub(_CODE_SPAN, " ", line)
+        found += [(target, "import") for target in re.findall(_IMPORT, line)]
+        found += [(target, "plain") for target in re.findall(_PLAIN, line)]
         wanted = (pair for pair in dict.fromkeys(found) if self._thorough or _DOCUMENT_MENTION.search(pair[0]))
         return [Reference(target, form, number) for target, form in wanted]
 
     def _table_header(self, number: int) -> str:
         """Return the header of the table that line `number` is a row of, or "" if it is in none."""
         for index in range(number - 2, 0, -1):
-            if "|" not in self._lines[index] or _TABLE_RULE.fullmatch(self._lines[index][:_LONGEST_LINE]):
+            if "|" not in self._lines[index] or re.fullmatch(_TABLE_RULE, self._lines[index][:_LONGEST_LINE]):
                 self._header = self._lines[index - 1][:_LONGEST_LINE] if "|" in self._lines[index] else ""
                 break
             if index + 1 == self._last_row:
@@ -199,8 +198,8 @@ class _Scanner:
 
     def _row(self, line: str, number: int, header: str, found: list[Reference]) -> list[Reference]:
         """Return a table row's references, each described by the row's other words."""
-        cells = [cell.strip() for cell in _CELL_WALL.split(line.strip(" \t>").strip("|"))]
-        routing = _ROUTING_COLUMN.search(header) is not None or _QUOTED.match(cells[0]) is not None
+        cells = [cell.strip() for cell in re.split(_CELL_WALL, line.strip(" \t>").strip("|"))]
+        routing = re.search(_ROUTING_COLUMN, header) is not None or re.match(_QUOTED, cells[0]) is not None
         if routing and not found:
             return self._named_in_row(cells, number)
         if not found:
@@ -224,13 +223,13 @@ class _Scanner:
 
     def _names(self, text: str, number: int) -> list[Reference]:
         """Return `text` as a reference to an expert, if it is a single name."""
-        name = _NAME.fullmatch(text) if self._thorough else None
+        name = re.fullmatch(_NAME, text) if self._thorough else None
         return [Reference(name[2], "name", number)] if name else []
 
     def _continued(self, number: int, text: str) -> str:
         """A list item's text with the lines that it wraps onto."""
         for line in self._lines[number : number + 3]:
-            if not line.startswith("  ") or not line.strip() or _ITEM.match(line):
+            if not line.startswith("  ") or not line.strip() or re.match(_ITEM, line):
                 break
             text += " " + line[:_LONGEST_LINE].strip()
         return text
@@ -250,12 +249,12 @@ class _Scanner:
 
 def _outside_links(line: str) -> str:
     """The line without its links. A code span keeps whatever it holds, such as `<area>/x.md`."""
-    return _CODE_OR_LINKED.sub(lambda match: match[0] if match["code"] else " ", line)
+    return re.sub(_CODE_OR_LINKED, lambda match: match[0] if match["code"] else " ", line)
 
 
 def _arrow_sides(text: str, found: list[Reference], *, is_item: bool) -> tuple[str, str] | None:
     """The need and the destination, if the line is a route and not prose that happens to hold an arrow."""
-    need, *rest = _ARROW.split(text)
+    need, *rest = re.split(_ARROW, text)
     if (
         not rest
         or not need.strip()
@@ -333,9 +332,11 @@ def _from_drawn_tree(lines: list[str], first_line: int) -> Iterator[Reference]:
 
 
 def _drawn_row(number: int, line: str) -> _DrawnRow:
-    branch = _BRANCH.match(line)
+    branch = re.match(_BRANCH, line)
     assert branch is not None  # Both groups may be empty.
-    text, *comment = _COMMENT.split(branch[2].rstrip(), maxsplit=1)
+    text, *comment = re.split(_COMMENT, branch[2].rstrip(), maxsplit=1)
     names = [name for name in re.split(r",\s*|\s+", text) if name and name not in ("...", "…")]
-    is_names = all(_DRAWN_NAME.fullmatch(name) and (len(names) == 1 or re.search(r"\w\.\w|/", name)) for name in names)
+    is_names = all(
+        re.fullmatch(_DRAWN_NAME, name) and (len(names) == 1 or re.search(r"\w\.\w|/", name)) for name in names
+    )
     return _DrawnRow(number, len(branch[1]), names if is_names else [], "".join(comment).strip("#←) "))
