@@ -8,16 +8,13 @@ import json
 import re
 
 _STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"'
-_HINT = re.compile(
-    rf"""(?<!\S)(?:
+_HINT = rf"""(?mx)(?<!\S)(?:
         (?P<tool>page|open_manifest|route)
         \( (?P<argument>section|task|{_STRING})? (?:,\ within=(?P<within>{_STRING}))? (?P<again>,\ again=true)? \)
         | (?P<option>budget=\d+|again=true|(?<=[Rr]aise\ )budget)
     )
     # A hint is in the last sentence of its line. What stands before that may repeat the caller's own words.
-    (?=(?P<rest>(?:,\ or\ use\ .*|[^"'`.\n]*\.?))$)""",
-    re.VERBOSE | re.MULTILINE,
-)
+    (?=(?P<rest>(?:,\ or\ use\ .*|[^"'`.\n]*\.?))$)"""
 _COMMANDS = {"page": "page", "open_manifest": "manifest", "route": "route"}
 
 
@@ -36,7 +33,7 @@ def as_commands(hint: str) -> str:
 
     A command is quoted for a POSIX shell. It stands between backticks unless it ends its line.
     """
-    return _HINT.sub(_command_or_option, hint)
+    return re.sub(_HINT, _command_or_option, hint)
 
 
 def _command_or_option(found: re.Match[str]) -> str:
