@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest
+from context_mcp.base.redaction import redact
 from context_mcp.config.tables import Budget
 from context_mcp.routing.exact import ExactString
 from context_mcp.routing.inbound_links import Trigger
@@ -166,4 +167,6 @@ def _not_in_any_document(ranking: Ranking) -> list[str]:
     """Return the first few of the task's names and distinctive words that no section holds."""
     absent = [string.text for string in ranking.exact_strings if string.is_absent and not string.is_phrase]
     words = [word for word in unknown_words(ranking.query) if not any(word in string for string in absent)]
-    return (absent + words)[:_MOST_UNKNOWN_WORDS]
+    # A piece of a secret would no longer be recognised, and would reach the ledger.
+    harmless = redact(ranking.query.task)
+    return [word for word in absent + words if word in harmless][:_MOST_UNKNOWN_WORDS]

@@ -116,7 +116,11 @@ def _locate(tree: Tree, string: ExactString, searcher: Searcher, texts: dict[str
     may_be_elsewhere = _ADDRESS.search(string.text) or (is_path and _names_public_file(tree, string.text))
     may_be_a_list = "/" in string.text and "." not in string.text  # Such as "read/write".
     is_searchable = is_searchable and not may_be_a_list
-    string.is_absent = is_searchable and is_all_read and not string.sections and not may_be_elsewhere
+    # A name whose words stand side by side is probably there in another spelling, such as `<name>@<remote>`.
+    is_spelt_otherwise = bool(visible) and string.text[0].isalpha()
+    string.is_absent = (
+        is_searchable and is_all_read and not is_spelt_otherwise and not string.sections and not may_be_elsewhere
+    )
     return len(string.sections) if is_all_read else len(visible)
 
 

@@ -73,7 +73,7 @@ def plainly_answers(answer: Answer, best: RankedPassage) -> bool:
 
 
 def first_match(answer: Answer, found: RankedPassage) -> int:
-    """Return the offset in the file of the task's most valuable word in a passage; failing that, the passage's start."""
+    """Return the offset in the file of the task's most valuable word in a passage, or else the passage's start."""
     query, section = answer.query, found.section
     best_value, offset = 0.0, found.passage.range.start
     for word in re.compile(r"\w{1,30}").finditer(section.file_text, *found.passage.range):
@@ -120,7 +120,7 @@ def _match(answer: Answer, section: FoundSection, passage: Passage) -> tuple[flo
 def _worths(section: FoundSection, passages: list[Passage], matches: list[float]) -> list[float]:
     """Return what each of one section's passages is worth, from its match, its place and its length."""
     worths: list[float] = []
-    follows_colon = follows_term = False
+    follows_colon = False
     for place, passage in enumerate(passages):
         text = section.file_text[passage.range.start : passage.range.end]
         is_prose = passage.kind == "prose"
@@ -133,16 +133,14 @@ def _worths(section: FoundSection, passages: list[Passage], matches: list[float]
         if passage.kind == "code":
             worth *= _CODE
         worth /= (len(text.encode("utf-8", "replace")) / 4 + 30) ** _LENGTH_POWER
-        if follows_term or (follows_colon and passage.kind == "code"):
+        if follows_colon and passage.kind == "code":
             worth = max(worth, _CONTINUATION * worths[-1])
         worths.append(worth)
         follows_colon = text.rstrip().endswith((":", "："))
-        # A few words in bold, on their own, are a term that the next paragraph defines.
-        follows_term = is_prose and len(text) <= _LONGEST_LABEL and text.startswith("**") and text.endswith("**")
     for place, (passage, following) in enumerate(pairwise(passages)):
-        # "Steps:" says nothing alone, and comes with whatever it introduces.
+        # "Steps:" or a term in bold says nothing alone, and comes with whatever it introduces.
         text = section.file_text[passage.range.start : passage.range.end]
-        is_label = len(text) <= _LONGEST_LABEL and text.rstrip("*_ ").endswith((":", "："))
+        is_label = len(text) <= _LONGEST_LABEL and text.rstrip().endswith((":", "：", "**"))
         if is_label and passage.kind == "prose" and passage.range in following.frame:
             worths[place + 1] = max(worths[place + 1], _CONTINUATION * worths[place])
             worths[place] = 0.0

@@ -282,7 +282,7 @@ def sections_and_last_task(
            ORDER BY at DESC LIMIT 200""",
         (conversation, principal, window),
     ).fetchall()
-    opened = [json.loads(ids)[:1] for tool, ids, _ in rows if tool in ("page", "open_manifest", READ)]
+    opened = [_first_of_each_file(json.loads(ids)) for tool, ids, _ in rows if tool in ("page", "open_manifest", READ)]
     offered = [json.loads(ids) for tool, ids, _ in rows if tool in ("pointers", "checkpoint")]
     tasks = (json.loads(arguments).get("task") for tool, _, arguments in rows if tool == "route" and arguments)
     sections = dict.fromkeys(section for ids in opened + offered for section in ids)
@@ -333,3 +333,11 @@ def record(connection: Connection, row: LedgerRow) -> None:
     if row.arguments is not None:
         query = "INSERT INTO payloads (id, arguments, text) VALUES ((SELECT id FROM ledger WHERE uid = ?), ?, ?)"
         connection.execute(query, (row.uid, json.dumps(row.arguments), row.text))
+
+
+def _first_of_each_file(ids: list[str]) -> list[str]:
+    """Return the sections that a page was asked for. The others of each file came with them, as subsections."""
+    firsts: dict[str, str] = {}
+    for section in ids:
+        firsts.setdefault(section.rpartition("#")[0] or section, section)
+    return list(firsts.values())

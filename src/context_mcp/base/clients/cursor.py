@@ -21,7 +21,7 @@ _ACTIONS = actions(
 _SIGNATURES = {
     "MCP:route": ({"task"}, {"task", "files", "within", "budget"}),
     "MCP:open_manifest": (set(), {"expert", "budget"}),
-    "MCP:page": ({"section"}, {"section", "budget", "again"}),
+    "MCP:page": ({"section"}, {"section", "more", "budget", "again"}),
     "MCP:step": ({"action"}, {"action", "id", "title", "requirement", "checks", "after", "parts", "summary"}),
 }
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from context_mcp.base.hints import page_call
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.features.rules.entry import CachedRule, Match, RulePart
@@ -29,7 +30,7 @@ def rules_reply(matches: Sequence[Match], allowance: Allowance, header: str = HE
     if rest:
         text += _more(matches, rest)
     if not blocks and not allowance.fits(text):
-        text = f"Rules not shown: {rest}. Raise budget.\n"
+        text = allowance.hint(f"Rules not shown: {rest}. Raise budget.\n")
         if not allowance.fits(text):
             return NOTHING
     shown = [match.rule for match in matches[: len(blocks)]]
@@ -111,7 +112,7 @@ def _block(match: Match, allowance: Allowance, most_tokens: int) -> tuple[str, s
         whole = f"\n{label}:\n{rule.text[rule.start :].strip()}\n\n"
         if allowance.fits(whole):
             return "text", whole
-    pointer = f'- {label}: {rule.title}. page("{rule.path}"), ~{rule.tokens:,} tokens\n'
+    pointer = f"- {label}: {rule.title}. " + allowance.hint(f"{page_call(rule.path)}, ~{rule.tokens:,} tokens\n")
     if rule.tokens > most_tokens:
         tokens = min(allowance.tokens, max(int(most_tokens * _OUTLINE_SHARE), allowance.tokens // 2))
         if outline := _outline(rule, allowance._replace(tokens=tokens).without(pointer)):

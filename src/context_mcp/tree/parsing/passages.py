@@ -238,6 +238,7 @@ class _ProseScanner:
         self._at = 0
         self._found: list[Passage] = []
         self._parents: list[_Line] = []  # The list items and directives that the current line is indented under.
+        self._term: tuple[Range, ...] = ()  # A few words in bold, which the next paragraph defines.
         self._introduction: tuple[Range, ...] = ()  # The sentence above the current list, table or code.
 
     def scan(self, text: str, frame: tuple[Range, ...]) -> list[Passage]:
@@ -374,7 +375,8 @@ class _ProseScanner:
         elif len(text) < 2000 and _MARKUP.fullmatch(text):
             self._add("markup", lines, ())
         else:
-            self._add("prose", lines, tuple(map(_opening, self._parents[-1:])))
+            self._add("prose", lines, (*map(_opening, self._parents[-1:]), *self._term))
+            self._term = (first.range,) if re.fullmatch(r"\*\*[^*\n]{1,36}\*\*", text) else ()
             if not self._parents or _DIRECTIVE.match(self._parents[-1].text):
                 self._introduction = _last_sentence(text, first.start)
         if text.endswith("::") and not self._has_fences:  # reStructuredText's short way to open a code block.
