@@ -1,9 +1,12 @@
-"""Run git safely: without stdin, and with the settings off by which a repository could make it execute something."""
+"""Run git safely: with the settings off by which a repository could make it execute something."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 _TIMEOUT_SECONDS = 120
+_BLOBS_AT_ONCE = 200
+_SWITCHES = {"filter": ("clean=", "smudge=", "process=", "required=false"), "hook": ("enabled=false",)}
 _SAFE = ("-c", "core.fsmonitor=false", "-c", "core.quotepath=false", "-c", "log.showSignature=false", "--no-pager")
 # Set by git for its own hooks; they would point every call at that one repository.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_INDEX_FILE")
@@ -27,9 +30,25 @@ def git(folder: str, *arguments: str, variables: Mapping[str, str] | None = None
 
 
 def run_git(
-    folder: str, *arguments: str, variables: Mapping[str, str] | None = None, seconds: float = _TIMEOUT_SECONDS
+    folder: str,
+    *arguments: str,
+    variables: Mapping[str, str] | None = None,
+    seconds: float = _TIMEOUT_SECONDS,
+    stdin: str = "",
 ) -> str:
     """Return what git prints. Raises GitError if it is missing, fails, or takes longer than `seconds`."""
+    output = run_git_bytes(folder, *arguments, variables=variables, seconds=seconds, stdin=stdin)
+    return output.decode("utf-8", "surrogateescape")
+
+
+def run_git_bytes(
+    folder: str,
+    *arguments: str,
+    variables: Mapping[str, str] | None = None,
+    seconds: float = _TIMEOUT_SECONDS,
+    stdin: str = "",
+) -> bytes:
+    """The same as `run_git`, for output that is not text."""
     import subprocess  # Most hooks never run git. See `hooks/__init__.py`.
 
     environ = {name: value for name, value in os.environ.items() if name not in _INHERITED}
@@ -37,7 +56,7 @@ def run_git(
     try:
         done = subprocess.run(
             ["git", *_SAFE, "-C", folder, *arguments],
-            stdin=subprocess.DEVNULL,
+            input=stdin.encode("utf-8", "surrogateescape"),
             capture_output=True,
             timeout=seconds,
             env={**environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1"},
@@ -50,7 +69,41 @@ def run_git(
         complaint = done.stderr.decode("utf-8", "replace").strip().partition("\n")[0][:200]
         remedy = "Run `git status` there as the same user. If another user owns the checkout, add it to safe.directory."
         raise GitError(f"it failed with {complaint or done.returncode!r}", remedy, exited=True)
-    return done.stdout.decode("utf-8", "surrogateescape")
+    return done.stdout
+
+
+def without_programs(folder: str) -> list[str]:
+    """Return the options that switch off each filter and hook in git's configuration. Raises GitError.
+
+    Pass them before any command that looks into the working files.
+    """
+    keys = run_git(folder, "config", "--list", "--name-only", "-z")
+    settings = [f"core.hooksPath={os.devnull}"]
+    for section, name in sorted(set(re.findall(r"(?:^|\0)(filter|hook)\.([^\0]*)\.", keys))):
+        if "=" in name:  # `git -c` cannot spell such a name.
+            raise GitError(f"its {section} {name!r} cannot be switched off", "Rename it in git's configuration.")
+        settings += [f"{section}.{name}.{switch}" for switch in _SWITCHES[section]]
+    return [word for setting in settings for word in ("-c", setting)]
+
+
+def read_blobs(folder: str, names: Sequence[str], largest_bytes: int) -> Iterator[tuple[str, bytes]]:
+    """Yield each name, such as a blob's id or `HEAD:./path`, with its content. Raises GitError.
+
+    A name is left out if it is missing, is no file, or is over `largest_bytes`. No name may hold a line break.
+    """
+    if not names:
+        return
+    listed = run_git(folder, "cat-file", "--batch-check", stdin="\n".join(names) + "\n").split("\n")
+    matches = ((name, re.fullmatch(r"(\w+) blob (\d+)", line)) for name, line in zip(names, listed, strict=False))
+    blobs = [(name, found[1], int(found[2])) for name, found in matches if found and int(found[2]) <= largest_bytes]
+    for first in range(0, len(blobs), _BLOBS_AT_ONCE):
+        batch = blobs[first : first + _BLOBS_AT_ONCE]
+        output = run_git_bytes(folder, "cat-file", "--batch", stdin="".join(f"{blob}\n" for _, blob, _ in batch))
+        position = 0
+        for name, _, size in batch:
+            start = output.index(b"\n", position) + 1
+            yield name, output[start : start + size]
+            position = start + size + 1
 
 
 def worktrees(folder: str) -> list[str]:

@@ -28,7 +28,7 @@ Start with these three, in your repository:
 _HELP_SECTIONS = {
     "Serve and read": ["serve", "route", "manifest", "page", "tree"],
     "Set up": ["init", "install", "uninstall", "trust", "status"],
-    "Keep true": ["check", "map", "eval", "upkeep"],
+    "Keep true": ["check", "impact", "map", "eval", "upkeep"],
     "Boot and memory": ["boot", "memory"],
     "Policy": ["rules", "brief", "actions", "nudge", "hook"],
     "Plans": ["plan"],
@@ -97,6 +97,10 @@ def _load(name: str) -> Callable[..., object]:
             from context_mcp.cli.check import check
 
             return check
+        case "impact":
+            from context_mcp.cli.impact import impact
+
+            return impact
         case "map":
             from context_mcp.cli.project_map import project_map
 

@@ -40,8 +40,10 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
         scope = _scope(tree, within) if within.strip() else ""
         embedder = None if caller.hurried else workspace.embedder(live)
         similarity, pending = embedder.compare(tree, text) if embedder else (None, False)
-        ranking = rank(tree, RankingRequest(text, paths, scope, private, similarity), Weights())
-        return answer(tree, ranking, embedding=pending, page_budget=workspace.config.budget.page)
+        with workspace.history(live.root).read() as (history, is_behind):
+            ranking = rank(tree, RankingRequest(text, paths, scope, private, similarity, history), Weights())
+        found = answer(tree, ranking, embedding=pending, page_budget=workspace.config.budget.page)
+        return found._replace(history=is_behind)
 
     return live.read(read)
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from context_mcp.config.tables import Config
     from context_mcp.routing.semantic.embedder import Embedder
     from context_mcp.tokens.vocabulary import Vocabulary
+    from context_mcp.tree.history.live import LiveHistory
     from context_mcp.tree.index.records import Progress
     from context_mcp.tree.live import LiveTree
 
@@ -58,6 +59,7 @@ class Workspace:
         self._progress = progress or (lambda _done, _total: None)
         self._lock = RLock()
         self._trees: dict[str, LiveTree] = {}
+        self._histories: dict[str, LiveHistory] = {}
         self._vocabularies: dict[tuple[str, str], Vocabulary] = {}
         self._embedders: dict[tuple[str, str], Embedder] = {}
         self._config_fingerprint, self.loaded, self._problem = self._load()
@@ -138,6 +140,18 @@ class Workspace:
                 if self._short_lived:
                     self._trees[root].resume()
             return self._trees[root]
+
+    def history(self, root: str) -> "LiveHistory":
+        """Return git's history for the worktree whose root is `root`."""
+        from context_mcp.tree.history.live import LiveHistory
+        from context_mcp.tree.history.paths import HistoryPaths
+
+        with self._lock:
+            if root not in self._histories:
+                paths = HistoryPaths.of(Locations(root, self.locations.environ))
+                is_serving = self._wait_seconds is not None and not self._short_lived
+                self._histories[root] = LiveHistory(paths, in_thread=is_serving)
+            return self._histories[root]
 
     @property
     def semantic_model(self) -> str:

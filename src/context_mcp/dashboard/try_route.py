@@ -22,6 +22,7 @@ _SIGNAL_LABELS = {
     "route": "A route in an index",
     "description": "Its expert's description",
     "exact": "The exact string",
+    "history": "Commits on the same subject",
     "files": "Near your files",
     "meaning": "Similar meaning",
 }

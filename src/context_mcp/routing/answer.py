@@ -6,6 +6,7 @@ from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest
 from context_mcp.base.redaction import redact
 from context_mcp.config.tables import Budget
+from context_mcp.routing.code_links import CodeLink
 from context_mcp.routing.exact import ExactString
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
@@ -43,6 +44,7 @@ class FoundSection(NamedTuple):
     score: float
     leads_part: bool  # Whether it is the best for a part of the task that better sections leave out.
     trigger: Trigger | None
+    link: CodeLink | None  # The evidence that it describes the files that were asked about.
     signals: dict[str, float]  # By the value of each `Signal`.
 
     def line_at(self, offset: int) -> int:
@@ -77,6 +79,7 @@ class Answer(NamedTuple):
     unknown_words: list[str]  # Of the task. No document that the caller may see holds them.
     query: Query
     exact_strings: list[ExactString]
+    history: bool = False  # Git's history has not yet been read up to HEAD.
 
     @property
     def all_results(self) -> list[FoundSection]:
@@ -159,6 +162,7 @@ def _found(candidate: Candidate, file_text: str, ranking: Ranking, page_budget: 
         score=candidate.score,
         leads_part=candidate.leads_part,
         trigger=ranking.triggers.get(candidate.id),
+        link=candidate.link,
         signals={signal.value: value for signal, value in candidate.signals.items()},
     )
 

@@ -1,5 +1,6 @@
 """Measure how well the terms of one section, title or document match a query."""
 
+from context_mcp.routing.code_links import CodeLink
 from context_mcp.routing.query import Query
 from context_mcp.routing.weights import Signal, Signals, Weights
 from context_mcp.tree.analyzer import analyse
@@ -21,6 +22,7 @@ class Candidate:
         self.signals: Signals = {}
         self.score = 0.0
         self.leads_part = False  # Whether it is the best for a part of the task that better sections leave out.
+        self.link: CodeLink | None = None  # The evidence that it describes the files that were asked about.
 
 
 def match_section(candidate: Candidate, query: Query, weights: Weights, average_length: float) -> Signals:

@@ -19,6 +19,7 @@ _LENGTH_POWER = 0.15  # A long passage must match somewhat better than a short o
 _CONTINUATION = 0.9  # The least share that a passage gets of the one before it, if that ends with a colon.
 
 _LONGEST_LABEL = 80  # Characters.
+_NAMED_CODE = 2.0  # In the units of BM25, where a fairly rare word is worth about 4.
 _USUAL_TERMS = 20
 _PLAIN_COVERAGE = 0.9
 _PLAIN_LEAD = 1.25
@@ -107,6 +108,9 @@ def _match(answer: Answer, section: FoundSection, passage: Passage) -> tuple[flo
     score = sum(query.known[place].value * 2.2 * count / (count + saturation) for place, count in counts.items())
     strings = [string for string in answer.exact_strings if string.pattern.search(text)]
     score += sum(string.value * string.share for string in strings)
+    if section.link:  # The lines that name the files' code are the ones to read.
+        names = (section.link.named_path, *(name for _, name in section.link.names))
+        score += _NAMED_CODE * min(2, sum(name in text for name in names if name))
     places = counts.keys() | section.heading_words
     if counts and passage.kind == "row":  # A row is read with its header.
         header = " ".join(section.file_text[start:end] for start, end in passage.frame)

@@ -79,7 +79,7 @@ def _expert_score(expert: Expert, section_scores: list[float], claims: Claims, w
         bonus = _WINNING_BONUS if trigger.wins else 0.0
         score += weights.route * (trigger.strength + bonus)
     if expert.scope in claims.owning:
-        score += 3 * weights.files
+        score += 2 * weights.files
     return score
 
 

@@ -14,16 +14,20 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from context_mcp.routing.code_links import section_name
 from context_mcp.routing.confidence import is_covered
 from context_mcp.routing.exact import ExactString, find_exact_strings
 from context_mcp.routing.file_affinity import FileAffinity
 from context_mcp.routing.inbound_links import InboundLinks, Trigger, follow_links
 from context_mcp.routing.matching import Candidate, match_document, match_section, match_title
+from context_mcp.routing.past_commits import match_past_commits
 from context_mcp.routing.query import Query, read_task
 from context_mcp.routing.rank_experts import Claims, RankedExpert, match_descriptions, rank_experts
 from context_mcp.routing.selection import MOST_SECTIONS, select, task_parts
 from context_mcp.routing.weights import Signal, Signals, Weights
+from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import is_guide, is_within, name_of
+from context_mcp.tree.history.database import HistoryDatabase
 from context_mcp.tree.index.catalog import file_of, first_id, id_range
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.index.search import Among
@@ -40,6 +44,8 @@ _FAVOURED_CANDIDATES = 15  # Further ones, from where a declared route or `files
 _MOST_OF_TASK = 0.6
 _VERSION = r"(?i)\bv?\d+(?:\.\d+)+"
 _LEAST_CHANGELOG_SHARE = 0.4  # So that the entry for that version is still named.
+_PLAINLY_LINKED = 0.5
+_FILE_NAMES_SHARE = 0.15  # What words count for when they are only the files' names.
 _DOCUMENTS_WEIGHED = 25
 _DOCUMENT_REACH = 40  # Sections either side. Beyond that, a document is no longer one subject.
 # A kind of document is not demoted when the task matches its pattern.
@@ -64,6 +70,7 @@ class RankingRequest(NamedTuple):
     within: str = ""  # A folder or a document.
     private: bool = False  # Whether private files may be found.
     similarity: "Similarity | None" = None
+    history: HistoryDatabase | None = None
 
 
 class Ranking:
@@ -93,10 +100,14 @@ class _Ranker:
         self._tree = tree
         self._request = request
         self._weights = weights
-        self._affinity = FileAffinity(tree, request.files)
+        self._affinity = FileAffinity(tree, request.files, request.history)
         # To a caller who may not see private files, not even the rarity of a word may show that they hold it.
         self._searcher = tree.view.searcher.without([] if request.private else tree.private_ids)
-        self._query = read_task(tree, self._searcher, request.task, weights, hints=self._affinity.words)
+        # The files' names only stand in for a missing task. Beside one, they lead away from it.
+        self._has_task = bool(analyse(request.task))
+        hints = "" if self._has_task else self._affinity.words
+        self._query = read_task(tree, self._searcher, request.task, weights, hints)
+        self._past_commits = match_past_commits(request.history, self._query) if request.history else {}
         self._exact_strings = find_exact_strings(tree, self._query, self._searcher) if weights.exact else []
         self._inbound = follow_links(tree, self._query) if self._query.wording else InboundLinks()
         self._description_scores = match_descriptions(tree, self._query)
@@ -113,10 +124,18 @@ class _Ranker:
         ranking.experts = self._best_experts(candidates)
         triggers = list(ranking.triggers.values())
         triggers += [ranked.trigger for ranked in ranking.experts if ranked.trigger]
-        ranking.confident = self._holds_task_exactly(candidates) or is_covered(
-            self._tree, self._query, candidates, triggers
+        ranking.confident = (
+            self._holds_task_exactly(candidates)
+            or self._describes_files(candidates)
+            or is_covered(self._tree, self._query, candidates, triggers)
         )
         return ranking
+
+    def _describes_files(self, candidates: list[Candidate]) -> bool:
+        """Return whether the best section plainly belongs with the files, and matches the task if there is one."""
+        if not candidates or candidates[0].signals[Signal.FILES] < _PLAINLY_LINKED * self._weights.files:
+            return False
+        return not self._has_task or any(self._query.known[place].is_distinctive for place in candidates[0].matched)
 
     def _holds_task_exactly(self, candidates: list[Candidate]) -> bool:
         """Return whether a candidate holds a string that is most of the task, and that is no mere pleasantry."""
@@ -186,6 +205,9 @@ class _Ranker:
             if section_id := self._section_at(path, anchor):
                 ids.append(section_id)
 
+        ids += self._affinity.best_sections()
+        ids += self._tree.section_ids(sorted(self._past_commits, key=lambda name: -self._past_commits[name])[:5])
+
         if self._request.similarity:
             ids += self._request.similarity.nearest
         return ids
@@ -231,6 +253,9 @@ class _Ranker:
         self._add_document_signal(candidates)
 
         for candidate in candidates:
+            if not self._has_task and self._request.files:
+                for signal in candidate.signals.keys() - {Signal.FILES}:
+                    candidate.signals[signal] *= _FILE_NAMES_SHARE
             self._demote(candidate)
         _total_and_sort(candidates)
 
@@ -259,7 +284,10 @@ class _Ranker:
         }
         if self._request.similarity:
             signals[Signal.SEMANTIC] = weights.semantic * self._request.similarity.of(candidate.id)
-        signals[Signal.FILES] = weights.files * self._affinity.closeness(candidate.entry.path)
+        path, anchor = candidate.entry.path, candidate.section.anchor
+        signals[Signal.HISTORY] = weights.history * self._past_commits.get(section_name(path, anchor), 0.0)
+        signals[Signal.FILES] = weights.files * self._affinity.closeness(path, anchor)
+        candidate.link = self._affinity.link_to(path, anchor)
         return signals
 
     def _add_document_signal(self, candidates: list[Candidate]) -> None:

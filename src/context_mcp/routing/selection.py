@@ -17,7 +17,7 @@ MOST_SECTIONS = 5  # These are always named.
 MOST_QUOTED = 10  # The rest are named only if a passage of theirs is shown.
 
 # A section that holds none of the task's words is still a result if it has one of these signals.
-_ENOUGH_WITHOUT_WORDS = (Signal.LINKS, Signal.EXACT, Signal.ROUTE, Signal.SEMANTIC)
+_ENOUGH_WITHOUT_WORDS = (Signal.FILES, Signal.HISTORY, Signal.LINKS, Signal.EXACT, Signal.ROUTE, Signal.SEMANTIC)
 _SECOND_FILE_SHARE = 0.3  # Of the best score. A weaker section of another file does not earn a place.
 _PART_END = re.compile(r"[;?\n；？]|[.!]\s|,\s|\s(?:and|then|also|plus)\s", re.I)
 _MOST_PARTS = 4

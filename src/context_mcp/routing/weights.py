@@ -22,6 +22,7 @@ class Signal(StrEnum):
     TITLE = "title"
     SEMANTIC = "meaning"
     FILES = "files"
+    HISTORY = "history"
     # The surrounding document.
     DOCUMENT = "document"
     # Demotion reasons, whose values are negative.
@@ -58,7 +59,8 @@ class Weights(NamedTuple):
     exact: float = 1.5
     route: float = 1.0
     description: float = 0.5  # Of the expert that it belongs to. For the expert itself this counts three times.
-    files: float = 0.5
+    files: float = 0.8
+    history: float = 0.3
     semantic: float = 0.6
     # What is left of the score of an archive, a changelog, a fixture, or a generated or superseded document.
     demoted: float = 0.45

@@ -75,6 +75,17 @@ def is_source_code(path: str) -> bool:
     return re.search(_SOURCE_CODE, path) is not None
 
 
+def is_test(path: str) -> bool:
+    """Return whether a file is a test, or lies in a folder of tests."""
+    folders = r"(?:^|/)_*(?:tests?|specs?|e2e|testdata|snapshots|[a-z]+[-_]tests?)_*/"
+    return (
+        re.search(
+            rf"{folders}|(?:^|/)(?:test_|conftest\.|tests?\.)[^/]*$|(?:[._-](?:test|spec)s?|[a-z]Tests?)\.\w+$", path
+        )
+        is not None
+    )
+
+
 def is_manifest(path: str) -> bool:
     """Return whether the file is named like a manifest, such as `EXPERT.md`."""
     return name_of(path).lower() in MANIFESTS

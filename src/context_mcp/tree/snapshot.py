@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from context_mcp.tree import conventions, globs
@@ -87,6 +87,15 @@ class Tree:
     def experts(self) -> Experts:
         """The experts and the declared routes."""
         return find_experts(self)
+
+    def section_ids(self, names: Iterable[tuple[str, str]]) -> list[int]:
+        """Return the ids of all the parts of these sections, each given as a path and an anchor, where they exist."""
+        ids = []
+        for path, anchor in names:
+            entry = self.original(path)
+            if entry:
+                ids += self.view.catalog.part_ids(entry.id, anchor)
+        return ids
 
     @cached_property
     def private_ids(self) -> list[int]:

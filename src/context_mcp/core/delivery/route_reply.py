@@ -63,6 +63,7 @@ class RouteReply:
             "confident": answer.confident,
             "indexing": answer.indexing,
             "embedding": answer.embedding,
+            "history": answer.history,
             "experts": [{"name": expert.name, "path": expert.path} for expert in experts],
             "sections": [describe(found, allowance, self._explain, quotations.get(found.id)) for found in sections],
         }
@@ -202,6 +203,8 @@ def _section_line(
     line = " ".join(filter(None, words))
     if shape.reasons and section.trigger:
         line += _matching_route(section.trigger)
+    elif shape.reasons and section.link and not section.entry.private:
+        line += "".join(f" - {shorten(reason, 120)}" for reason in section.link.reasons()[:1])
     return line
 
 

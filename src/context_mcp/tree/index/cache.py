@@ -20,7 +20,7 @@ from context_mcp.version import __version__
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT = 7  # Raise it with any change to what a file is reduced to.
+FORMAT = 8  # Raise it with any change to what a file is reduced to.
 ROOT_FILE = "root"  # Names the root, so that the index can be reclaimed when that is gone.
 STALL_SECONDS = 18.0  # A process at work on the index commits more often than this.
 
@@ -36,6 +36,7 @@ class IndexView(NamedTuple):
     catalog: Catalog
     searcher: Searcher
     mark: str  # A random value that the catalog and the search engine both record at each commit.
+    folder: str  # Where the index is kept.
 
 
 class _OpenFiles(NamedTuple):
@@ -142,7 +143,9 @@ class Index:
             entries.update((entry.path, entry) for entry in catalog.entries(known.generation if known else -1))
             if len(entries) != catalog.file_count():
                 entries = {path: entries[path] for path in catalog.paths() & entries.keys()}
-            known = self._view = IndexView(meta["generation"], entries, catalog, engine.searcher(), meta["mark"])
+            known = self._view = IndexView(
+                meta["generation"], entries, catalog, engine.searcher(), meta["mark"], self.folder
+            )
             self._mapped.note(self.folder)
         return known
 

@@ -11,10 +11,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from context_mcp.tree.index.errors import reports_damage
+from context_mcp.tree.index.mentions import POSITION_BITS
 from context_mcp.tree.index.records import IndexedFile, Record, SectionRecord
 from context_mcp.tree.parsing.references import Reference
-
-POSITION_BITS = 23
 
 # The columns of `files`, in the order of IndexedFile's fields. Spelled out, so that renaming a field changes no file.
 _ENTRY = (
@@ -31,6 +30,8 @@ _SCHEMA = f"""
     CREATE TABLE pointers (id INTEGER PRIMARY KEY, {", ".join(Reference._fields)}, terms);
     CREATE TABLE labels (id INTEGER PRIMARY KEY, label, anchor);
     CREATE INDEX labels_label ON labels (label);
+    CREATE TABLE names (id INTEGER PRIMARY KEY, key, written, anchor, together);
+    CREATE INDEX names_key ON names (key);
 """
 _IN = "IN (SELECT value FROM json_each(?))"
 
@@ -131,6 +132,12 @@ class Catalog:
         rows = self._run("SELECT id FROM sections WHERE id BETWEEN ? AND ? AND anchor = ?", *id_range(file_id), anchor)
         return int(rows[0][0]) if rows else None
 
+    def part_ids(self, file_id: int, anchor: str) -> list[int]:
+        """Return the ids of a file's section with this anchor, and of its next few parts."""
+        query = """SELECT id FROM sections WHERE id BETWEEN ?1 AND ?2
+                   AND (anchor = ?3 OR substr(anchor, 1, length(?3) + 1) = ?3 || '~') LIMIT 8"""
+        return [row_id for (row_id,) in self._run(query, *id_range(file_id), anchor)]
+
     def anchors(self, file_id: int) -> list[str]:
         """Return the anchors of a file's sections."""
         return [row[0] for row in self._run("SELECT anchor FROM sections WHERE id BETWEEN ? AND ?", *id_range(file_id))]
@@ -189,6 +196,7 @@ class Catalog:
             self._insert("sections", file_id, list(record.sections))
             self._insert("pointers", file_id, record.pointers)
             self._insert("labels", file_id, list(record.labels.items()))
+            self._insert("names", file_id, list(record.names))
         return file_id
 
     def update_fingerprint(self, entry: IndexedFile, generation: int) -> None:
@@ -208,7 +216,7 @@ class Catalog:
         self._clear(file_id)
 
     def _clear(self, file_id: int) -> None:
-        for table in ("sections", "pointers", "labels"):
+        for table in ("sections", "pointers", "labels", "names"):
             self._run(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", *id_range(file_id))
 
     def _insert(self, table: str, file_id: int, rows: list[tuple[Any, ...]]) -> None:

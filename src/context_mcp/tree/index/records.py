@@ -1,13 +1,14 @@
 """Read one file and reduce it to the records that the index keeps."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import decode, digest
 from context_mcp.tree import conventions, requirements
 from context_mcp.tree.analyzer import analyse, language_of
+from context_mcp.tree.code_names import names_in_section
 from context_mcp.tree.demotion import demotion_reason
 from context_mcp.tree.listing import Scope
 from context_mcp.tree.parsing.document import Document, parse
@@ -20,6 +21,7 @@ from context_mcp.tree.secret_values import mask_secrets, mask_secrets_before
 SEARCHED_DATA = 1_000_000  # The characters at the start of a data file whose values can be found.
 
 _MOST_REFERENCES = 5000
+_MOST_NAMES = 20_000
 _DISCLAIMER = re.compile(
     r"\b(?:(?:do not|don't|never) (?:use|trigger|invoke)|not for)\b.*?(?:\.\s+(?=(?-i:[A-Z]))|$)", re.I
 )
@@ -96,6 +98,8 @@ class Record(NamedTuple):
     sections: list[SectionRecord]
     pointers: list[tuple[Any, ...]]  # A reference's fields, then the terms that describe its target.
     labels: dict[str, str]  # reST labels, and the anchors that they name.
+    # The code that its sections name: a key, its spelling, the anchor, and how many names that section has.
+    names: Sequence[tuple[str, str, str, int]] = ()
 
 
 def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = "") -> Record:
@@ -126,7 +130,7 @@ def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = ""
         sections=len(sections),
         length=sum([section.body.count(" ") for section in sections]),
     )
-    return Record(entry, sections, pointers, _labels(document))
+    return Record(entry, sections, pointers, _labels(document), _names(document, entry))
 
 
 def _data_sections(document: Document, language: str) -> list[SectionRecord]:
@@ -227,6 +231,16 @@ def _pointers(document: Document, language: str) -> list[tuple[Any, ...]]:
         (*reference, analyse(f"{reference.label} {reference.about[:1000]}", language, keep_stop_words=True))
         for reference in found[:_MOST_REFERENCES]
     ]
+
+
+def _names(document: Document, entry: IndexedFile) -> list[tuple[str, str, str, int]]:
+    if entry.private or not conventions.is_document(entry.path) or entry.demotion_reason in ("changelog", "fixture"):
+        return []
+    rows = []
+    for section in document.sections:
+        names = names_in_section(document.source(section))
+        rows += [(key, written, section.anchor, len(names)) for key, written in names.items()]
+    return rows[:_MOST_NAMES]
 
 
 def _labels(document: Document) -> dict[str, str]:

@@ -64,8 +64,8 @@ def _from_workers(root: str, scope: Scope, jobs: Sequence[Job], workers: int) ->
             )
             outputs.append(process.stdout)
         for _, output in zip(jobs, cycle(outputs)):
-            entry, sections, pointers, labels = _receive(output)
-            yield Record(IndexedFile._make(entry), list(map(SectionRecord._make, sections)), pointers, labels)
+            entry, sections, *plain = _receive(output)
+            yield Record(IndexedFile._make(entry), list(map(SectionRecord._make, sections)), *plain)
 
 
 def _send(stream: IO[bytes], value: Any) -> None:
@@ -84,8 +84,8 @@ def _work() -> None:
     root, limits, jobs = _receive(sys.stdin.buffer)
     scope = Scope(*limits)
     for wanted, known_digest in jobs:
-        entry, sections, pointers, labels = prepare(root, scope, FileToIndex(*wanted), known_digest)
-        _send(sys.stdout.buffer, (tuple(entry), list(map(tuple, sections)), pointers, labels))
+        entry, sections, *plain = prepare(root, scope, FileToIndex(*wanted), known_digest)
+        _send(sys.stdout.buffer, (tuple(entry), list(map(tuple, sections)), *plain))
 
 
 if __name__ == "__main__":
