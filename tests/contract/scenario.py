@@ -32,7 +32,7 @@ def live(project):
     run("install", "claude")
     run("route", TASK, "--conversation", "one")
     run("manifest", "billing")
-    run("page", SECTION, "--conversation", "one")
+    run("page", SECTION, "--again", "--conversation", "one")
     run("rules", "src/billing/ledger.sql")
     run("brief", TASK, "--files", "src/billing/ledger.sql")
     run("actions", "before_tool", "--command", "git push --force")
