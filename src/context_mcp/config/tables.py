@@ -67,6 +67,10 @@ class Lifecycle(NamedTuple):
     """Keep a `summary` memory at each compaction, and after each turn that edited files."""
     index_reminder: bool = False
     """Do not end a turn that added, renamed or removed a document without mending its index."""
+    impact: bool = False
+    """At the end of a turn, name the sections that its edits to the code have likely made untrue and that it left
+    untouched.
+    """
     max_blocks: Annotated[int, Constraint(ge=0, le=7)] = 2
     """How many times one turn may be kept from ending."""
     budget: Tokens = 800
@@ -298,6 +302,8 @@ class Hooks(NamedTuple):
 
     pointers: bool = True
     """Whether a prompt is answered with pointers to the sections that cover it."""
+    file_pointers: bool = True
+    """Whether the first read or edit of a source file brings pointers to the sections that describe it."""
 
 
 class Config(NamedTuple):
