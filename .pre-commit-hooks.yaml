@@ -9,3 +9,12 @@
   always_run: true
   pass_filenames: false
   verbose: true
+- id: context-mcp-impact
+  name: context-mcp impact
+  description: Name the sections that a commit may have made untrue. Set `args` to [--strict] to block on likely ones.
+  entry: context-mcp impact --staged
+  language: python
+  stages: [pre-commit]
+  always_run: true
+  pass_filenames: false
+  verbose: true

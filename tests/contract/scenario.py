@@ -62,6 +62,8 @@ def live(project):
     run("spend show", "1")
     for name in ("boot", "tree", "status", "check", "eval", "map", "init", "spend", "spend --nudges", "store status"):
         run(name)
+    project.write({"src/billing/ledger.sql": "-- A partial refund keeps the card fee.\n"})
+    run("impact")
     run("uninstall", "claude")
     return reports
 

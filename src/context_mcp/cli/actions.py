@@ -21,6 +21,7 @@ _BUILT_IN = {
     "finish_work": "turn_end",
     "hand_off": "turn_end",
     "index_reminder": "turn_end",
+    "impact": "turn_end",
 }
 
 

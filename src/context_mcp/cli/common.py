@@ -114,11 +114,16 @@ def from_here(root: str, files: list[str]) -> list[str]:
     return [os.path.join(here, file) if file.strip() else file for file in files]
 
 
-def task_and_files(command: str, words: list[str], files: list[str] | None) -> tuple[str, list[str]]:
+def task_and_files(
+    command: str, words: list[str], files: list[str] | None, *, needs_task: bool = True
+) -> tuple[str, list[str]]:
     """Separate a command's arguments into its task and its files, or raise `UsageError`.
 
-    `--files` takes one value, so any further paths arrive among `words`, before or after the task.
+    `--files` takes one value, so any further paths arrive among `words`, before or after the task. Unless the
+    command `needs_task`, the task is empty if all of them are plainly files.
     """
+    if files and not needs_task and all(_is_another_file(word, files) for word in words):
+        return "", [*files, *words]
     if not words or (len(words) > 1 and not files):
         raise UsageError(f'Pass one TASK, in quotes: {command} "Fix the refund", and any paths after --files.')
     if " " in words[-1] and _looks_like_path(words[0]):
@@ -128,6 +133,13 @@ def task_and_files(command: str, words: list[str], files: list[str] | None) -> t
 
 def _looks_like_path(word: str) -> bool:
     return word.split() == [word] and ("." in word[:-1] or "/" in word[:-1])
+
+
+def _is_another_file(word: str, files: list[str]) -> bool:
+    """Return whether a word is plainly one more of `files`, and not a one-word task such as "Node.js" or "CI/CD"."""
+    suffix = os.path.splitext(word)[1]
+    is_like_them = bool(suffix) and ("/" in word or any(file.endswith(suffix) for file in files))
+    return _looks_like_path(word) and (is_like_them or os.path.exists(word))
 
 
 def read_input(file: str) -> str:

@@ -30,7 +30,10 @@ Conversation = Annotated[str, typer.Option(metavar="ID", help="Count against thi
 
 
 def route(
-    words: Annotated[list[str], typer.Argument(metavar="TASK", help="The task or question, in quotes.")],
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TASK]", help="The task or question, in quotes. Optional with --files."),
+    ] = None,
     files: Files = None,
     within: Annotated[str, typer.Option(metavar="EXPERT", help="Only this expert or folder.")] = "",
     explain: Annotated[bool, typer.Option("--explain", help="Show each signal's share of each result.")] = False,
@@ -39,8 +42,8 @@ def route(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Find the experts and sections for a task."""
-    task, files = task_and_files("route", words, files)
+    """Find the experts and sections for a task, or for some files."""
+    task, files = task_and_files("route", words or [], files, needs_task=False)
     with opened(root) as workspace:
         operations = ReadOperations(workspace, shell_caller(workspace, conversation))
         files = from_here(workspace.locations.root, files)

@@ -12,6 +12,7 @@ from context_mcp.base.errors import ContextError, StoreError
 from context_mcp.base.redaction import redact
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.actions import turns
+from context_mcp.features.actions.impact import untouched_sections
 from context_mcp.features.actions.indexes import stale_indexes
 from context_mcp.features.actions.notes import Note
 from context_mcp.features.actions.running import ActionRun
@@ -106,6 +107,8 @@ def _reasons(run: ActionRun) -> Iterator[Reason]:
         yield from (_unchecked_claim, _open_tasks)
     if lifecycle.index_reminder and not run.event.subagent:
         yield stale_indexes
+    if lifecycle.impact and not run.event.subagent:
+        yield untouched_sections
     yield ActionRun.blocks
 
 

@@ -1,11 +1,13 @@
 """Track a conversation's current turn: what it edited, whether a check ran afterwards, and postponed notes."""
 
+import os
 import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from context_mcp.base.caller import Caller
+from context_mcp.core.delivery.allowance import sent_key
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.actions.notes import Note
 from context_mcp.store.turns import Turn
@@ -34,16 +36,25 @@ def turn_of(workspace: Workspace, caller: Caller, *, write: bool = True) -> Iter
 
 
 def begin_turn(workspace: Workspace, caller: Caller) -> None:
-    """Forget the last turn, and note which documents there are now."""
+    """Forget the last turn, and note what the built-in actions will compare this turn's end with."""
     documents = None
     if workspace.config.lifecycle.index_reminder:
         live = workspace.live_for(caller)
         documents = [live.root, *sorted(live.listing().documents)]
+    if workspace.config.lifecycle.impact:
+        from context_mcp.features.impact.api import save_baseline  # It loads the parsers, which a tool event must not.
+
+        save_baseline(workspace.live_for(caller).listing(), baseline_file(workspace, caller))
     with turn_of(workspace, caller) as turn:
-        turn.drop("blocks", "edited", "edited_at", "unchecked")
+        turn.drop("blocks", "edited", "edited_at", "unchecked", "impact_named")
         turn.put("began_at", time.time())
         if documents != turn.get("documents"):
             turn.put("documents", documents)
+
+
+def baseline_file(workspace: Workspace, caller: Caller) -> str:
+    """Return the file that says how the working tree stood when the caller's turn began."""
+    return os.path.join(workspace.locations.cache, "turns", sent_key(caller.principal or "", caller.conversation))
 
 
 def note_edits(workspace: Workspace, caller: Caller, paths: Sequence[str]) -> None:

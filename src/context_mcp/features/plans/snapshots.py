@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from hashlib import file_digest, sha256
 
 from context_mcp.base.files import encodable
-from context_mcp.base.git import git
+from context_mcp.base.git import GitError, git, without_programs
 from context_mcp.base.locations import checkout_of, common_git_folder, git_folder
 from context_mcp.base.redaction import is_secret_file, redact
 from context_mcp.core.workspace import Workspace
@@ -30,8 +30,7 @@ _PLAIN = "sha256:"  # Begins the id of a snapshot that was taken without git.
 _MOST_CHANGED = 500
 _LARGEST_COPY_BYTES = 1_000_000
 _BATCH_CHARACTERS = 24_000 if os.name == "nt" else 100_000  # Of the paths on one command line.
-_SETTINGS = (f"core.hooksPath={os.devnull}", "core.splitIndex=false", "core.safecrlf=false")
-_SWITCHES = {"filter": ("clean=", "smudge=", "process=", "required=false"), "hook": ("enabled=false",)}
+_OPTIONS = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
 _FOLDER = "snapshots"
 _EARLIER_FOLDER = "objects"
 _SCRATCH_SECONDS = 3600  # One that is older was left by a killed process.
@@ -49,7 +48,10 @@ class _Git:
         if checkout is None:
             raise _GitFailedError
         self._root = root
-        self._options = [word for setting in _settings(root) for word in ("-c", setting)]
+        try:
+            self._options = [*_OPTIONS, *without_programs(root)]
+        except GitError:
+            raise _GitFailedError from None
         folders = (os.path.join(folder(checkout), "objects") for folder in (common_git_folder, git_folder))
         self._variables = {
             "GIT_INDEX_FILE": os.path.join(scratch, "index"),
@@ -93,19 +95,6 @@ class _Git:
                 outputs.append(self.run(*arguments, "--", *paths[first:end]))
                 first, length = end, 0
         return "".join(outputs)
-
-
-def _settings(root: str) -> list[str]:
-    """Return the settings that switch off each filter and hook in git's configuration."""
-    keys = git(root, "config", "--list", "--name-only", "-z")
-    if keys is None:
-        raise _GitFailedError
-    settings = list(_SETTINGS)
-    for section, name in sorted(set(re.findall(r"(?:^|\0)(filter|hook)\.([^\0]*)\.", keys))):
-        if "=" in name:  # `git -c` cannot spell such a name, so its program could not be switched off.
-            raise _GitFailedError
-        settings += [f"{section}.{name}.{switch}" for switch in _SWITCHES[section]]
-    return settings
 
 
 class Snapshot:

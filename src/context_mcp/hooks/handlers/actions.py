@@ -99,7 +99,7 @@ def say_waiting(hook: HookContext) -> None:
 
 def _follows_turns(hook: HookContext) -> bool:
     lifecycle = hook.config.lifecycle
-    is_built_in = lifecycle.finish_work or lifecycle.hand_off or lifecycle.index_reminder
+    is_built_in = lifecycle.finish_work or lifecycle.hand_off or lifecycle.index_reminder or lifecycle.impact
     return is_built_in or any(action.on == "turn_end" for action in hook.config.actions)
 
 
