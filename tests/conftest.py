@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from postgres_server import PostgresServer, find_programs
 from real_clients.harness import ClaudeCode
 from requirements import require
-from support import CHECKOUT, Project
+from support import CHECKOUT, Project, wait_for_history_builders
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -90,7 +90,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CONTEXT_MCP_OFFLINE", "1")
     monkeypatch.setenv("CONTEXT_MCP_VOCABULARY", str(VOCABULARY))
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
-    return scratch / "context-mcp"
+    yield scratch / "context-mcp"
+    wait_for_history_builders(scratch / "context-mcp")
 
 
 @pytest.fixture

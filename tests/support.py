@@ -4,10 +4,13 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+import threading
+import time
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+import psutil
 import warm
 
 from context_mcp import Repository
@@ -53,6 +56,14 @@ class Project:
         """The Python API: the same operations as the tools, without the cost of a process."""
         return Repository(self.root)
 
+    def read_history(self):
+        """Wait until git's history has been read up to HEAD, as a client does: by asking `route`."""
+        deadline = time.monotonic() + 60
+        while self.api.route("anything").meta["history"]:
+            assert time.monotonic() < deadline, "The history never reached HEAD."
+            time.sleep(0.05)
+        return self
+
     def cli(self, *arguments, **options):
         words = [*map(str, arguments), "--root", str(self.root)]
         if warm.IS_AVAILABLE and options.keys() <= {"input", "env"}:
@@ -94,6 +105,27 @@ class Project:
         server = create_server(Workspace(locations, wait_seconds=20), principal=principal, remote=remote, watch=watch)
         async with Client(server, **options) as client:
             yield client
+
+
+def history_builders(home):
+    """The running processes that read git's history into the cache under `home`."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            words = process.cmdline()
+            if "context_mcp.tree.history.building" in words and any(word.startswith(f"{home}/") for word in words):
+                found.append(process)
+    return found
+
+
+def wait_for_history_builders(home):
+    """A builder outlives the call that starts it, and must not outlive the test."""
+    if not os.path.isdir(home / "cache/history"):
+        return
+    deadline = time.monotonic() + 60
+    while history_builders(home) or any(thread.name == "history" for thread in threading.enumerate()):
+        assert time.monotonic() < deadline, "A builder of the history is still running."
+        time.sleep(0.02)
 
 
 def ids(reply):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 _TIMEOUT_SECONDS = 120
 _BLOBS_AT_ONCE = 200
@@ -15,10 +15,11 @@ _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_I
 class GitError(Exception):
     """Git gave no answer. The message says why, and `remedy` what a person can do about it."""
 
-    def __init__(self, reason: str, remedy: str, *, exited: bool = False) -> None:
+    def __init__(self, reason: str, remedy: str, *, status: int | None = None) -> None:
         super().__init__(reason)
         self.remedy = remedy
-        self.exited = exited  # Whether git ran to its end.
+        self.status = status  # Git's exit status.
+        self.exited = status is not None  # Whether git ran to its end.
 
 
 def git(folder: str, *arguments: str, variables: Mapping[str, str] | None = None) -> str | None:
@@ -68,7 +69,7 @@ def run_git_bytes(
     if done.returncode != 0:
         complaint = done.stderr.decode("utf-8", "replace").strip().partition("\n")[0][:200]
         remedy = "Run `git status` there as the same user. If another user owns the checkout, add it to safe.directory."
-        raise GitError(f"it failed with {complaint or done.returncode!r}", remedy, exited=True)
+        raise GitError(f"it failed with {complaint or done.returncode!r}", remedy, status=done.returncode)
     return done.stdout
 
 
@@ -104,6 +105,31 @@ def read_blobs(folder: str, names: Sequence[str], largest_bytes: int) -> Iterato
             start = output.index(b"\n", position) + 1
             yield name, output[start : start + size]
             position = start + size + 1
+
+
+def ignored_among(folder: str, paths: Iterable[str]) -> set[str]:
+    """Return those of the paths that git ignores now, whether or not they exist. Raises GitError.
+
+    A tracked file is never ignored. A path beneath a symbolic link counts as ignored, since git will not judge it.
+    """
+    paths = set(paths)
+    top = os.path.realpath(folder)
+    parents = {os.path.dirname(path) for path in paths}
+    absolute = {parent: os.path.normpath(os.path.join(top, parent)) for parent in parents}
+    linked = {parent for parent, place in absolute.items() if os.path.realpath(place) != place}
+    unjudged = {path for path in paths if os.path.dirname(path) in linked}
+    if paths == unjudged:
+        return unjudged
+    # With its index, git would refuse a path that now lies in a submodule. `./` keeps a leading colon literal.
+    asked = "".join(f"./{path}\0" for path in paths - unjudged)
+    try:
+        output = run_git(folder, "check-ignore", "--no-index", "--stdin", "-z", stdin=asked)
+    except GitError as error:
+        if error.status == 1:  # None is ignored.
+            return unjudged
+        raise
+    matching = {path.removeprefix("./") for path in output.split("\0") if path}
+    return unjudged | matching.difference(run_git(folder, "ls-files", "-z").split("\0"))
 
 
 def worktrees(folder: str) -> list[str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from rich.filesize import decimal
 
+from context_mcp.base.plurals import counted
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
 from context_mcp.hooks.error_log import hook_notices
 from context_mcp.reports.status import status_report
@@ -25,7 +26,7 @@ def status(root: Root = None, as_json: Json = False) -> None:
 def _summary_lines(report: dict[str, Any]) -> list[str]:
     tokenizer = report["tokenizer"]
     config = report["config"]
-    counted = "exact" if tokenizer["exact"] else f"estimates: {tokenizer['problem'] or 'no vocabulary yet'}"
+    accuracy = "exact" if tokenizer["exact"] else f"estimates: {tokenizer['problem'] or 'no vocabulary yet'}"
     untrusted = ""
     if config["untrusted"]:
         untrusted = f"; not in force until `context-mcp trust`: {', '.join(config['untrusted'])}"
@@ -35,8 +36,9 @@ def _summary_lines(report: dict[str, Any]) -> list[str]:
         f"Root       {report['root']}",
         f"Tree       {counts}",
         f"Config     {config['path'] or 'none'}{untrusted}",
-        f"Tokenizer  {tokenizer['encoding']} x {tokenizer['scale']:g}, {counted}",
+        f"Tokenizer  {tokenizer['encoding']} x {tokenizer['scale']:g}, {accuracy}",
         f"Index      {report['index']['path']}",
+        f"History    {_history(report['history'])}",
         f"Store      {report['store']['problem'] or report['store']['path']}",
         f"Disk       {_disk(report['disk'])}",
     ]
@@ -69,9 +71,22 @@ def _problem_lines(report: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _history(history: dict[str, Any]) -> str:
+    """Say how many commits link code to sections, or why there are fewer than there could be."""
+    commits = counted(history["commits"], "commit")
+    return {
+        "whole": commits,
+        "shallow": f"{commits}; this is a shallow clone, and `git fetch --unshallow` gives more",
+        "reading": f"still being read, in the background; {commits} so far",
+        "no_commits": "none: there are no commits yet",
+        "no_git": "none: the root is not in a git repository",
+        "failed": f"cannot be read: {history['problem']}",
+    }[history["state"]]
+
+
 def _disk(used: dict[str, int]) -> str:
-    index, state, total = (decimal(used[f"{name}_bytes"]) for name in ("index", "state", "total"))
-    return f"index {index}, store and snapshots {state}; all repositories {total}"
+    index, history, state, total = (decimal(used[f"{name}_bytes"]) for name in ("index", "history", "state", "total"))
+    return f"index {index}, history {history}, store and snapshots {state}; all repositories {total}"
 
 
 def _client_line(installed: dict[str, Any]) -> str:

@@ -12,6 +12,8 @@ from context_mcp.features.install.api import attached_clients
 from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.store.recovery import store_notices
 from context_mcp.store.trust import is_trusted
+from context_mcp.tree.history.live import LiveHistory
+from context_mcp.tree.history.paths import HistoryPaths, git_fingerprint
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
 from context_mcp.version import __version__
@@ -30,6 +32,31 @@ def _semantic(workspace: Workspace, live: LiveTree, tree: Tree) -> dict[str, Any
     }
 
 
+def _history(history: LiveHistory) -> dict[str, Any]:
+    """Return how much of git's history is known. `state` is whole, shallow, reading, no_commits, no_git or failed."""
+    has_git = bool(git_fingerprint(history.paths.root))
+    # The cause of a failure may have been mended since, and whoever asks wants to know.
+    problem = history.wait().problem if has_git and history.problem() else ""
+    with history.read() as (_, is_behind):
+        known = history.state() if has_git else None
+    if not has_git:
+        state = "no_git"
+    elif problem:
+        state = "failed"
+    elif is_behind or known is None:
+        state = "reading"
+    elif not known.head:
+        state = "no_commits"
+    else:
+        state = "shallow" if known.shallow else "whole"
+    return {
+        "state": state,
+        "commits": known.commits if known else 0,
+        "problem": problem or None,
+        "path": history.paths.folder,
+    }
+
+
 def _servers_awaiting_trust(workspace: Workspace, tree: Tree) -> list[str]:
     return [server.name for server in servers_to_probe(tree) if not is_trusted(workspace.store, server.digest)]
 
@@ -45,6 +72,9 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
     """Refresh the tree, and return the report as `status --json` prints it. A store that is down is reported in it."""
     log = os.path.join(workspace.locations.state_dir, "hooks.log")
     live = workspace.live()
+    history = workspace.history(live.root)
+    with history.read():  # So that it is read while the tree is refreshed.
+        pass
     count = workspace.counter()
     loaded = workspace.loaded
     tree = live.refresh()
@@ -84,19 +114,21 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
         },
         "semantic": _semantic(workspace, live, tree),
         "index": {"path": live.index.folder, "generation": tree.view.generation},
+        "history": _history(history),
         "store": {"engine": workspace.store.engine, "path": workspace.store.name, "problem": store_problem},
         "attached": attached_clients(workspace.locations),
         "hooks_log": log if os.path.exists(log) else None,
         "ignored_boot_entries": ignored_boot_entries(workspace, tree),
         "notices": [*store_notices(workspace.locations), *tree.listing.notices],
-        "disk": _disk_usage(workspace.locations),
+        "disk": _disk_usage(workspace.locations, history.paths),
     }
 
 
-def _disk_usage(locations: Locations) -> dict[str, int]:
-    """Return the bytes used by this root's index, by this repository's state, and by all repositories together."""
+def _disk_usage(locations: Locations, history: HistoryPaths) -> dict[str, int]:
+    """Return the bytes used by this root's index and history, by this repository's state, and by all repositories."""
     return {
         "index_bytes": _folder_bytes(locations.index),
+        "history_bytes": sum(map(_folder_bytes, {history.folder, history.shared_folder})),
         "state_bytes": _folder_bytes(locations.state_dir),
         "total_bytes": _folder_bytes(locations.cache) + _folder_bytes(locations.state),
     }

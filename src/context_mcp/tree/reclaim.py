@@ -1,4 +1,4 @@
-"""Delete indexes and vectors that nobody will use again. All of them can be made again.
+"""Delete indexes, histories and vectors that nobody will use again. All of them can be made again.
 
 This runs once a day, in whichever process uses an index first. Other calls pay for one `stat`.
 """
@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from context_mcp.tree import last_walk
+from context_mcp.tree.history.paths import LOCK_FILE
 from context_mcp.tree.index.cache import ROOT_FILE, SCRATCH_PREFIX, is_own_folder, scratch_cache
 from context_mcp.tree.index.vector_file import DAY_SECONDS, drop_unused_vectors
 
@@ -39,12 +40,15 @@ def reclaim(cache: str, seconds: float) -> bool:
 
 
 def _jobs(cache: Path) -> Iterator[Callable[[], None]]:
-    """Yield a function for each index, scratch folder and vector file, which deletes it if it is unused."""
+    """Yield a function for each index, history, scratch folder and vector file, which deletes it if it is unused."""
     for folder in _children(cache / "index"):
         if re.fullmatch(_INDEX_NAME, folder.name):
             yield partial(_remove_if_root_is_gone, folder)
         elif folder.suffix == ".upkeep":  # The copy of a tree that a killed run left.
             yield partial(_remove_scratch, folder)
+    for folder in _children(cache / "history"):
+        if re.fullmatch(_INDEX_NAME, folder.name):
+            yield partial(_remove_history_if_root_is_gone, folder)
     if is_own_folder(scratch_cache()):
         for folder in _children(Path(scratch_cache(), "index")):
             if re.fullmatch(_INDEX_NAME, folder.name):
@@ -78,6 +82,20 @@ def _remove_if_root_is_gone(folder: Path, most_idle_days: float = float("inf")) 
     if is_gone:  # Otherwise another process may be about to take the lock.
         for suffix in (".lock", ".indexer.lock"):
             Path(f"{folder}{suffix}").unlink(missing_ok=True)
+
+
+def _remove_history_if_root_is_gone(folder: Path) -> None:
+    """Remove a history whose root is gone, unless it is in use. Age decides where the root is unknown."""
+    root = _root_of(folder)
+    is_unused = _is_gone(root) if root else _idle_days(folder, *folder.iterdir()) > _UNUSED_DAYS
+    if not is_unused or any(map(_is_open, folder.glob("*.sqlite3"))):
+        return
+    import shutil
+
+    from filelock import FileLock
+
+    FileLock(folder / LOCK_FILE, timeout=0).acquire().lock.release()  # Raises if a builder is at work.
+    shutil.rmtree(folder)
 
 
 def _remove_scratch(folder: Path) -> None:

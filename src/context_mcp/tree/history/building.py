@@ -12,7 +12,6 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from functools import cache, partial
 
 from filelock import FileLock, Timeout
 
@@ -21,47 +20,62 @@ from context_mcp.base.git import GitError, git, run_git
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.history.commits import Commit, read_commits
 from context_mcp.tree.history.database import FORMAT, SCHEMA, TABLES, State
-from context_mcp.tree.history.paths import ROOT_FILE, HistoryPaths, git_fingerprint
+from context_mcp.tree.history.paths import LOCK_FILE, ROOT_FILE, HistoryPaths, git_fingerprint
 
 MOST_COMMITS = 20_000  # The newest of HEAD's.
+_MOST_REPLAYED = 2 * MOST_COMMITS  # A database that grows past this starts again.
+_MOST_SHARED = 3 * MOST_COMMITS  # Rebases and other branches add commits that HEAD does not have.
 _COMMITS_AT_ONCE = 2000
 _LOCK_SECONDS = 120
+_CLOCK_SKEW_SECONDS = 86_400
+_DAMAGE = (sqlite3.DatabaseError, EOFError, ValueError, TypeError)
 
 
 def catch_up(paths: HistoryPaths, wait_seconds: float = _LOCK_SECONDS) -> State:
     """Bring the database up to HEAD, and return its state. Any trouble is in the state's `problem`."""
     try:
-        for folder in (paths.folder, paths.shared_folder):
+        for folder, root in {paths.shared_folder: paths.main_root, paths.folder: paths.root}.items():
             os.makedirs(folder, mode=0o700, exist_ok=True)
-        with FileLock(os.path.join(paths.folder, "lock"), timeout=wait_seconds):
-            if not os.path.exists(os.path.join(paths.folder, ROOT_FILE)):
-                write_atomically(os.path.join(paths.folder, ROOT_FILE), os.fsencode(paths.root))
-            try:
-                return _catch_up(paths)
-            except (sqlite3.DatabaseError, EOFError, ValueError, TypeError) as error:
-                if isinstance(error, sqlite3.OperationalError) and "locked" in str(error):
-                    raise
-                _delete(paths)  # One of the two files is damaged.
-                return _catch_up(paths)
+            if not os.path.exists(os.path.join(folder, ROOT_FILE)):
+                write_atomically(os.path.join(folder, ROOT_FILE), os.fsencode(root))
+        with FileLock(os.path.join(paths.folder, LOCK_FILE), timeout=wait_seconds):
+            state = _catch_up_or_rebuild(paths)
+            with suppress(FileNotFoundError):
+                os.unlink(paths.failure)
+            return state
     except Timeout:
-        return State(problem="another process has been reading it for too long")
-    except (OSError, sqlite3.Error) as error:
-        return State(problem=f"its cache cannot be written ({error})", is_unsaved=True)
+        return State(problem="another process is reading it")
+    except GitError as error:
+        problem = f"git gave none: {error}. {error.remedy}"
+        with suppress(OSError):
+            _delete(paths.database)  # It may be that of another branch.
+    except (OSError, *_DAMAGE) as error:
+        problem = f"its cache cannot be written ({error})"
+    # Not written atomically: on a full disk, an empty file still tells callers not to expect the history.
+    with suppress(OSError), open(paths.failure, "w", encoding="utf-8", errors="replace") as file:
+        file.write(problem)
+    return State(problem=problem)
+
+
+def _catch_up_or_rebuild(paths: HistoryPaths) -> State:
+    try:
+        return _catch_up(paths)
+    except _DAMAGE as error:
+        if isinstance(error, sqlite3.OperationalError) and "locked" in str(error):
+            raise
+        _delete(paths.database)  # One of the two files is damaged.
+        _delete(_shared_file(paths))
+        return _catch_up(paths)
 
 
 def _catch_up(paths: HistoryPaths) -> State:
     with closing(_connect(paths.database, SCHEMA)) as database:
         known = State(**dict(database.execute("SELECT key, value FROM state")))
         current = _settled_fingerprint(paths.root)
-        if current == known.git_fingerprint != TOO_RECENT and not known.problem:
+        if current == known.git_fingerprint != TOO_RECENT:
             return known
         database.execute("BEGIN IMMEDIATE")
-        try:
-            state = _replay_new_commits(paths, database, known)
-        except GitError as error:
-            _clear(database)
-            state = State(problem=f"git gave none: {error}")
-        state = state._replace(git_fingerprint=current)
+        state = _replay_new_commits(paths, database, known)._replace(git_fingerprint=current)
         database.executemany("INSERT OR REPLACE INTO state VALUES (?, ?)", state._asdict().items())
         database.execute("COMMIT")
         return state
@@ -81,18 +95,20 @@ def _replay_new_commits(paths: HistoryPaths, database: sqlite3.Connection, known
     """Add the commits that HEAD has gained, or start again if it has lost any. Returns the new state."""
     root = paths.root
     shallow_file, *head = run_git(root, "rev-parse", "--git-path", "shallow", "--revs-only", "HEAD").splitlines()
-    state = known._replace(head="".join(head), shallow=fingerprint(os.path.join(root, shallow_file)), problem="")
+    state = known._replace(head="".join(head), shallow=fingerprint(os.path.join(root, shallow_file)))
     ids = None
-    if state.head and known.head and state.shallow == known.shallow and known.commits < 2 * MOST_COMMITS:
+    if state.head and known.head and state.shallow == known.shallow:
         ids = _commits_since(root, known.head, state.head)
-    if ids is None:
+    if ids is None or len(ids) == MOST_COMMITS or known.commits + len(ids) > _MOST_REPLAYED:
         _clear(database)
         state = state._replace(time=0, commits=0)
         ids = _commit_ids(root, state.head) if state.head else []
     newest = state.time
+    latest_plausible = time.time() + _CLOCK_SKEW_SECONDS
     for commit in _commits(paths, ids):
         _replay(database, commit)
-        newest = max(newest, commit.time)
+        if commit.time <= latest_plausible:  # One wrong date would make every other commit look old.
+            newest = max(newest, commit.time)
     return state._replace(time=newest, commits=state.commits + len(ids))
 
 
@@ -114,12 +130,8 @@ def _commits_since(root: str, old: str, new: str) -> list[str] | None:
 
 def _commits(paths: HistoryPaths, ids: Sequence[str]) -> Iterator[Commit]:
     """Yield these commits in order: from the shared cache, or else from git."""
-    schema = "CREATE TABLE IF NOT EXISTS commits (id TEXT PRIMARY KEY, facts BLOB) WITHOUT ROWID"
-    ignored = cache(partial(_ignored_paths, paths.root))
-
-    def may_read(path: str) -> bool:
-        return not path.startswith(ignored())
-
+    schema = "CREATE TABLE IF NOT EXISTS commits (id TEXT PRIMARY KEY, facts BLOB)"
+    drop_oldest = "DELETE FROM commits WHERE rowid <= (SELECT MAX(rowid) FROM commits) - ?"
     with closing(_connect(_shared_file(paths), schema)) as shared:
         for first in range(0, len(ids), _COMMITS_AT_ONCE):
             batch = ids[first : first + _COMMITS_AT_ONCE]
@@ -129,19 +141,14 @@ def _commits(paths: HistoryPaths, ids: Sequence[str]) -> Iterator[Commit]:
             commits = {commit_id: Commit(*marshal.loads(facts)) for commit_id, facts in rows}
             missing = [commit_id for commit_id in batch if commit_id not in commits]
             if missing:
-                read = read_commits(paths.root, missing, may_read)
+                read = read_commits(paths.root, missing)
                 packed = [(commit_id, marshal.dumps(tuple(commit))) for commit_id, commit in read.items()]
                 shared.execute("BEGIN IMMEDIATE")
                 shared.executemany("INSERT OR REPLACE INTO commits VALUES (?, ?)", packed)
+                shared.execute(drop_oldest, [_MOST_SHARED])
                 shared.execute("COMMIT")
                 commits |= read
             yield from (commits[commit_id] for commit_id in batch if commit_id in commits)
-
-
-def _ignored_paths(root: str) -> tuple[str, ...]:
-    """Return the files and folders that git now ignores. One of them may have been committed once, by mistake."""
-    listed = run_git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    return tuple(filter(None, listed.split("\0")))
 
 
 def _replay(database: sqlite3.Connection, commit: Commit) -> None:
@@ -173,8 +180,10 @@ def _replay(database: sqlite3.Connection, commit: Commit) -> None:
 def _connect(path: str, schema: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=30, isolation_level=None)
     try:
-        connection.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; {schema}")
-    except sqlite3.Error:
+        # Two connections that switch a new file to WAL at once do not wait for each other: one of them fails.
+        with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS):
+            connection.executescript(f"PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {schema}")
+    except (sqlite3.Error, OSError):
         connection.close()
         raise
     return connection
@@ -189,13 +198,12 @@ def _shared_file(paths: HistoryPaths) -> str:
     return os.path.join(paths.shared_folder, f"commits-{FORMAT}.sqlite3")
 
 
-def _delete(paths: HistoryPaths) -> None:
-    for file in (paths.database, _shared_file(paths)):
-        for suffix in ("", "-wal", "-shm"):
-            with suppress(FileNotFoundError):
-                os.unlink(file + suffix)
+def _delete(database: str) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            os.unlink(database + suffix)
 
 
 if __name__ == "__main__":
     # It does not wait for the lock: one builder is enough, however many hooks ask.
-    sys.exit(catch_up(HistoryPaths(*sys.argv[1:]), wait_seconds=0).is_unsaved)
+    catch_up(HistoryPaths(*sys.argv[1:]), wait_seconds=0)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from context_mcp.base.files import decode
-from context_mcp.base.git import read_blobs, run_git
+from context_mcp.base.git import ignored_among, read_blobs, run_git
 from context_mcp.base.hidden_characters import one_line
 from context_mcp.base.redaction import is_secret_file, redact
 from context_mcp.tree import conventions
@@ -19,13 +19,16 @@ from context_mcp.tree.parsing.sections import slug
 MOST_FILES = 40
 MOST_SECTIONS = 10
 _MOST_DOCUMENTS_COMPARED = 40  # A reorganisation up to this size is still searched for sections that moved.
+_MOST_RENAMES = 10_000  # Of one commit, which bounds what is kept of it.
 _LARGEST_DOCUMENT_BYTES = 200_000  # Anything larger is generated.
+_LATEST_TIME = 2**62  # Git accepts dates that SQLite cannot hold.
 
 _LOG = (
     "log --stdin --no-walk=unsorted --raw -z --no-abbrev --no-renames --relative --no-notes --no-color --no-ext-diff"
     " --no-textconv --encoding=UTF-8 --format=%x01%H%x20%ct%x20%s"
 ).split()
-_MARKDOWN_MARK = re.compile(r"\n(?: {0,3}(```|~~~)|#{1,6}[ \t]+(.*))")
+_MARKDOWN_MARK = re.compile(r"\n(?: {0,3}(`{3,}|~{3,})(.*)|#{1,6}[ \t]+(.*)|(?:==+|--+)[ \t]*(?=\n))")
+_FRONT_MATTER = re.compile(r"\n(---|\+\+\+)[ \t]*\n.*?\n\1[ \t]*(?=\n)", re.S)
 _UNDERLINED = re.compile(r"\n(\S.*)\n([-=~^*#+\"'`])\2{2,}[ \t]*(?=\n)")
 _EXPLICIT_ID = re.compile(r"\{:?\s*#([^\s{}]+)[^{}]*\}\s*$")
 
@@ -49,20 +52,25 @@ class _Change(NamedTuple):
     new_blob: str  # Empty for a deleted one.
 
 
-def read_commits(root: str, ids: Sequence[str], may_read: Callable[[str], bool]) -> dict[str, Commit]:
+def read_commits(root: str, ids: Sequence[str]) -> dict[str, Commit]:
     """Return what each of these commits changed under `root`. Raises GitError.
 
-    `may_read` says whether the document at a path may be read.
+    A document that git now ignores is not read. It may have been committed once, by mistake.
     """
-    logged = list(_log(root, ids))
-    compared = {commit_id: _documents_to_compare(changes, may_read) for commit_id, _, _, changes in logged}
+    logged = _log(root, ids)
+    paths = {change.path for *_, changes in logged for change in changes}
+    documents = set(filter(conventions.is_document, paths))
+    secret = set(filter(is_secret_file, paths))
+    readable = {path for path in documents - secret if not conventions.is_changelog(path)}
+    readable -= ignored_among(root, readable)
+    compared = {commit_id: _documents_to_compare(changes, readable) for commit_id, _, _, changes in logged}
     outlines = _outlines(root, (change for changes in compared.values() for change in changes))
     found = {}
     for commit_id, time, subject, changes in logged:
-        renames = _renames(changes)
+        renames = _renames([change for change in changes if change.path not in secret])[:_MOST_RENAMES]
         sections, moves = _compare(compared[commit_id], dict(renames), outlines)
-        files = [change.path for change in changes if change.new_blob and not conventions.is_document(change.path)]
-        files = [path for path in files if not is_secret_file(path)]
+        written = (change.path for change in changes if change.new_blob)
+        files = [path for path in written if path not in documents and path not in secret]
         is_sweep = len(files) > MOST_FILES
         if is_sweep or len(sections) > MOST_SECTIONS:
             sections = []
@@ -71,18 +79,22 @@ def read_commits(root: str, ids: Sequence[str], may_read: Callable[[str], bool])
     return found
 
 
-def _log(root: str, ids: Sequence[str]) -> Iterator[tuple[str, int, str, list[_Change]]]:
-    """Yield each commit's id, time, subject and changes."""
-    output = run_git(root, *_LOG, stdin="\n".join(ids) + "\n")
-    for record in f"\0{output}".split("\0\x01")[1:]:
-        header, *fields = record.split("\0")
-        commit_id, time, subject = header.split(" ", 2)
-        changes = []
-        for status, path in zip(fields[::2], fields[1::2], strict=False):
-            _, _, old_blob, new_blob, kind = status.split()
+def _log(root: str, ids: Sequence[str]) -> list[tuple[str, int, str, list[_Change]]]:
+    """Return each commit's id, time, subject and changes."""
+    fields = iter(run_git(root, *_LOG, stdin="\n".join(ids) + "\n").split("\0"))
+    logged = []
+    changes: list[_Change] = []
+    for field in fields:
+        if field.startswith("\x01"):
+            commit_id, time, subject = field[1:].split(" ", 2)
+            changes = []
+            logged.append((commit_id, min(int(time or 0), _LATEST_TIME), subject, changes))
+        elif field.strip():
+            _, _, old_blob, new_blob, kind = field.split()
+            path = next(fields)
             if path.isprintable():
                 changes.append(_Change(path, "" if kind == "A" else old_blob, "" if kind == "D" else new_blob))
-        yield commit_id, int(time or 0), subject, changes
+    return logged
 
 
 def _renames(changes: list[_Change]) -> list[tuple[str, str]]:
@@ -116,15 +128,8 @@ def _renames(changes: list[_Change]) -> list[tuple[str, str]]:
     return renames
 
 
-def _documents_to_compare(changes: list[_Change], may_read: Callable[[str], bool]) -> list[_Change]:
-    documents = [
-        change
-        for change in changes
-        if conventions.is_document(change.path)
-        and not conventions.is_changelog(change.path)
-        and not is_secret_file(change.path)
-        and may_read(change.path)
-    ]
+def _documents_to_compare(changes: list[_Change], readable: set[str]) -> list[_Change]:
+    documents = [change for change in changes if change.path in readable]
     return documents if len(documents) <= _MOST_DOCUMENTS_COMPARED else []
 
 
@@ -141,6 +146,8 @@ def _section_hashes(path: str, text: str) -> dict[str, int]:
     The real parser would take ten times as long over thousands of versions, so this only looks for headings.
     """
     text = f"\n{text}\n"
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
     hashes: dict[str, int] = {}
     anchor, start = "", 0
     for heading_start, heading_end, title in (*_headings(path, text), (len(text), len(text), "")):
@@ -159,12 +166,22 @@ def _headings(path: str, text: str) -> Iterator[tuple[int, int, str]]:
     if syntax_of(path) != "markdown":
         yield from ((*match.span(), match[1]) for match in _UNDERLINED.finditer(text))
         return
+    front_matter = _FRONT_MATTER.match(text)
     fence = ""
-    for match in _MARKDOWN_MARK.finditer(text):
-        if match[1]:
-            fence = "" if fence == match[1] else fence or match[1]
-        elif not fence:
-            yield *match.span(), match[2]
+    for match in _MARKDOWN_MARK.finditer(text, front_matter.end() if front_matter else 0):
+        marks, after_marks, title = match.groups()
+        if fence:
+            if marks and marks.startswith(fence) and not after_marks.strip():
+                fence = ""
+        elif marks:
+            fence = "" if "`" in after_marks else marks  # With more backticks on its line, it is a code span.
+        elif title is not None:
+            yield *match.span(), title
+        else:  # An underline, unless the line above it is blank or is not plain text.
+            start = text.rfind("\n", 0, match.start())
+            title = text[start + 1 : match.start()] if start >= 0 else ""
+            if title[:1].strip() and not title.startswith(("#", "- ", "* ", ">", "|", "<", "``", "~~", "--", "==")):
+                yield start, match.end(), title
 
 
 @lru_cache(maxsize=20_000)  # Most headings are the same in every version.

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-FORMAT = 1  # Raise it with any change to the tables, or to what is kept of a commit.
+FORMAT = 2  # Raise it with any change to the tables, or to what is kept of a commit.
 
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value);
@@ -37,8 +37,7 @@ class State(NamedTuple):
     git_fingerprint: str = ""  # Of the files that say what HEAD is. While it holds, git need not be asked.
     time: int = 0  # Of the newest commit.
     commits: int = 0  # All that were read.
-    problem: str = ""  # Why git gave no history.
-    is_unsaved: bool = False  # Whether the cache could not be written.
+    problem: str = ""  # Why the history could not be read. Such a state is not stored.
 
 
 class SectionEdit(NamedTuple):
@@ -56,6 +55,7 @@ class HistoryDatabase:
     """A read-only connection. Its methods raise `sqlite3.Error` if the file is missing or damaged."""
 
     def __init__(self, path: str) -> None:
+        self.is_damaged = False  # Whether a query has found the file corrupt.
         self._connection = sqlite3.connect(path, timeout=0.05, isolation_level=None)
         self._connection.execute("PRAGMA query_only = ON")
 
@@ -103,4 +103,8 @@ class HistoryDatabase:
         return list(map(SectionEdit._make, self._run(query, *parameters)))
 
     def _run(self, query: str, *parameters: object) -> list[Any]:
-        return self._connection.execute(query, parameters).fetchall()
+        try:
+            return self._connection.execute(query, parameters).fetchall()
+        except sqlite3.DatabaseError as error:
+            self.is_damaged |= type(error) is sqlite3.DatabaseError  # A lock or a bad argument raises a subclass.
+            raise

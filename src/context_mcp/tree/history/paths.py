@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from context_mcp.base.files import TOO_RECENT, fingerprint
-from context_mcp.base.locations import Locations, checkout_of, common_git_folder, git_folder
+from context_mcp.base.locations import Locations, checkout_of, git_folder
 from context_mcp.tree.history.database import FORMAT
 
 ROOT_FILE = "root"  # Names the root that a folder is for, so that the folder can be deleted once that is gone.
+LOCK_FILE = "lock"  # A builder holds it.
 
 
 class HistoryPaths(NamedTuple):
@@ -17,12 +18,19 @@ class HistoryPaths(NamedTuple):
     root: str
     folder: str  # This root's own.
     shared_folder: str  # The same for every worktree of the repository.
+    main_root: str  # The root that the shared folder belongs to.
 
     @classmethod
     def of(cls, locations: Locations) -> "HistoryPaths":
         """Return the paths for the root of `locations`. The main checkout's own folder is the shared one."""
-        folders = (os.path.basename(locations.index), os.path.basename(locations.state_dir))
-        return cls(locations.root, *(os.path.join(locations.cache, "history", name) for name in folders))
+        names = os.path.basename(locations.index), os.path.basename(locations.state_dir)
+        folder, shared_folder = (os.path.join(locations.cache, "history", name) for name in names)
+        return cls(locations.root, folder, shared_folder, locations.main_root)
+
+    @property
+    def failure(self) -> str:
+        """The file that says why the last attempt to read the history failed. It is absent if that succeeded."""
+        return os.path.join(self.folder, "failure")
 
     @property
     def database(self) -> str:
@@ -36,10 +44,11 @@ def git_fingerprint(root: str) -> str:
     if checkout is None:
         return ""
     own = git_folder(checkout)
-    common = common_git_folder(checkout)
-    common = common if os.path.isdir(common) else own  # A submodule's `.git` is a file.
+    common = own
+    with suppress(OSError), open(f"{own}/commondir", encoding="utf-8", errors="surrogateescape") as file:
+        common = os.path.join(own, file.readline(4096).strip())  # Only a worktree has this file.
     files = [f"{own}/HEAD", f"{own}/reftable", f"{common}/reftable", f"{common}/packed-refs", f"{common}/shallow"]
-    with suppress(OSError), open(f"{own}/HEAD", encoding="utf-8", errors="replace") as head:
+    with suppress(OSError), open(f"{own}/HEAD", encoding="utf-8", errors="surrogateescape") as head:
         files.append(f"{common}/{head.readline(1000).removeprefix('ref:').strip()}")
     prints = list(map(fingerprint, files))
     return TOO_RECENT if TOO_RECENT in prints else " ".join(prints)
