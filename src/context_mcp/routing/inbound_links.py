@@ -1,17 +1,26 @@
 """Match a task against the text that points at documents: declared routes, index entries and links."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from context_mcp.routing.query import Query, rarity
 from context_mcp.tree import analyzer
-from context_mcp.tree.conventions import is_guide
+from context_mcp.tree.conventions import folder_of, is_guide, is_test, is_within
 from context_mcp.tree.index.catalog import file_of
 from context_mcp.tree.parsing.references import Reference, phrases
 from context_mcp.tree.snapshot import Tree
 
 _CANDIDATES = 40
 _EXAMPLE_SHARE = 0.3
+_READING_STRENGTH = 0.35  # Of declared reading whose subject comes up. A list names several documents, so none wins.
+# The words of an occasion that say what is being done, and not to what.
+_ACTIVITY = re.compile(
+    r"(?i)\b(?:(?:add|edit|touch|work|start|extend|implement|alter)(?:s|ing)?|(?:chang|updat|creat|mak|writ)(?:es?|ing)"
+    r"|modif(?:y|ying|ications?)|any(?:thing)?|new|code|files?|src|you|under)\b"
+)
 
 
 class Trigger(NamedTuple):
@@ -36,8 +45,11 @@ class InboundLinks:
         self.triggers: dict[tuple[str, str], Trigger] = {}
 
 
-def follow_links(tree: Tree, query: Query) -> InboundLinks:
-    """Search the text of links and declared routes for the query, and credit each match to its target."""
+def follow_links(tree: Tree, query: Query, files: Sequence[str] = ()) -> InboundLinks:
+    """Search the text of links and declared routes for the query, and credit each match to its target.
+
+    Declared reading also matches if its heading names a folder above one of `files`.
+    """
     wording = set(query.wording)
     # A short task may match a trigger that is made only of stop words, so those are searched for too.
     boosts = dict.fromkeys(sorted(wording), 0.3) if len(wording) < 20 else {}
@@ -60,6 +72,9 @@ def follow_links(tree: Tree, query: Query) -> InboundLinks:
         is_declared = reference.routing and (reference.form == "trigger" or is_guide(source.path))
         if is_declared or (source.path, reference.line) in tree.experts.route_lines:
             matches[key] += _matching_phrases(tree, reference, source.path, source.language, query)
+    folders = sorted({folder_of(path) for path in files if not is_test(path)})
+    for key, trigger in _declared_reading(tree, query, folders):
+        matches[key].append(trigger)
     found = InboundLinks()
     for key, by_text in scores.items():
         ordered = sorted(by_text.values(), reverse=True)
@@ -71,6 +86,36 @@ def follow_links(tree: Tree, query: Query) -> InboundLinks:
             said = list(dict.fromkeys(trigger.phrases[0] for trigger in triggers if trigger.source == best.source))
             found.triggers[key] = best._replace(phrases=said[:3])
     return found
+
+
+def _declared_reading(tree: Tree, query: Query, folders: list[str]) -> Iterator[tuple[tuple[str, str], Trigger]]:
+    """Yield the target and the trigger of each entry of declared reading that the task or these folders call for."""
+    for file_id, reference in tree.view.catalog.declared_reading():
+        source = tree.by_id.get(file_id)
+        if source is None or source.demotion_reason or source.private:
+            continue
+        subjects = _subjects(reference.occasion, source.language)
+        # A guide in a folder speaks only for the files beneath that folder.
+        near = " ".join(folder for folder in folders if is_within(folder, folder_of(source.path)))
+        folder_terms = _terms(near, source.language)
+        if not any(subject <= query.position.keys() or subject <= folder_terms for subject in subjects):
+            continue
+        if target := tree.resolve(source.path, reference):
+            original = tree.original(target.path)
+            key = original.path if original else target.path, target.anchor
+            yield key, Trigger(_READING_STRENGTH, [reference.occasion], source.path, whole=False)
+
+
+@lru_cache(maxsize=1000)
+def _subjects(occasion: str, language: str) -> list[frozenset[str]]:
+    """Return the terms of each thing that an occasion names. "Changing a tool or the API client" names two."""
+    parts = re.split(r"(?i),|\b(?:and|or)\b", _ACTIVITY.sub(" ", occasion))
+    return [terms for part in parts if (terms := _terms(part, language))]
+
+
+@lru_cache(maxsize=100)
+def _terms(text: str, language: str) -> frozenset[str]:
+    return frozenset(analyzer.analyse(text, language).split())
 
 
 def _link_score(pointer_terms: list[str], query: Query) -> float:

@@ -28,11 +28,13 @@ _SCHEMA = f"""
     CREATE INDEX files_generation ON files (generation);
     CREATE TABLE sections (id INTEGER PRIMARY KEY, {", ".join(f'"{name}"' for name in SectionRecord._fields)});
     CREATE TABLE pointers (id INTEGER PRIMARY KEY, {", ".join(Reference._fields)}, terms);
+    CREATE INDEX declared_reading ON pointers (id) WHERE occasion != '';
     CREATE TABLE labels (id INTEGER PRIMARY KEY, label, anchor);
     CREATE INDEX labels_label ON labels (label);
     CREATE TABLE names (id INTEGER PRIMARY KEY, key, written, anchor, together);
     CREATE INDEX names_key ON names (key);
 """
+_MOST_DECLARED_READING = 500  # Every task is compared with each.
 _IN = "IN (SELECT value FROM json_each(?))"
 
 
@@ -152,6 +154,11 @@ class Catalog:
         """Return the references with these ids, each with the terms that describe its target."""
         rows = self._run(f"SELECT * FROM pointers WHERE id {_IN}", json.dumps(list(ids)))
         return {row[0]: (Reference._make(row[1:-1]), row[-1]) for row in rows}
+
+    def declared_reading(self) -> list[tuple[int, Reference]]:
+        """Return the references that have an occasion, each with the id of its file."""
+        rows = self._run("SELECT * FROM pointers WHERE occasion != '' LIMIT ?", _MOST_DECLARED_READING)
+        return [(file_of(row[0]), Reference._make(row[1:-1])) for row in rows]
 
     def references(self, file_id: int) -> list[Reference]:
         """Return a file's references."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from context_mcp.tree.formats import DOCUMENT_SUFFIXES
 from context_mcp.tree.outline import Link
+from context_mcp.tree.parsing.declared_reading import occasions
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.prose import plain
 
@@ -56,6 +57,7 @@ class Reference(NamedTuple):
     about: str = ""  # What the entry says of its target.
     under: str = ""  # The folder that an outer list item names.
     routing: bool = False  # Whether the entry says when to go there, as a routing table's rows do.
+    occasion: str = ""  # When to read it, if it is in a list headed like "Read before changing a tool".
 
 
 def phrases(about: str) -> list[str]:
@@ -83,13 +85,16 @@ def references(
         return []
     lines = text.split("\n")
     found: list[Reference] = []
+    verbatim: set[int] = set()
     for block in document.outline.verbatim:
-        mentioning.difference_update(range(block.first_line, block.last_line + 1))
+        verbatim.update(range(block.first_line, block.last_line + 1))
         if thorough and block.language in ("", "text", "txt", "plain", "plaintext", "tree", "mermaid", "indented"):
             found += _from_block(lines[block.first_line - 1 : block.last_line], block.first_line, block.language)
     scanner = _Scanner(lines, thorough)
-    for number in sorted(linking | mentioning):
+    for number in sorted(linking | (mentioning - verbatim)):
         found += scanner.scan(number, links.get(number, []))
+    if thorough and (declared := occasions(lines, verbatim)):
+        found = [one if _is_incidental(one) else one._replace(occasion=declared.get(one.line, "")) for one in found]
     return sorted(filter(keep, found), key=lambda reference: reference.line)
 
 
