@@ -11,6 +11,7 @@ from benchmarks.ablation import ablate
 from benchmarks.dashboard import dashboard_speed
 from benchmarks.fleet import fleet
 from benchmarks.generate import generated_tree
+from benchmarks.history import history_speed
 from benchmarks.hooks import hook_speed
 from benchmarks.report import Report
 from benchmarks.speed import ACROSS_SIZES, MEASURES, Figure
@@ -25,9 +26,11 @@ _FEWEST_SECONDS = 5
 def main() -> None:
     parser = _parser()
     options = parser.parse_args()
-    needs_suites = set(options.only) != {"fleet"}
+    needs_suites = bool(set(options.only) - {"fleet", "history"})
     if needs_suites and not options.suites:
-        parser.error("--suites is required, except with --only fleet")
+        parser.error("--suites is required, except with --only fleet or history")
+    if "history" in options.only and not (options.clone and (options.clone / ".git").exists()):
+        parser.error("--only history needs --clone, naming a git checkout")
     suites = load_suites(options.suites) if needs_suites else []
     if needs_suites and not suites:
         parser.error(f"{options.suites} holds no suite: a folder with tree/ and queries.jsonl")
@@ -51,6 +54,9 @@ def main() -> None:
             if "ablation" in options.only:
                 _say(f"Switching signals off on {suite.name}")
                 report.ablation += ablate(suite, Path(folder, "ablation"))
+        if "history" in options.only:
+            _say(f"Reading the history of {options.clone}")
+            report.speed += history_speed(options.clone, Path(folder, "history"))
         if "fleet" in options.only:
             _say(f"Loading two replicas, and then two bare servers, for {options.seconds} s each")
             report.fleet = fleet(options.seconds, Path(folder, "fleet"), pages_only=options.pages_only)
@@ -70,11 +76,12 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--only",
         nargs="+",
-        choices=[*usual, "ablation", "fleet"],
+        choices=[*usual, "ablation", "fleet", "history"],
         default=usual,
         metavar="NAME",
-        help=f"any of {', '.join(usual)}, or ablation and fleet, which run only when named",
+        help=f"any of {', '.join(usual)}, or ablation, fleet and history, which run only when named",
     )
+    add("--clone", type=Path, metavar="DIR", help="the git checkout that history reads; it is not changed")
     add("--pages-only", action="store_true", help="make every call of fleet a page")
     add("--seconds", type=int, default=60, metavar="N", help="how long fleet loads the servers (default: 60)")
     add("--huge", action="store_true", help="add the step to ten times N documents")

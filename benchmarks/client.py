@@ -46,7 +46,7 @@ class Connection:
             self._process.kill()
             self._process.wait()
 
-    def call(self, tool: str, **arguments: str) -> Called:
+    def call(self, tool: str, **arguments: object) -> Called:
         """A failed call stops the run, since an error is quicker than an answer."""
         started = time.perf_counter()
         result = self._ask("tools/call", {"name": tool, "arguments": arguments})
