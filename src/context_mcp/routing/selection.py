@@ -43,6 +43,8 @@ def task_parts(query: Query) -> list[Part]:
 def select(candidates: Sequence[Candidate], query: Query, weights: Weights) -> list[Candidate]:
     """Return up to `MOST_QUOTED` of the candidates, in the order to show them. They must come best first."""
     usable = [found for found in candidates if found.matched or any(map(found.signals.get, _ENOUGH_WITHOUT_WORDS))]
+    if not query.task.strip():  # With files alone, several sections of the one page about them are the answer.
+        weights = weights._replace(same_file=1.0)
     chosen = _varied(usable, weights)
     if weights.parts:
         _serve_each_part(chosen, usable, query)

@@ -35,6 +35,7 @@ from context_mcp.tree.formats import DOCUMENT_SUFFIXES
 from context_mcp.tree.index.catalog import file_of
 from context_mcp.tree.index.mentions import MentionIndex
 from context_mcp.tree.index.records import IndexedFile, SectionRecord
+from context_mcp.tree.live import LiveTree
 from context_mcp.tree.parsing.document import parse, section_id
 from context_mcp.tree.snapshot import Tree
 
@@ -46,6 +47,7 @@ _DEMOTED = 0.45
 _NEVER_UNTRUE = ("archived", "superseded", "changelog", "fixture")  # These describe the past, or nothing.
 _LIKELY_MATCH = 2.4  # Of the words' BM25 score times the root of the co-change's weight.
 _LEAST_SHARE = 0.35  # Of the best score. A weaker section is not listed.
+_LEAST_REDEFINED_WEIGHT = 0.3  # Of a mention. A name that many sections use says little about any of them.
 _COMMENTS_AND_STRINGS = re.compile(r"(?:///?|#(?!\[)|^\s*\*)(.*)|\"([^\"\n]{8,})\"", re.M)
 
 
@@ -107,8 +109,9 @@ def find_impact(
     if wait:
         live_history.wait()
     changed = read_change(live.listing(), request)
-    is_meant = (lambda file: True) if request.files else (lambda file: file.before != file.after)
-    code = {file.path: file for file in changed if not is_document(file.path) and is_meant(file)}
+    # A file that was asked about by name counts even if it is unchanged.
+    meant = changed if request.files else [file for file in changed if file.before != file.after]
+    code = {file.path: file for file in meant if not is_document(file.path)}
     files = [code[path] for path in without_tests(list(code))]
     if not files:
         return []
@@ -119,6 +122,14 @@ def find_impact(
             return _assess(tree, live.index.folder, files, find_links(tree.root, live.index.folder, history, sources))
 
         found = live.read(assess, sweep=True)
+    _mark_updated(found, live, request, changed)
+    return found
+
+
+def _mark_updated(
+    found: list[Affected], live: LiveTree, request: ChangeRequest, changed: Iterable[ChangedFile]
+) -> None:
+    """Set `updated` on each section that the change edits too."""
     documents = {file.path: file for file in changed if is_document(file.path)}
     if request.files:  # The documents may have been updated even though they were not named.
         paths = list({affected.entry.path: None for affected in found})
@@ -131,7 +142,6 @@ def find_impact(
         affected.updated = document is not None and _edits(
             document, affected.section.anchor, live.scope.front_matter_bytes
         )
-    return found
 
 
 def _assess(
@@ -231,12 +241,9 @@ def _changed_names(
             name = section_name(mention.path, mention.anchor)
             if mention.key in gone_keys:
                 gone[name].append(mention.written)
-            elif mention.key in still_there and weight >= REDEFINED:
+            elif mention.key in still_there and weight >= _LEAST_REDEFINED_WEIGHT:
                 redefined[name].append(mention.written)
     return gone, redefined
-
-
-REDEFINED = 0.3
 
 
 def _is_elsewhere(tree: Tree, key: str, name: str, files: list[ChangedFile]) -> bool:
