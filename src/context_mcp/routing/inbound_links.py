@@ -54,7 +54,8 @@ def follow_links(tree: Tree, query: Query, files: Sequence[str] = ()) -> Inbound
     # A short task may match a trigger that is made only of stop words, so those are searched for too.
     boosts = dict.fromkeys(sorted(wording), 0.3) if len(wording) < 20 else {}
     boosts |= query.boosts()
-    rows = tree.view.catalog.pointers(tree.view.searcher.best("pointer", boosts, _CANDIDATES))
+    # Without a task, the query holds only the files' names, and they would match the text of links by chance.
+    rows = tree.view.catalog.pointers(tree.view.searcher.best("pointer", boosts, _CANDIDATES)) if wording else {}
     scores: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     matches: dict[tuple[str, str], list[Trigger]] = defaultdict(list)
     for row_id, (reference, pointer_terms) in rows.items():
