@@ -59,6 +59,15 @@ def hook_speed(suite: Suite, scratch: Path) -> Iterator[Figure]:
     yield measure("Hook after a read", 5, read)
     yield measure("Prompt hook", 12, prompt)
 
+    source_read = tool("PostToolUse", "Read", file_path=str(_write_described_source(root)))
+    event = json.dumps({"session_id": "repeat", "cwd": str(root), **source_read}).encode()
+    subprocess.run([_COMMAND, "impact"], cwd=root, env=environ, check=True, capture_output=True)  # Fills the caches.
+    answer = subprocess.run([_COMMAND, "hook"], input=event, cwd=root, env=environ, capture_output=True, check=True)
+    if b"quota-notes.md" not in answer.stdout:
+        raise RuntimeError("The file's pointer was not delivered, so there is nothing to measure.")
+    yield measure("Hook after the first read of a source file", 7, lambda _: source_read)
+    yield measure("Hook after a repeat read of it", 5, lambda _: {"session_id": "repeat", **source_read})
+
     _write_rules(root)
     governed = str(root / "src/area7/a.py")
     first_read = tool("PostToolUse", "Read", file_path=governed)
@@ -70,6 +79,18 @@ def hook_speed(suite: Suite, scratch: Path) -> Iterator[Figure]:
     for when, name in (("before", "PreToolUse"), ("after", "PostToolUse")):
         edit = {"session_id": "repeat", **tool(name, "Edit", file_path=governed)}
         yield measure(f"Hook {when} a repeat edit, {_RULES} rules", 6, lambda _, edit=edit: edit)
+
+
+def _write_described_source(root: Path) -> Path:
+    """Write a source file of 400 lines into `root`, and a document that describes it. Returns the source file."""
+    source = root / "src/quota.py"
+    source.parent.mkdir(exist_ok=True)
+    functions = (
+        f'def quota_rule_{number}(user):\n    return user.limit("rule-{number}")\n\n\n' for number in range(100)
+    )
+    source.write_text("".join(functions), encoding="utf-8")
+    (root / "quota-notes.md").write_text("# Quotas\n\n`src/quota.py` holds each limit.\n", encoding="utf-8")
+    return source
 
 
 def _write_rules(root: Path) -> None:

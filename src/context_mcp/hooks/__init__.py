@@ -15,7 +15,8 @@ The import boundary
 Every event is a new process, and there are two for each tool call, so the agent waits for whatever is imported.
 A tool event must not import pydantic, the MCP SDK, tantivy, a Markdown or YAML parser, tiktoken, typer or rich:
 they would cost several times as much as the rest of the hook. A prompt may import tantivy, but not pydantic.
-The exception is the first event after the configuration or a document has changed, which refills a cache.
+The exception is the first event after the configuration, a document or the list of files has changed, which refills a
+cache.
 
 `dispatch` imports every handler, so this holds for the top of each handler's module. A handler that needs one of those
 libraries imports its feature inside the function, once it knows that there is work to do.
@@ -23,6 +24,7 @@ libraries imports its feature inside the function, once it knows that there is w
 Three habits keep the rest cheap:
 
 - A feature that is idle until configured or used (actions, nudges, snippets, plans, `--url`) is imported only then.
+  File pointers are imported only for a source file that is new to the window.
 - A module that only a fault or a rare job needs, such as `traceback`, `logging`, `subprocess`, `shutil` or `tempfile`,
   is imported in the function that uses it.
 - A regular expression that a hook seldom uses is a plain string, which `re` compiles at its first use.

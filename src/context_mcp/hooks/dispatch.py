@@ -11,6 +11,7 @@ from context_mcp.hooks.handlers import (
     boot,
     briefs,
     compaction,
+    file_pointers,
     nudges,
     plans,
     pointers,
@@ -50,6 +51,10 @@ _HANDLERS = (
     _Handler(rules.send_rules, {"after_tool:read", "after_tool:shell", "after_tool:write"}),
     _Handler(compaction.note_edits, {"after_tool:write"}, remote=True),
     _Handler(pointers.point, {"prompt"}, remote=True),
+    _Handler(file_pointers.note_start, {"start"}),
+    _Handler(file_pointers.note_shell, {"after_tool:shell"}),
+    _Handler(file_pointers.point_after_tool, {"after_tool:read", "after_tool:shell", "after_tool:write"}),
+    _Handler(file_pointers.point_at_prompt, {"prompt"}),
     _Handler(nudges.remind, {"after_tool"}),
 )
 

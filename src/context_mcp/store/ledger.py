@@ -283,10 +283,19 @@ def sections_and_last_task(
         (conversation, principal, window),
     ).fetchall()
     opened = [_first_of_each_file(json.loads(ids)) for tool, ids, _ in rows if tool in ("page", "open_manifest", READ)]
-    offered = [json.loads(ids) for tool, ids, _ in rows if tool in ("pointers", "checkpoint")]
+    offered = [json.loads(ids) for tool, ids, _ in rows if tool in ("pointers", "file_pointers", "checkpoint")]
     tasks = (json.loads(arguments).get("task") for tool, _, arguments in rows if tool == "route" and arguments)
     sections = dict.fromkeys(section for ids in opened + offered for section in ids)
     return list(sections), str(next(tasks, None) or "")
+
+
+def sections_named(connection: Connection, principal: str, conversation: str, window: int) -> set[str]:
+    """Return the id of each section that a window was given or pointed to, by any tool or hook."""
+    rows = connection.execute(
+        "SELECT sections FROM ledger WHERE conversation = ? AND principal = ? AND window_number = ? AND outcome = 'ok'",
+        (conversation, principal, window),
+    )
+    return {section for (ids,) in rows for section in json.loads(ids)}
 
 
 def drop_orphaned_tasks(connection: Connection) -> None:

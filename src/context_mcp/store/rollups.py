@@ -13,7 +13,8 @@ from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ, SCHEMAS, drop_orphaned_tasks
 
 BATCH_ROWS = 10_000  # Few enough that a hook's write can wait for one batch without timing out.
-POINTING = frozenset({"route", "pointers", "checkpoint", "nudge", "brief"})  # Tools that name sections to read.
+# Tools that name sections to read.
+POINTING = frozenset({"route", "pointers", "file_pointers", "checkpoint", "nudge", "brief"})
 
 _PATH = re.compile(r"(.*?\.\w+)(?:#|:\d+(?:-\d+)?$)")
 _IS_CALL = f"surface NOT IN ('{SCHEMAS}', '{READ}')"

@@ -1,0 +1,40 @@
+"""Word file pointers for the model."""
+
+from collections.abc import Sequence
+
+from context_mcp.base.hidden_characters import one_line
+from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
+from context_mcp.core.delivery.outside_reads import read_key
+from context_mcp.features.file_pointers.finding import Pointer
+
+MOST_POINTERS = 2
+
+
+def pointers_reply(pointers: Sequence[Pointer], allowance: Allowance, page_budget: int) -> Draft:
+    """Return the text for the first of `pointers` that fit and that the window lacks.
+
+    `page_budget` is the most tokens that one call of `page` sends, which caps the cost shown.
+    """
+    shown: list[Pointer] = []
+    for pointer in pointers:
+        path = pointer.section.path
+        keys = (f"pointer:{pointer.id}", sent_key(path, pointer.text), read_key(path))
+        if len(shown) == MOST_POINTERS or any(map(allowance.was_sent, keys)):
+            continue
+        if allowance.fits(_text([*shown, pointer], allowance, page_budget)):
+            shown.append(pointer)
+    if not shown:
+        return NOTHING
+    sections = [{"id": pointer.id, "path": pointer.section.path} for pointer in shown]
+    keys_sent = [f"pointer:{pointer.id}" for pointer in shown]
+    return Draft(_text(shown, allowance, page_budget), {"sections": sections}, keys_sent)
+
+
+def _text(pointers: Sequence[Pointer], allowance: Allowance, page_budget: int) -> str:
+    sources = one_line(" and ".join(dict.fromkeys(pointer.source for pointer in pointers)))
+    lines = [f"context-mcp: these sections may describe {sources}. page(section) reads one."]
+    for pointer in pointers:
+        tokens = allowance.count(pointer.page_text[: 8 * page_budget])  # Any more is plainly over the budget.
+        cost = allowance.count.show(min(tokens, page_budget)) + ("+" if tokens > page_budget else "")
+        lines.append(f"- {pointer.id} ({cost}) {one_line(pointer.reason)}")
+    return "\n".join(lines) + "\n"
