@@ -1,18 +1,15 @@
 """What git's history costs, on a real repository. Every figure is CPU time, with that of git itself."""
 
-import os
 import resource
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
-from unittest.mock import patch
+from statistics import mean, median
 
-from benchmarks.client import environment
+from benchmarks.client import Connection, environment, product
 from benchmarks.speed import Figure
-from context_mcp import Repository
 from context_mcp.base.locations import Locations
 from context_mcp.tree.conventions import is_document, is_source_code
 from context_mcp.tree.formats import DOCUMENT_SUFFIXES
@@ -22,7 +19,7 @@ from context_mcp.tree.history.paths import HistoryPaths
 _READINGS = 3
 _NEW_COMMITS = 15
 _WARM_UP = 10
-_ROUTES = 100
+_ROUTES = 60
 _MOST_FILES = 10
 
 
@@ -39,17 +36,17 @@ def history_speed(clone: Path, scratch: Path) -> Iterator[Figure]:
     log = ["git", "log", "-p", "--", *(f"*{suffix}" for suffix in DOCUMENT_SUFFIXES)]
     readings, logs = [], []
     for number in range(_READINGS):
-        environ = environment(scratch / f"home-{number}")
-        paths = HistoryPaths.of(Locations(root, environ))
+        home = scratch / f"home-{number}"
+        paths = HistoryPaths.of(Locations(root, environment(home)))
         logs.append(_cpu_seconds(partial(subprocess.run, log, cwd=root, stdout=subprocess.DEVNULL, check=True)))
         readings.append(_cpu_seconds(partial(_read, paths)))
     whole = median(readings)
     count = len(documents)
     yield Figure(f"Reading {_read(paths):,} commits", count, "s", whole, median(logs), "`git log -p` of documents", 2)
 
-    with patch.dict(os.environ, environ), Repository(root) as repository:
-        with_files, without = _route_seconds(repository, root)
-    yield Figure("`route` with `files`, median", count, "ms", 1000 * with_files, 1000 * without, "without", 1.5)
+    with product(root, home) as server:
+        with_files, without = _route_seconds(server, root)
+    yield Figure("`route` with `files`, mean", count, "ms", 1000 * with_files, 1000 * without, "without", 1.5)
 
     one = _new_commit_seconds(paths, documents, list(filter(is_source_code, tracked)))
     yield Figure("Reading one new commit, median", count, "ms", 1000 * one, 1000 * whole, "the whole history", 0.01)
@@ -77,22 +74,29 @@ def _new_commit_seconds(paths: HistoryPaths, documents: list[str], sources: list
     return median(seconds)
 
 
-def _route_seconds(repository: Repository, root: Path) -> tuple[float, float]:
-    """Return the median cost of `route` with `files` and without. The tasks and files are those of recent commits."""
+def _route_seconds(server: Connection, root: Path) -> tuple[float, float]:
+    """Return the cost of `route` with `files` and without. The tasks and files are those of recent commits.
+
+    Each is a mean, since another process's CPU time is known only in coarse ticks.
+    """
     log = _git(root, "log", "--no-merges", "--max-count=1000", "--name-only", "--format=%x00%s")
     changes = []
     for record in log.split("\0")[1:]:
         subject, *changed = record.split("\n")
         if files := list(filter(is_source_code, changed))[:_MOST_FILES]:
             changes.append((subject, files))
+    while server.call("route", task="anything").meta["indexing"]:
+        pass
     with_files, without = [], []
     for number, (task, files) in enumerate(changes[: _WARM_UP + _ROUTES]):
         calls = [(with_files, files), (without, [])]
         # The second call finds the task's sections already parsed, so the two take turns to go first.
         for seconds, given in calls if number % 2 else reversed(calls):
-            seconds.append(_cpu_seconds(partial(repository.route, task, files=given)))
+            before = server.cpu_seconds()
+            server.call("route", task=task, files=given)
+            seconds.append(server.cpu_seconds() - before)
     warm = min(_WARM_UP, len(without) // 2)
-    return median(with_files[warm:]), median(without[warm:])
+    return mean(with_files[warm:]), mean(without[warm:])
 
 
 def _cpu_seconds(work: Callable[[], object]) -> float:

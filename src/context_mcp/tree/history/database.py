@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-FORMAT = 2  # Raise it with any change to the tables, or to what is kept of a commit.
+FORMAT = 3  # Raise it with any change to the tables, or to what is kept of a commit.
 
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value);
@@ -17,8 +17,11 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS sections (id INTEGER PRIMARY KEY AUTOINCREMENT, path, anchor, UNIQUE (path, anchor));
     -- Only the commits that changed a section.
     CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY, time, files, sections, terms);
-    CREATE TABLE IF NOT EXISTS commit_files (file, commit_id, PRIMARY KEY (file, commit_id)) WITHOUT ROWID;
-    CREATE TABLE IF NOT EXISTS commit_sections (commit_id, section, PRIMARY KEY (commit_id, section)) WITHOUT ROWID;
+    -- SQLite joins an id through an index only if the indexed column is declared as an integer too.
+    CREATE TABLE IF NOT EXISTS commit_files (file INT, commit_id INT, PRIMARY KEY (file, commit_id)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS commit_sections (
+        commit_id INT, section INT, PRIMARY KEY (commit_id, section)
+    ) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS commit_terms (term, commit_id, PRIMARY KEY (term, commit_id)) WITHOUT ROWID;
 """
 TABLES = ("state", "files", "sections", "commits", "commit_files", "commit_sections", "commit_terms")
@@ -98,7 +101,7 @@ class HistoryDatabase:
 
     def _edits(self, where: str, *parameters: object) -> list[SectionEdit]:
         query = f"""SELECT {_EDIT} FROM commits {_TO_SECTIONS} WHERE commits.id IN (
-                        SELECT commit_id FROM files JOIN commit_files ON file = files.id WHERE {where}
+                        SELECT commit_id FROM files CROSS JOIN commit_files ON file = files.id WHERE {where}
                     ) ORDER BY commits.id DESC LIMIT {_MOST_ROWS}"""
         return list(map(SectionEdit._make, self._run(query, *parameters)))
 
