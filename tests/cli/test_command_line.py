@@ -45,7 +45,7 @@ def test_reading_prints_data_only_and_leaves_the_repository_clean(harbour):
     [
         (["page", "nowhere.md"], 1, "nowhere.md"),
         (["page", "README.md", "--budget", "5"], 2, "minimum is 100"),
-        (["route"], 2, "Missing argument"),
+        (["route"], 2, "Pass one TASK"),
         (["serve", "--port", "1"], 2, "needs --http"),
     ],
 )

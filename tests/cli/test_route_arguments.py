@@ -27,8 +27,3 @@ def test_files_alone_are_a_question(described):
 
 def test_a_task_of_one_dotted_word_stays_a_task(described):
     assert "docs/runtime.md" in paths(described, "Node.js", "--files", "src/postman.py")
-
-
-def test_neither_a_task_nor_files_is_refused(described):
-    done = described.cli("route")
-    assert done.returncode == 2 and "Pass one TASK" in done.stderr

@@ -90,9 +90,13 @@ def test_files_that_were_only_touched_do_not_crowd_out_the_change(shop):
     assert f"likely: {KEYS}" in text and "Note" not in text
 
 
-def test_a_change_that_is_cut_says_so(shop):
+def test_a_change_that_is_cut_says_so_and_keeps_its_removals(shop):
+    shop.write({f"art/picture{number}.png": b"\0" * 100 for number in range(60)})
+    assert "Note" not in shop.cli("impact").stdout
     shop.write({f"lib/part{number}.py": f"SIZE = {number}\n" for number in range(60)})
-    assert "Note: Only 50 of 60 changed source files were weighed." in shop.cli("impact").stdout
+    shop.write({"src/cache.py": WITHOUT_KEYS}).git("add", "-A")
+    text = shop.cli("impact").stdout
+    assert "Note: Only 50 of 61 changed source files were weighed." in text and f"likely: {KEYS}" in text
 
 
 def test_files_are_named_from_the_working_folder(shop):

@@ -13,6 +13,7 @@ from context_mcp.base.errors import ContextError, NotFoundError, UsageError
 from context_mcp.base.files import decode
 from context_mcp.base.git import GitError, git, read_blobs, run_git, without_programs
 from context_mcp.base.redaction import is_secret_file
+from context_mcp.routing.code_links import MOST_FILES as MOST_WEIGHED
 from context_mcp.tree.conventions import folders_above, is_document, is_test
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.reading import read_text
@@ -78,7 +79,10 @@ def read_change(listing: Listing, request: ChangeRequest) -> list[ChangedFile]:
         old, new = before.get(path, ""), after.get(path, "")
         # A file that has become too large or binary must not pass for one that was deleted.
         files.append(ChangedFile(path, "", "") if old is None or new is None else ChangedFile(path, old, new))
-    return _with_moved_lines(files)
+    files = _with_moved_lines(files)
+    if len(others) > MOST_WEIGHED:  # Only the first are weighed, and what is taken away does most to make text untrue.
+        files.sort(key=lambda file: (bool(file.after), -len(file.removed)))
+    return files
 
 
 def list_change(listing: Listing, request: ChangeRequest) -> tuple[str, list[str]]:

@@ -4,8 +4,8 @@ import os
 from typing import NamedTuple
 
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.impact.change import MOST_FILES, ChangeRequest, list_change, may_read
-from context_mcp.routing.code_links import without_tests
+from context_mcp.features.impact.change import MOST_FILES, ChangeRequest, list_change, may_read, read_change
+from context_mcp.routing.code_links import MOST_FILES as MOST_WEIGHED
 from context_mcp.tree.conventions import folders_above, is_document, is_test
 from context_mcp.tree.history.database import State
 from context_mcp.tree.listing import Listing
@@ -25,10 +25,7 @@ def find_coverage(workspace: Workspace, request: ChangeRequest) -> Coverage:
     _, paths = list_change(listing, request)
     sources = [path for path in paths if not is_document(path)]
     notes = _notes_on_named_files(listing, request, paths)
-    weighed = len(without_tests(sorted(sources, key=is_test)))
-    wanted = sum(not is_test(path) for path in sources) or len(sources)
-    if weighed < wanted:
-        notes.append(f"Only {weighed} of {wanted:,} changed source files were weighed. Name others as arguments.")
+    notes += _notes_on_cut(listing, request, sources)
     documents = len(paths) - len(sources)
     if documents > MOST_FILES:
         notes.append(f"Only {MOST_FILES} of {documents:,} changed documents were read, so an update may be missed.")
@@ -46,6 +43,15 @@ def _notes_on_named_files(listing: Listing, request: ChangeRequest, paths: list[
         elif file not in folders and not os.path.lexists(os.path.join(listing.root, file)):
             notes.append(f"{file} does not exist.")
     return notes
+
+
+def _notes_on_cut(listing: Listing, request: ChangeRequest, sources: list[str]) -> list[str]:
+    wanted = {path for path in sources if not is_test(path)} or set(sources)
+    if len(wanted) > MOST_WEIGHED and not request.files:  # A file with no text to compare takes no place.
+        wanted -= {file.path for file in read_change(listing, request) if file.before == file.after}
+    if len(wanted) <= MOST_WEIGHED:
+        return []
+    return [f"Only {MOST_WEIGHED} of {len(wanted):,} changed source files were weighed. Name others as arguments."]
 
 
 def _notes_on_history(state: State | None) -> list[str]:
