@@ -65,7 +65,7 @@ def hook_speed(suite: Suite, scratch: Path) -> Iterator[Figure]:
     answer = subprocess.run([_COMMAND, "hook"], input=event, cwd=root, env=environ, capture_output=True, check=True)
     if b"quota-notes.md" not in answer.stdout:
         raise RuntimeError("The file's pointer was not delivered, so there is nothing to measure.")
-    yield measure("Hook after the first read of a source file", 7, lambda _: source_read)
+    yield measure("Hook after the first read of a source file", 6, lambda _: source_read)
     yield measure("Hook after a repeat read of it", 5, lambda _: {"session_id": "repeat", **source_read})
 
     _write_rules(root)

@@ -69,6 +69,17 @@ def test_one_shared_commit_and_one_shared_string_are_not_enough(shop):
     assert touch(settled(shop), "src/other.py") == ""
 
 
+def test_a_list_of_files_describes_none_of_them(shop):
+    listed = "".join(f"- `src/{name}.py`\n" for name in ("cache", "cart", "till"))
+    assert pointed(touch(settled(shop.write({"docs/plan.md": f"# Files to change\n\n{listed}"})))) == [KEYS]
+
+
+def test_a_path_that_several_files_end_with_describes_none_of_them(shop):
+    shop.write(dict.fromkeys(["one/web/routes.py", "two/web/routes.py"], ""))
+    shop.write({"docs/start.md": "# Start\n\nCreate `web/routes.py` in your own project.\n"})
+    assert touch(settled(shop), "one/web/routes.py") == ""
+
+
 @pytest.mark.parametrize("setting", ["[hooks]\nfile_pointers = false", "[budget]\npushed = 0", 'exclude = ["src"]'])
 def test_file_pointers_can_be_kept_out(shop, setting):
     assert pointed(touch(settled(shop))) == [KEYS]

@@ -11,7 +11,7 @@ from context_mcp.base.redaction import is_secret_file
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.file_pointers import known_files
 from context_mcp.features.file_pointers.client_files import is_instruction_file, loaded_by
-from context_mcp.features.file_pointers.evidence import STRONG, confidence
+from context_mcp.features.file_pointers.evidence import STRONG, confidence, only_lists
 from context_mcp.features.file_pointers.known_files import KnownFiles
 from context_mcp.features.file_pointers.plain_text import text_of
 from context_mcp.routing.code_links import LARGEST_SOURCE_BYTES, CodeLink, SourceFile, find_links
@@ -102,6 +102,10 @@ class PointerFinder:
                     continue
                 section = parts[0]
                 pointer = self._pointer(known, path, section, link)
+                if pointer and link.named_path and only_lists(pointer.text, link.named_path):
+                    link.path_weight = 0.0
+                    if confidence(link, (document, anchor), source, known) < STRONG:
+                        continue
                 if pointer and not any(_overlap(section, other.section) for other in pointers):
                     pointers.append(pointer)
                 if len(pointers) == _MOST_FOR_A_FILE:

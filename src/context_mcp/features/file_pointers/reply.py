@@ -16,25 +16,31 @@ def pointers_reply(pointers: Sequence[Pointer], allowance: Allowance, page_budge
     `page_budget` is the most tokens that one call of `page` sends, which caps the cost shown.
     """
     shown: list[Pointer] = []
+    lines = ""
     for pointer in pointers:
         path = pointer.section.path
         keys = (f"pointer:{pointer.id}", sent_key(path, pointer.text), read_key(path))
         if len(shown) == MOST_POINTERS or any(map(allowance.was_sent, keys)):
             continue
-        if allowance.fits(_text([*shown, pointer], allowance, page_budget)):
+        line = _line(pointer, allowance, page_budget)
+        if allowance.fits(_header([*shown, pointer]) + lines + line):
             shown.append(pointer)
+            lines += line
     if not shown:
         return NOTHING
     sections = [{"id": pointer.id, "path": pointer.section.path} for pointer in shown]
     keys_sent = [f"pointer:{pointer.id}" for pointer in shown]
-    return Draft(_text(shown, allowance, page_budget), {"sections": sections}, keys_sent)
+    return Draft(_header(shown) + lines, {"sections": sections}, keys_sent)
 
 
-def _text(pointers: Sequence[Pointer], allowance: Allowance, page_budget: int) -> str:
+def _header(pointers: Sequence[Pointer]) -> str:
     sources = one_line(" and ".join(dict.fromkeys(pointer.source for pointer in pointers)))
-    lines = [f"context-mcp: these sections may describe {sources}. page(section) reads one."]
-    for pointer in pointers:
-        tokens = allowance.count(pointer.page_text[: 8 * page_budget])  # Any more is plainly over the budget.
-        cost = allowance.count.show(min(tokens, page_budget)) + ("+" if tokens > page_budget else "")
-        lines.append(f"- {pointer.id} ({cost}) {one_line(pointer.reason)}")
-    return "\n".join(lines) + "\n"
+    return f"context-mcp: these sections may describe {sources}. page(section) reads one.\n"
+
+
+def _line(pointer: Pointer, allowance: Allowance, page_budget: int) -> str:
+    """Return a pointer's id, what paging it costs, and its reason. A plus means that there is more than one page."""
+    is_plainly_longer = len(pointer.page_text) > 8 * page_budget  # Spares counting it.
+    tokens = page_budget + 1 if is_plainly_longer else allowance.count(pointer.page_text)
+    cost = allowance.count.show(min(tokens, page_budget)) + ("+" if tokens > page_budget else "")
+    return f"- {pointer.id} ({cost}) {one_line(pointer.reason)}\n"
