@@ -32,6 +32,7 @@ from context_mcp.core.delivery.several_pages import Asked, SeveralPages
 from context_mcp.core.lookup import checked_name, find_answer, find_file_span
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.api import bundle, with_needs
+from context_mcp.features.drift.api import names_to_mark
 from context_mcp.features.memory.api import find_memories, memory_page, remember, with_memories
 from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, with_rules
 from context_mcp.features.sections import find_span
@@ -181,7 +182,8 @@ class ReadOperations:
         answer = find_answer(workspace, caller, task, files, within)
         memories = [] if within.strip() else find_memories(workspace, caller, task)
         rules = rules_for(workspace, caller, files)
-        sections = RouteReply(answer, explain=explain, remembered=bool(memories))
+        stale = names_to_mark(workspace, self._live, answer.texts)
+        sections = RouteReply(answer, explain=explain, remembered=bool(memories), stale=stale)
         return _RouteFindings(memories, sections, rules).compose
 
     def _gather_manifest(self, expert: str) -> Compose:
@@ -227,9 +229,11 @@ class ReadOperations:
         return lambda allowance: compose(allowance._replace(hint=str))
 
     def _page_of(self, span: Span, again: bool) -> Compose:
-        tree = self._live.latest  # Paging by path does not wait for an index, so there may be no tree yet.
-        owner = tree.experts.owner(span.document.path) if tree else None
-        return partial(page_reply, span, again=again, expert=owner.name if owner else "")
+        live, path = self._live, span.document.path
+        stale = names_to_mark(self._workspace, live, {path: span.document.text}).get(path, [])
+        tree = live.latest  # Paging by path does not wait for an index, so there may be no tree yet.
+        owner = tree.experts.owner(path) if tree else None
+        return partial(page_reply, span, again=again, expert=owner.name if owner else "", stale=stale)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ _RULES = {
     "conflict": "Routes, experts, copies or decisions disagree.",
     "oversized": "A routing or always-loaded file is too large.",
     "invalid": "Front matter does not parse, or a rule's glob matches no file.",
+    "stale": "A document names code that was removed or renamed.",
 }
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _MESSAGE_ESCAPES = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}

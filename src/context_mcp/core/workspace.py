@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from context_mcp.tree.history.live import LiveHistory
     from context_mcp.tree.index.records import Progress
     from context_mcp.tree.live import LiveTree
+    from context_mcp.tree.staleness.results import LiveStaleness
 
 
 class Workspace:
@@ -60,6 +61,7 @@ class Workspace:
         self._lock = RLock()
         self._trees: dict[str, LiveTree] = {}
         self._histories: dict[str, LiveHistory] = {}
+        self._staleness: dict[str, LiveStaleness] = {}
         self._vocabularies: dict[tuple[str, str], Vocabulary] = {}
         self._embedders: dict[tuple[str, str], Embedder] = {}
         self._config_fingerprint, self.loaded, self._problem = self._load()
@@ -152,6 +154,13 @@ class Workspace:
                 is_serving = self._wait_seconds is not None and not self._short_lived
                 self._histories[root] = LiveHistory(paths, in_thread=is_serving)
             return self._histories[root]
+
+    def staleness(self, live: "LiveTree") -> "LiveStaleness":
+        """Return the source of a tree's stale names."""
+        from context_mcp.tree.staleness.results import LiveStaleness
+
+        with self._lock:
+            return self._staleness.setdefault(live.index.folder, LiveStaleness(live.root, live.index.folder))
 
     @property
     def semantic_model(self) -> str:

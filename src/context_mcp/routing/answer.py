@@ -79,6 +79,7 @@ class Answer(NamedTuple):
     unknown_words: list[str]  # Of the task. No document that the caller may see holds them.
     query: Query
     exact_strings: list[ExactString]
+    texts: dict[str, str]  # The whole text of each result's file, by path, with no secret masked. Do not quote it.
     history: bool = False  # Git's history has not yet been read up to HEAD.
 
     @property
@@ -124,6 +125,7 @@ def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False, page_budget
         unknown_words=[] if tree.indexing else _not_in_any_document(ranking),
         query=ranking.query,
         exact_strings=ranking.exact_strings,
+        texts={found.entry.path: texts[found.entry.path] for found in results},
     )
 
 

@@ -3,18 +3,22 @@
 A page that starts inside a table or a code block first repeats the table's header or the block's opening fence.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import UsageError
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.excerpt import Excerpt, excerpt, first_section, line_range
+from context_mcp.core.delivery.stale_mark import stale_mark
 from context_mcp.routing.locate import Span
 from context_mcp.tree.parsing.prose import shorten
+from context_mcp.tree.staleness.results import StaleName
 
 _LONGEST_HEADINGS = 200  # Characters.
 _SHORT_NAME_CHARACTERS = 16
 _FRAME_SHARE = 0.4  # A header that would take more of a page than this is not repeated.
+_MARK_SHARE = 0.3  # A mark that would take more of a page than this is made brief.
 _LEAST_PAGE_TOKENS = 60  # What a page needs, apart from its cursor and the footer.
 
 
@@ -24,6 +28,7 @@ class _Opening(NamedTuple):
     name: str
     headings: str = ""
     frame: str = ""  # The repeated header or fence.
+    mark: str = ""  # The line that warns of stale names.
 
     def render(self, lines: str) -> str:
         """Return the opening of a page that shows these lines."""
@@ -31,10 +36,12 @@ class _Opening(NamedTuple):
         if self.frame:
             is_fence = self.frame.lstrip(" \t>").startswith(("```", "~~~"))
             words.append("(fence repeated)" if is_fence else "(header repeated)")
-        return " ".join(filter(None, words)) + "\n" + self.frame
+        return " ".join(filter(None, words)) + "\n" + self.mark + self.frame
 
 
-def page_reply(span: Span, allowance: Allowance, *, again: bool, expert: str = "") -> Draft:
+def page_reply(
+    span: Span, allowance: Allowance, *, again: bool, expert: str = "", stale: Sequence[StaleName] = ()
+) -> Draft:
     """Write the first page of a span.
 
     Args:
@@ -42,6 +49,7 @@ def page_reply(span: Span, allowance: Allowance, *, again: bool, expert: str = "
         allowance: The space for the page.
         again: Send the text even if the window already has it.
         expert: The expert that the ledger counts the page towards.
+        stale: The document's stale names. Those on the page are pointed out above its text.
 
     Returns:
         The page. `meta["source"]` gives the offsets of the span's own text within it. If the window has all of that
@@ -50,16 +58,35 @@ def page_reply(span: Span, allowance: Allowance, *, again: bool, expert: str = "
     Raises:
         UsageError: If there is no space for any text.
     """
-    opening, found = _fullest_page(span, allowance, again)
+    opening, found = _marked_page(span, allowance, again, stale)
     lines = line_range(span, found.pieces)
     meta: dict[str, Any] = {"next": found.next, "sections": found.sections}
     if found.repeated:
         remedy = allowance.hint("again=true resends it.")
-        reminder = f"{opening.name}:{lines} was already sent, and is unchanged. {remedy} {found.trailer}"
-        return Draft(allowance.clip(reminder.rstrip()), meta, (), span.private, expert, "repeat")
+        reminder = f"{opening.name}:{lines} was already sent, and is unchanged. {remedy} {found.trailer}".rstrip()
+        return Draft(allowance.clip(f"{reminder}\n{opening.mark}".rstrip()), meta, (), span.private, expert, "repeat")
     above = opening.render(lines)
     meta["source"] = [len(above), len(above) + len(found.text)]
     return Draft(above + found.rendered, meta, found.keys, span.private, expert)
+
+
+def _marked_page(span: Span, allowance: Allowance, again: bool, stale: Sequence[StaleName]) -> tuple[_Opening, Excerpt]:
+    """Return the fullest page, with a mark if it shows a stale name and has space to say so."""
+
+    def mark_of(found: Excerpt, brief: bool) -> str:
+        return stale_mark(stale, [line for section in found.sections for line in section["lines"]], brief=brief)
+
+    opening, unmarked = _fullest_page(span, allowance, again)
+    for brief in (False, True):
+        mark = mark_of(unmarked, brief)
+        if mark and (brief or allowance.share(_MARK_SHARE).fits(mark)):
+            with suppress(UsageError):
+                narrower, found = _fullest_page(span, allowance.without(mark), again)
+                # The mark may have pushed some of its names on to the next page.
+                final = mark_of(found, brief)
+                if allowance.count(final) <= allowance.count(mark):
+                    return narrower._replace(mark=final), found
+    return opening, unmarked
 
 
 def _fullest_page(span: Span, allowance: Allowance, again: bool) -> tuple[_Opening, Excerpt]:

@@ -1,11 +1,12 @@
 """The reply of `route`: the experts, then each section with its best passages, then what was not found."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.quotations import Quotation, key_of, quote
 from context_mcp.core.delivery.section_summary import describe, page_cost, signal_shares
+from context_mcp.core.delivery.stale_mark import stale_mark
 from context_mcp.routing.answer import Answer, FoundExpert, FoundSection
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.passage_ranking import RankedPassage, rank_passages
@@ -13,6 +14,7 @@ from context_mcp.routing.ranking import MOST_EXPERTS
 from context_mcp.routing.selection import MOST_SECTIONS
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.parsing.sections import slug
+from context_mcp.tree.staleness.results import StaleName
 
 _TEXT_SHARE = 0.25  # Names give way before they leave less than this for text.
 
@@ -35,9 +37,18 @@ class RouteReply:
         answer: What was found.
         explain: Show each section's signals too.
         remembered: Whether a matching memory stands above this text.
+        stale: The stale names of each document. A section that holds any is marked.
     """
 
-    def __init__(self, answer: Answer, *, explain: bool = False, remembered: bool = False) -> None:
+    def __init__(
+        self,
+        answer: Answer,
+        *,
+        explain: bool = False,
+        remembered: bool = False,
+        stale: Mapping[str, Sequence[StaleName]] | None = None,
+    ) -> None:
+        self._stale = stale or {}
         self._answer = answer
         self._explain = explain
         self._remembered = remembered
@@ -104,7 +115,11 @@ class RouteReply:
         if any(section is named for named in self._answer.results):
             bare = _section_line(MOST_SECTIONS, section, None, shape, allowance)
             return allowance.count(line) - allowance.count(bare)
-        return allowance.count(f"{line}\n{_signals_line(section) if self._explain else ''}")
+        signals = _signals_line(section) if self._explain else ""
+        return allowance.count(f"{line}\n{self._mark(section, shape)}{signals}")
+
+    def _mark(self, section: FoundSection, shape: _Shape) -> str:
+        return stale_mark(self._stale.get(section.entry.path, ()), section.lines, brief=not shape.reasons)
 
     def _named(self, shape: _Shape, quotations: Mapping[str, Quotation]) -> list[FoundSection]:
         further = [section for section in self._answer.further if section.id in quotations]
@@ -118,6 +133,7 @@ class RouteReply:
         for number, section in enumerate(self._named(shape, quotations), 1):
             quotation = quotations.get(section.id)
             lines.append(_section_line(number, section, quotation, shape, allowance))
+            lines += self._mark(section, shape).splitlines()
             if quotation and quotation.text:
                 lines.append(quotation.text.removesuffix("\n"))
             if self._explain:

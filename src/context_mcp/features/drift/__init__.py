@@ -7,5 +7,6 @@ Other packages import only `api`.
 - `finding`, `check_context`: what a check returns, and what it is given.
 - `checks/`: the checks. `fix/`: the edits of `check --fix`.
 - `silencing`, `baseline`: the two ways to hide a finding.
+- `marks`: the stale names that `page` and `route` point out.
 - `cached_counts`: the last run's totals, for the bundle's self-test.
 """

@@ -15,6 +15,7 @@ from context_mcp.features.drift.checks.unreachable import unreachable_documents
 from context_mcp.features.drift.finding import AddEntry, Finding, Relink, RemoveEntry
 from context_mcp.features.drift.fix.entries import add_entries
 from context_mcp.features.drift.fix.fixing import Repairs, repair
+from context_mcp.features.drift.marks import names_to_mark
 from context_mcp.features.drift.review import Review, review
 from context_mcp.features.drift.run_check import CheckOptions, CheckResult, run_check
 from context_mcp.features.drift.silencing import without_silenced
@@ -38,6 +39,7 @@ __all__ = [
     "find_missing",
     "find_unlisted",
     "load_counts",
+    "names_to_mark",
     "read_baseline",
     "repair",
     "review",

@@ -1,7 +1,7 @@
 """A cache of how many errors and warnings the last check found, so that a new conversation need not check again.
 
-The counts are valid while the tree, the baseline, the configuration and git's HEAD stay the same. In each function,
-`folder` is the folder of the tree's index.
+The counts are valid while the tree, the baseline, the configuration, git's HEAD and the known stale names stay the
+same. In each function, `folder` is the folder of the tree's index.
 """
 
 import json
@@ -15,6 +15,7 @@ from context_mcp.base.locations import checkout_of
 from context_mcp.features.drift.baseline import Baseline
 from context_mcp.features.drift.review import Review
 from context_mcp.tree.snapshot import Tree
+from context_mcp.tree.staleness.results import load_results
 from context_mcp.version import __version__
 
 _FILE = "drift.json"
@@ -79,4 +80,5 @@ def _state(tree: Tree, baseline: Baseline, config_text: str) -> str:
     names = listing.files, listing.folders, listing.ignored, listing.left_out, listing.links.items()
     head = git(tree.root, "rev-parse", "HEAD") if checkout_of(tree.root) else ""  # Some checks read the history.
     ordered = sorted(contents), [sorted(group) for group in names], sorted(baseline.items())
-    return digest(repr((__version__, listing.scope, head, ordered, config_text)))
+    stale = load_results(tree.view.folder).names
+    return digest(repr((__version__, listing.scope, head, ordered, stale, config_text)))

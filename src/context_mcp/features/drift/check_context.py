@@ -28,10 +28,11 @@ class CheckContext:
         tree: The snapshot to check.
         count: The token counter.
         hurry: For a caller that wants only counts, within a time limit. It is called often, and raises to stop the
-            checks. With it, findings suggest no similar names.
+            checks. With it, findings suggest no similar names, and git is not searched for stale ones.
     """
 
     def __init__(self, tree: Tree, count: TokenCounter, hurry: Callable[[], None] | None = None) -> None:
+        self.is_hurried = hurry is not None
         self.suggests = hurry is None  # Whether findings should offer similar names, which are slow to find.
         self.check_time = hurry or (lambda: None)
         self.tree = tree

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["missing", "unlisted", "unreachable", "outdated", "conflict", "oversized", "invalid"]
+Kind = Literal["missing", "unlisted", "unreachable", "outdated", "conflict", "oversized", "invalid", "stale"]
 Severity = Literal["error", "warning", "note"]
 
 
@@ -39,10 +39,11 @@ class Finding:
     severity: Severity
     path: str  # The file to mend, from the root.
     line: int  # From 1.
-    target: str  # The file concerned, from the root.
+    target: str  # The file concerned, from the root; or a stale name.
     message: str
     fix: str  # What to do, in words.
     repair: Relink | AddEntry | RemoveEntry | None = None
+    source: str = ""  # The file of code that had a stale name.
 
     def as_json(self) -> dict[str, Any]:
         """Return the finding as `check --json` prints it."""

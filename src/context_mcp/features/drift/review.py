@@ -15,6 +15,7 @@ from context_mcp.features.drift.checks.invalid import find_invalid
 from context_mcp.features.drift.checks.missing import find_missing
 from context_mcp.features.drift.checks.outdated_entries import find_outdated
 from context_mcp.features.drift.checks.oversized import find_oversized
+from context_mcp.features.drift.checks.stale import find_stale, without_repeats
 from context_mcp.features.drift.checks.unlisted import find_unlisted
 from context_mcp.features.drift.checks.unreachable import find_unreachable
 from context_mcp.features.drift.finding import Finding
@@ -27,7 +28,16 @@ from context_mcp.tree.snapshot import Tree
 # Takes the tree and its findings, and returns them with those of other features' checks.
 ExtraChecks = Callable[[Tree, list[Finding]], list[Finding]]
 
-_CHECKS = (find_missing, find_unlisted, find_unreachable, find_outdated, find_conflicts, find_oversized, find_invalid)
+_CHECKS = (
+    find_missing,
+    find_unlisted,
+    find_unreachable,
+    find_outdated,
+    find_conflicts,
+    find_oversized,
+    find_invalid,
+    find_stale,
+)
 
 
 class Review(NamedTuple):
@@ -70,7 +80,7 @@ def review(
 
 def _find_drift(context: CheckContext) -> list[Finding]:
     """Return the findings of all checks, without duplicates, sorted by file and line."""
-    findings = {finding for check in _CHECKS for finding in check(context)}
+    findings = without_repeats({finding for check in _CHECKS for finding in check(context)})
     return sorted(findings, key=lambda found: (found.path, found.line, found.kind, found.target, found.message))
 
 
@@ -94,8 +104,9 @@ def staged_names(root: str, environ: Mapping[str, str]) -> set[str]:
 
 
 def _is_touched(finding: Finding, names: set[str]) -> bool:
-    """Whether the finding's file or its target is among the staged names."""
-    return not names.isdisjoint((finding.path, finding.target.rstrip("/"), finding.target.partition("#")[0]))
+    """Whether the finding's file, its target or its source is among the staged names."""
+    target = finding.target
+    return not names.isdisjoint((finding.path, finding.source, target.rstrip("/"), target.partition("#")[0]))
 
 
 def _index_file(checkout: str, environ: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.finding import Finding
 from context_mcp.tree.formats import syntax_of
+from context_mcp.tree.parsing.document import Document
 
 _WORDS = r"[ \t]*context-mcp:[ \t]*ignore(?P<reach>-next-line|-file)?(?!-?\w)(?P<kinds>(?:[ \t,]+[a-z]+)*+)"
 _MARKDOWN = re.compile(rf"(?<!\\)(?:<!--|\{{/\*){_WORDS}.{{0,500}}?(?:-->|\*/\}})")
@@ -30,8 +31,9 @@ def without_silenced(context: CheckContext, findings: list[Finding]) -> list[Fin
     # The silenced kinds, by path and line. The line None is the whole file, and the kind "" is every kind.
     silenced: dict[tuple[str, int | None], set[str]] = defaultdict(set)
     for path in paths:
-        for silence in _silences(context, path):
-            silenced[path, silence.line].update(silence.kinds or [""])
+        if path in context.tree.files and "context-mcp:" in context.text(path):
+            for silence in _silences(context.document(path)):
+                silenced[path, silence.line].update(silence.kinds or [""])
 
     def is_silenced(finding: Finding) -> bool:
         kinds = silenced[finding.path, finding.line] | silenced[finding.path, None]
@@ -42,21 +44,23 @@ def without_silenced(context: CheckContext, findings: list[Finding]) -> list[Fin
     return [finding for finding in dict.fromkeys(findings) if not is_silenced(finding)]
 
 
+def silenced_lines(document: Document, kind: str) -> set[int | None]:
+    """Return the lines on which comments silence one kind of finding. None stands for the whole file."""
+    return {silence.line for silence in _silences(document) if not silence.kinds or kind in silence.kinds}
+
+
 def is_silencing_line(line: str) -> bool:
     """Whether a line holds nothing but a silencing comment, which then applies to the line beneath it."""
     return bool(_MARKDOWN.fullmatch(line.lstrip(" \t>").rstrip()) or _RST.match(line))
 
 
-def _silences(context: CheckContext, path: str) -> Iterator[_Silence]:
+def _silences(document: Document) -> Iterator[_Silence]:
     """Yield what each comment in a file silences. Comments in code or front matter do not count."""
-    if path not in context.tree.files or "context-mcp:" not in context.text(path):
-        return
-    lines = context.text(path).split("\n")
-    document = context.document(path)
+    lines = document.text.split("\n")
     code = [block for block in document.outline.verbatim if block.language != "comment"]
     in_code = {number for block in code for number in range(block.first_line, block.last_line + 1)}
     front_lines = document.text.count("\n", 0, document.front.end)
-    pattern = _RST if syntax_of(path) == "rst" else _MARKDOWN
+    pattern = _RST if syntax_of(document.path) == "rst" else _MARKDOWN
     following = 0  # The next line with text. A run of comments shares it.
     for number, line in enumerate(lines[front_lines:], front_lines + 1):
         if "context-mcp:" not in line or number in in_code:

@@ -1,6 +1,7 @@
 """The checks. Each takes a `CheckContext` and yields findings, and `drift/review.py` lists them.
 
-- `missing`, `unlisted`, `unreachable`, `outdated`, `conflicts`, `oversized`, `invalid`: one kind of finding each.
+- `missing`, `unlisted`, `unreachable`, `outdated`, `conflicts`, `oversized`, `invalid`, `stale`: one kind of
+  finding each.
 - `superseded`: one more sort of conflict.
 - `severity`, `moves`: how serious a broken reference is, and where its file went.
 - `navigation`, `wording`: helpers that read a docs site's navigation, and compare texts.

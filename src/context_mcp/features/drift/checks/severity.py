@@ -34,7 +34,8 @@ def is_placeholder(path: str) -> bool:
 
 
 @lru_cache(maxsize=1)  # Each reference on a line asks in turn, and a line may hold thousands.
-def _is_hypothetical(line: str) -> bool:
+def is_hypothetical(line: str) -> bool:
+    """Whether a line gives an example, or says that a file is to be made or may be absent."""
     return _HYPOTHETICAL.search(line) is not None
 
 
@@ -176,9 +177,9 @@ def severity_of_mention(
     is_among_real_files = siblings.mostly_resolve(reference) and (has_folder or existed or "/" not in path.strip("./"))
     if is_entry and (is_document or existed) and (is_declared or is_among_real_files):
         return "error"
-    if existed and (reference.entry or not _is_hypothetical(line)):
+    if existed and (reference.entry or not is_hypothetical(line)):
         return "warning"
-    if _is_hypothetical(line):
+    if is_hypothetical(line):
         return None
     if is_among_real_files or (is_entry and is_declared):
         return "warning"
