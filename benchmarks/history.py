@@ -21,6 +21,7 @@ _NEW_COMMITS = 15
 _WARM_UP = 10
 _ROUTES = 60
 _MOST_FILES = 10
+_IDLE_SHARE = 0.025  # Of one core.
 
 
 def history_speed(clone: Path, scratch: Path) -> Iterator[Figure]:
@@ -87,6 +88,7 @@ def _route_seconds(server: Connection, root: Path) -> tuple[float, float]:
             changes.append((subject, files))
     while server.call("route", task="anything").meta["indexing"]:
         pass
+    _wait_until_idle(server)
     with_files, without = [], []
     for number, (task, files) in enumerate(changes[: _WARM_UP + _ROUTES]):
         calls = [(with_files, files), (without, [])]
@@ -97,6 +99,15 @@ def _route_seconds(server: Connection, root: Path) -> tuple[float, float]:
             seconds.append(server.cpu_seconds() - before)
     warm = min(_WARM_UP, len(without) // 2)
     return mean(with_files[warm:]), mean(without[warm:])
+
+
+def _wait_until_idle(server: Connection) -> None:
+    """Wait for the work that a first call starts in the background, which would count towards later calls."""
+    while True:
+        before = server.cpu_seconds()
+        time.sleep(1)
+        if server.cpu_seconds() - before < _IDLE_SHARE:
+            return
 
 
 def _cpu_seconds(work: Callable[[], object]) -> float:

@@ -17,6 +17,7 @@ from context_mcp import Repository
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "context_mcp"]
+HISTORY_BUILDER = "context_mcp.tree.history.building"
 
 
 class Project:
@@ -107,23 +108,24 @@ class Project:
             yield client
 
 
-def history_builders(home):
+def history_builders(home, modules=(HISTORY_BUILDER,)):
     """The running processes that read git's history into the cache under `home`."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             words = process.cmdline()
-            if "context_mcp.tree.history.building" in words and any(word.startswith(f"{home}/") for word in words):
+            if set(modules) & set(words) and any(word.startswith(f"{home}/") for word in words):
                 found.append(process)
     return found
 
 
 def wait_for_history_builders(home):
     """A builder outlives the call that starts it, and must not outlive the test."""
-    if not os.path.isdir(home / "cache/history"):
+    if not os.path.isdir(home / "cache"):
         return
     deadline = time.monotonic() + 60
-    while history_builders(home) or any(thread.name == "history" for thread in threading.enumerate()):
+    modules = HISTORY_BUILDER, "context_mcp.tree.staleness.scanning"
+    while history_builders(home, modules) or any(thread.name == "history" for thread in threading.enumerate()):
         assert time.monotonic() < deadline, "A builder of the history is still running."
         time.sleep(0.02)
 
