@@ -168,6 +168,13 @@ def test_ignored_and_secret_files_are_not_read(shop):
     assert list(stale(shop)) == [("docs/fees.md", 5, "charge_fee")]
 
 
+def test_the_bundle_counts_only_the_stale_names_that_are_already_known(shop):
+    rename_charge(shop).commit()
+    assert "no drift" in shop.api.boot().text
+    eventually(lambda: shop.api.page("docs/fees.md"), is_marked)
+    assert "drift: 1 warning" in shop.api.boot().text
+
+
 def test_page_and_route_mark_the_section_without_a_check(shop):
     rename_charge(shop).commit()
     api = shop.api

@@ -61,7 +61,7 @@ def find_mentions(document: Document) -> list[Mention]:
     }
     # What an example declares is the reader's own code.
     declared = {key_of(name) for number in languages for name in _DECLARED.findall("".join(lines[number - 1 : number]))}
-    mentions = []
+    mentions: list[Mention] = []
     for number in _current_lines(document):
         text = lines[number - 1]
         if len(text) > _LONGEST_LINE or languages.get(number) == "comment" or text.lstrip().startswith("```"):
