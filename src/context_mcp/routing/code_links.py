@@ -181,6 +181,11 @@ def _add_paths(links: dict[SectionName, CodeLink], index: MentionIndex, root: st
             link.named_path = mention.written
 
 
+def has_common_stem(path: str) -> bool:
+    """Return whether a file has a name that most projects use somewhere, such as `index` or `main`."""
+    return stem_of(path).lower() in _COMMON_STEMS
+
+
 def _certainty(root: str, mention: Mention, target: str) -> float:
     """Return how sure it is, from 0 to 1, that a path which ends like `target` means it, and not a namesake."""
     written = mention.key[1:]
@@ -191,7 +196,7 @@ def _certainty(root: str, mention: Mention, target: str) -> float:
         if os.path.exists(os.path.join(root, meant)):
             return 0.0
     steps = written.count("/")
-    if stem_of(target).lower() in _COMMON_STEMS or "." not in name_of(target):
+    if has_common_stem(target) or "." not in name_of(target):
         steps -= 1
     return (0.0, 0.5, 0.9)[min(steps, 1) + 1]
 

@@ -127,7 +127,7 @@ def test_without_git_nothing_is_written(project):
 
 
 def test_the_pre_commit_manifest_runs_a_check_that_only_warns(repository):
-    [hook] = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text(encoding="utf-8"))
+    hook, *_ = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text(encoding="utf-8"))
     repository.write({"INDEX.md": "- [Gone](gone.md): a lost page\n"}).git("add", "-A")
     program, *arguments = shlex.split(hook["entry"])
     command = [*COMMAND, *arguments, *hook["args"]]

@@ -22,6 +22,7 @@ from context_mcp.routing.code_links import (
     SectionName,
     SourceFile,
     find_links,
+    has_common_stem,
     section_name,
     weigh_mentions,
     without_tests,
@@ -48,6 +49,8 @@ _NEVER_UNTRUE = ("archived", "superseded", "changelog", "fixture")  # These desc
 _LIKELY_MATCH = 2.4  # Of the words' BM25 score times the root of the co-change's weight.
 _LEAST_SHARE = 0.35  # Of the best score. A weaker section is not listed.
 _LEAST_REDEFINED_WEIGHT = 0.3  # Of a mention. A name that many sections use says little about any of them.
+# Any change shares these with any example of code.
+_KEYWORDS = frozenset(analyse("async await const def elif fn func impl let mut nil null pub self str var void").split())
 _COMMENTS_AND_STRINGS = re.compile(r"(?:///?|#(?!\[)|^\s*\*)(.*)|\"([^\"\n]{8,})\"", re.M)
 
 
@@ -208,7 +211,7 @@ def _changed_terms(tree: Tree, added: str, removed: str) -> dict[str, float]:
     values = {}
     for term in sorted(counts, key=lambda term: -counts[term])[:80]:
         sections = tree.view.searcher.frequency(term) if len(term) > 1 and not term.isdigit() else 0
-        if sections:
+        if sections and term not in _KEYWORDS:
             weight = math.log1p(counts[term]) * (0.5 if is_common_word(term) else 1)
             values[term] = weight * rarity(min(sections, tree.section_count), tree.section_count)
     return dict(sorted(values.items(), key=lambda item: -item[1])[:_MOST_TERMS])
@@ -239,7 +242,9 @@ def _changed_names(
         gone_keys = {key for key in sorted(keys)[:20] if not _is_elsewhere(tree, key, defined.get(key, ""), files)}
         for weight, mention in weigh_mentions(mentions):
             name = section_name(mention.path, mention.anchor)
-            if mention.key in gone_keys:
+            # A bare name such as `server.ts` is as often an example as a reference.
+            is_bare_name = mention.key.rfind("/") == 0 and mention.key not in deleted
+            if mention.key in gone_keys and not (is_bare_name and has_common_stem(mention.key)):
                 gone[name].append(mention.written)
             elif mention.key in still_there and weight >= _LEAST_REDEFINED_WEIGHT:
                 redefined[name].append(mention.written)
