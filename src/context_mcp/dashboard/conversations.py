@@ -16,7 +16,9 @@ _CONVERSATIONS_A_PAGE = 20
 _CALLS_A_PAGE = 100
 _CALLS_FOR_A_TITLE = 30
 _TONES = {"route": "route", "page": "page", "open_manifest": "manifest"}
-_PUSHED = frozenset(("boot", "pointers", "checkpoint", "nudge", "rules", "brief", "actions", "snippets", "plan"))
+_PUSHED = frozenset(
+    ("boot", "pointers", "file_pointers", "checkpoint", "nudge", "rules", "brief", "actions", "snippets", "plan")
+)
 
 
 class Segment(NamedTuple):

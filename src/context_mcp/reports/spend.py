@@ -40,6 +40,7 @@ _WHY_BY_SURFACE = {
 _WHY_PUSHED = {
     "boot": "a conversation or window started",
     "pointers": "the tree seemed to cover a prompt",
+    "file_pointers": "the agent touched a source file that they seem to describe",
     "checkpoint": "the conversation was compacted",
     "rules": "the agent touched files that rules govern",
     "nudge": "a facet's reminder fell due",

@@ -46,6 +46,8 @@ def estimate(text: str) -> int:
         rest = re.sub(r"[\x00-\x7f]+", " ", text)
         total += _count_rare_han(rest) * 0.9
         for script, cost in _SCRIPT_COSTS:
+            if not rest.strip(" "):  # Each further pattern would be compiled for nothing.
+                break
             rest, found = re.subn(script, "", rest)
             total += found * cost
         total += len(rest.replace(" ", "").encode("utf-8", "replace"))  # No token is shorter than a byte.
