@@ -85,3 +85,10 @@ def test_declared_reading_is_a_route_by_its_heading(project, lead):
 )
 def test_other_lists_declare_no_reading(project, lead):
     assert not any("manners" in section for section in ids(declare(project, lead).api.route("add a tool")))
+
+
+@pytest.mark.parametrize("task", ["", "list releases"])
+def test_declared_reading_is_found_by_the_folder_of_the_files(project, task):
+    declare(project, "**Read before tool changes:**")
+    assert ids(project.api.route(task, files=["app/tools/catalog/a.ts"]))[0] == "docs/manners.md#manners"
+    assert "docs/manners.md#manners" not in ids(project.api.route(task, files=["app/auth/a.ts", "tests/tools/a.ts"]))

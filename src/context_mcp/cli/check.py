@@ -1,6 +1,5 @@
 """The `check` command, which reports drift and mends it."""
 
-import os
 import sys
 from collections import Counter
 from enum import StrEnum
@@ -9,9 +8,9 @@ from typing import Annotated
 import typer
 
 from context_mcp.base.errors import ContextError, UsageError
-from context_mcp.base.locations import checkout_of
 from context_mcp.base.plurals import counted
 from context_mcp.cli import check_formats
+from context_mcp.cli.annotations import checkout_prefix
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
 from context_mcp.features.drift.api import (
     BASELINE,
@@ -84,7 +83,7 @@ def check(
     else:
         if repairs:
             _say(f"Mended {_describe_repairs(repairs)}.", style)
-        _report(found, shown, style, _prefix(workspace.locations.root), fixed=fix, pruned=prune)
+        _report(found, shown, style, checkout_prefix(workspace.locations.root), fixed=fix, pruned=prune)
     if not warn_only and any(finding.severity == "error" for finding in shown):
         raise typer.Exit(1)
 
@@ -136,9 +135,3 @@ def _describe_repairs(repairs: Repairs) -> str:
 def _say(message: str, style: OutputFormat) -> None:
     """Print a status message. It goes to stderr if stdout is in a format that a program reads."""
     print(printable(message), file=sys.stdout if style is OutputFormat.text else sys.stderr)
-
-
-def _prefix(root: str) -> str:
-    """Return the path from the top of the checkout to the root, since code hosts count paths from the top."""
-    path = os.path.relpath(root, checkout_of(root) or root).replace(os.sep, "/")
-    return "" if path == "." else f"{path}/"

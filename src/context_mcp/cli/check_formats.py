@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from context_mcp.base.plurals import counted
+from context_mcp.cli.annotations import annotation
 from context_mcp.features.drift.api import Finding
 from context_mcp.version import __version__
 
@@ -20,8 +21,6 @@ _RULES = {
     "stale": "A document names code that was removed or renamed.",
 }
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
-_MESSAGE_ESCAPES = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
-_PROPERTY_ESCAPES = {**_MESSAGE_ESCAPES, ord(":"): "%3A", ord(","): "%2C"}
 
 
 def as_text(findings: list[Finding]) -> Iterator[str]:
@@ -52,9 +51,9 @@ def summary(shown: list[Finding], *, hidden: int, silenced: int, mendable: int, 
 def as_annotations(findings: list[Finding], prefix: str) -> Iterator[str]:
     """Yield a GitHub workflow command for each finding. `prefix` is the root's path within the checkout."""
     for finding in findings:
-        place = f"file={(prefix + finding.path).translate(_PROPERTY_ESCAPES)},line={finding.line}"
-        message = "\n".join(filter(None, (finding.message, finding.fix))).translate(_MESSAGE_ESCAPES)
-        yield f"::{_COMMANDS[finding.severity]} {place},title=context-mcp {finding.kind}::{message}"
+        message = "\n".join(filter(None, (finding.message, finding.fix)))
+        place = {"file": prefix + finding.path, "line": finding.line}
+        yield annotation(_COMMANDS[finding.severity], message, **place, title=f"context-mcp {finding.kind}")
 
 
 def as_sarif(findings: list[Finding], prefix: str) -> dict[str, Any]:

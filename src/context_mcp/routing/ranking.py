@@ -18,7 +18,7 @@ from context_mcp.routing.code_links import section_name
 from context_mcp.routing.confidence import is_covered
 from context_mcp.routing.exact import ExactString, find_exact_strings
 from context_mcp.routing.file_affinity import FileAffinity
-from context_mcp.routing.inbound_links import InboundLinks, Trigger, follow_links
+from context_mcp.routing.inbound_links import Trigger, follow_links
 from context_mcp.routing.matching import Candidate, match_document, match_section, match_title
 from context_mcp.routing.past_commits import match_past_commits
 from context_mcp.routing.query import Query, read_task
@@ -109,7 +109,7 @@ class _Ranker:
         self._query = read_task(tree, self._searcher, request.task, weights, hints)
         self._past_commits = match_past_commits(request.history, self._query) if request.history else {}
         self._exact_strings = find_exact_strings(tree, self._query, self._searcher) if weights.exact else []
-        self._inbound = follow_links(tree, self._query) if self._query.wording else InboundLinks()
+        self._inbound = follow_links(tree, self._query, request.files)
         self._description_scores = match_descriptions(tree, self._query)
         self._copies_in_scope = self._find_copies_in_scope()
         self._expert_triggers = self._find_expert_triggers()
@@ -254,7 +254,7 @@ class _Ranker:
 
         for candidate in candidates:
             if not self._has_task and self._request.files:
-                for signal in candidate.signals.keys() - {Signal.FILES}:
+                for signal in candidate.signals.keys() - {Signal.FILES, Signal.ROUTE}:
                     candidate.signals[signal] *= _FILE_NAMES_SHARE
             self._demote(candidate)
         _total_and_sort(candidates)

@@ -31,7 +31,7 @@ READ_TOOLS: Tools = {
                 "type": "string",
                 "description": "The task, in plain words. Add other words that the docs may use; quote exact strings",
             },
-            "files": {**_STRINGS, "description": "Paths you will touch"},
+            "files": {**_STRINGS, "description": "Paths you will touch; enough with an empty task"},
             "within": {"type": "string", "description": "Only this expert or folder"},
             "budget": {"type": "integer", "description": "Most tokens to return; more buys more text"},
         },

@@ -5,6 +5,7 @@ it, so it imports nothing heavy, and its patterns are compiled only when first u
 """
 
 import re
+from functools import lru_cache
 
 _MOST_NAMES = 300  # Of one section.
 _SHORTEST_KEY = 5
@@ -18,11 +19,13 @@ _COMPOUND = (
 _NAME = rf"(?<![\w-])(?:{_COMPOUND}|[A-Za-z][a-z]+(?=\())"
 _PATH = r"(?<![\w/.@:-])(?:[\w.@\[\]-]{1,100}/){0,20}(?:[\w.\[\]-]{1,100}\.[A-Za-z]{1,6}|(?<=/)[\w-]{0,100})(?![\w/])"
 _LINK_TARGET = r"\]\((?!\w+:)([^()\s#]{3,300})"
-_DEFINITION = (
-    r"\b(?:def|fn|func|function|class|struct|enum|trait|interface|type|module|object|record)\s+(?:\([^()]*\)\s*)?(\w+)"
-    r"|^(?:export\s+|pub\s+)?(?:const|static|var|val)\s+(\w+)"
-    r"|^[ \t]*(?:pub|public|export)\s+(?:(?:const|static|readonly|async)\s+)*(\w+)\s*[:=(]"
-    r"|^([A-Z][A-Z0-9_]+)\s*[:=]"
+# Each begins with a literal character, which the search skips to. That is several times as fast as `\b` or `^`.
+_KEYWORDS = "def fn func function class struct enum trait interface type module object record".split()
+_AFTER_KEYWORD = r"\s+(?:\([^()]*\)\s*)?(\w+)"
+_DEFINING_LINE = (
+    r"\n(?:(?:export\s+|pub\s+)?(?:const|static|var|val)\s+(\w+)"
+    r"|[ \t]*+(?:pub|public|export)\s+(?:(?:const|static|readonly|async)\s+)*(\w+)\s*[:=(]"
+    r"|([A-Z][A-Z0-9_]+)\s*[:=])"
 )
 # Flags, variables and settings are defined by a string, in any language.
 _DEFINING_STRING = r"""["'](--[a-z][a-z0-9-]+|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[a-z][a-z0-9]*(?:[-_.][a-z0-9]+)+)["']"""
@@ -61,17 +64,25 @@ def path_key(path: str) -> str:
     return "/" + re.sub(r"^(?:\.{0,2}/)+", "", path).rstrip("/")
 
 
+@lru_cache(maxsize=32)  # An agent asks about the same few files again and again.
 def names_defined(source: str) -> dict[str, str]:
     """Return the identifiers, flags and settings that a source file seems to define, each by its key."""
-    names = ["".join(groups) for groups in re.findall(_DEFINITION, source, re.M)]
-    strings = (string for string in re.findall(_DEFINING_STRING, source) if not re.search(r"\.\w{1,4}$", string))
+    names = ["".join(groups) for groups in re.findall(_DEFINING_LINE, f"\n{source}")]
+    for keyword in filter(source.__contains__, _KEYWORDS):
+        names += re.findall(rf"{keyword}(?<!\w{keyword}){_AFTER_KEYWORD}", source)
+    quoted = dict.fromkeys(re.findall(_DEFINING_STRING, source))
+    strings = (string for string in quoted if not re.search(r"\.\w{1,4}$", string))
     names += (last for string in strings if re.fullmatch(_COMPOUND, last := string.rpartition(".")[2]))
     return _by_key(names)
 
 
+@lru_cache(maxsize=32)
 def citations(source: str) -> tuple[list[tuple[str, str]], list[int]]:
     """Return what a source file's comments cite: documents as (path, anchor), and the numbers of decision records."""
-    comments = "\n".join(comment[:500] for comment in re.findall(_COMMENT, source))
+    lowered = source.lower()
+    marks = [mark for mark in (".md", ".rst", "adr") if mark in lowered]
+    lines = [line for line in source.split("\n") if any(map(line.lower().__contains__, marks))] if marks else []
+    comments = "\n".join(comment[:500] for comment in re.findall(_COMMENT, "\n".join(lines)))
     documents = re.findall(_CITED_DOCUMENT, comments) if re.search(r"\.(?:md|rst)", comments) else []
     return list(dict.fromkeys(documents)), sorted(set(map(int, re.findall(_CITED_DECISION, comments))))
 

@@ -1,13 +1,13 @@
 """Run every check on the tree, and keep the findings that should be reported."""
 
-import os
 import posixpath
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.git import git
-from context_mcp.base.locations import checkout_of, git_folder
+from context_mcp.base.git_index import index_variables
+from context_mcp.base.locations import checkout_of
 from context_mcp.features.drift.baseline import Baseline, without_accepted
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.conflicts import find_conflicts
@@ -90,11 +90,10 @@ def staged_names(root: str, environ: Mapping[str, str]) -> set[str]:
     Raises UsageError if git cannot read a repository at `root`.
     """
     listed = None
-    if checkout := checkout_of(root):
+    if checkout_of(root):
         # Without rename detection, both sides of a rename are listed.
         arguments = ("diff", "--cached", "--name-only", "--no-renames", "--relative", "-z")
-        index = _index_file(checkout, environ)
-        listed = git(root, *arguments, variables={"GIT_INDEX_FILE": index} if index else None)
+        listed = git(root, *arguments, variables=index_variables(root, environ))
     if listed is None:
         raise UsageError(f"--staged needs git, and git cannot read a repository at {root}. Run check without it.")
     names: set[str] = set()
@@ -107,17 +106,3 @@ def _is_touched(finding: Finding, names: set[str]) -> bool:
     """Whether the finding's file, its target or its source is among the staged names."""
     target = finding.target
     return not names.isdisjoint((finding.path, finding.source, target.rstrip("/"), target.partition("#")[0]))
-
-
-def _index_file(checkout: str, environ: Mapping[str, str]) -> str:
-    """Return the git index that the environment names, or "" if it names none or another repository's.
-
-    `git commit -a` and `git commit FILE` stage into a temporary index, which they name to their hooks.
-    """
-    named = environ.get("GIT_INDEX_FILE")
-    if not named:
-        return ""
-    path = os.path.join(checkout, named)
-    folder = os.path.realpath(os.path.dirname(path))
-    is_foreign = folder != os.path.realpath(git_folder(checkout)) and os.path.exists(os.path.join(folder, "HEAD"))
-    return "" if is_foreign else path
