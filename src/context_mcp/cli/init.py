@@ -13,7 +13,10 @@ _PLANNED = {"create": "Would create", "update": "Would update", "keep": "Would k
 
 def init(
     expert: Annotated[
-        str | None, typer.Option("--expert", metavar="NAME", help="Also scaffold this expert's EXPERT.md and INDEX.md.")
+        list[str] | None,
+        typer.Option(
+            "--expert", metavar="NAME", help="Also scaffold this expert's EXPERT.md and INDEX.md. Repeatable."
+        ),
     ] = None,
     hook: Annotated[bool, typer.Option("--git-hook", help="Also add a pre-commit check that never blocks.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and write nothing.")] = False,
@@ -22,7 +25,7 @@ def init(
 ) -> None:
     """Write a commented configuration, the project map and a marked block in AGENTS.md."""
     with opened(root) as workspace:
-        changes, notes = initialise(workspace.live(), dry_run=dry_run, expert=expert, hook=hook)
+        changes, notes = initialise(workspace.live(), dry_run=dry_run, experts=expert or (), hook=hook)
     changed = any(change.action != "keep" for change in changes)
     if as_json:
         files = [

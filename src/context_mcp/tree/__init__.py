@@ -6,6 +6,7 @@ Start at `live.LiveTree`, which hands out a `snapshot.Tree`. Routing and the fea
 - What names mean: `formats`, `conventions`.
 - Reading: `reading`, `parsing/` and the `outline` that it makes, and `analyzer`, which makes search terms.
 - What documents declare: `resolver`, `experts`, `manifest_coverage`, `rules`, `requirements`, `demotion`.
+- What to tell an agent about: `main_folders`, `skills`, and `preloaded` for what its client has shown it already.
 - Data files: `data_files`, `secret_values`, `tables`.
 - The search cache: `index/`, with `indexer` to build it in the background and `reclaim` to delete unused ones.
 - Code and documents: `code_names`, git's `history/`, and `staleness/` for names that the code no longer has.

@@ -83,6 +83,11 @@ def words_in(text: str) -> list[tuple[str, str]]:
     return _ASCII_WORD.findall(text) if text.isascii() else re.findall(_WORD, unicodedata.normalize("NFKC", text))
 
 
+def is_unspaced(term: str) -> bool:
+    """Return whether a term is of a script that is searched by pairs of characters."""
+    return not term.isascii() and re.match(f"[{UNSPACED}]", term) is not None
+
+
 def forms_of(word: str) -> list[str]:
     """Return a word in lower case; or, for an identifier, its parts joined and then each of them."""
     if word.isalpha() and (word.islower() or word.istitle()):

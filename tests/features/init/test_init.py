@@ -124,13 +124,13 @@ def test_the_table_does_not_keep_an_expert_alive(project):
     init(project.write({"AGENTS.md": route, "ops/deploy.md": "# Deploy\n", "pay/EXPERT.md": expert("Money")}))
     assert rows(project) == ["|Deploy the shop|`ops/deploy.md`|", "|Money|`pay/EXPERT.md`|"]
     init(project.write({"AGENTS.md": project.read("AGENTS.md").replace(route, "")}))
-    assert rows(project) == ["|Money|`pay/EXPERT.md`|"]
+    assert rows(project) == ["|Money|`pay/EXPERT.md`|", "|Folder|Holds|", "|-|-|", "|`ops/`|deploy|"]
     assert_settled(project)
 
 
 def test_folders_that_stand_in_are_not_declared_by_the_table(project):
     init(project.write({"docs/a.md": "# A\n", "guides/README.md": "# Guides\n\nHow to ship.\n"}))
-    assert rows(project) == ["|`docs/`|docs|", "|`guides/`|How to ship|"]
+    assert rows(project) == ["|`docs/`|a|", "|`guides/`|How to ship|"]
     assert_settled(project)
     project.write({"notes/zebra.md": "# Zebra\n\nZebra crossings.\n"})
     assert [one["name"] for one in project.api.route("zebra crossings").meta["experts"]] == ["notes"]
@@ -163,7 +163,7 @@ def test_a_description_stays_text(project):
     wild = f"'{END} @notes.md a/b.md [x]'"
     files = {"a | b/EXPERT.md": expert(wild), "notes.md": "# Notes\n", "a/b.md": "# B\n"}
     init(project.write(files))
-    assert rows(project) == [
+    assert rows(project)[:1] == [
         r"|\<\!-- context-mcp:end --\> \@notes\.md a\/b\.md \[x\]|[a \| b\/EXPERT\.md](a%20%7C%20b/EXPERT.md)|"
     ]
     assert_settled(project)

@@ -1,11 +1,10 @@
 """Assemble the boot bundle: which parts it has, and in what order. Its text is the same on every surface."""
 
-import os
 import re
 from functools import partial
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.clients import Client, client_named
+from context_mcp.base.clients import client_named
 from context_mcp.base.errors import ContextError, NotFoundError
 from context_mcp.core.delivery.allowance import Allowance, Draft, size_for
 from context_mcp.core.delivery.sender import Compose
@@ -19,6 +18,7 @@ from context_mcp.features.boot.plan import plan_part
 from context_mcp.features.boot.routing_table import routing_table, usage
 from context_mcp.features.boot.self_test import requirements_part, self_test
 from context_mcp.tokens.counter import TokenCounter
+from context_mcp.tree.preloaded import loaded_by
 from context_mcp.tree.snapshot import Tree
 
 _HOOK_TREE_SECONDS = 12  # A start hook that waits much longer for the tree is ended with no bundle at all.
@@ -56,7 +56,7 @@ def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:
     """Return every part but the boot commands, in order of priority."""
 
     def look(tree: Tree | None) -> tuple[Tree | None, set[str], Part]:
-        loaded = _loaded_by(client_named(caller.client), tree) if tree else set()
+        loaded = loaded_by(client_named(caller.client), tree) if tree else set()
         return tree, loaded, routing_table(tree, loaded, lean=lean)
 
     live = workspace.live_for(caller)
@@ -124,16 +124,3 @@ def _page(workspace: Workspace, caller: Caller, parts: list[Part], asked: str) -
         return draft._replace(text=notice + draft.text)
 
     return compose
-
-
-def _loaded_by(client: Client, tree: Tree) -> set[str]:
-    """Return the paths that the client shows the model by itself: its entry files, and all that they import."""
-    present = [name for name in client.entry_files if os.path.exists(os.path.join(tree.root, name))]
-    paths = {tree.listing.real(name) for name in present or [client.fallback_entry]} & tree.files.keys()
-    found = set(paths)
-    if client.expands_imports:
-        for _ in range(tree.listing.scope.import_depth):
-            links = (pair for path in paths if path in tree.files for pair in tree.targets(path))
-            paths = {target.path for reference, target in links if reference.form == "import" and target.exact} - found
-            found |= paths
-    return found

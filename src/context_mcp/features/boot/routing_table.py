@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import groupby
 
+from context_mcp.base.hidden_characters import one_line
 from context_mcp.features.boot.parts import Line, Lines, Part, bullets
 from context_mcp.tree.conventions import folders_above
 from context_mcp.tree.experts import MOST_NAMED, Expert, Route
+from context_mcp.tree.main_folders import describe_folder, deserves_row, first_sentence, main_folders, unbroken
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.snapshot import Tree
 
@@ -17,6 +19,7 @@ _CHARACTERS = 90  # Of each row's description.
 _LEAN_CHARACTERS = 40
 _MOST_TARGETS = 3
 _MOST_FOLDS = 4
+_FOLDERS_KEPT = 3
 
 
 def usage(*, opens: bool = False) -> Part:
@@ -29,7 +32,7 @@ def usage(*, opens: bool = False) -> Part:
 
 
 def routing_table(tree: Tree | None, loaded: Collection[str], *, lean: bool) -> Part:
-    """Return the declared routes, then the top-level experts that no route leads to.
+    """Return the declared routes, then the top-level experts and the main folders that no route leads to.
 
     Rows from the files that the client has `loaded` are left out, since the model has seen them. `lean` shortens each
     row.
@@ -60,21 +63,32 @@ def _rows(tree: Tree, loaded: Collection[str], characters: int) -> list[tuple[st
             seen.update((route.about, route.target) for route in row)
             rows.append((_route_text(row, characters), row[0].target))
     reached = {route.target for route in routes}
-    for expert in experts:
-        is_unrouted = reached.isdisjoint((expert.scope, expert.manifest))
-        if experts.parent(expert) is None and is_unrouted and expert.manifest not in loaded:
+    for expert in experts if experts.declared else ():
+        is_new = reached.isdisjoint((expert.scope, expert.manifest)) and expert.manifest not in loaded
+        if experts.parent(expert) is None and is_new and deserves_row(tree, expert):
             rows.append((_expert_text(tree, expert, characters), expert.scope))
-    return rows
+    named = {target.path for path in loaded if path in tree.files for _, target in tree.targets(path)}
+    folders = [
+        (one_line(f"{folder.path}/: {describe_folder(tree, folder, characters)}"), folder.path)
+        for folder in main_folders(tree)
+        if folder.path not in named and not (named | reached).issuperset(folder.documents)
+    ]
+    # A long list of experts is folded, and must not take every folder with it.
+    place = MOST_NAMED - min(len(folders), _FOLDERS_KEPT)
+    return [*rows[:place], *folders, *rows[place:]]
 
 
 def _route_text(row: list[Route], characters: int) -> str:
     targets = [f"{route.target}#{route.anchor}" if route.anchor else route.target for route in row[:_MOST_TARGETS]]
     more = f" and {len(row) - _MOST_TARGETS} more" if len(row) > _MOST_TARGETS else ""
-    return f"{shorten(row[0].about, characters)} → {', '.join(targets)}{more}".lstrip()
+    about = unbroken(one_line(row[0].about), characters) or shorten(row[0].about, characters)
+    return f"{about} → {', '.join(targets)}{more}".lstrip()
 
 
 def _expert_text(tree: Tree, expert: Expert, characters: int) -> str:
-    return tree.experts.handle(expert) + (f": {shorten(expert.summary, characters)}" if expert.summary else "")
+    summary = one_line(expert.summary)
+    about = summary if len(summary) <= characters else unbroken(first_sentence(summary), characters)
+    return tree.experts.handle(expert) + (f": {about}" if about else "")
 
 
 def _folded(paths: list[str]) -> str:

@@ -1,16 +1,24 @@
-"""Write the marked block of AGENTS.md: how to find context, a rule about indexes, and a table of experts."""
+"""Write the marked block of AGENTS.md: how to find context, a rule about indexes, and tables of experts and folders."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
 from context_mcp.features.init.entry_file import BEGIN, END, EntryFile
 from context_mcp.tokens.counter import estimate
 from context_mcp.tree.analyzer import analyse
-from context_mcp.tree.conventions import folder_of, is_document, natural_order
+from context_mcp.tree.conventions import folder_of, is_document, is_within, natural_order
 from context_mcp.tree.experts import MOST_NAMED, Expert
-from context_mcp.tree.parsing.prose import SENTENCE_END, plain, shorten
+from context_mcp.tree.main_folders import (
+    MainFolder,
+    describe_folder,
+    deserves_row,
+    first_sentence,
+    main_folders,
+    unbroken,
+)
+from context_mcp.tree.parsing.prose import plain
 from context_mcp.tree.parsing.references import phrases
 from context_mcp.tree.snapshot import Tree
 
@@ -26,7 +34,7 @@ _INSTRUCTIONS = [
     "Update a folder's index in the same commit as the folder. `context-mcp init` rewrites this block.",
 ]
 _ROUTING_HEADER = "|When the task is about|Read|"
-# For a tree that declares no expert, where every folder acts as one. A routing table would declare only those named.
+# For the folders that no expert owns. A routing table would declare them experts.
 _FOLDER_HEADER = "|Folder|Holds|"
 _WIDTHS = (90, 60, 40, 28)  # Characters of description to try, before naming fewer experts.
 _MOST_COUNTED_FOLDERS = 3
@@ -34,52 +42,57 @@ _SIMPLE_PATH = re.compile(r"[\w.][\w./-]*")
 _NEEDS_ESCAPE = re.compile(r"[\\`*|<>\[\]&~@$/{]|(?<=<)!|(?<!\w)_|_(?!\w)|(?<=\w)\.(?=[A-Za-z])")
 
 _MOST_PHRASES = 12
-_PREAMBLE = re.compile(
-    r"(?i)^(?:use(?: this(?: skill)?)?|this skill should be used) (?:when|for|to) (?:the user (?:asks|wants) to )?"
-)
 
 _Key = frozenset[str]
 
 
-def render_block(entry: EntryFile, pending: Expert | None = None) -> list[str]:
-    """Return the block's lines, markers included, naming as many experts as fit in `BLOCK_TOKENS`.
+def render_block(entry: EntryFile, pending: Sequence[Expert] = ()) -> list[str]:
+    """Return the block's lines, markers included, naming as many experts and folders as fit in `BLOCK_TOKENS`.
 
-    `pending` is a new expert to name although a dry run has not written its files.
+    `pending` are new experts to name although a dry run has not written their files.
     """
     tree = entry.tree_without_block()
     can_hold = entry.file.can_hold
     # Through a link the entry file can be a manifest too, and its row would then describe this block.
     experts = [expert for expert in _by_importance(tree) if expert.manifest != entry.file.path]
-    declared = tree.experts.declared
-    if pending and not declared:  # The first declared expert replaces the folders that acted as experts.
-        experts = [pending]
-        declared = True
-    elif pending and all(expert.path != pending.path for expert in experts):
-        experts = [pending, *(expert for expert in experts if expert.scope != pending.scope)]
+    for new in pending:
+        if all(expert.path != new.path for expert in experts):
+            experts = [new, *(expert for expert in experts if expert.scope != new.scope)]
+    folders = [folder for folder in main_folders(tree) if not any(is_within(folder.path, new.scope) for new in pending)]
 
     triggers = _TriggerChooser(tree, can_hold)
-    for count in range(min(len(experts), MOST_NAMED), 0, -1):
-        named = sorted(experts[:count], key=lambda expert: natural_order(expert.scope))
+    expert_count, folder_count = min(len(experts), MOST_NAMED), len(folders)
+    while expert_count or folder_count:
+        named = sorted(experts[:expert_count], key=lambda expert: natural_order(expert.scope))
         for width in _WIDTHS:
-            table = _table(named, triggers.describe(named, width), can_hold, declared=declared)
-            block = _block_of(table, _not_listed(experts[count:], can_hold))
+            block = _block_of(
+                _routing_table(named, triggers.describe(named, width), can_hold),
+                _not_listed(experts[expert_count:], can_hold),
+                _folder_table(tree, folders[:folder_count], width, can_hold),
+            )
             if estimate("\n".join(block) + "\n") <= BLOCK_TOKENS:
                 return block
+        if expert_count >= folder_count:
+            expert_count -= 1
+        else:
+            folder_count -= 1
     return _block_of([f"Not listed: {len(experts)}."] if experts else [])
 
 
-def _table(
-    experts: list[Expert], descriptions: list[str], can_hold: Callable[[str], bool], *, declared: bool
-) -> list[str]:
-    """Return a routing table if the experts are declared, and otherwise a plain table of folders."""
-    lines = [_ROUTING_HEADER if declared else _FOLDER_HEADER, "|-|-|"]
-    for expert, description in zip(experts, descriptions, strict=True):
-        about = _as_text(description)
-        if declared:
-            lines.append(f"|{about}|{_destination(expert, can_hold)}|")
-        else:
-            lines.append(f"|{_path(f'{expert.scope}/', can_hold)}|{about}|")
-    return lines
+def _routing_table(experts: list[Expert], descriptions: list[str], can_hold: Callable[[str], bool]) -> list[str]:
+    """Return the lines of a table that routes to the experts; none if there is no expert."""
+    pairs = zip(experts, descriptions, strict=True)
+    rows = [f"|{_as_text(description)}|{_destination(expert, can_hold)}|" for expert, description in pairs]
+    return [_ROUTING_HEADER, "|-|-|", *rows] if rows else []
+
+
+def _folder_table(tree: Tree, folders: list[MainFolder], width: int, can_hold: Callable[[str], bool]) -> list[str]:
+    """Return the lines of a plain table of folders and their subjects; none if there is no folder."""
+    rows = []
+    for folder in sorted(folders, key=lambda folder: natural_order(folder.path)):
+        subjects = ", ".join(filter(can_hold, describe_folder(tree, folder, width).split(", ")))
+        rows.append(f"|{_path(f'{folder.path}/', can_hold)}|{_as_text(subjects)}|")
+    return [_FOLDER_HEADER, "|-|-|", *rows] if rows else []
 
 
 def _block_of(*paragraphs: list[str]) -> list[str]:
@@ -92,7 +105,7 @@ def _block_of(*paragraphs: list[str]) -> list[str]:
 
 
 def _by_importance(tree: Tree) -> list[Expert]:
-    """Return the experts in the order in which they deserve a row.
+    """Return the declared experts in the order in which they deserve a row.
 
     Top-level experts come first. Among them, those with few siblings lead, since a count by folder says least about
     them.
@@ -100,7 +113,7 @@ def _by_importance(tree: Tree) -> list[Expert]:
     experts = tree.experts
     crowds = Counter(folder_of(expert.scope) for expert in experts)
     return sorted(
-        experts,
+        (expert for expert in experts if experts.declared and deserves_row(tree, expert)),
         key=lambda expert: (
             experts.parent(expert) is not None,
             crowds[folder_of(expert.scope)],
@@ -172,14 +185,13 @@ class _TriggerChooser:
         return [self._describe(expert, characters, used) for expert in experts]
 
     def _describe(self, expert: Expert, characters: int, used: set[_Key]) -> str:
-        summary = _PREAMBLE.sub("", SENTENCE_END.split(plain(expert.summary), maxsplit=1)[0])
         # Kept as one phrase. Each clause would otherwise be a trigger, and outrank better matches.
-        summary = " · ".join(_clauses([summary]))
+        summary = " · ".join(_clauses([first_sentence(expert.summary)]))
         routed = self._routed.get(expert.path) or self._routed.get(expert.scope, [])
         for texts in (self._declared(expert), routed, [summary], [expert.name]):
             chosen: list[str] = []
             for whole in _clauses(texts)[:_MOST_PHRASES]:
-                phrase = shorten(whole, characters)
+                phrase = unbroken(whole, characters)
                 if len(", ".join([*chosen, phrase])) > characters:
                     break
                 key = _key(phrase)

@@ -1,5 +1,6 @@
 """The `init` operation, which plans each change and applies them in order."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -25,39 +26,41 @@ class InitResult(NamedTuple):
     notes: list[str]
 
 
-def initialise(live: LiveTree, *, dry_run: bool = False, expert: str | None = None, hook: bool = False) -> InitResult:
+def initialise(live: LiveTree, *, dry_run: bool = False, experts: Sequence[str] = (), hook: bool = False) -> InitResult:
     """Write the configuration, the marked block and the project map. A second run changes nothing.
 
     Args:
         live: The repository's tree.
         dry_run: Plan the changes, and write nothing.
-        expert: The name of an expert whose first files should also be created.
+        experts: The names of experts whose first files should also be created.
         hook: Whether to add the pre-commit check too.
 
     Raises:
         RefusedError: A file cannot be changed safely, or cannot be written.
-        UsageError: `expert` cannot name a folder.
+        UsageError: One of `experts` cannot name a folder.
     """
     # Everything that can be refused is planned before the first write.
     tree = live.refresh()
     notes = EntryFile(tree).notes()
     _map_file(live.root)
     changes = [created(live.root, CONFIG, commented_configuration(), "the configuration")]
-    new_expert = None
-    if expert is not None:
-        new_expert, expert_files = scaffold(tree, expert)
+    new_experts = []
+    for name in {name.casefold(): name for name in experts}.values():
+        new_expert, expert_files = scaffold(tree, name)
+        new_experts.append(new_expert)
         changes += expert_files
     if hook:
         changes += git_hook(live.root)
 
     # The block and the map describe the files written before them, which is why a second run has nothing to do.
     _apply(changes, dry_run=dry_run)
-    block = live.read(partial(_block, pending=new_expert if dry_run else None), sweep=True)
+    block = live.read(partial(_block, pending=new_experts if dry_run else ()), sweep=True)
     _apply([block], dry_run=dry_run)
-    if new_expert and not dry_run and not live.refresh().experts.named(new_expert.name):
-        notes.append(
-            f"{new_expert.manifest} declares no expert named {new_expert.name}. Is it ignored, or named otherwise?"
-        )
+    for expert in new_experts:
+        if not dry_run and not live.refresh().experts.named(expert.name):
+            notes.append(
+                f"{expert.manifest} declares no expert named {expert.name}. Is it ignored, or named otherwise?"
+            )
     project_map = live.read(_map, sweep=True)
     _apply([project_map], dry_run=dry_run)
 
@@ -77,7 +80,7 @@ def _apply(changes: list[InitChange], *, dry_run: bool) -> None:
             raise RefusedError(f"{change.path} cannot be written: {error.strerror}.") from None
 
 
-def _block(tree: Tree, pending: Expert | None) -> InitChange:
+def _block(tree: Tree, pending: Sequence[Expert]) -> InitChange:
     """Plan the change to the marked block."""
     entry = EntryFile(tree)
     entry.put_block(render_block(entry, pending))
