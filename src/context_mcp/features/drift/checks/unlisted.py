@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.severity import subjects
+from context_mcp.features.drift.checks.wording import repeats_name
 from context_mcp.features.drift.finding import AddEntry, Finding, Severity
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, folders_above, is_within, name_of
@@ -23,7 +24,7 @@ _TRANSLATION = re.compile(r"[._][a-z]{2}(?:[-_][A-Za-z]{2,4})?(?=\.\w+$)")
 
 
 def find_unlisted(context: CheckContext) -> Iterator[Finding]:
-    """Return a finding for each file that a strict index omits, or that a guide omits while listing its siblings."""
+    """Yield each file that a strict index omits or does not describe, or that a guide omits among its siblings."""
     finder = _OmissionFinder(context)
     strict = strict_indexes(context)
     from_strict = {finding.target: finding for folder in strict for finding in finder.omitted_beneath(folder, strict)}
@@ -32,7 +33,17 @@ def find_unlisted(context: CheckContext) -> Iterator[Finding]:
         if guide not in context.tree.copies and not context.tree.files[guide].demotion_reason:
             from_guide = finder.omitted_from_most(guide, strict)
             omitted += (finding for finding in from_guide if finding.target not in from_strict)
-    return (finding for finding in omitted if not _is_orphan(context, finding.target))
+    yield from (finding for finding in omitted if not _is_orphan(context, finding.target))
+    for index in strict.values():
+        yield from _undescribed(context, index)
+
+
+def _undescribed(context: CheckContext, index: str) -> Iterator[Finding]:
+    """Yield a finding for each entry of an index whose description only repeats the file's name."""
+    for line, (reference, target) in subjects(context.links(index)).items():
+        if target and target.path in context.tree.files and repeats_name(reference.about, target.path):
+            message = f"The description of {name_of(target.path)} only repeats its name."
+            yield Finding("unlisted", "warning", index, line, target.path, message, "Say what the file answers.")
 
 
 def _is_orphan(context: CheckContext, path: str) -> bool:

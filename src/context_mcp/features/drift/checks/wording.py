@@ -33,6 +33,12 @@ def words(text: str) -> list[str]:
     return _WORD.findall(_UNSAID.sub(" ", text).casefold())
 
 
+def repeats_name(description: str, path: str) -> bool:
+    """Return whether a description has words, and all of them are in the name of the file at `path`."""
+    said = set(words(description))
+    return bool(said) and said <= set(words(path.rpartition("/")[2]))
+
+
 def overlap(first: list[str], second: list[str]) -> Overlap:
     """Compare two lists of words."""
     first_pairs, second_pairs = (Counter(pairwise(["", *side])) for side in (first, second))

@@ -11,11 +11,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import quote
 
+from context_mcp.base.redaction import redact
 from context_mcp.features.drift.check_context import NOT_UTF8, CheckContext
-from context_mcp.tree.conventions import folder_of, is_guide, is_manifest, is_rule, name_of, stem_of
+from context_mcp.features.drift.checks.wording import repeats_name
+from context_mcp.tree.conventions import folder_of, is_document, is_guide, is_manifest, is_rule, name_of, stem_of
 from context_mcp.tree.formats import DOCUMENT_SUFFIXES, syntax_of
-from context_mcp.tree.parsing.document import parse
-from context_mcp.tree.parsing.prose import shorten
+from context_mcp.tree.parsing.document import Document, parse
+from context_mcp.tree.parsing.prose import plain, shorten
 from context_mcp.tree.parsing.references import Reference, references
 from context_mcp.tree.resolver import written
 
@@ -33,26 +35,32 @@ _SEPARATOR = r"(?:[:—–→⇒|·]|-{1,2}>|=>|(?<=\s)-{1,2}(?=\s))"
 _LEADING = re.compile(rf"(?P<open>(?:<\w+>|[*_\"“])*).*?\w.*?(?P<close>[*_\"”]*\s*{_SEPARATOR}[*_\s]*|[*_\"”]*\s\()")
 _TRAILING = re.compile(r"(?P<close>(?:</\w+>|[*_):])*)(?P<gap>\s*(?:[-:—–→⇒|·,(]|=>|(?<=-)>|\s)*)(?P<words>.*)")
 _COMMENT = re.compile(r"\s*(?:<!--.*?-->|\{/\*.*?\*/\})")
+_CONTENTS_CHARACTERS = 100
+_HEAD_CHARACTERS = 20_000
+_COLUMN_NAME = re.compile(r"[^\W\d][\w %-]{0,30}")
+# A key of YAML, TOML or JSON, after its indentation.
+_KEY = re.compile(r"(?:^|(?<=[{,])(?=[ ]?\"))([ \t-]{0,12})\"?([^\W\d][\w-]{0,30})\"?[ ]?(?::(?!/)|=)", re.M)
 _ABOUT_COLUMN = re.compile(r"(?i)descri|purpose|about|summary|what|content|cover|when|trigger|task|need|use|scope")
 _FILE_COLUMN = re.compile(r"(?i)\W*(?:file|doc|document|page|path|link|read)s?\W*")
 _TITLE_COLUMN = re.compile(r"(?i)title|name|topic|subject|decision")
 
 
 class Subject(NamedTuple):
-    """A file to be listed, with the words that its entry may use. `opening` is its first sentence."""
+    """A file to be listed, with the words that its entry may use.
+
+    `opening` is its first sentence, and `contents` lists its headings or keys.
+    """
 
     path: str
     title: str
     description: str
     opening: str
+    contents: str = ""
 
     def about(self, *, beside_title: bool) -> str:
         """Return the words that describe the file. `beside_title` is whether the entry already shows its title."""
-        if self.description:
-            return self.description
-        if beside_title and self.opening:
-            return self.opening
-        return self.title
+        choices = [self.description, self.opening if beside_title else self.title, self.contents, self.opening]
+        return next((text for text in choices if text and not repeats_name(text, self.path)), self.title)
 
 
 class Sibling(NamedTuple):
@@ -69,13 +77,31 @@ def subject_of(context: CheckContext, path: str) -> Subject:
     if described not in tree.files or tree.files[described].private:
         return Subject(path, name_of(path), "", "")
     document = context.document(described)
-    texts = (document.title, document.description, document.summary)
+    texts = (document.title, document.description, document.summary, _contents(document))
     if tree.files[described].problem.startswith(NOT_UTF8):  # Its words may have been misread.
-        title, description, summary = (text if text.isascii() else "" for text in texts)
-        texts = (title or stem_of(path), description, summary)
+        title, description, summary, contents = (text if text.isascii() else "" for text in texts)
+        texts = (title or stem_of(path), description, summary, contents)
     # Backticks go, since a code span in an entry is read as a reference.
     cleaned = (" ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).replace("`", "").split()) for text in texts)
     return Subject(path, *(shorten(text, _DESCRIPTION_CHARACTERS) for text in cleaned))
+
+
+def _contents(document: Document) -> str:
+    """List a document's headings below its title, or a data file's outer keys or column names. Values are left out."""
+    if is_document(document.path):
+        names = [plain(section.trail[-1]) for section in document.sections if section.level > 1]
+    elif document.path.lower().endswith((".csv", ".tsv")):
+        names = re.split(r"[,;\t]", document.text[:_HEAD_CHARACTERS].partition("\n")[0].replace('"', ""))
+        names = names if all(_COLUMN_NAME.fullmatch(name.strip()) for name in names) else []
+    else:
+        names = [
+            name for _, name in sorted(_KEY.findall(document.text[:_HEAD_CHARACTERS]), key=lambda key: len(key[0]))
+        ]
+    chosen: list[str] = []
+    for name in dict.fromkeys(map(str.strip, names)):
+        if redact(name) == name and len(", ".join([*chosen, name])) <= _CONTENTS_CHARACTERS:
+            chosen.append(name)
+    return ", ".join(chosen)
 
 
 def locate(text: str, reference: Reference) -> re.Match[str] | None:
