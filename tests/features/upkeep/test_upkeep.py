@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from stored import query
 from support import Project, ids
 
 from context_mcp import Repository
@@ -75,7 +76,7 @@ def test_an_aged_tree_is_clean_and_routes_its_missed_tasks_once_the_proposals_ar
 
 
 def small(project, encode=str.encode):
-    """Every proposal touches docs/INDEX.md, and two of them the same line."""
+    """A tree with a renamed, a deleted and an unlisted document, and two missed tasks."""
     entries = "- [Boats](boats.md): hulls\n- [Gone](gone.md): no more\n- [Sails](sails.md): canvas\n"
     project.write(
         {
@@ -100,7 +101,8 @@ def test_proposals_on_one_file_apply_in_any_order_and_keep_its_encoding(project,
         assert project.cli("upkeep", "apply", number).returncode == 0
     text = (project.root / "docs/INDEX.md").read_bytes().decode(encoding)
     assert text.count("\n") == text.count("\r\n") and not text.endswith("\n")
-    assert "canvas, spinnaker ripped" in text and "(rigging.md)" in text and "oars.md" in text and "gone" not in text
+    assert ": canvas\r\n" in text and "(rigging.md)" in text and "oars.md" in text and "gone" not in text
+    assert "triggers: [spinnaker ripped]" in project.read("docs/sails.md")
     assert project.json("check") == {"findings": []}
 
 
@@ -117,10 +119,11 @@ def test_git_takes_each_patch_with_the_same_result(project, tmp_path):
 
 
 def test_a_patch_that_no_longer_fits_or_meets_a_link_changes_nothing(project, tmp_path):
-    rank = proposal(run(small(project)), "triggers")["rank"]
+    report = run(small(project))
+    rank = proposal(report, "triggers")["rank"]
     project.write({"docs/INDEX.md": "# Rewritten\n\nNothing is as it was.\n"})
     before = files(project)
-    refused = project.cli("upkeep", "apply", rank)
+    refused = project.cli("upkeep", "apply", proposal(report, "index")["rank"])
     assert (refused.returncode, files(project)) == (1, before)
     assert "docs/INDEX.md has changed" in refused.stderr
     project.git("checkout", ".")
@@ -201,10 +204,12 @@ def test_the_summary_names_heavy_and_unused_documents_and_a_bloated_entry_is_cut
     for _ in range(3):
         project.api.page("big.md")
     summary = "\n".join(run(project)["summary"])
-    assert (
-        "large: big.md (3 times" in summary
-        and "Never used: 1 of 2 documents, entry files and rules aside. idle.md" in summary
-    )
+    assert "large: big.md (3 times" in summary
+    assert "Never used" not in summary and "Too early to call a document unused" in summary
+    query(project, "UPDATE ledger SET at = at - 86400 * 15")
+    for _ in range(100):
+        project.api.page("INDEX.md")
+    assert "Never used: 1 of 2 documents, entry files and rules aside. idle.md" in "\n".join(run(project)["summary"])
     project.cli("upkeep", "apply", 1)
     assert "all about tides.\n- [Idle]" in project.read("INDEX.md")
 

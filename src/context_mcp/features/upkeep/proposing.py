@@ -36,6 +36,8 @@ _OUT_OF_TIME = "Whatever was not tried within upkeep.max_minutes."
 Maker = Callable[[], Proposal | None]
 
 _MOST_NAMED = 4
+_LEAST_LOOKUPS = 100
+_LEAST_DAYS = 14
 _OFTEN = 3  # Times sent.
 _LARGE_TOKENS = 800  # For each time sent.
 
@@ -74,7 +76,7 @@ def propose(workspace: Workspace, deadline: float) -> Proposed:
         book = _phrasebook(workspace, run, calls)
         summary = list(_tree_summary(run, found, map_state))
         if calls or use:
-            summary += (*_search_summary(calls, misses, book), *_use_summary(found, use))
+            summary += (*_search_summary(calls, misses, book), *_use_summary(found, use, calls))
         else:
             summary.append("The ledger holds no searches or reads, so this covers drift only.")
         if len(calls) == settings.max_rows:
@@ -189,7 +191,7 @@ def _search_summary(calls: Sequence[PastCall], misses: Sequence[Miss], book: Phr
     yield f"Opened by hand after route missed them: {_join_some(opened) or 'none'}."
 
 
-def _use_summary(found: Review, use: dict[str, DocumentUse]) -> Iterator[str]:
+def _use_summary(found: Review, use: dict[str, DocumentUse], calls: Sequence[PastCall]) -> Iterator[str]:
     """Yield the summary's lines on documents that cost the most, and on those never used."""
     paths = found.context.paths
     often = [path for path in paths if path in use and use[path].sent >= _OFTEN]
@@ -197,6 +199,11 @@ def _use_summary(found: Review, use: dict[str, DocumentUse]) -> Iterator[str]:
     large.sort(key=lambda path: -use[path].tokens)
     named = (f"{path} ({use[path].sent:,} times, {use[path].tokens:,} tokens)" for path in large)
     yield f"Sent often and large: {_join_some(named) or 'none'}."
+    times = [call.at for call in calls]
+    days = (max(times) - min(times)) / 86_400 if times else 0
+    if len(calls) < _LEAST_LOOKUPS or days < _LEAST_DAYS:
+        yield f"Too early to call a document unused: that takes {_LEAST_LOOKUPS} lookups over {_LEAST_DAYS} days."
+        return
     # Clients load entry files and rules by themselves, which no ledger sees.
     watched = [path for path in paths if not (is_guide(path) or is_rule(path) or path.startswith(".context-mcp/"))]
     unused = [path for path in watched if path not in use or not (use[path].sent or use[path].opened)]

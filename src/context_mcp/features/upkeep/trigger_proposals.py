@@ -26,6 +26,7 @@ from context_mcp.tree.formats import CURSOR_RULE, format_of
 from context_mcp.tree.parsing import front_matter, list_items
 from context_mcp.tree.parsing.prose import plain
 from context_mcp.tree.parsing.references import Reference
+from context_mcp.tree.parsing.references import phrases as phrases_in
 from context_mcp.tree.snapshot import Tree
 
 _MOST_PHRASES = 4
@@ -36,6 +37,7 @@ _ITEM = re.compile(r"(\s*-\s+)([\"']?)")
 _ARROW = re.compile(r"\s*(?:→|⇒|⟶|➜|➔|-{1,2}>|=>)")
 _LAST_QUOTED = re.compile(r".*([\"“「«])[^\"“”「」«»]+([\"”」»])")
 _MOST_ENTRIES = 2
+_LONGEST_PHRASE = 5  # Words. More make a sentence.
 
 
 class _TriggerSite(NamedTuple):
@@ -156,9 +158,6 @@ def _test_tasks(miss: Miss, phrase: str, phrases: list[str]) -> Iterator[str]:
     yield from [task for task in (f"help with {phrase}", f"about {phrase}") if wording(task) != wording(miss.task)][:1]
 
 
-# None for front matter.
-
-
 def _sites_for(tree: Tree, path: str) -> list[_TriggerSite]:
     """Return where a trigger for `path` could go: its own declarations, its expert's, then new front matter."""
     owner = tree.experts.owner(path)
@@ -182,7 +181,7 @@ def _takes_front_matter(path: str) -> bool:
 
 
 def _declaring_sites(tree: Tree, path: str) -> Iterator[_TriggerSite]:
-    """Yield the document's front matter if it has triggers, and then the entries of guides that point at it."""
+    """Yield the document's front matter if it has triggers, and then the routes that lead to it."""
     if any(reference.form == "trigger" and not reference.entry for reference in tree.references(path)):
         yield _TriggerSite(path)
     sources = {*filter(is_guide, tree.files), *(route.source for route in tree.experts.routes)}
@@ -190,9 +189,19 @@ def _declaring_sites(tree: Tree, path: str) -> Iterator[_TriggerSite]:
         _TriggerSite(source, reference)
         for source in sorted(sources)
         for reference, target in tree.targets(source)
-        if target.path == path and reference.entry in ("row", "item", "arrow")
+        if target.path == path and _lists_triggers(reference)
     ]
-    yield from sorted(entries, key=lambda site: not (site.entry and site.entry.routing))[:_MOST_ENTRIES]
+    yield from entries[:_MOST_ENTRIES]
+
+
+def _lists_triggers(entry: Reference) -> bool:
+    """Say whether an entry is a route whose text is a list of phrases. One more would spoil a sentence."""
+    if not entry.routing or entry.entry not in ("row", "item", "arrow"):
+        return False
+    about = entry.about.partition(" | ")[0].strip()
+    if _LAST_QUOTED.fullmatch(about.removesuffix(".")):
+        return True
+    return not about.endswith(".") and all(len(phrase.split()) <= _LONGEST_PHRASE for phrase in phrases_in(about))
 
 
 def _add_trigger(file: TextFile, entry: Reference | None, phrase: str) -> None:
