@@ -90,3 +90,12 @@ def test_a_malformed_project_file_does_not_stop_the_rest(project, content):
 
 def test_a_project_file_that_does_not_parse_is_named(project):
     assert "Could not be parsed: package.json" in project.write({"package.json": "{,"}).api.page("map:").text
+
+
+def test_the_formatter_is_the_one_that_the_project_says_to_run(project):
+    project.write({"pyproject.toml": '[project]\nname = "a"\n[dependency-groups]\ndocs = ["black>=23"]\n'})
+    assert "format" not in project.api.page("map:").text
+    project.write({"CONTRIBUTING.md": "# Contributing\n\n```sh\nuvx ruff format .\n```\n"})
+    text = project.api.page("map:").text
+    assert "format: `uvx ruff format .` (CONTRIBUTING.md)" in text
+    assert "black" not in text

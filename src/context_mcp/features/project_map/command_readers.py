@@ -60,6 +60,8 @@ _PYTHON_TOOLS = (  # The purpose, the tool, its command, and its own settings fi
     ("format", "black", "black .", ()),
 )
 _REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt", "Pipfile")
+_INSTRUCTIONS = ("CONTRIBUTING.md", "AGENTS.md", "CLAUDE.md", ".pre-commit-config.yaml")
+_RUFF_FORMAT = re.compile(r"(uvx )?\bruff(?:@\S{1,20})?[ -]format\b")
 _NOX_SESSION = re.compile(r"^@(?:nox\.)?session\b((?s:.{0,500}?))^def (\w+)", re.M)
 
 
@@ -191,17 +193,37 @@ def python_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
     yield from _tasks(f"{run}task", table(tool, "taskipy", "tasks"), path)
     yield from _tasks("pdm run", table(tool, "pdm", "scripts"), path)
     yield from _tasks("hatch run", table(tool, "hatch", "envs", "default", "scripts"), path)
+    formatter = _ruff_formatter(files, folder, run, is_configured="format" in table(tool, "ruff"))
     for purpose, name, text, settings_files in _PYTHON_TOOLS:
+        if purpose == "format" and formatter and name not in tool:
+            continue
         source = files.first(folder, *settings_files) or _file_declaring(files, folder, name, project)
         if source:
             # An argument would override the files that the project chose.
             has_files = name == "mypy" and re.search(r"^(?:files|packages) *=", files.text(source), re.M)
             yield Command(purpose, run + (name if has_files else text), source)
-    if "format" in table(tool, "ruff"):
-        yield Command("format", f"{run}ruff format .", path)
+    if formatter:
+        yield formatter
     if source := files.first(folder, "manage.py"):
         yield Command("test", f"{run}python manage.py test", source)
     yield from _tox_and_nox_commands(files, folder, path if "tox" in tool else "")
+
+
+def _ruff_formatter(files: ProjectFiles, folder: str, run: str, *, is_configured: bool) -> Command | None:
+    """Return the command that formats with Ruff, if the project configures it, says to run it, or runs it in CI."""
+    sources = [under(folder, name) for name in _INSTRUCTIONS]
+    if not folder:
+        sources += [path for path in files.paths if _WORKFLOW.fullmatch(path)][:_MOST_WORKFLOWS]
+    if files.first(folder, "pyproject.toml", "ruff.toml", ".ruff.toml"):
+        for source in sources:
+            if said := _RUFF_FORMAT.search(files.text(source)):
+                return Command("format", f"{said[1] or run}ruff format .", source)
+    return Command("format", f"{run}ruff format .", under(folder, "pyproject.toml")) if is_configured else None
+
+
+def _for_development(groups: dict[str, Any]) -> list[Any]:
+    """Return the dependency groups, but for those of the documentation. Their tools serve its generator."""
+    return [group for name, group in groups.items() if not re.search(r"\bdoc(?:s|umentation)?\b", name, re.I)]
 
 
 def _tox_and_nox_commands(files: ProjectFiles, folder: str, tox_table: str) -> Iterator[Command]:
@@ -232,10 +254,11 @@ def _file_declaring(files: ProjectFiles, folder: str, name: str, project: dict[s
             return path
     lists = [
         table(project, "project").get("dependencies"),
-        table(project, "project", "optional-dependencies"),
-        table(project, "dependency-groups"),
+        _for_development(table(project, "project", "optional-dependencies")),
+        _for_development(table(project, "dependency-groups")),
+        _for_development(table(project, "tool", "poetry", "group")),
         table(project, "tool", "uv").get("dev-dependencies"),
-        *(table(project, "tool", "poetry", key) for key in ("dependencies", "dev-dependencies", "group")),
+        *(table(project, "tool", "poetry", key) for key in ("dependencies", "dev-dependencies")),
     ]
     if re.search(rf"""['"]{name}(?![\w-])""", repr(lists)):
         return under(folder, "pyproject.toml")
