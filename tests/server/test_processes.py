@@ -33,7 +33,8 @@ def test_stdout_carries_only_protocol_and_a_cold_answer_equals_the_command_lines
         assert "No confident match" in wire.call("route", task="(")
         assert wire.hang_up() == 0
     assert all(json.loads(line)["jsonrpc"] == "2.0" for line in wire.lines)
-    assert cold == harbour.json("route", TASK)["text"]
+    # The last two lines differ: the hint names a tool or a command, and the footer counts it.
+    assert cold.splitlines()[:-2] == harbour.json("route", TASK)["text"].splitlines()[:-2] != []
 
 
 def test_the_handshake_a_page_and_the_exit_do_not_wait_for_the_index(harbour):
