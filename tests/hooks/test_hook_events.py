@@ -37,14 +37,13 @@ def test_a_subagent_gets_a_bundle_of_its_own_once(harbour):
     assert [call["conversation"] for call in harbour.json("spend")["calls"]] == ["one", "one/a1"]
 
 
-def test_a_prompt_gets_at_most_three_pointers_and_only_new_ones(harbour):
+def test_a_prompt_gets_only_pointers_that_are_new(harbour):
     pointers = prompt(harbour)
     assert SECTION in pointers
-    assert pointers.count("\n- ") == 3
     assert prompt(harbour) == ""
     assert prompt(harbour, session_id="two") == pointers
     calls = harbour.json("spend")["calls"]
-    assert [(call["surface"], call["tool"], call["budget"]) for call in calls] == [("hook", "pointers", 200)] * 2
+    assert [(call["surface"], call["tool"], call["budget"]) for call in calls] == [("hook", "pointers", 250)] * 2
 
 
 @pytest.mark.parametrize("text", ["ok thanks", "best sourdough hydration", f"<task-notification>{REFUND}"])
@@ -54,9 +53,8 @@ def test_a_prompt_that_the_tree_does_not_cover_gets_nothing(harbour, text):
 
 def test_no_pointer_names_what_was_paged(harbour):
     page(harbour)
-    pointers = prompt(harbour)
-    assert pointers
-    assert f"{SECTION} " not in pointers
+    assert f"{SECTION} " not in prompt(harbour)
+    assert f"{SECTION} " in prompt(harbour, session_id="two")
 
 
 @pytest.mark.parametrize("setting", ["[hooks]\npointers = false", "[budget]\npushed = 0"])

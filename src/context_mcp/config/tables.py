@@ -300,8 +300,8 @@ class Limits(NamedTuple):
 class Hooks(NamedTuple):
     """`[hooks]`: what hooks add to a conversation."""
 
-    pointers: bool = True
-    """Whether a prompt is answered with pointers to the sections that cover it."""
+    pointers: bool | Literal["eager"] = True
+    """Whether a prompt gets pointers to sections that plainly bear on it. `"eager"` pushes on weaker evidence."""
     file_pointers: bool = True
     """Whether the first read or edit of a source file brings pointers to the sections that describe it."""
 

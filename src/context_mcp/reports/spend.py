@@ -22,6 +22,7 @@ from context_mcp.store import spend as stored
 from context_mcp.store import usage
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ, SCHEMAS
+from context_mcp.store.pointer_use import pointer_use
 from context_mcp.store.rollups import apportion
 
 _BATCH_CALLS = 2000
@@ -87,6 +88,7 @@ class SpendReport:
         """Return the totals, and the `groups` that sum to them if `by` names any of `GROUPINGS`."""
         with self._store.transaction(write=False) as connection:
             totals = stored.totals(connection, self._filter)
+            pointers = pointer_use(connection, self._filter)
             parts = _groups(connection, self._filter, by, self._viewer) if by else []
         served, schemas, boot, reads = totals.served, totals.schemas, totals.boot, totals.reads
         tools = [{"tool": tool, "calls": spent.calls, "tokens": spent.tokens} for tool, spent in totals.tools.items()]
@@ -100,6 +102,7 @@ class SpendReport:
             ),
             "boot": with_cost({"bundles": boot.calls, "tokens": boot.tokens, "exact": boot.exact}, self.price),
             "reads": with_cost({"count": reads.calls, "tokens": reads.tokens}, self.price),
+            "pointers": {tool: use._asdict() for tool, use in pointers.items()},
         }
         if self.price is not None:
             report |= {"price": self.price, "total_cost": cost_of(served.tokens, self.price)}

@@ -40,6 +40,7 @@ class FoundSection(NamedTuple):
     file_text: str  # The whole file up to here at least, with any secret values masked. Quote from this.
     start: int  # An offset in `file_text`.
     body: Range  # What lies below its heading.
+    matched_words: frozenset[int]  # The places of the query's words that it holds.
     heading_words: frozenset[int]  # The places of the query's words that its headings or its path hold.
     score: float
     leads_part: bool  # Whether it is the best for a part of the task that better sections leave out.
@@ -160,6 +161,7 @@ def _found(candidate: Candidate, file_text: str, ranking: Ranking, page_budget: 
         file_text=mask_secrets_before(entry.path, file_text, section.end),
         start=section.start,
         body=Range(section.end - len(body), section.end),
+        matched_words=frozenset(candidate.matched),
         heading_words=frozenset(position[term] for term in heading_terms if term in position),
         score=candidate.score,
         leads_part=candidate.leads_part,

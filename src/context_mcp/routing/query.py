@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import pairwise
 
 from context_mcp.routing.common_words import is_common_word
+from context_mcp.routing.function_words import is_function_pair, is_function_word
 from context_mcp.routing.weights import Weights
 from context_mcp.tree import analyzer as terms
 from context_mcp.tree.analyzer import stem
@@ -81,7 +82,8 @@ def read_task(tree: Tree, searcher: Searcher, task: str, weights: Weights, hints
     words, repeats = _words_by_stem(forms + hint_forms, language, languages)
     for stem_key, word in words.items():
         word.sections = sum(map(searcher.frequency, word.terms))
-        word.common = is_common_word(stem_key)
+        is_function = is_function_pair(word.text) if terms.is_unspaced(word.text) else is_function_word(word.text)
+        word.common = is_function or is_common_word(stem_key)
     if weights.typos:
         _correct_typos(searcher, words, language)
     for stem_key, word in words.items():
@@ -174,7 +176,9 @@ def _forms(task: str) -> list[tuple[str, float]]:
     forms: list[tuple[str, float]] = []
     for unspaced, word in terms.words_in(task):
         if unspaced:
-            forms += [(pair, 1.0) for pair in terms.analyse(unspaced).split()]
+            pairs = terms.analyse(unspaced).split()
+            if not all(map(is_function_pair, pairs)):  # Otherwise it is a whole stop word.
+                forms += [(pair, 1.0) for pair in pairs]
         elif spellings := terms.forms_of(word):
             whole, *parts = spellings
             forms.append((whole, 0.8 if parts else 1.0))

@@ -44,6 +44,10 @@ def _notes(report: dict[str, Any]) -> list[str]:
     notes = []
     if boot["bundles"]:
         notes.append(f"The boot bundle is {_amount(boot)} of that (bundles: {_count_and_average(boot, 'bundles')}).")
+    for tool, occasion in (("pointers", "prompts"), ("file_pointers", "source files")):
+        use = report["pointers"][tool]
+        if use["pushed"]:
+            notes.append(f"Pointers pushed for {occasion}: {use['pushed']:,}, of which opened: {use['opened']:,}.")
     if reads["count"]:
         notes.append(
             f"Agents read ~{reads['tokens']:,} more tokens of documents by themselves (reads: {reads['count']:,})."

@@ -16,7 +16,7 @@ from context_mcp.store.turns import Turn
 from context_mcp.tree.conventions import is_document, is_source_code
 
 # The window's keys, each followed by a source file's path:
-_LOOKED_UP = "file-pointers:done:"
+LOOKED_UP = "file-pointers:done:"
 _WAITING = "file-pointers:waiting:"  # For the index or the history, or for an event that can carry text.
 # The turn's values:
 _SHELL_SINCE = "shell_since"  # The time after which a changed file counts as edited in this turn.
@@ -86,7 +86,7 @@ def _point(hook: HookContext, touched: list[str]) -> None:
     """Look up those of the `touched` and the waiting files that are still due, and record what became of each."""
     with hook.window(write=False) as window:
         waiting = window.keys_under(_WAITING)
-        due = [path for path in dict.fromkeys([*touched, *waiting]) if not window.has(_LOOKED_UP + path)]
+        due = [path for path in dict.fromkeys([*touched, *waiting]) if not window.has(LOOKED_UP + path)]
     due = [path for path in due if is_source_code(path) and os.path.isfile(os.path.join(hook.root, path))]
     due = [path for path in due if path.isprintable()][:_MOST_FILES]
     if not (due or waiting):
@@ -94,7 +94,7 @@ def _point(hook: HookContext, touched: list[str]) -> None:
     done, postponed = _push(hook, due) if due and hook.carries_context else ([], due)
     with hook.window() as window:
         window.take_back(0, [_WAITING + path for path in waiting], pushed=0)
-        window.add(0, [_LOOKED_UP + path for path in done] + [_WAITING + path for path in postponed])
+        window.add(0, [LOOKED_UP + path for path in done] + [_WAITING + path for path in postponed])
 
 
 def _push(hook: HookContext, paths: list[str]) -> tuple[list[str], list[str]]:

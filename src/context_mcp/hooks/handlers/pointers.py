@@ -1,42 +1,25 @@
-"""Answer a prompt with the few sections that cover it. Agents often never call `route` by themselves."""
+"""Answer a prompt with a lead to the section that plainly bears on it. Agents often never call `route` themselves."""
 
-from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
-from context_mcp.core.delivery.outside_reads import read_key
 from context_mcp.hooks.context import HookContext
+from context_mcp.hooks.handlers.compaction import EDITED
+from context_mcp.hooks.handlers.file_pointers import LOOKED_UP
 
-_MOST_POINTERS = 3
-_POINTER_TOKENS = 200
-_TASK_CHARACTERS = 4000
+_POINTER_TOKENS = 250
+_MOST_TOUCHED_FILES = 8
 
 
 def point(hook: HookContext) -> None:
-    """Push pointers to the best sections for the prompt, if routing is confident and the window lacks them."""
-    task = hook.event.text.strip()[:_TASK_CHARACTERS]
-    is_from_person = task and not task.startswith("<task-notification>")
+    """Push the leads and memories for the prompt that the window lacks. Most prompts have none."""
+    text = hook.event.text.strip()
+    is_from_person = text and not text.startswith("<task-notification>")
     if not (is_from_person and hook.carries_context and hook.config.hooks.pointers):
         return
-    # These need the index, which a tool event must not import.
-    from context_mcp.core.delivery.section_summary import describe, pointer_line
-    from context_mcp.core.lookup import find_answer
+    # This needs the index, which a tool event must not import.
+    from context_mcp.features.leads.api import find_leads
 
-    found = find_answer(hook.workspace, hook.caller, task)
-    if not found.confident or found.indexing:
-        return
-
-    def compose(allowance: Allowance) -> Draft:
-        text = "context-mcp: these sections bear on this request. page(section) reads one.\n"
-        shown = []
-        for result in found.results[:_MOST_POINTERS]:
-            path = result.entry.path
-            line = pointer_line(result, allowance) + "\n"
-            known = (f"pointer:{result.id}", sent_key(path, result.text), read_key(path))
-            if not any(map(allowance.was_sent, known)) and allowance.fits(text + line):
-                text += line
-                shown.append(result)
-        if not shown:
-            return NOTHING
-        meta = {"sections": [describe(result, allowance) for result in shown]}
-        expert = found.experts[0][0].expert.name if found.experts else ""
-        return Draft(text, meta, [f"pointer:{result.id}" for result in shown], expert=expert)
-
-    hook.push("pointers", {"task": task}, _POINTER_TOKENS, compose)
+    with hook.window(write=False) as window:
+        touched = list(dict.fromkeys([*window.keys_under(EDITED), *window.keys_under(LOOKED_UP)]))
+    is_eager = hook.config.hooks.pointers == "eager"
+    leads = find_leads(hook.workspace, hook.caller, hook.client, text, touched[:_MOST_TOUCHED_FILES], eager=is_eager)
+    if leads.sections or leads.memories:
+        hook.push("pointers", {"task": leads.task}, _POINTER_TOKENS, leads.compose)

@@ -1,0 +1,60 @@
+"""Decide which documents a push must not point at, however well they match."""
+
+import re
+from itertools import pairwise
+
+from context_mcp.base.clients import ENTRY_FILES, Client
+from context_mcp.routing.answer import FoundSection
+from context_mcp.tree.analyzer import analyse
+from context_mcp.tree.conventions import name_of
+from context_mcp.tree.index.catalog import id_range
+from context_mcp.tree.preloaded import loaded_by
+from context_mcp.tree.skills import belongs_to_application, is_plugins_prompt
+from context_mcp.tree.snapshot import Tree
+
+_COPIED_SHARE = 0.6  # Of a section's pairs of words. If the client has loaded that many, the section is a copy.
+
+# Each kind of file, by the start of its name, and what a prompt says when it asks for that kind.
+_BOILERPLATE = (
+    (r"(?:un)?licen[cs]e|copying|notice|third.party", r"licen[cs]|copyright"),
+    (r"code.of.conduct", r"conduct|harass"),
+    (r"pull_request_template", r"template"),
+)
+# Instructions for some other agent: a subagent's or a command's prompt, or a bot's.
+_OTHERS_PROMPT = r"(?:^|/)\.[\w-]+/(?:agents?|commands?|prompts?|chatmodes|workflows|ISSUE_TEMPLATE)/"
+
+
+class Exclusions:
+    """What must not be pushed to one client, for one prompt."""
+
+    def __init__(self, tree: Tree, client: Client, prompt: str) -> None:
+        self._tree = tree
+        self._prompt = prompt
+        self._loaded = {entry.path for entry in map(tree.original, loaded_by(client, tree)) if entry}
+        self._loaded_pairs: set[tuple[str, str]] | None = None
+
+    def admits(self, section: FoundSection) -> bool:
+        """Return whether a section's file may be pointed at."""
+        entry = section.entry
+        path = entry.path
+        if path in self._loaded or path.lower() in ENTRY_FILES:
+            return False
+        if "." in name_of(path) and name_of(path) in self._prompt:
+            return True
+        # Ranking demotes these unless the prompt asks for their kind.
+        if any(reason in section.signals for reason in ("changelog", "fixture", "source", "archived", "superseded")):
+            return False
+        for kind, asks_for in _BOILERPLATE:
+            if re.match(kind, name_of(path), re.I):
+                return re.search(asks_for, self._prompt, re.I) is not None
+        is_others_prompt = re.search(_OTHERS_PROMPT, path) or is_plugins_prompt(self._tree, path)
+        return not (is_others_prompt or belongs_to_application(self._tree, path))
+
+    def is_copy_of_loaded(self, section: FoundSection) -> bool:
+        """Return whether the client has already shown the model most of this section's words, in another file."""
+        if self._loaded_pairs is None:
+            catalog = self._tree.view.catalog
+            texts = (catalog.terms_between(*id_range(self._tree.files[path].id)) for path in self._loaded)
+            self._loaded_pairs = {pair for terms in texts for pair in pairwise(terms.split())}
+        pairs = set(pairwise(analyse(section.text, section.entry.language).split()))
+        return bool(pairs) and len(pairs & self._loaded_pairs) >= _COPIED_SHARE * len(pairs)
