@@ -39,5 +39,7 @@ class Outline:
     headings: list[Heading] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     verbatim: list[Verbatim] = field(default_factory=list)
-    labels: dict[str, int] = field(default_factory=dict)  # reST's names for lines, which hold across documents.
+    labels: dict[str, int] = field(default_factory=dict)  # Names for lines that hold across documents: reST, MyST.
+    anchors: dict[str, int] = field(default_factory=dict)  # This document's anchors that are not headings, and lines.
+    title: str = ""  # The document's title, in a format that states one. Otherwise the headings decide.
     is_cut: bool = False  # Whether the scan stopped at MOST_MARKS.
