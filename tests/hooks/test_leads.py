@@ -100,3 +100,13 @@ def test_spend_counts_the_pointers_that_were_then_opened(harbour):
         repository.page(SECTION)
     assert harbour.json("spend")["pointers"]["pointers"] == {"pushed": pushed, "opened": 1}
     assert f"Pointers pushed for prompts: {pushed}, of which opened: 1." in harbour.cli("spend").stdout
+
+
+def test_of_two_equal_sections_the_one_that_describes_a_touched_file_comes_first(harbour):
+    rooms = ("east", "west")
+    harbour.write({f"docs/{room}.md": f"{KILN}\nSee `src/{room}.py`.\n" for room in rooms})
+    harbour.write({f"src/{room}.py": "cone = 6\n" for room in rooms}).configure("[hooks]\nfile_pointers = false")
+    for room in rooms:
+        edit = {"file_path": str(harbour.root / f"src/{room}.py")}
+        harbour.hook("PostToolUse", tool_name="Edit", tool_input=edit, session_id=room)
+        assert pointed(prompt(harbour, KILN_PROMPT, session_id=room))[0] == f"docs/{room}.md#kiln-firing"

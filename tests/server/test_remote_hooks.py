@@ -47,6 +47,19 @@ def test_hooks_give_what_they_give_locally(harbour, tmp_path):
     assert stamped["updatedInput"]["conversation"] == "one"
 
 
+def test_a_prompt_recalls_a_private_memory_for_its_owner_alone(harbour):
+    added = harbour.cli("memory", "add", "fact", "The kiln is fired to cone six for this glaze", "--principal", "owner")
+    assert added.returncode == 0
+    tokens = {name: token_for(harbour, "--principal", name) for name in ("owner", "other")}
+    with replica(harbour, "--auth") as server:
+        for name, token in tokens.items():
+            prompt = "which cone do we fire the kiln to for the glaze"
+            answer = harbour.hook(
+                "UserPromptSubmit", "--url", server.url, env={"CONTEXT_MCP_TOKEN": token}, prompt=prompt
+            )
+            assert ("cone six" in answer.get("additionalContext", "")) == (name == "owner")
+
+
 @contextmanager
 def stand_in(status):
     """A server that gives this status, or with None never answers."""

@@ -166,6 +166,16 @@ def test_a_trigger_is_written_in_the_style_that_is_there(project, declared, expe
     assert expected in project.read("docs/sails.md" if is_front else "AGENTS.md")
 
 
+def test_a_trigger_is_not_glued_onto_a_sentence_that_routes(project):
+    row = "- Read this once the canvas has been wet for more than a day. → `docs/sails.md`"
+    project.write({"AGENTS.md": f"# Yard\n\n{row}\n", "docs/sails.md": "# Sails\n\nDry them.\n"})
+    project.cli("route", "the spinnaker ripped today")
+    project.cli("page", "docs/sails.md")
+    project.cli("upkeep", "apply", proposal(run(project), "triggers")["rank"])
+    assert f"{row}\n" in project.read("AGENTS.md")
+    assert "spinnaker ripped" in project.read("docs/sails.md").partition("# Sails")[0]
+
+
 def test_a_trigger_that_would_break_a_routing_test_is_not_proposed(project):
     project.write({"docs/sails.md": "# Sails\n\nDry them.\n", "docs/oars.md": "# Oars\n\nVarnish them.\n"})
     project.write({".context-mcp/routes.jsonl": '{"task": "spinnaker"}\n'})
