@@ -8,10 +8,9 @@ end of a longer path.
 
 import posixpath
 import re
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -20,22 +19,10 @@ from context_mcp.tree.formats import DOCUMENT_SUFFIXES, INDEX_PAGES
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.outline import Link
 from context_mcp.tree.parsing.references import Reference
-
-
-def beneath(paths: list[str], folder: str) -> range:
-    """Return the positions in sorted `paths` of those beneath `folder`, where "" is the root."""
-    if not folder:
-        return range(len(paths))
-    return range(bisect_left(paths, f"{folder}/"), bisect_left(paths, f"{folder}0"))  # "0" sorts just after "/".
-
-
-def closest(paths: list[str], origin: str) -> range:
-    """Return the positions in sorted `paths` of those that share the most leading folders with `origin`."""
-    for folder in folders_above(origin):
-        if found := beneath(paths, folder):
-            return found
-    return range(len(paths))
-
+from context_mcp.tree.paths import beneath as beneath
+from context_mcp.tree.paths import closest as closest
+from context_mcp.tree.paths import join as join
+from context_mcp.tree.sites.detection import Sites
 
 _SCHEME = re.compile(r"[A-Za-z][\w+-]*:(?!\d)|//")
 _HOSTED_FILE = re.compile(
@@ -46,6 +33,7 @@ _LOCATION = re.compile(r"(?<=\w)(?::\d+(?:[-:]\d+)*|::?[A-Za-z_][\w.]*(?:\(\))?)
 _IMPLIED = ("", *DOCUMENT_SUFFIXES, *(f"/{name}" for name in INDEX_PAGES))  # What a link may leave off its target.
 
 LabelLookup = Callable[[str], tuple[str, str] | None]  # Gives the path and anchor that a reST label names.
+AddressLookup = Callable[[], Mapping[str, Iterable[str]]]  # Gives each document's labels from `front_matter_keys`.
 
 
 class Target(NamedTuple):
@@ -82,19 +70,14 @@ def may_be_local(reference: Link | Reference) -> bool:
     return not _SCHEME.match(target) or written(reference) is not None or _HOSTED_FILE.match(target) is not None
 
 
-@lru_cache(maxsize=4096)
-def join(folder: str, path: str) -> str | None:
-    """Return `path` as seen from `folder`, or None if that leaves the root. The disk is not read."""
-    joined = posixpath.normpath(path.lstrip("/") if path.startswith("/") else posixpath.join(folder, path))
-    if joined == ".." or joined.startswith("../"):
-        return None
-    return "" if joined == "." else joined
-
-
 class Resolver:
     """Resolves references against the files and folders of one listing. It never reads the disk."""
 
-    def __init__(self, listing: Listing, find_label: LabelLookup = lambda _label: None) -> None:
+    def __init__(
+        self, listing: Listing, find_label: LabelLookup = lambda _label: None, declared: AddressLookup = dict
+    ) -> None:
+        self.sites = Sites(listing)
+        self._declared = declared
         self._listing = listing
         self._find_label = find_label
         self._by_tail: dict[str, dict[str, list[str]]] = {}  # By last part, for the names that have been asked for.

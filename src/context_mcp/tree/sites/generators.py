@@ -1,0 +1,216 @@
+"""The site generators, one `Generator` record each.
+
+To add one, add a record to `GENERATORS`. If its pages lie in more than one folder, add a function to `layouts` too.
+"""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+_NONE: Mapping[str, str] = MappingProxyType({})
+_SCRIPT = r"\.[cm]?[jt]s"
+_DATE = r"\d{4}-\d\d-\d\d"
+
+
+class Generator(NamedTuple):
+    """How one generator is recognised, where its files lie, and how it makes addresses and anchors.
+
+    Patterns are regular expressions. Folders are relative to the site's own folder.
+    """
+
+    name: str
+
+    # Recognising it:
+    marker: str  # A pattern for the path of its configuration, from the site's folder.
+    shared_marker: str = ""  # The same for a name that other tools use too, such as `config.toml`,
+    signature: str = ""  # and a pattern that the text of such a file must then hold.
+    is_described: bool = True  # False if we know only that there is a site, and not how it makes addresses.
+
+    # Where its files lie:
+    content: tuple[str, ...] = ("",)  # The folder of pages: the first of these that exists,
+    content_keys: tuple[str, ...] = ()  # unless one of these settings names it.
+    static: tuple[str, ...] = ()  # Folders whose files are served from the site's root.
+    static_keys: tuple[str, ...] = ()
+
+    # A page's address:
+    base_keys: tuple[str, ...] = ()  # Settings with the site's URL, whose path starts every absolute address.
+    index_names: tuple[str, ...] = ("index",)  # Pages that take their folder's address. In lower case.
+    has_folder_urls: bool = False  # Whether `a/b.md` is served as `a/b/`, so that its relative links start there.
+    url_style_key: str = ""  # A setting that overrides this if it is true or false,
+    is_url_style_inverted: bool = False  # and whether true means `a/b.html`.
+    dropped_prefix: str = ""  # A pattern for the start of a file's or folder's name that its address leaves out.
+    is_slugified: bool = False  # Whether addresses are put in lower case, with dashes for spaces.
+    name_keys: tuple[str, ...] = ()  # Front matter that replaces the last part of the address.
+    address_keys: tuple[str, ...] = ()  # Front matter that replaces all of it.
+    alias_keys: tuple[str, ...] = ()  # Front matter with further addresses.
+    pattern_keys: tuple[str, ...] = ()  # Settings that rearrange addresses. Pages are then known by their last part.
+    posts: str = ""  # A pattern for the paths of pages that are always known that way.
+
+    # Links that name files:
+    file_prefixes: Mapping[str, str] = _NONE  # How a link starts, and its base: "content" or "site".
+    links_from_content: bool = False  # Whether a file's path may also be written from the content folder.
+    links_by_name: bool = False  # Whether a file's name alone finds it anywhere in the site.
+    rewrites: Literal["all", "pages", "none"] = "all"  # Which Markdown links to files it turns into addresses.
+
+    # Anchors:
+    has_labels: bool = False  # Whether `#name` may be a label in any of its documents.
+
+    # What only the build knows:
+    built_addresses: str = ""  # A pattern for addresses that it makes without a source file.
+    built_keys: tuple[str, ...] = ()  # Settings that name more of those, by their first part.
+    builders: str = ""  # A pattern for settings that let code add pages and anchors.
+    builder_files: str = ""  # A pattern for files that add pages to their own folder.
+
+
+MKDOCS = Generator(
+    name="MkDocs",
+    marker=r"mkdocs\.ya?ml|zensical\.toml",
+    content=("docs",),
+    content_keys=("docs_dir", "project.docs_dir"),
+    static_keys=("theme.custom_dir",),
+    base_keys=("site_url", "project.site_url"),
+    index_names=("index", "readme"),
+    has_folder_urls=True,
+    url_style_key="use_directory_urls",
+    posts=r"(?:^|/)posts/",
+    links_from_content=True,
+    built_addresses=r"(?:^|/)blog/(?:archive|category|page|author)(?:/|$)|^assets/(?:javascripts|stylesheets)/",
+    builders=r"(?m)^hooks:|gen-files|api-autonav|autoapi|mkapi|mkdoxy|monorepo|multirepo|gallery",
+)
+DOCUSAURUS = Generator(
+    name="Docusaurus",
+    marker=rf"docusaurus\.config{_SCRIPT}",
+    content=("docs",),
+    static=("static",),
+    base_keys=("baseUrl",),
+    index_names=("index", "readme"),
+    url_style_key="trailingSlash",
+    dropped_prefix=rf"{_DATE}[-_]|\d+ *[-_.]+ *(?=[^-_.\d\s])",
+    name_keys=("slug", "id"),
+    posts=r"(?:^|/)blog/",
+    file_prefixes={"@site/": "site"},
+    links_from_content=True,
+    built_addresses=r"(?:^|/)(?:category|tags)(?:/|$)|^(?:search|blog|blog/(?:archive|authors|page)(?:/.*)?)$",
+    builders=r"typedoc|openapi|redocusaurus|remote-content|createRedirects|addRoute|graphql",
+)
+VITEPRESS = Generator(
+    name="VitePress",
+    marker=rf"\.vitepress/config(?:/index)?{_SCRIPT}",
+    content_keys=("srcDir",),
+    static=("public",),
+    base_keys=("base",),
+    pattern_keys=("rewrites",),
+    links_from_content=True,
+    builder_files=rf"\.paths{_SCRIPT}$",
+)
+MINTLIFY = Generator(
+    name="Mintlify",
+    marker=r"mint\.json",
+    shared_marker=r"docs\.json",
+    signature=r"""mintlify|"(?:navigation|theme|name)"\s*:|\A\s*(?:\{\s*\})?\s*\Z""",
+    static=("public",),
+    links_from_content=True,
+    rewrites="none",
+    built_addresses=r"^(?:mcp|llms-full\.txt|skill\.md|\.well-known/.*)$",
+    builders=r'"(?:openapi|asyncapi)"\s*:',
+)
+HUGO = Generator(
+    name="Hugo",
+    marker=r"(?:config/_default/)?hugo\.(?:toml|ya?ml|json)|config/_default/config\.(?:toml|ya?ml|json)",
+    shared_marker=r"config\.(?:toml|ya?ml|json)",
+    signature=r"""(?im)^\s{0,4}"?(?:baseURL|languageCode|contentDir)"?\s*[:=]""",
+    content=("content",),
+    content_keys=("contentDir",),
+    static=("static", "assets"),
+    static_keys=("staticDir",),
+    base_keys=("baseURL",),
+    index_names=("_index", "index"),
+    has_folder_urls=True,
+    url_style_key="uglyURLs",
+    is_url_style_inverted=True,
+    is_slugified=True,
+    name_keys=("slug",),
+    address_keys=("url",),
+    alias_keys=("aliases",),
+    pattern_keys=("permalinks",),
+    links_from_content=True,
+    rewrites="none",
+    built_addresses=r"^(?:tags|categories)(?:/|$)|(?:^|/)page/\d+$",
+    built_keys=("taxonomies",),
+    builder_files=r"(?:^|/)_content\.gotmpl$",
+)
+ZOLA = Generator(
+    name="Zola",
+    marker=r"zola\.toml",
+    shared_marker=r"config\.toml",
+    signature=r"(?m)^\s{0,4}base_url\s*=",
+    content=("content",),
+    static=("static",),
+    base_keys=("base_url",),
+    index_names=("_index", "index"),
+    has_folder_urls=True,
+    dropped_prefix=rf"{_DATE}(?:T[\d:.+Z]+)?[-_]",
+    is_slugified=True,
+    name_keys=("slug",),
+    address_keys=("path",),
+    alias_keys=("aliases",),
+    file_prefixes={"@/": "content"},
+    rewrites="none",
+    built_addresses=r"(?:^|/)page/\d+$|^processed_images/",
+    built_keys=("taxonomies",),
+)
+JEKYLL = Generator(
+    name="Jekyll",
+    marker=r"_config\.(?:ya?ml|toml)",
+    content_keys=("source",),
+    base_keys=("baseurl",),
+    index_names=("index", "readme"),
+    dropped_prefix=rf"{_DATE}-|_",
+    name_keys=("slug",),
+    address_keys=("permalink",),
+    alias_keys=("redirect_from",),
+    posts=r"(?:^|/)_[^/]+/",
+    links_from_content=True,
+    rewrites="pages",
+    built_addresses=r"^(?:tags?|categor(?:y|ies))(?:/|$)|(?:^|/)page/?\d+$",
+    builders=r"jekyll-archives|autopages|datapage",
+    builder_files=r"(?:^|/)_plugins/",
+)
+MDBOOK = Generator(
+    name="mdBook",
+    marker=r"book\.toml",
+    content=("src",),
+    content_keys=("book.src",),
+    static=("theme",),
+    base_keys=("output.html.site-url",),
+    index_names=("index", "readme"),
+    built_addresses=r"^(?:print|toc)$",
+)
+SPHINX = Generator(
+    name="Sphinx",
+    marker=r"_toc\.yml|myst\.yml",
+    shared_marker=r"conf\.py",
+    signature=r"(?im)sphinx|myst|^(?:project|extensions|html_theme|(?:master|root)_doc)\b|\A\s*\Z",
+    static=("_extra",),
+    links_from_content=True,
+    has_labels=True,
+    built_addresses=r"^(?:genindex|modindex|py-modindex|search)$|^_(?:images|modules|sources|downloads)/",
+    builders=r"autodoc|autosummary|autoapi|apidoc|gallery|breathe|exhale|argparse|click|def setup\(",
+)
+ANTORA = Generator(name="Antora", marker=r"antora\.yml", content=("modules",), rewrites="none")
+OBSIDIAN = Generator(
+    name="Obsidian",
+    marker=r"\.obsidian|publish\.css",  # Vaults usually keep `.obsidian` out of git.
+    alias_keys=("permalink",),
+    links_from_content=True,
+    links_by_name=True,
+)
+OTHER = Generator(
+    name="the site's generator",
+    marker=r"toc\.yml|_quarto\.yml|_meta\.\w+|_?sidebars?\.(?!md)\w+|(?:astro|rspress)\.config\.\w+|\.vuepress/config\.\w+",
+    is_described=False,
+    content=("src/content/docs", "docs", "doc", "content", "pages", ""),
+)
+
+# Where one folder has the markers of several, the first here builds the pages that they share.
+GENERATORS = (MKDOCS, DOCUSAURUS, VITEPRESS, HUGO, ZOLA, MDBOOK, SPHINX, ANTORA, MINTLIFY, JEKYLL, OBSIDIAN, OTHER)
