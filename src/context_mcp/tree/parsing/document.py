@@ -57,9 +57,21 @@ class Document:
 
     @cached_property
     def title(self) -> str:
-        """The front matter's title, else the first heading, the front matter's name, or the file's name."""
-        first = next((section.trail[-1] for section in self.sections if section.trail), "")
-        return self.front.text("title") or first or self.front.text("name") or stem_of(self.path)
+        """The title that the document states, else its top heading, the front matter's name, or the file's name."""
+        stated = self.front.text("title") or one_line(self.outline.title[:300])
+        return stated or self._top_heading() or self.front.text("name") or stem_of(self.path)
+
+    def _top_heading(self) -> str:
+        """Return the heading that names the whole document, or "" if each names only a part of it."""
+        headed = [section for section in self.sections if section.level and section.part == 1]
+        if not headed:
+            return ""
+        level = min(section.level for section in headed)
+        first, *peers = (section for section in headed if section.level == level)
+        if level == 1 and not peers:
+            return first.trail[-1]
+        opens_document = first is headed[0] and not opening_sentence(self.text[self.front.end : first.start])
+        return first.trail[-1] if opens_document and (level == 1 or not peers) else ""
 
     @cached_property
     def description(self) -> str:

@@ -8,7 +8,10 @@ _LINK = r"!?\[([^\[\]]*)\](?:\([^()\n]*\)|\[[^\[\]]*\])|!?\[\[(?:[^\[\]|]*\|)?([
 _MARKUP = r":[\w:-]{1,30}:(?=`)|\s?<[^<>\n]{1,200}>(?=`)|`_{1,2}(?!\w)|`|\*\*|~~|\\(?=[^\w\s])"
 _TAG = r"</?(?:a|b|i|p|br|em|div|span|img|sub|sup|kbd|code|strong|details|summary|h\d)\b[^<>]{0,500}>"
 _LEADER = r"(?m)^[ \t>]*(?:(?:[-*+]|\d+[.)]|#{1,6})[ \t]+(?:\[[ xX]\][ \t]+)?)?"
-_NOT_PROSE = r"\s*(?:[|<:{@#]|\.\.|!!!|---|===|```|~~~|\[?!\[|\[[^\]]*\]:|import |export |[-*+] |\d+\. )"
+_NOT_PROSE = (
+    r"\s*(?:[|<:{@#]|\.\.|!!!|\?\?\?|///|\$\$|%%|---|===|```|~~~|\[?!\[|\[[^\]]*\]:|\(\S+\)="
+    r"|import |export |[-*+] |\d+\. )"
+)
 _RECORD = r"(?i)\W*(?:status|date|created|(?:last )?updated|authors?|owner|version|(?:feature )?branch)\**:"
 _LABEL = r"(?i)^(?:purpose|goal|summary|overview|tl;dr): "
 _FENCED = r"(?ms)^(```|~~~).*?(?:^\1|\Z)|<!--.*?(?:-->|\Z)"

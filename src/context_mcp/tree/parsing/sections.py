@@ -4,7 +4,8 @@ import math
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import accumulate, count
 from operator import add
 from typing import NamedTuple
@@ -33,13 +34,25 @@ def slug(title: str) -> str:
     """Return GitHub's anchor for a heading."""
     if title.isascii():
         return _NOT_IN_SLUG.sub("", title.lower()).replace(" ", "-")
+    return "".join(filter(_is_in_slug, title.lower())).replace(" ", "-")
+
+
+@lru_cache(maxsize=20_000)
+def _is_in_slug(character: str) -> bool:
+    category = unicodedata.category(character)
+    is_enclosed_letter = category == "So" and (character.islower() or character.isupper())
+    return category[0] in "LM" or category in ("Nd", "Nl", "Pc") or character in " -" or is_enclosed_letter
+
+
+def former_slug(title: str) -> str:
+    """Return the anchor that earlier releases gave a heading, which kept `²` and `½`. People have stored such ids."""
     kept = (
         character for character in title.lower() if character in " -_" or unicodedata.category(character)[0] in "LMN"
     )
     return "".join(kept).replace(" ", "-")
 
 
-def cut(text: str, outline: Outline) -> list[Section]:
+def cut(text: str, outline: Outline, slug_of: Callable[[str], str] = slug) -> list[Section]:
     """Return the sections of `text`, in order. There is at least one, and none is over PART_BYTES."""
     line_starts = _line_starts(text)
     headings = list({heading.line: heading for heading in outline.headings}.values())  # At most one for each line.
@@ -53,7 +66,7 @@ def cut(text: str, outline: Outline) -> list[Section]:
     for (line, level, title, explicit_id), end in zip(headings, ends, strict=True):
         anchor = ""
         if level:
-            anchor = _unique(one_line(explicit_id or slug(title[:1000])), seen)
+            anchor = _unique(one_line(explicit_id or slug_of(title[:1000])), seen)
             depth = bisect_left(levels, level)
             levels[depth:] = [level]
             trail = (*trail[:depth], one_line(title[:300]))
