@@ -10,6 +10,7 @@ from context_mcp.hooks.error_log import hook_notices
 from context_mcp.reports.status import status_report
 
 _FILES_SHOWN = 30
+_UNREAD_SHOWN = 3  # Of each kind.
 
 
 def status(root: Root = None, as_json: Json = False) -> None:
@@ -20,7 +21,7 @@ def status(root: Root = None, as_json: Json = False) -> None:
     if as_json:
         print_json(report)
     else:
-        print(printable("\n".join([*_summary_lines(report), *_problem_lines(report)])))
+        print(printable("\n".join([*_summary_lines(report), *_problem_lines(report), *_unread_lines(report)])))
 
 
 def _summary_lines(report: dict[str, Any]) -> list[str]:
@@ -68,6 +69,17 @@ def _problem_lines(report: dict[str, Any]) -> list[str]:
             lines += [f"  {file['path']}: {file['reason']}" for file in files[:_FILES_SHOWN]]
         if len(files) > _FILES_SHOWN:
             lines.append(f"  and {len(files) - _FILES_SHOWN:,} more; see --json")
+    return lines
+
+
+def _unread_lines(report: dict[str, Any]) -> list[str]:
+    """Count each kind of file that looks like documentation and was not read, and say what to do."""
+    lines = ["Not read, though it looks like documentation:"] if report["unread"] else []
+    for unread in report["unread"]:
+        named = ", ".join(unread["paths"][:_UNREAD_SHOWN])
+        if unread["count"] > _UNREAD_SHOWN:
+            named += f" and {unread['count'] - _UNREAD_SHOWN:,} more"
+        lines += [f"  {unread['kind']}, {counted(unread['count'], 'file')}: {named}", f"    {unread['remedy']}"]
     return lines
 
 

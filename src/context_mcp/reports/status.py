@@ -16,6 +16,7 @@ from context_mcp.tree.history.live import LiveHistory
 from context_mcp.tree.history.paths import HistoryPaths, git_fingerprint
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
+from context_mcp.tree.unread import globs_outside_root, unread_documentation
 from context_mcp.version import __version__
 
 
@@ -68,6 +69,10 @@ def _problems(tree: Tree) -> list[tuple[str, str]]:
     return sorted(deep + [(path, entry.problem) for path, entry in tree.files.items() if entry.problem])
 
 
+def _useless_globs(tree: Tree) -> list[str]:
+    return [f"{found.message} {found.fix}" for found in globs_outside_root(tree.listing.scope.include, tree.root)]
+
+
 def status_report(workspace: Workspace) -> dict[str, Any]:
     """Refresh the tree, and return the report as `status --json` prints it. A store that is down is reported in it."""
     log = os.path.join(workspace.locations.state_dir, "hooks.log")
@@ -99,6 +104,10 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
         "routes": len(tree.experts.routes),
         "skipped": [{"path": path, "reason": reason} for path, reason in tree.skipped.items()],
         "problems": [{"path": path, "reason": reason} for path, reason in _problems(tree)],
+        "unread": [
+            {"kind": kind, "count": len(paths), "paths": paths, "remedy": remedy}
+            for kind, paths, remedy in unread_documentation(tree.listing, {*tree.files, *tree.skipped})
+        ],
         "config": {
             "path": CONFIG if os.path.exists(os.path.join(tree.root, CONFIG)) else None,
             "untrusted": [] if loaded.trusted else sorted(loaded.needs_trust),
@@ -119,7 +128,7 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
         "attached": attached_clients(workspace.locations),
         "hooks_log": log if os.path.exists(log) else None,
         "ignored_boot_entries": ignored_boot_entries(workspace, tree),
-        "notices": [*store_notices(workspace.locations), *tree.listing.notices],
+        "notices": [*store_notices(workspace.locations), *tree.listing.notices, *_useless_globs(tree)],
         "disk": _disk_usage(workspace.locations, history.paths),
     }
 

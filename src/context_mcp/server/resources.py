@@ -13,9 +13,10 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Res
 
 from context_mcp.core.delivery.arguments import LIST_ITEMS, NAME_CHARACTERS
 from context_mcp.tree.conventions import natural_order
-from context_mcp.tree.formats import MARKDOWN, format_of
+from context_mcp.tree.formats import MARKDOWN, OPENAPI, format_of
 from context_mcp.tree.parsing.document import section_id
 from context_mcp.tree.snapshot import Tree
+from context_mcp.tree.specifications import SUFFIXES
 
 SCHEME = "context:///"
 TEMPLATE = types.ResourceTemplate(
@@ -74,7 +75,7 @@ def _resource(tree: Tree, path: str) -> types.Resource:
         mime_type = "text/plain"
     else:
         title = entry.title
-        mime_type = (format_of(path) or MARKDOWN).mime_type
+        mime_type = (format_of(path) or (OPENAPI if path.lower().endswith(SUFFIXES) else MARKDOWN)).mime_type
     return types.Resource(
         uri=uri_of(entry.path), name=entry.path, title=title, description=entry.summary or None, mime_type=mime_type
     )

@@ -28,7 +28,7 @@ _CATALOGUES = frozenset({"skills", "experts"})
 _FIXTURES = r"_*(?:(?:tests?[-_]?)?fixtures?|test[-_]?data|templates?|mocks|snapshots)_*"
 _ARCHIVES = r"[._]*(?:archives?|archived|attic|deprecated|obsolete|old|legacy|superseded|backups?)"
 _CHANGELOGS = r"(?:^|/)(?:\.changeset/|(?:change-?logs?|release[-_ ]?notes)\b|(?:changes|history|news)\.)"
-_BOILERPLATE = r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt))?|\..*"
+_BOILERPLATE = r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt|adoc|org))?|\..*"
 _INDEXES = r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+"
 RULE_FOLDER = re.compile(rf"(?:^|/)({'|'.join(map(re.escape, clients.RULE_FOLDERS))})(?:/|$)", re.I)
 _SOURCE_CODE = r"(?i)\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$"
@@ -68,6 +68,14 @@ def is_within(path: str, scope: str) -> bool:
 def is_document(path: str) -> bool:
     """Return whether the name is that of a document. The `._` files that macOS leaves beside others are not."""
     return formats.format_of(path) is not None and not name_of(path).startswith("._")
+
+
+def names_document(mention: str) -> bool:
+    """Return whether a name in prose means a document. `python.org` is a site, and `notes.txt` may be any file."""
+    found = formats.format_of(mention)
+    if found is formats.ORG:
+        return "/" in mention and "." not in mention.lstrip("./").partition("/")[0]
+    return found is not formats.PLAIN_TEXT and is_document(mention)
 
 
 def is_source_code(path: str) -> bool:

@@ -8,10 +8,12 @@ from context_mcp.base.files import fingerprint, inside
 from context_mcp.base.hidden_characters import without_hidden
 from context_mcp.base.locations import FOLDER, checkout_of, git_folder
 from context_mcp.base.redaction import is_secret_file
-from context_mcp.tree import conventions, globs, ignores
+from context_mcp.tree import conventions, globs, ignores, sniffing
 from context_mcp.tree.ignores import IsIgnored
 from context_mcp.tree.listing import OTHERS_PRIVATE_ENTRY, Listing, Scope
 
+# Every call looks at these files again. An edit that makes any other a document shows when a folder next changes.
+_MOST_SNIFFED = 200
 _HOME_MARKERS = frozenset(
     ".ssh .gnupg .bash_history .zsh_history .Trash .local .npm .conda .rustup .claude.json NTUSER.DAT".split()
 )
@@ -34,7 +36,7 @@ _PERSONAL_ENDINGS = ("/.local/share/Trash", "/.cargo/registry", "/.cargo/git", "
 
 
 def discover(root: str, scope: Scope) -> Listing:
-    """Walk `root` and return its listing. No document is read, and no symbolic link is followed."""
+    """Walk `root` and return its listing. No document is parsed, and no symbolic link is followed."""
     return _Walk(root, scope).run()
 
 
@@ -73,6 +75,9 @@ class _Walk:
         for link, real in listing.links.items():
             if conventions.is_document(link) and real not in listing.documents and real not in listing.folders:
                 listing.skipped[link] = "a link to something that is not a document"
+        if len(listing.sniffed) > _MOST_SNIFFED:
+            kept = sorted(listing.sniffed, key=lambda path: ("api" not in path.lower(), path.count("/"), path))
+            listing.sniffed = {path: listing.sniffed[path] for path in kept[:_MOST_SNIFFED]}
         return listing
 
     def _enter(self, folder: str, is_ignored: IsIgnored | None) -> None:
@@ -184,7 +189,7 @@ class _Walk:
         else:
             listing.files.add(path)
         is_booted = path in self._booted
-        if not (is_booted or self._included(path) or (not ignored and conventions.is_document(path))):
+        if not (is_booted or self._included(path) or (not ignored and self._is_document(path))):
             return
         is_own = path in self._private or f"/{path}".endswith(self._private_endings)
         if is_secret_file(path):
@@ -195,6 +200,15 @@ class _Walk:
             listing.documents.add(path)
             if ignored or is_own:
                 listing.private.add(path)
+
+    def _is_document(self, path: str) -> bool:
+        """Return whether a regular file is a document: by its name, or where that leaves it open, by its content."""
+        if not path.lower().endswith(sniffing.SUFFIXES):
+            return conventions.is_document(path)
+        if conventions.name_of(path).startswith("._") or path.startswith(f"{FOLDER}/") or is_secret_file(path):
+            return False
+        known = self._listing.sniffed[path] = fingerprint(f"{self._root}/{path}")
+        return sniffing.holds_document(self._root, path, self._listing.scope.document_bytes, known)
 
     def _add_link(self, path: str) -> None:
         real = inside(self._root, path)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from context_mcp.base.errors import RefusedError, UnreadableError
 from context_mcp.base.files import decode, encoding_of, inside, write_atomically
-from context_mcp.tree.formats import syntax_of
+from context_mcp.tree.formats import format_in, syntax_of
 
 
 def rewrite(path: str, data: bytes) -> None:
@@ -73,7 +73,8 @@ class TextFile:
     """A file opened for editing by line. Its encoding, line endings and undecodable bytes are kept.
 
     Get one from `open`, make edits, then call `diff` or `save`. Line numbers count from 1 and always mean the file as
-    it was opened, as does `lines`, so edits can be made in any order.
+    it was opened, as does `lines`, so edits can be made in any order. Editing a document in a format that is
+    only read, such as a notebook, raises RefusedError.
     """
 
     def __init__(self, root: str, path: str, data: bytes | None) -> None:
@@ -171,7 +172,17 @@ class TextFile:
         except OSError as error:
             raise RefusedError(f"{path} cannot be written: {error.strerror}.") from None
 
+    @cached_property
+    def _foreign_format(self) -> str:
+        """The name of the file's format, if it is one that this program only reads; else ""."""
+        known = format_in(self.path, decode(self._data))
+        return known.name if known and not known.is_editable else ""
+
     def _require(self, number: int, least: int) -> None:
+        if self._foreign_format:
+            raise RefusedError(
+                f"{self.path} is in a format that is only read ({self._foreign_format}). Edit it by hand."
+            )
         if not least <= number <= len(self.lines):
             raise IndexError(f"{self.path} has no line {number}.")
 

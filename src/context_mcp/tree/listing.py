@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from context_mcp.base.files import unchanged
-from context_mcp.tree import conventions
+from context_mcp.base.files import fingerprint, unchanged
+from context_mcp.tree import conventions, sniffing
 
 if TYPE_CHECKING:
     from context_mcp.config.tables import Config
@@ -67,11 +67,23 @@ class Listing:
     links: dict[str, str] = field(default_factory=dict)  # Symbolic links, and where they really lead.
     skipped: dict[str, str] = field(default_factory=dict)  # Each with the reason.
     sources: dict[str, str] = field(default_factory=dict)  # The fingerprints of the files that decide what is ignored.
+    # Fingerprints of files whose content decides whether they are documents: see `sniffing`.
+    sniffed: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)  # Warnings for a person, each with its remedy.
 
     def is_current(self, path: str | None = None) -> bool:
         """Whether a new walk would find the same: everywhere, or only as far as `path` is concerned."""
-        return self.folders_are_current(self.folders if path is None else conventions.folders_above(path))
+        if path is None:
+            return self.folders_are_current(self.folders) and all(map(self._is_sniffed_rightly, self.sniffed))
+        return self.folders_are_current(conventions.folders_above(path)) and self._is_sniffed_rightly(path)
+
+    def _is_sniffed_rightly(self, path: str) -> bool:
+        """Return False if an edit has made a file into a document, or the reverse. That leaves its folder unchanged."""
+        if path not in self.sniffed or unchanged(f"{self.root}/{path}", self.sniffed[path]):
+            return True
+        now = fingerprint(f"{self.root}/{path}")
+        was_document = path in self.documents or path in self.skipped
+        return sniffing.holds_document(self.root, path, self.scope.document_bytes, now) == was_document
 
     def folders_are_current(self, folders: Iterable[str]) -> bool:
         """Return whether these folders, and the files that decide what is ignored, are unchanged."""
@@ -82,10 +94,10 @@ class Listing:
     def adopt_fingerprints(self, newer: "Listing") -> bool:
         """Take a newer walk's fingerprints if it found the same, so that what was derived from this one stays good."""
         same = self.folders.keys() == newer.folders.keys() and (
-            replace(newer, folders=self.folders, sources=self.sources) == self
+            replace(newer, folders=self.folders, sources=self.sources, sniffed=self.sniffed) == self
         )
         if same:
-            self.folders, self.sources = newer.folders, newer.sources
+            self.folders, self.sources, self.sniffed = newer.folders, newer.sources, newer.sniffed
         return same
 
     def real(self, path: str) -> str:

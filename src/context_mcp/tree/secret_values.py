@@ -1,4 +1,4 @@
-"""Hide the values of a data file that look like secrets, before any of it is indexed or quoted.
+"""Hide what looks like a secret in a data file, specification, notebook or text file, before it is indexed or quoted.
 
 This is stricter than the ledger's redaction, because a settings file says in its keys which values are secret.
 `mask_secrets` keeps every offset and line number, so that a part of its result can be taken as from the file itself.
@@ -9,28 +9,43 @@ import re
 from functools import lru_cache
 
 from context_mcp.tree import conventions
+from context_mcp.tree.formats import NOTEBOOK, PLAIN_TEXT, format_of
+from context_mcp.tree.specifications import is_specification
 
 _STEP_CHARACTERS = 50_000
+_STRING_LITERAL = r"""(?:\b\w{1,60}["']?[ \t]?[:=][ \t]?)?(["'])[^"'\n]{6,4000}\1|(?m:^[%!].*)"""  # Or a shell's line.
 
 
 def mask_secrets(path: str, text: str) -> str:
-    """Return a file's text with each character of a secret value masked. A document is returned as it is."""
-    if conventions.is_document(path):
+    """Return a file's text with each character of a secret value masked. Marked-up prose is returned as it is."""
+    if _is_prose(path):
         return text
-    # Imported late, since its patterns are slow to compile, and most answers hold documents alone.
-    from context_mcp.tree.secret_rules import mask
+    # Imported late, since their patterns are slow to compile, and most answers hold documents alone.
+    from context_mcp.base.redaction import redact
+    from context_mcp.tree import secret_rules, specification_secrets
 
-    return mask(path, text)
+    if format_of(path) is NOTEBOOK:  # In code, `token = next(tokens)` is no secret, so only literal text counts.
+        return re.sub(_STRING_LITERAL, lambda literal: redact(literal[0], secret_rules.masked), text)
+    if is_specification(path, text):
+        return specification_secrets.mask(text)
+    return secret_rules.mask(path, text)
 
 
 def mask_secrets_before(path: str, text: str, end: int) -> str:
     """Return a file's text up to the offset `end` at least, masked. It spares masking all of a large data file."""
-    if conventions.is_document(path):
+    if _is_prose(path):
         return text
+    if is_specification(path, text):  # It may say so only at its end.
+        return _masked_opening(path, text)
     return _masked_opening(path, text[: (end // _STEP_CHARACTERS + 2) * _STEP_CHARACTERS])
 
 
 _masked_opening = lru_cache(maxsize=16)(mask_secrets)  # Keyed by the text itself, so that it cannot be stale.
+
+
+def _is_prose(path: str) -> bool:
+    """Return whether a file is written to be read. Keys are often left in a notebook or a text file."""
+    return conventions.is_document(path) and format_of(path) not in (NOTEBOOK, PLAIN_TEXT)
 
 
 def show_masks(text: str) -> str:

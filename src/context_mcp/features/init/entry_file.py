@@ -7,6 +7,7 @@ from context_mcp.base.errors import RefusedError
 from context_mcp.features.init.change import between, put
 from context_mcp.tree import conventions
 from context_mcp.tree.editing import TextFile
+from context_mcp.tree.formats import is_editable
 from context_mcp.tree.parsing.document import parse
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.snapshot import Tree
@@ -31,6 +32,8 @@ class EntryFile:
         path = self.file.path  # This differs from the name if AGENTS.md is a link.
         if not conventions.is_document(path) or ".git" in path.lower().split("/"):
             raise RefusedError(f"{name} is a link to {path}, which is not a document. Make it a Markdown file.")
+        if not is_editable(path):
+            raise RefusedError(f"{name} is a link to {path}, which is not Markdown. Make it a Markdown file.")
         if any("\0" in line for line in self.file.lines):
             raise RefusedError(f"{path} is binary, or UTF-16 without a byte-order mark. Save it as UTF-8.")
         self._span = self._find(self.file.lines)

@@ -10,7 +10,7 @@ from context_mcp.base.files import digest, fingerprint, unchanged
 from context_mcp.features.rules.catalog import Fingerprints, Row, RuleCatalog, may_declare_globs, names_in, unpacked
 from context_mcp.features.rules.entry import CachedRule, Copy, Glob, RulePart, weight_of
 from context_mcp.tokens.counter import estimate
-from context_mcp.tree import conventions, globs, rules
+from context_mcp.tree import conventions, formats, globs, rules
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.prose import shorten
@@ -138,7 +138,7 @@ def _read(listing: Listing, place: str, path: str) -> CachedRule | None:
         client=client,
         base=rule.base,
         always=rule.always or not wanted,
-        at_start=is_unscoped and not rule.base,
+        at_start=is_unscoped and not rule.base and formats.syntax_of(place) == "markdown",  # It loads no other format.
         globs=sorted(wanted, key=lambda glob: -glob.weight),
         unwanted=globs.expression(unwanted) if unwanted else "",
         binding=re.match(r"(?:true|yes|on)\b", front.text("binding"), re.I) is not None,

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Row = tuple[str, list[str], bytes]
 
 _FILE = "rules.bin"
-_FORMAT = 4
+_FORMAT = 5
 _SMALL_TREE = 400  # Documents and folders. Up to this many, every hook looks at them all.
 _SWEEP_SECONDS = 30
 _CLIENT_FOLDERS = frozenset(folder.partition("/")[0] for folder in RULE_FOLDERS)
@@ -147,6 +147,7 @@ def names_in(folder: str) -> str:
                 for entry in entries
                 if entry.name in (".gitignore", ".git")
                 or is_document(entry.name)
+                or entry.name.lower().endswith(".txt")  # A document in a folder of rules.
                 or not entry.is_file(follow_symlinks=False)
             ]
     except OSError:

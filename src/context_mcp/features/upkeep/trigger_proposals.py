@@ -22,7 +22,7 @@ from context_mcp.routing.evaluation import ROUTES, Case
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.editing import TextFile
-from context_mcp.tree.formats import CURSOR_RULE, format_of
+from context_mcp.tree.formats import CURSOR_RULE, format_of, is_editable
 from context_mcp.tree.parsing import front_matter, list_items
 from context_mcp.tree.parsing.prose import plain
 from context_mcp.tree.parsing.references import Reference
@@ -167,7 +167,9 @@ def _sites_for(tree: Tree, path: str) -> list[_TriggerSite]:
     if _takes_front_matter(path):
         sites.append(_TriggerSite(path))
     editable = (
-        site for site in sites if not tree.files[site.path].private and not tree.files[site.path].demotion_reason
+        site
+        for site in sites
+        if is_editable(site.path) and not tree.files[site.path].private and not tree.files[site.path].demotion_reason
     )
     return list(dict.fromkeys(editable))
 

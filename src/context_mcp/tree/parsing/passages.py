@@ -3,7 +3,7 @@
 A passage is a paragraph, a list item, a table row, a piece of code, or a record of a data file. Each carries its
 frame: the other lines that a reader needs in order to understand it, such as a table's header or a code block's fence.
 
-This goes by lines and indentation, which Markdown and reStructuredText use alike, so it needs no parser.
+This goes by lines and indentation, which the formats use much alike, so it needs no parser.
 """
 
 import re
@@ -13,7 +13,8 @@ from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from context_mcp.tree import conventions, tables
-from context_mcp.tree.formats import syntax_of
+from context_mcp.tree.formats import PLAIN_TEXT, format_in
+from context_mcp.tree.parsing import blocks
 from context_mcp.tree.parsing.prose import SENTENCE_END
 from context_mcp.tree.parsing.ranges import Range
 
@@ -70,10 +71,22 @@ def passages_in(path: str, text: str, start: int, end: int) -> list[Passage]:
     if tables.is_table(path):
         header = open_frame(path, text, max(start, lines[0].range.end + 1)) if lines else ()
         return [passage for row in _table_rows(text, lines) for passage in _pieces("row", row, header)]
-    if not conventions.is_document(path):
+    syntax = _syntax(path, text)
+    if syntax == "openapi":  # The section's title says what the keys above would. Brackets alone say nothing.
+        return list(_records([line for line in lines if line.text.strip(" \t{}[],")], ()))
+    if not syntax:
         lines = [line for line in lines if line.text.strip()]
         return list(_records(lines, (), _keys_above(text, lines[0]))) if lines else []
-    return _ProseScanner(lines, has_fences=syntax_of(path) == "markdown").scan(text, open_frame(path, text, start))
+    frame = open_frame(path, text, start)
+    if syntax in blocks.BY_SYNTAX:
+        return _BlockScanner(lines, blocks.BY_SYNTAX[syntax]).scan(text, frame)
+    return _ProseScanner(lines, has_fences=syntax in ("markdown", "text")).scan(text, frame)
+
+
+def _syntax(path: str, text: str) -> str:
+    """Return a file's family of markup, or "" for data. A text file that is not among documents counts as data."""
+    known = format_in(path, text)
+    return "" if known is None or (known is PLAIN_TEXT and not conventions.is_document(path)) else known.syntax
 
 
 def open_frame(path: str, text: str, offset: int) -> tuple[Range, ...]:
@@ -87,10 +100,13 @@ def open_frame(path: str, text: str, offset: int) -> tuple[Range, ...]:
         if not table or not lines or lines[-1].range.end >= offset:
             return ()
         return (Range(lines[table.header.first_line - 1].start, lines[-1].range.end),)
-    if not conventions.is_document(path):
+    syntax = _syntax(path, text)
+    if syntax in ("", "openapi"):
         return ()
+    if syntax in blocks.BY_SYNTAX and (frame := _open_block(blocks.BY_SYNTAX[syntax], text, offset)):
+        return frame
     opening = None
-    for fence in _FENCE.finditer(text, 0, offset) if syntax_of(path) == "markdown" else ():
+    for fence in _FENCE.finditer(text, 0, offset) if syntax == "markdown" else ():
         if opening is None:
             opening = fence
         elif _closes(fence[0], opening[1]):
@@ -102,9 +118,28 @@ def open_frame(path: str, text: str, offset: int) -> tuple[Range, ...]:
     blank = text.rfind("\n\n", 0, offset)
     above = list(_lines(text, blank + 2 if blank >= 0 else 0, offset))
     for header, rule in pairwise(above[:10]):
-        if _TABLE_RULE.match(rule.text):
+        if _TABLE_RULE.match(rule.text.replace("-+-", "-|-")):  # Org joins the columns of a rule with a plus.
             return header.range, rule.range
     return ()
+
+
+def _open_block(markup: blocks.BlockMarkup, text: str, offset: int) -> tuple[Range, ...]:
+    """Return the line that opens the block which `offset` lies within, and for a table its first row; else nothing."""
+    block = None
+    frame: tuple[Range, ...] = ()
+    above = ""
+    for line in _lines(text, 0, offset):
+        if block is None:
+            block = markup.opens(line.text, above)
+            if block and block.content == "wrapper":
+                block = None
+            frame = (line.range,) if block else ()
+        elif block.is_closed_by(line.text):
+            block, frame = None, ()
+        elif block.content == "table" and len(frame) == 1 and line.text.strip():
+            frame = (*frame, line.range)
+        above = line.text
+    return frame
 
 
 def _lines(text: str, start: int, end: int) -> Iterator[_Line]:
@@ -393,6 +428,92 @@ class _ProseScanner:
         if self._lines[self._at - 1].text.startswith(":::"):
             return False
         return not (self._has_fences and _FENCE.match(line.text)) and not self._starts_table(self._at)
+
+
+class _BlockScanner(_ProseScanner):
+    """Does the same for AsciiDoc and Org, whose blocks lie between two lines of marks."""
+
+    def __init__(self, lines: list[_Line], markup: blocks.BlockMarkup) -> None:
+        super().__init__(lines, has_fences=False)
+        self._markup = markup
+
+    def scan(self, text: str, frame: tuple[Range, ...]) -> list[Passage]:
+        """Return the passages. `frame` is the opening of the block or table that the lines start within."""
+        block = self._markup.opens(text[frame[0].start : frame[0].end], "") if frame else None
+        if block:
+            self._block(block, frame[0], frame[1:])
+        return super().scan(text, () if block else frame)
+
+    def _read_block(self, line: _Line) -> None:
+        above = self._lines[self._at - 1].text if self._at else ""
+        if block := self._markup.opens(line.text, above):
+            self._at += 1
+            self._block(block, line.range, ())
+        elif self._markup.silent.fullmatch(line.text):
+            self._at += 1
+            self._add("markup", [line], ())
+        elif line.text.lstrip().startswith("|"):
+            first, *rows = self._take_while(lambda row: row.text.lstrip().startswith("|"))
+            self._add("row", [first], ())
+            for row in rows:
+                self._add("markup" if self._markup.silent.fullmatch(row.text) else "row", [row], (first.range,))
+        else:
+            self._paragraph(line)
+
+    def _block(self, block: blocks.Block, opening: Range, header: tuple[Range, ...]) -> None:
+        if block.content == "wrapper":
+            return
+        inner = self._take_while(lambda line: not block.is_closed_by(line.text))
+        closing = [line.range for line in self._lines[self._at : self._at + 1]]
+        self._at += 1
+        if block.content == "comment":
+            self._add("markup", inner, ())
+        elif block.content == "code":
+            self._add("code", inner, (*self._frame(), opening, *closing))
+        else:
+            for row in _delimited_rows(inner):
+                self._add("row", row, header)
+                whole = _range_of(row)
+                header = header or (whole if whole.end - whole.start <= _LONGEST_FRAME else _opening(row[0]),)
+
+    def _paragraph(self, first: _Line) -> None:
+        self._at += 1
+        lines = [first, *self._take_while(self._continues_paragraph)]
+        text = "\n".join(line.text for line in lines)
+        if self._markup.item.match(first.text):
+            self._add("item", lines, self._frame())
+            self._parents.append(first)
+        elif first.text.lstrip().startswith(": ") or (first.indent and self._markup is blocks.ASCIIDOC):
+            self._add("code", lines, self._frame())
+        else:
+            self._add("prose", lines, tuple(map(_opening, self._parents[-1:])))
+            if not self._parents:
+                self._introduction = _last_sentence(text, first.start)
+
+    def _continues_paragraph(self, line: _Line) -> bool:
+        markup, text = self._markup, line.text
+        starts_another = markup.item.match(text) or markup.silent.fullmatch(text) or markup.opens(text, "")
+        return text.lstrip()[:1] not in ("", "|") and not starts_another
+
+
+def _delimited_rows(lines: list[_Line]) -> list[list[_Line]]:
+    """Group the lines of an AsciiDoc table by row. A row is one line of several cells, or ends at a blank line."""
+    rows: list[list[_Line]] = []
+    has_ended = True
+    for line in lines:
+        if not line.text.strip():
+            has_ended = True
+            continue
+        starts_cell = "|" in line.text[:8]
+        is_whole_row = starts_cell and line.text.count("|") > 1 and bool(rows) and rows[-1][0].text.count("|") > 1
+        is_delimited_data = bool(rows) and "|" not in rows[0][0].text
+        if not rows or (has_ended and starts_cell) or is_whole_row or is_delimited_data:
+            rows.append([line])
+        else:  # A cell may hold several paragraphs, and a passage's lines must be contiguous.
+            gap = line.start - rows[-1][-1].range.end - 1
+            rows[-1] += [_Line(line.start - gap, " " * (gap - 1)), line] if gap else [line]
+        has_ended = False
+    return rows
 
 
 def _is_drawn_rule(line: _Line) -> bool:

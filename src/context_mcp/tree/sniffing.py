@@ -1,0 +1,44 @@
+"""Tell from its content whether a file is a document, where its name leaves that open.
+
+A JSON or YAML file is one if it is an API's specification. A `.org` file is one unless it is a host's settings or a
+backup of some program, which are often named so too.
+"""
+
+import os
+import re
+from functools import lru_cache
+
+from context_mcp.base.files import TOO_RECENT, decode
+from context_mcp.tree import specifications
+
+SUFFIXES = (*specifications.SUFFIXES, ".org")
+
+_FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+_ORG_MARKUP = r"(?mi)^(?:\*+ \S|#\+\w+:|#\+begin_|:properties:)|\[\[[^\[\] ]"
+_PROGRAM_TEXT = (
+    r"(?m)[{}][ \t]*$|^[ \t]*(?:#!|<[?/\w]|\$(?:TTL|ORIGIN)|-----BEGIN|[\w.-]+ ?= ?\S)|\sIN[ \t]+(?:SOA|A)\s"
+)
+
+
+def holds_document(root: str, path: str, max_bytes: int, known: str) -> bool:
+    """Return whether a file with one of `SUFFIXES` is a document, given its fingerprint as `known`."""
+    ask = _holds_document.__wrapped__ if known == TOO_RECENT else _holds_document
+    return ask(f"{root}/{path}", max_bytes, known)
+
+
+@lru_cache(maxsize=50_000)  # A server walks again whenever a folder changes.
+def _holds_document(absolute: str, max_bytes: int, _fingerprint: str) -> bool:
+    is_org = absolute.lower().endswith(".org")
+    try:
+        with open(absolute, "rb", buffering=0, opener=lambda name, mode: os.open(name, mode | _FLAGS)) as file:
+            data = file.read(specifications.OPENING_CHARACTERS) or b""
+            opening = decode(data)
+            if is_org:
+                return bool(re.search(_ORG_MARKUP, opening)) or not re.search(_PROGRAM_TEXT, opening)
+            if not specifications.may_open_specification(opening):
+                return False
+            if specifications.is_specification(absolute, opening):
+                return True
+            return specifications.is_specification(absolute, decode(data + (file.read(max_bytes) or b"")))
+    except OSError:
+        return is_org  # So that indexing names the cause.
