@@ -39,6 +39,7 @@ from context_mcp.features.sections import find_span
 from context_mcp.routing.browse import open_place
 from context_mcp.routing.locate import Span
 from context_mcp.store.memories import Memory
+from context_mcp.tree import inline_images
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.reading import read_text
 
@@ -316,7 +317,7 @@ class ToolOperations(ReadOperations):
 
 def _text_or_nothing(live: LiveTree, path: str) -> str:
     try:
-        return read_text(live.root, path, live.scope.document_bytes)
+        return inline_images.named(path, read_text(live.root, path, live.scope.document_bytes))
     except ContextError:
         return ""
 

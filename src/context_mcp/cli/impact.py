@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from context_mcp.base.accents import as_on_disk
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import inside
 from context_mcp.base.git_index import index_variables
@@ -68,7 +69,7 @@ def impact(
 
 
 def _from_root(root: str, file: str) -> str:
-    path = inside(root, file)
+    path = inside(root, as_on_disk(root, file))
     if path is None:
         raise UsageError(f"{file} is not within {root}. Name a file there, or pass another --root.")
     return path

@@ -5,6 +5,7 @@ from typing import Any
 from context_mcp.base.errors import ContextError
 from context_mcp.core.workspace import Workspace
 from context_mcp.tokens.counter import TokenCounter
+from context_mcp.tree import inline_images
 from context_mcp.tree.conventions import natural_order
 from context_mcp.tree.reading import read_text
 from context_mcp.tree.snapshot import Tree
@@ -36,7 +37,7 @@ def _document(tree: Tree, path: str, count: TokenCounter) -> dict[str, Any]:
     owner = tree.experts.owner(path)
     original = tree.copies.get(path)
     try:
-        tokens = count(read_text(tree.root, path, tree.listing.scope.document_bytes))
+        tokens = count(inline_images.named(path, read_text(tree.root, path, tree.listing.scope.document_bytes)))
     except ContextError:  # Gone since the sweep.
         tokens = 0
     return {

@@ -14,8 +14,10 @@ from context_mcp.routing.query import Query, unknown_words
 from context_mcp.routing.rank_experts import RankedExpert
 from context_mcp.routing.ranking import Ranking
 from context_mcp.routing.selection import MOST_SECTIONS
+from context_mcp.tree import inline_images
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.live import Stale
+from context_mcp.tree.parsing import front_matter
 from context_mcp.tree.parsing.document import section_id, without_heading
 from context_mcp.tree.parsing.ranges import Range
 from context_mcp.tree.reading import read_text
@@ -136,7 +138,7 @@ def _current_text(tree: Tree, entry: IndexedFile) -> str | None:
         text = read_text(tree.root, entry.path, tree.listing.scope.document_bytes)
     except ContextError:
         return None
-    return text if digest(text) == entry.digest else None
+    return inline_images.named(entry.path, text) if digest(text) == entry.digest else None
 
 
 def _found(candidate: Candidate, file_text: str, ranking: Ranking, page_budget: int) -> FoundSection:
@@ -145,8 +147,8 @@ def _found(candidate: Candidate, file_text: str, ranking: Ranking, page_budget: 
     body = text
     if section.trail and "~" not in section.anchor:
         body = without_heading(text)
-    elif section.start == 0 and not entry.is_data and text.startswith("---\n"):
-        body = text.partition("\n---\n")[2] or text
+    elif section.start == 0 and not entry.is_data:
+        body = front_matter.without(text) or text
     position = ranking.query.position
     heading_terms = f"{section.heading}{section.context}".split()
     return FoundSection(

@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
+from context_mcp.base.accents import both_forms
 from context_mcp.base.errors import NotFoundError, RefusedError
 from context_mcp.base.plurals import counted
 from context_mcp.routing.locate import from_root
@@ -181,7 +182,7 @@ def find_place(tree: Tree, argument: str) -> Place:
     Raises `RefusedError` for a path outside the root, and `NotFoundError` if nothing or several things match.
     """
     experts, text = tree.experts, argument.strip()
-    named = [] if text.endswith("/") else experts.named(text)
+    named = [] if text.endswith("/") else [expert for form in both_forms(text) for expert in experts.named(form)]
     path = from_root(tree.root, text)
     if path is None:
         raise RefusedError(f"{argument} is outside the root. Pass an expert's name, or a folder from the root.")
@@ -209,7 +210,7 @@ def _spelled(tree: Tree, scope: str) -> str:
 
 
 def _ending_with(tree: Tree, tail: str) -> list[str]:
-    found = tree.resolver.ending_with(tail)
+    found = {path for form in both_forms(tail) for path in tree.resolver.ending_with(form)}
     return sorted(
         path for path in found if path in tree.by_folder or (path in tree.files and conventions.is_guide(path))
     )

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from context_mcp.base.errors import ContextError
 from context_mcp.routing.query import Query, rarity
+from context_mcp.tree import inline_images
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.index.catalog import file_of
 from context_mcp.tree.index.search import Searcher
@@ -138,7 +139,7 @@ def _term_spellings(text: str, language: str) -> list[str]:
 def _text_of(tree: Tree, path: str, texts: dict[str, str]) -> str:
     if path not in texts:
         try:
-            texts[path] = read_text(tree.root, path, tree.listing.scope.document_bytes)
+            texts[path] = inline_images.named(path, read_text(tree.root, path, tree.listing.scope.document_bytes))
         except ContextError:
             texts[path] = ""
     return texts[path]

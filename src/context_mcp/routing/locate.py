@@ -7,20 +7,24 @@ of an earlier page. It may also be the end of a path, or a heading alone.
 import difflib
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import unquote
 
+from context_mcp.base.accents import as_on_disk, both_forms, composed
 from context_mcp.base.errors import NotFoundError, RefusedError, UnreadableError, UsageError
 from context_mcp.base.files import digest, inside
 from context_mcp.base.hints import literal, page_call
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.tree.conventions import folders_above, name_of, natural_order
+from context_mcp.tree.formats import NOTEBOOK, format_of, is_editable
 from context_mcp.tree.listing import Listing
+from context_mcp.tree.outline import Outline
 from context_mcp.tree.parsing.document import Document, section_id
 from context_mcp.tree.parsing.passages import open_frame
-from context_mcp.tree.parsing.sections import slug
+from context_mcp.tree.parsing.sections import cut, former_slug, slug
 from context_mcp.tree.reading import read_document
 from context_mcp.tree.resolver import join
 from context_mcp.tree.snapshot import Tree
@@ -69,12 +73,12 @@ def path_selector_pairs(argument: str) -> list[tuple[str, str]]:
 
 
 def from_root(root: str, path: str) -> str | None:
-    """Return `path` as a normalised path from the root, or None if it leaves the root."""
+    """Return `path` as a normalised path from the root, with its accents as on disk, or None if it leaves the root."""
     if os.path.isabs(path):
-        return inside(root, path)
-    if os.name == "nt" or "/" not in path:
-        path = path.replace("\\", "/")
-    return join("", path)
+        found = inside(root, path)
+    else:
+        found = join("", path.replace("\\", "/") if os.name == "nt" or "/" not in path else path)
+    return found and as_on_disk(root, found)
 
 
 def locate_in_listing(listing: Listing, path: str, selector: str) -> Span | None:
@@ -113,12 +117,16 @@ def locate(tree: Tree, argument: str) -> Span:
 def select(document: Document, selector: str, private: bool) -> Span:
     """Return the span of `document` that a selector names. An empty selector names all of it.
 
-    A section comes with its subsections. Raises `NotFoundError` or `UsageError` if the selector does not fit.
+    A section comes with its subsections. A range of lines comes with the bytes of its inline images.
+    Raises `NotFoundError` or `UsageError` if the selector does not fit.
     """
+    if selector.startswith(":") or (selector.startswith("@") and selector[-4:] != _checksum(document)):
+        document = document.with_images
     size = len(document.text)
     if not selector:
         return Span(document, 0, size, private)
     if selector[0] == "#":
+        document, selector = _in_plain_parts(document, selector)
         family = document.family(_section_index(document, selector[1:], private))
         is_part = family[0].part > 1 and len(family) > 1 and family[1].part > 1
         pause = family[0].end if is_part else None
@@ -141,17 +149,51 @@ def select(document: Document, selector: str, private: bool) -> Span:
     return Span(document, start, min(end, size), private)
 
 
+def _in_plain_parts(document: Document, selector: str) -> tuple[Document, str]:
+    """Return the document and selector for an id such as `api.yaml#~2`, which a file has where it is read as data.
+
+    Such an id may have been stored, so it names the same part when the file has sections. Any other is unchanged.
+    """
+    part = re.fullmatch(r"#(?:~([1-9]\d{0,8}))?", selector)
+    if not part or is_editable(document.path) or any(section.anchor == selector[1:] for section in document.sections):
+        return document, selector
+    parts = cut(document.text, Outline())
+    if format_of(document.path) is NOTEBOOK:  # Without its outputs, it has fewer parts.
+        selector = f"#{parts[min(int(part[1] or 1), len(parts)) - 1].anchor}"
+    return replace(document, sections=parts), selector
+
+
 def _section_index(document: Document, anchor: str, private: bool) -> int:
     anchors = [section.anchor for section in document.sections]
+    if anchor in anchors:
+        return anchors.index(anchor)
+    positions = _other_anchors(document) | _positions(anchors)
     for spelling in (anchor, unquote(anchor), slug(unquote(anchor))):
-        if spelling in anchors:
-            return anchors.index(spelling)
+        if composed(spelling) in positions:
+            return positions[composed(spelling)]
     if private:  # Suggesting headings would reveal private text.
         raise NotFoundError(f"{document.path} has no such section. {page_call(document.path)} serves it all.")
 
     near = difflib.get_close_matches(anchor.lower()[:200], anchors[:5000], 3, 0.5) or anchors[:3]
     offered = _join_some(section_id(document.path, suggestion) for suggestion in near)
     raise NotFoundError(f"{document.path} has no section #{anchor}. Nearest: {offered}")
+
+
+def _positions(anchors: list[str]) -> dict[str, int]:
+    return {composed(anchor): position for position, anchor in reversed(list(enumerate(anchors)))}
+
+
+def _other_anchors(document: Document) -> dict[str, int]:
+    """Return the position of the section that each of a document's labels, inner anchors and former ids leads to."""
+    sections, outline = document.sections, document.outline
+    lines = document.text.split("\n")
+    positions = {}
+    for anchor, line in (outline.labels | outline.anchors).items():
+        position = max(0, bisect_right(sections, line, key=lambda section: section.first_line) - 1)
+        is_last_line = not any(map(str.strip, lines[line : min(sections[position].last_line, line + 5)]))
+        names_next_heading = anchor in outline.labels and is_last_line and position + 1 < len(sections)
+        positions[composed(anchor)] = position + 1 if names_next_heading else position
+    return positions | _positions([section.anchor for section in cut(document.text, outline, former_slug)])
 
 
 def _checksum(document: Document) -> str:
@@ -187,7 +229,8 @@ def _by_ending(tree: Tree, argument: str) -> list[tuple[str, str]]:
     for tail, selector in path_selector_pairs(argument):
         if not ("/" in tail or "." in tail or selector):
             continue
-        matches = tree.resolver.ending_with(tail) or tree.resolver.ending_with(f"{tail}.md")
+        endings = (form + suffix for suffix in ("", ".md") for form in both_forms(tail))
+        matches = next(filter(None, map(tree.resolver.ending_with, endings)), ())
         originals = {entry.path for entry in map(tree.original, matches) if entry and not entry.private}
         paths = sorted(originals, key=natural_order)
         if len(paths) > 1 and selector.startswith("#"):
@@ -201,10 +244,9 @@ def _by_heading(tree: Tree, argument: str) -> list[tuple[str, str]]:
     """Return the (path, selector) pairs of the public sections with this heading, or else of files so named."""
     heading = " ".join(argument.lstrip("#").split())
     rows = []
-    if slug(heading):
-        anchor = heading if "~" in heading else slug(heading)
-        rows = tree.view.catalog.named(anchor, heading, 50)
-    entries = ((tree.by_id.get(file_id), anchor) for file_id, anchor in rows)
+    for form in both_forms(heading) if slug(heading) else ():
+        rows += tree.view.catalog.named(form if "~" in form else slug(form), form, 50)
+    entries = ((tree.by_id.get(file_id), anchor) for file_id, anchor in set(rows))
     found = sorted((entry.path, f"#{anchor}") for entry, anchor in entries if entry and not entry.private)
     exact = [pair for pair in found if pair[1] in (argument, f"#{argument}")]
     if found or "." in argument:

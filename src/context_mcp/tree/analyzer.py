@@ -7,6 +7,8 @@ from functools import cache, lru_cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
+from context_mcp.tree import inline_images
+
 ENGLISH = "english"
 # The languages in Latin script that tantivy has both a stemmer and stop words for.
 _DETECTED = ("german", "french", "spanish", "portuguese", "italian", "dutch", "swedish", "danish", "norwegian")
@@ -72,6 +74,8 @@ def analyse(text: str, language: str = ENGLISH, *, keep_stop_words: bool = False
     """Return the search terms of `text` in order, each followed by a space. Link targets and URLs give none."""
     if "](" in text:
         text = _LINK_TARGET.sub(" ", text)
+    if "data:" in text:
+        text = inline_images.NAME.sub(" ", text)
     if "://" in text:
         text = _ADDRESS.sub(" ", text)
     return "".join(map(_term_cache(language, keep_stop_words).__getitem__, text.split()))

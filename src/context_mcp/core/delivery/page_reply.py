@@ -8,10 +8,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import UsageError
+from context_mcp.base.hints import page_call
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.excerpt import Excerpt, excerpt, first_section, line_range
 from context_mcp.core.delivery.stale_mark import stale_mark
 from context_mcp.routing.locate import Span
+from context_mcp.tree import inline_images
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.staleness.results import StaleName
 
@@ -28,7 +30,7 @@ class _Opening(NamedTuple):
     name: str
     headings: str = ""
     frame: str = ""  # The repeated header or fence.
-    mark: str = ""  # The line that warns of stale names.
+    mark: str = ""  # The lines that warn of stale names, and say how to get an inline image.
 
     def render(self, lines: str) -> str:
         """Return the opening of a page that shows these lines."""
@@ -71,10 +73,11 @@ def page_reply(
 
 
 def _marked_page(span: Span, allowance: Allowance, again: bool, stale: Sequence[StaleName]) -> tuple[_Opening, Excerpt]:
-    """Return the fullest page, with a mark if it shows a stale name and has space to say so."""
+    """Return the fullest page, with a mark if it shows a stale name or names an image, and has space to say so."""
 
     def mark_of(found: Excerpt, brief: bool) -> str:
-        return stale_mark(stale, [line for section in found.sections for line in section["lines"]], brief=brief)
+        mark = stale_mark(stale, [line for section in found.sections for line in section["lines"]], brief=brief)
+        return mark if brief else mark + _image_mark(span, found, allowance)
 
     opening, unmarked = _fullest_page(span, allowance, again)
     for brief in (False, True):
@@ -87,6 +90,15 @@ def _marked_page(span: Span, allowance: Allowance, again: bool, stale: Sequence[
                 if allowance.count(final) <= allowance.count(mark):
                     return narrower._replace(mark=final), found
     return opening, unmarked
+
+
+def _image_mark(span: Span, found: Excerpt, allowance: Allowance) -> str:
+    """Return a line with the call that gives the first inline image named on the page, or "" if there is none."""
+    image = inline_images.NAME.search(found.text) if span.document.text_with_images else None
+    if image is None:
+        return ""
+    call = page_call(f"{span.document.path}:{image['lines']}")
+    return allowance.hint(f"Inline images are left out. A line range gives their bytes: {call}\n")
 
 
 def _fullest_page(span: Span, allowance: Allowance, again: bool) -> tuple[_Opening, Excerpt]:

@@ -200,7 +200,8 @@ def _pages_of(asked: Sequence[Asked], page_of: Callable[[Span], Compose]) -> lis
 
 
 def _overlap(one: Span, other: Span) -> bool:
-    if one.document.path != other.document.path:
+    # Where a file has inline images, its lines and its sections are counted in different texts.
+    if one.document.path != other.document.path or len(one.document.text) != len(other.document.text):
         return False
     return one.start == other.start or (one.start < other.stop and other.start < one.stop)
 

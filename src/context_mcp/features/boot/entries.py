@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from context_mcp.base.accents import as_on_disk
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError
 from context_mcp.base.files import inside
@@ -117,10 +118,15 @@ def _private_span(live: LiveTree, entry: "BootEntry", entries: Collection["BootE
     section = entry.section.strip()
     # A short name must not lead to a file that another person's entry names.
     theirs = [other.section.strip() for other in entries if other.private and other.principal != entry.principal]
-    their_paths = [inside(live.root, path) for name in theirs for path, _ in path_selector_pairs(name)]
+    their_paths = [
+        inside(live.root, as_on_disk(live.root, path)) for name in theirs for path, _ in path_selector_pairs(name)
+    ]
     others = tuple(f"/{path}{suffix}" for path in their_paths for suffix in ("", ".md"))
     hidden = listing.private | {path for path, reason in listing.skipped.items() if reason == OTHERS_PRIVATE_ENTRY}
-    spelt = [(inside(live.root, spelling), selector) for spelling, selector in path_selector_pairs(section)]
+    spelt = [
+        (inside(live.root, as_on_disk(live.root, spelling)), selector)
+        for spelling, selector in path_selector_pairs(section)
+    ]
     named = [(path, selector) for path, selector in spelt if path]
     found = [(path, selector) for path, selector in named if path in hidden]
     if not found:  # The entry may give only the end of the path.

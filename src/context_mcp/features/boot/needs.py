@@ -4,6 +4,7 @@ import re
 import sys
 from typing import NamedTuple
 
+from context_mcp.base.accents import as_on_disk
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
 from context_mcp.base.hints import page_call
@@ -124,7 +125,7 @@ def _resolve(tree: Tree, source: str, name: str) -> tuple[str, str]:
     folder = folder_of(source)
     bases = [""] if target.startswith("/") else [folder, ""]
     spelled = [join(base, target.replace("\\", "/").lstrip("/")) for base in bases]
-    paths = [tree.listing.real(path) for path in spelled if path is not None]
+    paths = [tree.listing.real(as_on_disk(tree.root, path)) for path in spelled if path is not None]
     if not paths:
         raise RefusedError("it is outside the root.")
     experts = [expert.manifest for expert in tree.experts.named(target)]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from context_mcp.base.accents import as_on_disk
 from context_mcp.base.caller import Caller
 from context_mcp.base.files import encodable, inside, unchanged
 from context_mcp.base.locations import Locations
@@ -90,7 +91,7 @@ def without_copies(matches: Iterable[Match]) -> list[Match]:
 def _from_root(root: str, file: str) -> str | None:
     """Return a file's path relative to the root, or None if it is outside."""
     file = encodable(file.strip())
-    path = inside(root, file if "/" in file else file.replace("\\", "/"))
+    path = inside(root, as_on_disk(root, file if "/" in file else file.replace("\\", "/")))
     if path is None or not file:
         return None
     # A folder stands for whatever may be put in it.

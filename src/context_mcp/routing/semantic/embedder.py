@@ -11,6 +11,7 @@ from context_mcp.base.errors import ContextError
 from context_mcp.base.files import digest
 from context_mcp.routing.semantic.model import Model, Vector
 from context_mcp.routing.semantic.vectors import VectorCache
+from context_mcp.tree import inline_images
 from context_mcp.tree.conventions import stem_of
 from context_mcp.tree.index.catalog import file_of, first_id
 from context_mcp.tree.index.records import IndexedFile
@@ -165,6 +166,7 @@ def _texts(tree: Tree, entry: IndexedFile) -> list[str]:
     sections = tree.view.catalog.sections(range(first_id(entry.id), first_id(entry.id) + entry.sections))
     if digest(text) != entry.digest or len(sections) != entry.sections:
         return []
+    text = inline_images.named(entry.path, text)
     texts = []
     for _, section in sorted(sections.items()):
         source = text[section.start : min(section.end, section.start + 3000)]

@@ -17,6 +17,7 @@ from context_mcp.tree.parsing.references import Reference, references
 from context_mcp.tree.reading import encoding_problem, read_bytes
 from context_mcp.tree.resolver import may_be_local
 from context_mcp.tree.secret_values import mask_secrets, mask_secrets_before
+from context_mcp.tree.sites.front_matter_keys import declared_addresses
 
 SEARCHED_DATA = 1_000_000  # The characters at the start of a data file whose values can be found.
 
@@ -97,7 +98,7 @@ class Record(NamedTuple):
     entry: IndexedFile
     sections: list[SectionRecord]
     pointers: list[tuple[Any, ...]]  # A reference's fields, then the terms that describe its target.
-    labels: dict[str, str]  # reST labels, and the anchors that they name.
+    labels: dict[str, str]  # Labels with the anchors that they name, and the page's declared addresses.
     # The code that its sections name: a key, its spelling, the anchor, and how many names that section has.
     names: Sequence[tuple[str, str, str, int]] = ()
 
@@ -115,7 +116,7 @@ def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = ""
     if entry.digest == known_digest and not miscoded:
         return Record(entry, [], [], {})
     document = parse(wanted.path, text, scope.front_matter_bytes)
-    language = language_of(text[document.front.end : document.front.end + 2500])
+    language = language_of(document.text[document.front.end : document.front.end + 2500])
     sections = _data_sections(document, language) if entry.is_data else _sections(document, language)
     pointers = [] if entry.is_data or entry.private else _pointers(document, language)
     is_listed_code = entry.is_data and conventions.is_source_code(entry.path)
@@ -130,7 +131,9 @@ def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = ""
         sections=len(sections),
         length=sum([section.body.count(" ") for section in sections]),
     )
-    return Record(entry, sections, pointers, _labels(document), _names(document, entry))
+    return Record(
+        entry, sections, pointers, _labels(document) | declared_addresses(document.front), _names(document, entry)
+    )
 
 
 def _data_sections(document: Document, language: str) -> list[SectionRecord]:

@@ -1,12 +1,15 @@
 """`Document`, a parsed file, and `parse`, which makes one."""
 
 import re
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import accumulate
 
 from context_mcp.base.hidden_characters import one_line
+from context_mcp.tree import inline_images
 from context_mcp.tree.conventions import is_document, stem_of
-from context_mcp.tree.formats import format_of
+from context_mcp.tree.formats import OPENAPI, format_in
 from context_mcp.tree.outline import MOST_MARKS, Outline
 from context_mcp.tree.parsing import front_matter
 from context_mcp.tree.parsing.front_matter import FrontMatter
@@ -14,6 +17,8 @@ from context_mcp.tree.parsing.prose import opening_sentence
 from context_mcp.tree.parsing.sections import Section, cut
 
 _CACHED_CHARACTERS = 200_000
+# As in Markdown, AsciiDoc and Org; or a key of a specification, under which a line may hold only a bracket.
+_MARKED = re.compile(r"""[ \t]*(?:(?:#{1,6}|={1,6}|\*+)[ \t]|"[^"\n]*" ?: ?[{\[])""")
 _UNDERLINED = re.compile(r"(?:.*\n){1,2}([^\w\s])\1*[ \t]*(?:\n|\Z)")
 
 
@@ -25,10 +30,11 @@ class Document:
     """
 
     path: str
-    text: str
+    text: str  # With a name in place of each inline image, so never write it back to the file.
     front: FrontMatter
     outline: Outline
     sections: list[Section]
+    text_with_images: str = ""  # The file's own text, where that differs from `text`.
 
     def id(self, section: Section) -> str:
         """Return the id by which `page` gives this section."""
@@ -54,6 +60,22 @@ class Document:
                 break
             end += 1
         return self.sections[first:end]
+
+    @cached_property
+    def with_images(self) -> "Document":
+        """This document with its inline images as they are written. Its sections have the same ids and lines."""
+        images = inline_images.find_images(self.path, self.text_with_images)
+        if not images:
+            return self
+        growth = [0, *accumulate(image.end - image.start - len(image.name) for image in images)]
+        name_ends = [image.end - grown for image, grown in zip(images, growth[1:], strict=True)]
+
+        def moved(offset: int) -> int:
+            return offset + growth[bisect_right(name_ends, offset)]
+
+        sections = [section._replace(start=moved(section.start), end=moved(section.end)) for section in self.sections]
+        front = replace(self.front, end=moved(self.front.end))
+        return Document(self.path, self.text_with_images, front, self.outline, sections)
 
     @cached_property
     def title(self) -> str:
@@ -103,7 +125,7 @@ class Document:
             return f"front matter at line {self.front.problem_line} does not parse: {self.front.problem}"
         if self.outline.is_cut:
             return f"headings and links past the first {MOST_MARKS:,} are read as plain text"
-        return ""
+        return self.outline.problem
 
 
 def section_id(path: str, anchor: str) -> str:
@@ -112,25 +134,24 @@ def section_id(path: str, anchor: str) -> str:
 
 
 def without_heading(text: str) -> str:
-    """Return a section's text without the heading that it starts with, whether marked by `#` or underlined."""
-    is_marked = text.startswith(("# ", "## ", "### ", "#### ", "##### ", "###### "))
-    underlined = None if is_marked else _UNDERLINED.match(text)
+    """Return a section's text without the heading that it starts with, whether marked at its start or underlined."""
+    underlined = None if _MARKED.match(text) else _UNDERLINED.match(text)
     if underlined:
         return text[underlined.end() :]
     return text.partition("\n")[2]
 
 
 def parse(path: str, text: str, front_matter_bytes: int) -> Document:
-    """Parse `text` in the format that `path` declares. Front matter over `front_matter_bytes` is not read."""
+    """Parse `text` in the format of the file at `path`. Front matter over `front_matter_bytes` is not read."""
+    written, text = text, inline_images.named(path, text)
     front = FrontMatter()
     outline = Outline()
-    file_format = format_of(path)
-    if file_format and is_document(path):
+    if file_format := format_in(path, text):
         opens_with_overline = file_format.has_overlines and text.lstrip("\n").startswith("----")
-        if not opens_with_overline:
+        if not opens_with_overline and file_format is not OPENAPI:
             front = front_matter.parse(text, front_matter_bytes)
         outline = file_format.scan(text, front.end)
-    return Document(path, text, front, outline, cut(text, outline))
+    return Document(path, text, front, outline, cut(text, outline), "" if written == text else written)
 
 
 _parse_small = lru_cache(maxsize=128)(parse)

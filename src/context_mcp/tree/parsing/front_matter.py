@@ -59,6 +59,11 @@ def parse(text: str, max_bytes: int) -> FrontMatter:
     return FrontMatter(_by_line(block[2]), block.end())
 
 
+def without(text: str) -> str:
+    """Return `text` without the front matter at its start, if it has any."""
+    return text[parse(text, 0).end :]  # With no room for values, it finds the end and parses nothing.
+
+
 class _Invalid(Exception):
     """The block does not parse. `line` counts from 0 within the block."""
 
