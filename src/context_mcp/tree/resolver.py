@@ -1,28 +1,41 @@
-"""Work out which file a reference names: beside the document, from the root, then by the end of its path.
-
-Find the file or folder that a reference means.
+"""Find the file or folder that a reference means.
 
 People write paths from different bases, so several are tried: beside the referring file, from the root, and then as the
-end of a longer path.
+end of a longer path. Inside a docs site, a link is first read as that site's generator reads it: see `tree.sites`.
 """
 
 import posixpath
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from context_mcp.tree.conventions import folder_of, folders_above, guide_rank, is_manifest, name_of
-from context_mcp.tree.formats import DOCUMENT_SUFFIXES, INDEX_PAGES
+from context_mcp.tree.conventions import (
+    folder_of,
+    folders_above,
+    guide_rank,
+    is_document,
+    is_manifest,
+    is_within,
+    name_of,
+    stem_of,
+)
+from context_mcp.tree.formats import DOCUMENT_SUFFIXES, INDEX_PAGES, syntax_of
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.outline import Link
 from context_mcp.tree.parsing.references import Reference
+from context_mcp.tree.parsing.template_links import unwrapped
 from context_mcp.tree.paths import beneath as beneath
 from context_mcp.tree.paths import closest as closest
 from context_mcp.tree.paths import join as join
+from context_mcp.tree.sites import antora
+from context_mcp.tree.sites.addresses import Addresses
 from context_mcp.tree.sites.detection import Sites
+from context_mcp.tree.sites.generators import ANTORA
+from context_mcp.tree.sites.site import Site
 
 _SCHEME = re.compile(r"[A-Za-z][\w+-]*:(?!\d)|//")
 _HOSTED_FILE = re.compile(
@@ -30,9 +43,10 @@ _HOSTED_FILE = re.compile(
     r"/(?:refs/heads/)?[^/]+/(.+)"
 )
 _LOCATION = re.compile(r"(?<=\w)(?::\d+(?:[-:]\d+)*|::?[A-Za-z_][\w.]*(?:\(\))?)$")
+_LINKS = ("link", "image", "document")  # The forms that a browser or a generator follows.
 _IMPLIED = ("", *DOCUMENT_SUFFIXES, *(f"/{name}" for name in INDEX_PAGES))  # What a link may leave off its target.
 
-LabelLookup = Callable[[str], tuple[str, str] | None]  # Gives the path and anchor that a reST label names.
+LabelLookup = Callable[[str], tuple[str, str] | None]  # Gives the path and anchor that a label names.
 AddressLookup = Callable[[], Mapping[str, Iterable[str]]]  # Gives each document's labels from `front_matter_keys`.
 
 
@@ -50,11 +64,15 @@ def written(reference: Link | Reference) -> tuple[str, str] | None:
     if reference.form == "wikilink":
         path, _, anchor = target.rstrip("\\").partition("#")
         return path.strip(), anchor.strip()
-    if target.startswith("mdc:"):
+    if template := unwrapped(target):
+        kind, target = template
+        target = f"/{target.lstrip('/')}" if kind in ("file", "address") else target
+    elif target.startswith("mdc:"):
         target = "/" + target[4:].lstrip("/")
     elif reference.form in ("code", "plain"):
         target = _LOCATION.sub("", target.removeprefix("@") if target.startswith("@.") else target)
-    if _SCHEME.match(target) or target.startswith("~"):
+    is_resource_id = reference.form in _LINKS and antora.has_coordinates(target, reference.form)
+    if (_SCHEME.match(target) and not is_resource_id) or target.startswith("~"):
         return None
     path, _, anchor = target.partition("#")
     if reference.form in ("link", "image"):
@@ -71,17 +89,26 @@ def may_be_local(reference: Link | Reference) -> bool:
 
 
 class Resolver:
-    """Resolves references against the files and folders of one listing. It never reads the disk."""
+    """Resolves references against the files and folders of one listing.
+
+    The only files that it reads are the configuration of docs sites, once a link needs them.
+    """
 
     def __init__(
         self, listing: Listing, find_label: LabelLookup = lambda _label: None, declared: AddressLookup = dict
     ) -> None:
-        self.sites = Sites(listing)
-        self._declared = declared
+        self._declared = cache(declared)
+        self._sorted_files = cache(lambda: sorted(listing.files))
         self._listing = listing
         self._find_label = find_label
         self._by_tail: dict[str, dict[str, list[str]]] = {}  # By last part, for the names that have been asked for.
         self._shallowest: dict[tuple[str, range], str] = {}
+        self.forget_sites()
+
+    def forget_sites(self) -> None:
+        """Read the sites' configuration again when it is next needed. An edit to it does not make a new listing."""
+        self.sites = Sites(self._listing)
+        self._addresses: dict[Site, Addresses] = {}
 
     def resolve(self, source: str, reference: Reference) -> Target | None:
         """Return where a reference in the file `source` leads, or None if it is external or broken."""
@@ -95,26 +122,33 @@ class Resolver:
             return self._hosted(reference.target)
         path, anchor = spelled
         if not path:
-            return Target(source, anchor)
+            return self._by_label(source, anchor) or Target(source, anchor)
+        # Most links name a document beside their own. They mean the same everywhere, and need no search for sites.
+        if reference.form == "link" and syntax_of(path) == "markdown" and not path.startswith("/"):
+            beside = join(folder_of(source), path)
+            if beside is not None and beside in self._listing.documents:
+                return Target(beside, anchor)
+        if served := self.served(source, reference, path):
+            return served._replace(anchor=anchor)
         endings = _IMPLIED if reference.form in ("link", "wikilink", "document") else ("",)
         for candidate in self.candidates(source, reference, path):
             for ending in endings:
                 real = self.existing(candidate + ending)
                 if real is not None:
                     return Target(real, anchor)
-        if reference.form in ("link", "image", "document"):
-            return None
-        is_wikilink = reference.form == "wikilink"
-        tail = f"{path}.md" if is_wikilink and not self.ending_with(path) else path
-        nearest = self._nearest(source, self.ending_with(tail), f"tail:{tail}", any_of_equals=is_wikilink)
-        return None if nearest is None else Target(nearest, anchor, exact=is_wikilink)
+        return self._by_ending(source, reference, path, anchor)
 
     def candidates(self, source: str, reference: Reference, path: str) -> list[str]:
         """Return the paths from the root that `path`, as written in `source`, might mean, most likely first."""
         folders = folders_above(source)
+        site = self.sites.of(source) if reference.form in (*_LINKS, "wikilink") else None
+        if site is not None and (only := self._sole_candidates(site, source, reference, path)) is not None:
+            return only
+        if reference.form in _LINKS and antora.has_coordinates(path, reference.form):
+            return []
         if path.startswith("/"):  # A site's root is often a folder of the repository.
             joined = [join(folder, path.lstrip("/")) for folder in reversed(folders)]
-        elif reference.form in ("link", "image", "document"):
+        elif reference.form in _LINKS:
             joined = [join(folders[0], path), join("", path)]
         else:
             spellings = [reference.under + path, path] if reference.under else [path]
@@ -122,24 +156,174 @@ class Resolver:
                 spellings.append(path.partition("/")[2])
             bases = (folders[0], "", *folders[1:-1])  # Beside the file, the root, then the folders between.
             joined = [join(base, spelling) for spelling in spellings for base in bases]
+        if site is not None and reference.form in _LINKS:
+            joined = self._with_site_candidates(site, source, reference, path, joined)
         return list(dict.fromkeys(candidate for candidate in joined if candidate is not None))
+
+    def addresses(self, source: str) -> Addresses | None:
+        """Return the addresses of the site that holds `source`. None if it has none, or we do not know its rules."""
+        site = self.sites.of(source)
+        if site is None or not site.generator.is_described:
+            return None
+        if site not in self._addresses:
+            self._addresses[site] = Addresses(site, self._listing, self._sorted_files, self._declared)
+        return self._addresses[site]
+
+    def address_wanted(self, source: str, reference: Reference, path: str) -> str | None:
+        """Return the address in its own site that a browser would ask for, or None if the reference names a file."""
+        addresses = self.addresses(source) if reference.form in ("link", "image") else None
+        if addresses is None or addresses.site.generator is ANTORA or reference.target.startswith("mdc:"):
+            return None
+        kind, _ = unwrapped(reference.target) or ("address", "")
+        if kind != "address" or path.startswith(tuple(addresses.site.generator.file_prefixes)):
+            return None
+        return addresses.wanted(source, path)
+
+    def served(self, source: str, reference: Reference, path: str) -> Target | None:
+        """Return the file that the site of `source` serves for a link, or None. After a redirect it is not exact."""
+        addresses = self.addresses(source) if reference.form in ("link", "image") else None
+        if addresses is None:
+            return None
+        generator = addresses.site.generator
+        if generator.rewrites == "all" and "." in name_of(path).strip(".") and not path.startswith("/"):
+            beside = self.existing(join(folder_of(source), path) or "")
+            if beside in self._listing.files:
+                return Target(beside)
+        wanted = self.address_wanted(source, reference, path)
+        final = None if wanted is None else addresses.redirected(wanted)
+        found = None if final is None else addresses.file_at(final)
+        return None if found is None else Target(found, exact=final == wanted)
+
+    def spelling(self, source: str, reference: Reference, path: str, *, is_html: bool = False) -> str | None:
+        """Return the target by which a page of a site reaches the file `path`, in the style of one of its links.
+
+        It has no anchor and is not quoted. It is None if `source` is in no site whose rules we know, or if the site
+        does not serve `path` in that way. `is_html` says that the link is raw HTML, which no generator rewrites.
+        """
+        addresses = self.addresses(source)
+        old, _ = written(reference) or ("", "")
+        if addresses is None or addresses.site.generator is ANTORA or unwrapped(reference.target):
+            return None
+        site = addresses.site
+        for prefix, base in site.generator.file_prefixes.items():
+            folder = site.content if base == "content" else site.folder
+            if old.startswith(prefix):
+                return prefix + path[len(folder) :].lstrip("/") if is_within(path, folder) else None
+        is_rewritten = site.generator.rewrites == "all" and "." in name_of(old) and not old.endswith(".html")
+        if is_document(old) or (is_rewritten and not is_html and not old.startswith("/")):
+            is_same_mount = self.sites.of(path) is site and site.mount_of(path) == site.mount_of(source)
+            if not is_same_mount or is_html:
+                return None
+            if old.startswith("/"):
+                return "/" + path[len(site.mount_of(path).folder) :].lstrip("/")
+            return _relative(path, folder_of(source), like=old)
+        address = addresses.served_at(path)
+        if address is None or (addresses.is_rearranged(source) and not old.startswith("/")):
+            return None
+        if old.startswith("/"):
+            has_base = addresses.base and is_within(old[1:], addresses.base)
+            new = f"/{addresses.base}/{address}" if has_base else f"/{address}"
+        else:
+            new = _relative(address, addresses.start_of(source), like=old)
+        if old.endswith("/"):
+            return f"{new.rstrip('/')}/"
+        if old.endswith(".html") and not new.endswith(".html"):
+            return f"{new.rstrip('/')}/index.html" if addresses.start_of(path) == address else f"{new}.html"
+        return new
 
     def existing(self, path: str) -> str | None:
         """Return the real path of a file or folder that the walk found, or None."""
         listing = self._listing
         real = listing.real(path)
-        return real if real in listing.files or real in listing.folders or real in listing.documents else None
+        if real in listing.files or real in listing.folders or real in listing.documents:
+            return real
+        return None if real.isascii() else self._by_composed_name.get(unicodedata.normalize("NFC", real))
+
+    @cached_property
+    def _by_composed_name(self) -> dict[str, str]:
+        """An accented letter has two encodings, and a file system and an editor may each choose another."""
+        paths = (path for path in (*self._listing.files, *self._listing.folders) if not path.isascii())
+        return {unicodedata.normalize("NFC", path): path for path in paths}
+
+    def _sole_candidates(self, site: Site, source: str, reference: Reference, path: str) -> list[str] | None:
+        """Return what a link in a form of the site's own can mean, or None if it is an ordinary link."""
+        if site.generator is ANTORA and syntax_of(source) == "asciidoc":
+            return antora.paths_of(site, self.sites.all, source, path, reference.form)
+        for prefix, base in site.generator.file_prefixes.items():
+            if path.startswith(prefix):
+                named = join(site.content if base == "content" else site.folder, path.removeprefix(prefix))
+                return [] if named is None else [named]
+        return None
+
+    def _with_site_candidates(
+        self, site: Site, source: str, reference: Reference, path: str, plain: list[str | None]
+    ) -> list[str | None]:
+        """Return the `plain` candidates of a link, with those that its site adds before or after them."""
+        mount = site.mount_of(source)
+        from_content: list[str | None] = []
+        if site.generator.links_from_content and not path.startswith(("./", "../")):
+            from_content = [join(folder, path.lstrip("/")) for folder in (mount.folder, site.content)]
+        if mount.fallback is not None and (beside := join(folder_of(source), path)) and is_within(beside, mount.folder):
+            from_content.append(mount.fallback + beside[len(mount.folder) :])
+        addresses = self.addresses(source)
+        wanted = self.address_wanted(source, reference, path)
+        is_rewritten = (
+            site.generator.rewrites == "all" and "." in name_of(path).strip(".") and not path.endswith(".html")
+        )
+        names_file = is_document(path) or (is_rewritten and not path.startswith("/"))
+        if addresses is None or wanted is None or names_file:
+            return [*from_content, *plain] if path.startswith("/") else [*plain, *from_content]
+        by_address = addresses.paths_at(wanted)
+        if path.endswith(".html"):
+            by_address = [f"{one}.html" for one in by_address]
+        return [*by_address, *plain]
+
+    def _by_ending(self, source: str, reference: Reference, path: str, anchor: str) -> Target | None:
+        """Resolve a reference as a name or the end of a path, where its form or its site allows that."""
+        site = self.sites.of(source) if reference.form in (*_LINKS, "wikilink") else None
+        kind, _ = unwrapped(reference.target) or ("", "")
+        if site is not None and kind in ("page", "post"):
+            return self._by_page_name(site, source, path, anchor)
+        is_in_vault = site is not None and site.generator.links_by_name
+        if reference.form == "link" and not anchor and (labelled := self._by_label(source, path)):
+            return labelled
+        if reference.form in _LINKS and not (is_in_vault and not path.startswith("../")):
+            return None
+        is_by_name = reference.form == "wikilink" or is_in_vault
+        # A note comes before a folder of the same name.
+        tail = f"{path}.md" if is_by_name and self.ending_with(f"{path}.md") else path
+        nearest = self._nearest(source, self.ending_with(tail), f"tail:{tail}", any_of_equals=is_by_name)
+        if nearest is None or (site is not None and is_in_vault and not is_within(nearest, site.folder)):
+            return None
+        return Target(nearest, anchor, exact=is_by_name)
+
+    def _by_label(self, source: str, name: str) -> Target | None:
+        """Resolve a name as a label, if `source` is in a site whose labels hold across its documents."""
+        site = self.sites.of(source)
+        found = self._find_label(name.lower()) if site and site.generator.has_labels else None
+        return Target(*found, exact=False) if found else None
+
+    def _by_page_name(self, site: Site, source: str, path: str, anchor: str) -> Target | None:
+        """Resolve a template's reference to a page, which may give only the end of its path, without a suffix."""
+        stem = path.rpartition(".")[0] if is_document(path) else path.rstrip("/")
+        language = stem_of(source).partition(".")[2]
+        names = [f"{stem}.{language}.md", *(stem + ending for ending in (*_IMPLIED, ".html"))]
+        for name in names:
+            found = [one for one in self.ending_with(name) if is_within(one, site.folder)]
+            if nearest := self._nearest(source, found, f"page:{site.folder}:{name}", any_of_equals=True):
+                return Target(nearest, anchor, exact=len(found) == 1)
+        return None
 
     def ending_with(self, tail: str) -> list[str]:
         """The files and folders whose path ends with `tail`, whatever its case. The list is sorted and shared."""
-        tail = tail.lower().strip("/").removeprefix("./")
+        tail = _folded(tail).strip("/").removeprefix("./")
         name = name_of(tail)
         if name not in self._by_last_part:
             return []
         if name not in self._by_tail:
             by_tail = defaultdict(list)
             for path in sorted(self._by_last_part[name]):
-                parts = path.lower().split("/")
+                parts = _folded(path).split("/")
                 for first in range(len(parts)):
                     by_tail["/".join(parts[first:])].append(path)
             self._by_tail[name] = by_tail
@@ -160,7 +344,7 @@ class Resolver:
     def _by_last_part(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
         for path in (*self._listing.files, *self._listing.folders):
-            paths[name_of(path).lower()].append(path)
+            paths[_folded(name_of(path))].append(path)
         return paths
 
     @cached_property
@@ -191,3 +375,14 @@ class Resolver:
         # Every repository has a README, so a bare name counts only if the repository's name agrees.
         is_ours = (hosted[1] or hosted[2]).lower() in name_of(self._listing.root).lower() or "/" in (path or "")
         return Target(path, anchor, exact=False) if path and is_ours else None
+
+
+def _folded(path: str) -> str:
+    """Return a path in lower case, with its accents composed."""
+    return path.lower() if path.isascii() else unicodedata.normalize("NFC", path.lower())
+
+
+def _relative(path: str, folder: str, *, like: str) -> str:
+    """Return `path` as seen from `folder`, starting with `./` if the link `like` does."""
+    new = posixpath.relpath(f"/{path}", f"/{folder}")
+    return f"./{new}" if like.startswith("./") and not new.startswith(".") else new

@@ -5,15 +5,33 @@ from collections.abc import Callable
 from functools import cached_property
 
 from context_mcp.base.errors import ContextError
+from context_mcp.features.drift.fixtures import Fixtures
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree import conventions
+from context_mcp.tree.formats import syntax_of
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.references import Reference, references
 from context_mcp.tree.reading import read_text
 from context_mcp.tree.resolver import Target
+from context_mcp.tree.sites.site import Site
 from context_mcp.tree.snapshot import Tree
 
 NOT_UTF8 = "not UTF-8"  # How the index begins the `problem` of a file in another encoding.
+_MARKS_OF_UNINDEXED = (
+    "](#",
+    "](<#",
+    "]: #",
+    "![",
+    "src=",
+    '="#',
+    "[[#",
+    "image:",
+    "figure::",
+    "{image}",
+    "{figure}",
+    "<<",
+    "xref:",
+)
 
 # A reference and where it leads. The target is None if it leads nowhere in the repository.
 ResolvedReference = tuple[Reference, Target | None]
@@ -47,8 +65,18 @@ class CheckContext:
         return sorted(
             path
             for path, entry in self.tree.files.items()
-            if not (entry.listed or entry.private or conventions.is_fixture(path))
+            if not (entry.listed or entry.private or self.fixtures.holds(path))
         )
+
+    @cached_property
+    def fixtures(self) -> Fixtures:
+        """Tells the inputs of tests, which are not checked, from documentation."""
+        return Fixtures(self.tree.listing)
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """The repository's docs sites, without those that are inputs of tests."""
+        return [site for site in self.tree.resolver.sites.all if not self.fixtures.holds(site.settings.path)]
 
     @cached_property
     def subfolders(self) -> dict[str, list[str]]:
@@ -95,6 +123,6 @@ class CheckContext:
         # The index leaves out images, anchors within a page, and the code paths in rules.
         is_rule = conventions.is_rule(path)
         text = self.text(path)
-        if is_rule or any(mark in text for mark in ("](#", "![", "<img", 'href="#', "[[#", "image::", "figure::")):
+        if is_rule or syntax_of(path) == "org" or any(mark in text for mark in _MARKS_OF_UNINDEXED):
             return references(self.document(path), thorough=is_rule or conventions.is_guide(path))
         return [reference for reference in self.tree.references(path) if reference.form != "trigger"]

@@ -68,6 +68,7 @@ def review(
     """
 
     def read(tree: Tree) -> Review:
+        tree.resolver.forget_sites()
         context = CheckContext(tree, count, hurry)
         found = extra_checks(tree, _find_drift(context))
         if staged is not None:

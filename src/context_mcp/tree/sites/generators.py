@@ -31,15 +31,18 @@ class Generator(NamedTuple):
     content_keys: tuple[str, ...] = ()  # unless one of these settings names it.
     static: tuple[str, ...] = ()  # Folders whose files are served from the site's root.
     static_keys: tuple[str, ...] = ()
+    page_suffixes: tuple[str, ...] = (".html",)  # Files that are pages, besides documents.
 
     # A page's address:
     base_keys: tuple[str, ...] = ()  # Settings with the site's URL, whose path starts every absolute address.
     index_names: tuple[str, ...] = ("index",)  # Pages that take their folder's address. In lower case.
+    has_namesake_index: bool = False  # Whether a page that is named like its folder does so too.
     has_folder_urls: bool = False  # Whether `a/b.md` is served as `a/b/`, so that its relative links start there.
     url_style_key: str = ""  # A setting that overrides this if it is true or false,
     is_url_style_inverted: bool = False  # and whether true means `a/b.html`.
     dropped_prefix: str = ""  # A pattern for the start of a file's or folder's name that its address leaves out.
     is_slugified: bool = False  # Whether addresses are put in lower case, with dashes for spaces.
+    has_language_suffix: bool = False  # Whether `a.fr.md` is served as `fr/a`.
     name_keys: tuple[str, ...] = ()  # Front matter that replaces the last part of the address.
     address_keys: tuple[str, ...] = ()  # Front matter that replaces all of it.
     alias_keys: tuple[str, ...] = ()  # Front matter with further addresses.
@@ -54,12 +57,14 @@ class Generator(NamedTuple):
 
     # Anchors:
     has_labels: bool = False  # Whether `#name` may be a label in any of its documents.
+    romanises_anchors: bool = False  # Whether it spells headings of other scripts in Latin letters.
+    built_anchors: str = ""  # A pattern for anchors that only the build could confirm.
 
     # What only the build knows:
     built_addresses: str = ""  # A pattern for addresses that it makes without a source file.
     built_keys: tuple[str, ...] = ()  # Settings that name more of those, by their first part.
     builders: str = ""  # A pattern for settings that let code add pages and anchors.
-    builder_files: str = ""  # A pattern for files that add pages to their own folder.
+    builder_files: str = ""  # The same for the paths of such code.
 
 
 MKDOCS = Generator(
@@ -72,9 +77,11 @@ MKDOCS = Generator(
     index_names=("index", "readme"),
     has_folder_urls=True,
     url_style_key="use_directory_urls",
+    has_language_suffix=True,
     posts=r"(?:^|/)posts/",
     links_from_content=True,
     built_addresses=r"(?:^|/)blog/(?:archive|category|page|author)(?:/|$)|^assets/(?:javascripts|stylesheets)/",
+    built_anchors=r"^__(?:tabbed|codelineno|span|code|comments)",
     builders=r"(?m)^hooks:|gen-files|api-autonav|autoapi|mkapi|mkdoxy|monorepo|multirepo|gallery",
 )
 DOCUSAURUS = Generator(
@@ -82,8 +89,10 @@ DOCUSAURUS = Generator(
     marker=rf"docusaurus\.config{_SCRIPT}",
     content=("docs",),
     static=("static",),
+    page_suffixes=(".js", ".jsx", ".ts", ".tsx"),
     base_keys=("baseUrl",),
     index_names=("index", "readme"),
+    has_namesake_index=True,
     url_style_key="trailingSlash",
     dropped_prefix=rf"{_DATE}[-_]|\d+ *[-_.]+ *(?=[^-_.\d\s])",
     name_keys=("slug", "id"),
@@ -129,6 +138,7 @@ HUGO = Generator(
     url_style_key="uglyURLs",
     is_url_style_inverted=True,
     is_slugified=True,
+    has_language_suffix=True,
     name_keys=("slug",),
     address_keys=("url",),
     alias_keys=("aliases",),
@@ -151,11 +161,13 @@ ZOLA = Generator(
     has_folder_urls=True,
     dropped_prefix=rf"{_DATE}(?:T[\d:.+Z]+)?[-_]",
     is_slugified=True,
+    has_language_suffix=True,
     name_keys=("slug",),
     address_keys=("path",),
     alias_keys=("aliases",),
     file_prefixes={"@/": "content"},
     rewrites="none",
+    romanises_anchors=True,
     built_addresses=r"(?:^|/)page/\d+$|^processed_images/",
     built_keys=("taxonomies",),
 )
@@ -192,8 +204,10 @@ SPHINX = Generator(
     shared_marker=r"conf\.py",
     signature=r"(?im)sphinx|myst|^(?:project|extensions|html_theme|(?:master|root)_doc)\b|\A\s*\Z",
     static=("_extra",),
+    page_suffixes=(".py", ".txt"),
     links_from_content=True,
     has_labels=True,
+    built_anchors=r"\w[./:]\w|^(?:module-|term-|id\d)",  # Objects of code, and labels of other projects.
     built_addresses=r"^(?:genindex|modindex|py-modindex|search)$|^_(?:images|modules|sources|downloads)/",
     builders=r"autodoc|autosummary|autoapi|apidoc|gallery|breathe|exhale|argparse|click|def setup\(",
 )
@@ -207,7 +221,8 @@ OBSIDIAN = Generator(
 )
 OTHER = Generator(
     name="the site's generator",
-    marker=r"toc\.yml|_quarto\.yml|_meta\.\w+|_?sidebars?\.(?!md)\w+|(?:astro|rspress)\.config\.\w+|\.vuepress/config\.\w+",
+    marker=r"toc\.yml|_quarto\.yml|(?:_meta|sidebars?)\.(?:json|[cm]?[jt]sx?|ya?ml)"
+    r"|(?:astro|rspress)\.config\.\w+|\.vuepress/config\.\w+",
     is_described=False,
     content=("src/content/docs", "docs", "doc", "content", "pages", ""),
 )

@@ -1,18 +1,18 @@
-"""The `invalid` check: files in other encodings, front matter that does not parse, and rule globs that match no
-file.
-"""
+"""The `invalid` check: files in other encodings, front matter that does not parse, and globs that match no file."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from context_mcp.base.locations import CONFIG
 from context_mcp.features.drift.check_context import NOT_UTF8, CheckContext
 from context_mcp.features.drift.checks.wording import line_of
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions, globs, rules
 from context_mcp.tree.formats import CURSOR_RULE, format_of
 from context_mcp.tree.parsing import front_matter
+from context_mcp.tree.unread import globs_outside_root
 
 _OPENS = re.compile(r"---[ \t]*\n[a-z][\w-]*:")
 _GLOB_LINE = re.compile(rf"^((?:{'|'.join(rules.GLOB_KEYS)}):[ \t]*|[ \t]*- )(?:[*{{!].*|\[.*\][ \t]*$)", re.I | re.M)
@@ -29,7 +29,7 @@ _UNREADABLE = re.compile(r"[@+!?*]\(|^\.\./|^~")  # Extended patterns, and place
 def find_invalid(context: CheckContext) -> Iterator[Finding]:
     """Yield a finding for each file that is badly encoded, has broken front matter, or has a dead glob."""
     for path, entry in context.tree.files.items():
-        if entry.problem.startswith(NOT_UTF8) and not entry.private:
+        if entry.problem.startswith(NOT_UTF8) and not entry.private and not context.fixtures.holds(path):
             message = f"{path} is not UTF-8 or UTF-16, so its text may be served garbled."
             fix = (
                 "Save it as UTF-8, or convert it with `iconv -f ENCODING -t UTF-8`, naming the encoding that it is in."
@@ -42,6 +42,9 @@ def find_invalid(context: CheckContext) -> Iterator[Finding]:
             message = "The front matter is never closed, so it is read as text."
             yield Finding("invalid", "warning", path, 1, path, message, "End it with a line of three dashes.")
     yield from find_dead_globs(context)
+    for glob, message, fix in globs_outside_root(context.tree.listing.scope.include, context.tree.root):
+        line = line_of(context.text(CONFIG), re.escape(glob))
+        yield Finding("invalid", "warning", CONFIG, line, glob, message, fix)
 
 
 def _has_unclosed_front_matter(text: str) -> bool:
