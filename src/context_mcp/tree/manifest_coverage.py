@@ -13,7 +13,6 @@ class Coverage:
     def __init__(self, tree: Tree, scope: str, manifest: str) -> None:
         self._tree, self._scope, self._manifest = tree, scope, manifest
         self._guides = list(dict.fromkeys(filter(None, (manifest, *tree.guides(scope)))))
-        self._stems = {conventions.stem_of(path).lower() for path in self._guides}
         self._named: dict[str, str] = {}
         inner = filter(conventions.is_index, tree.files_beneath(scope) if scope else ())
         for source in dict.fromkeys((*self._guides, *inner)):
@@ -64,6 +63,16 @@ class Coverage:
     def _ways_to(self, path: str) -> list[str]:
         """Return `path` and the subfolders above it, since naming a subfolder lists all that is in it."""
         return [way for way in (path, *folders_above(path)) if len(way) > len(self._scope)]
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        """The guides' names without suffixes. A lower-case `index` that lists few documents is only a landing page."""
+        stems = {conventions.stem_of(path).lower() for path in self._guides}
+        if "index" in stems and not any(map(conventions.is_strict_index, self._guides)):
+            pages = [path for path in self._tree.by_folder.get(self._scope, ()) if self._needs_listing(path)]
+            if sum(map(self._is_named, pages)) * 2 <= len(pages):
+                stems.remove("index")
+        return stems
 
     @cached_property
     def _lists_most(self) -> bool:

@@ -11,6 +11,7 @@ from context_mcp.features.actions.notes import Note
 from context_mcp.features.actions.running import ActionRun
 from context_mcp.features.actions.turns import turn_of
 from context_mcp.tree import conventions
+from context_mcp.tree.formats import is_editable
 
 if TYPE_CHECKING:
     from context_mcp.features.drift.api import CheckContext
@@ -77,6 +78,8 @@ def _advice(context: "CheckContext", came: set[str], went: set[str]) -> Iterator
             )
             if target := context.tree.resolve(finding.path, old._replace(target=finding.repair.new)):
                 relinked.add((finding.path, target.path))
+        elif finding.fix.startswith("Did you mean") and finding.repair is None:
+            yield f"In {finding.path}, line {finding.line}: {finding.message} {finding.fix}"
         else:
             verb = "remove" if isinstance(finding.repair, RemoveEntry) else f"take {finding.target} out of"
             line = context.text(finding.path).split("\n")[finding.line - 1]
@@ -84,8 +87,12 @@ def _advice(context: "CheckContext", came: set[str], went: set[str]) -> Iterator
     unlisted = [finding for finding in find_unlisted(context) if finding.target in came] if came else []
     wanted: dict[str, dict[str, frozenset[int]]] = {}
     for finding in without_silenced(context, unlisted):
-        if isinstance(finding.repair, AddEntry) and (finding.path, finding.target) not in relinked:
+        if finding.severity == "note" or (finding.path, finding.target) in relinked:
+            continue
+        if isinstance(finding.repair, AddEntry):
             wanted.setdefault(finding.path, {})[finding.target] = finding.repair.like
+        elif not is_editable(finding.path):
+            yield f"In {finding.path}, add an entry for {finding.target}."
     for index, entries in wanted.items():
         insertions, added = add_entries(context, index, entries, lambda _text: True)
         for number, lines in sorted(insertions.items()):

@@ -10,6 +10,7 @@ from context_mcp.features.project_map.api import MAP_PATH, write_map
 from context_mcp.features.upkeep.proposal import Proposal, fix_key
 from context_mcp.features.upkeep.run_context import RunContext
 from context_mcp.tree.conventions import is_guide
+from context_mcp.tree.formats import is_editable
 from context_mcp.tree.parsing import list_items
 
 _MOST_ROUNDS = 4
@@ -150,7 +151,7 @@ def _shortened(line: str, target: str) -> str:
 def _bloated(context: CheckContext) -> Iterator[_Cut]:
     """Yield a cut for each very long index entry. Declared routes and entries that wrap are left alone."""
     for path in filter(is_guide, context.paths):
-        if context.tree.files[path].demotion_reason:
+        if context.tree.files[path].demotion_reason or not is_editable(path):
             continue
         lines = context.text(path).split("\n")
         seen = set()

@@ -25,10 +25,19 @@ _ARROW = r"→|⇒|⟶|➜|➔|(?<![<-])-{1,2}>|=>"
 _CELL_WALL = r"(?<!\\)\|(?![^\[\]|]*+\]\])"
 _TABLE_RULE = r"[ \t>|:]*-[-|: \t]*"
 _CODE_SPAN = r"(?<!`)(`++)([^`]++)\1"
-_LINKED = re.compile(r"!?\[\[[^\[\]]*\]\]|!?\[(?:[^\[\]]|\[[^\[\]]*\])*\]\([^()]*\)|\w{2,10}://\S+|<[^<>]*>")
+_LINKED = re.compile(
+    r"!?\[\[[^\[\]]*\]\]|!?\[(?:[^\[\]]|\[[^\[\]]*\])*\]\([^()]*\)|\w{2,10}://\S+|<[^<>]*>"
+    r"|\b(?:xref|link|image|include)::?[^\s\[]{1,300}+\[|\[\[[^\[\]]*+\]\[[^\[\]]*+\]\]"  # AsciiDoc and Org.
+    r"|\]\([^()\s]*+\)"  # The end of a link whose text began on an earlier line.
+)
+# A link's definition, `[name]: target "Title"`. Its target is checked where the link is used.
+_DEFINITION = re.compile(r"[ \t>]*+\[(?!\^)[^\[\]]++\]:[ \t]*+(?:<[^<>]*+>|\S++)(?:[ \t]++[\"'(].*)?\s*")
 _CODE_OR_LINKED = f"(?<!`)(?P<code>`++)[^`]++(?P=code)|{_LINKED.pattern}"
 _IMPORT = r"(?<![^\s(])@([\w.~/-]*[\w-]\.[A-Za-z]\w{0,8})(?![\w/(])"
-_PLAIN = r"(?<![^\s(*|:,\"'])(?:[\w.-]+/)*(?:[\w.-]*\w\.[A-Za-z]\w{0,8}(?:#[\w-]+)?|[\w.-]+/)(?![\w/(<{-])"
+_PLAIN = (
+    r"(?<![^\s(*|:,\"'])(?:[\w.-]+/)*"
+    r"(?:[\w.-]*\w\.[A-Za-z]\w{0,8}(?:#[\w-]++(?:[.:][\w-]++)*+)?|[\w.-]+/)(?![\w/(<{-])"
+)
 _PATH_LIKE = r"[^\s=\"'|;,]*(?:/|\w\.[A-Za-z])[^\s=\"'|;,]*|[\w./-][\w &./'-]*\.(?:md|mdx|rst)(?:#\S+)?"
 _NAME = r"\s*(\*\*|`)?([\w][\w.-]{1,60})(?(1)\1)\s*"
 _LEADING_NAME = r"(?:\*\*|`)([\w][\w.-]{1,60}):?(?:\*\*|`)\s*[:—–-]?\s"
@@ -144,7 +153,10 @@ class _Scanner:
         """Return the references of line `number`, given its links, with what a row, arrow or item says of them."""
         line = self._lines[number - 1][:_LONGEST_LINE]
         found = [Reference(link.target, link.form, number, link.label.strip()) for link in links if link.target]
-        found += self._mentions(line, number)
+        # A format's own markup for a link, such as `xref:a.adoc[]`, must not count as a mention too.
+        linked = {spelling for link in links for spelling in (link.target, link.target.partition("#")[0])}
+        mentions = self._mentions(line, number)
+        found += (mention for mention in mentions if mention.form != "plain" or mention.target not in linked)
         header = self._table_header(number) if "|" in line else ""
         if header:
             return self._row(line, number, header, found)
@@ -176,6 +188,8 @@ class _Scanner:
     def _mentions(self, line: str, number: int) -> list[Reference]:
         """Return the paths that a line names outside links: in code spans, as imports, or bare."""
         if not self._thorough and not _DOCUMENT_MENTION.search(line):
+            return []
+        if _DEFINITION.fullmatch(line):
             return []
         line = _LINKED.sub(" ", line) if "`" not in line else _outside_links(line)
         if not self._thorough and not _DOCUMENT_MENTION.search(line):  # It was a link's target.

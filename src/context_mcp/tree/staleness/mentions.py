@@ -26,10 +26,11 @@ _RECORD_HEADING = re.compile(
 )
 _SAYS_GONE = re.compile(
     r"~~|\b(?:removed|deleted|dropped|renamed|replace[sd]|moved|deprecated|obsolete|retired|superseded|no longer"
-    r"|former(?:ly)?|previous(?:ly)?|originally|used to be|legacy|old|gone|there is no|never existed|was|were)\b"
-    r"|^\W*before\W*$",
+    r"|former(?:ly)?|previous(?:ly)?|originally|used to be|legacy|old|gone|there is no|never existed|was|were"
+    r"|(?:is|are) (?:stale|outdated))\b|^\W*before\W*$",
     re.I,
 )
+_CREATE = re.compile(r"\bcreate (?:an?|your) [^.`]{0,80}\b(?:e\.g\.|for example|such as|called|named)\W", re.I)
 _NEW_BLOCK = re.compile(r"\s*(?:$|[-*+] |\d+[.)] |\||#|```|~~~)")
 _CODE_SPAN = re.compile(r"`([^`]{2,200})`")
 _URL = re.compile(r"\b\w{2,10}://\S+")
@@ -72,7 +73,7 @@ def find_mentions(document: Document) -> list[Mention]:
             mentions += (
                 Mention(number, name, is_path, text)
                 for name, is_path in names.items()
-                if not (is_code and key_of(name) in declared)
+                if not (is_code and key_of(name) in declared) and not (is_path and _asks_to_create(lines, number))
             )
     return list(dict.fromkeys(mentions))[:_MOST_MENTIONS]
 
@@ -109,6 +110,12 @@ def _names(text: str, *, is_code: bool) -> Iterator[tuple[str, bool]]:
     for name in names_in_code(" ".join(words)).values():
         if not _ANYONES.search(name):
             yield name, False
+
+
+def _asks_to_create(lines: list[str], number: int) -> bool:
+    """Whether a line, with the one before it, tells readers to make a file of their own."""
+    sentence = " ".join(line[-_LONGEST_LINE:] for line in lines[max(0, number - 2) : number])
+    return _CREATE.search(sentence) is not None
 
 
 def _says_gone(lines: list[str], number: int) -> bool:

@@ -216,6 +216,12 @@ class _Scan:
             return None
         if deleted is None:
             return Removal("", meant, "", is_recorded=False)
+        # A tutorial's `app/main.py` is the reader's file, even if a sample program once had a path that ends so.
+        if meant not in meanings(document, mention.name) and example_folder(meant) not in (
+            "",
+            example_folder(document),
+        ):
+            return None
         # A short path, such as `src/app.ts`, may be an example that happens to match a file of long ago.
         if tail_of(mention.name).count("/") < 2 or meant not in meanings(document, mention.name):
             written = self._commit_of(document, mention)

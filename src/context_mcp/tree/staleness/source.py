@@ -53,7 +53,7 @@ def _words(content: bytes, joiners: bytes = b"_-") -> list[bytes]:
 
 def example_folder(path: str) -> str:
     """Return the folder of examples that holds a path, or ""."""
-    found = re.match(r"(?:.*/)?(?:examples?|demos?|samples?|playground)(?=/)", path)
+    found = re.match(r"(?:.*/)?(?:examples?|demos?|samples?|playground|snippets|docs?[-_](?:src|code))(?=/)", path)
     return found[0] if found else ""
 
 

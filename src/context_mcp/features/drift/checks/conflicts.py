@@ -44,10 +44,10 @@ _READERS = _CLIENTS | {"agents", "assistants", "arguments"}
 
 def find_conflicts(context: CheckContext) -> Iterator[Finding]:
     """Yield the findings of every sort of conflict."""
-    yield from find_shared_triggers(context)
-    yield from find_shared_names(context)
-    yield from find_diverged_copies(context)
-    yield from find_links_to_superseded(context)
+    is_secondary = context.tree.editions.is_secondary
+    for find in (find_shared_triggers, find_shared_names, find_diverged_copies, find_links_to_superseded):
+        # Versions and translations of a page repeat its names and triggers, and differ from it on purpose.
+        yield from (one for one in find(context) if not is_secondary(one.path) and not is_secondary(one.target))
 
 
 class _TriggerUse(NamedTuple):

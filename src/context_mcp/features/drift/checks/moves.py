@@ -6,15 +6,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 from context_mcp.base.git import git
-from context_mcp.tree.conventions import folder_of, folders_above, is_fixture, is_guide, is_within, name_of, stem_of
-from context_mcp.tree.resolver import beneath, closest
+from context_mcp.features.drift.checks.namesakes import Namesakes, is_common_name, is_edition, parts_of
+from context_mcp.tree.conventions import folder_of, folders_above, name_of, stem_of
+from context_mcp.tree.paths import closest
 from context_mcp.tree.snapshot import Tree
+
+SAME_NAME = "the same name is there"
 
 _COMMITS = 2000
 _MOST_RENAMES = 20  # Of one file. Renames can form a cycle.
 _MOST_SUGGESTIONS = 20  # For each folder. Each compares one name with all of its files.
 _CHANGES = ("-z", "--name-status", "--relative", "--find-renames", "--diff-filter=RD", "--no-ext-diff", "--no-textconv")
-_COMMON_STEMS = frozenset({"index", "main", "__init__", "mod", "lib", "config", "types", "utils", "package", "app"})
 
 
 class Move(NamedTuple):
@@ -23,6 +25,7 @@ class Move(NamedTuple):
     path: str
     reason: str
     certain: bool  # Sure enough to rewrite the reference.
+    is_similar_name: bool = False  # Such a guess only improves a finding's advice.
 
 
 class Moves:
@@ -33,8 +36,7 @@ class Moves:
 
     def __init__(self, tree: Tree, *, suggests: bool) -> None:
         self._tree, self._suggests = tree, suggests
-        self._by_tail: dict[str, list[str]] = {}
-        self._by_part: dict[str, dict[str, list[str]]] = {}
+        self._namesakes = Namesakes(tree)
         self._suggested: dict[str, dict[str, Move | None]] = defaultdict(dict)
 
     def once_existed(self, path: str) -> bool:
@@ -52,52 +54,44 @@ class Moves:
         """
         for path in candidates:
             if same := self._by_lower_case.get(path.lower()):
-                return Move(same, "the letter case differs", True)
+                is_meant = path == candidates[0] or "/" in spelled.strip("./") or not is_common_name(name_of(path))
+                return Move(same[0], "the letter case differs", certain=is_meant and len(same) == 1)
             if renamed := self._renamed(path):
-                return Move(renamed, "git shows that it was renamed", True)
-        parts = [part for part in spelled.split("/") if part not in ("", ".", "..")]
+                return Move(renamed, "git shows that it was renamed", certain=not self._was_shelved(path, renamed))
+        parts = parts_of(spelled)
         for first in range(len(parts)):
-            found = self._namesakes("/".join(parts[first:]))
-            is_bare = first == len(parts) - 1 and (is_guide(parts[-1]) or stem_of(parts[-1]).lower() in _COMMON_STEMS)
-            if is_bare and first:
+            if first and first == len(parts) - 1 and is_common_name(parts[-1]):
                 break
+            found = self._namesakes.ending_with("/".join(parts[first:]))
             if near := closest(found, candidates[0]):
-                # If git saw it deleted, a namesake may be another file.
-                is_sole = len(near) == 1 and not (first and self._was_deleted(candidates))
-                certain = is_sole and not self._has_rival(found[near[0]], parts, candidates[0])
-                return Move(found[near[0]], "the same name is there", certain)
+                move = self.to_namesake(found[near[0]], candidates[0], spelled)
+                # If git saw it deleted, only its whole path shows that a namesake is the same file.
+                is_whole_path = not first and len(parts) > 1
+                return move._replace(certain=False) if self._was_deleted(candidates) and not is_whole_path else move
         suggested = self._suggested[folder_of(candidates[0])]
         if self._suggests and candidates[0] not in suggested and len(suggested) < _MOST_SUGGESTIONS:
             suggested[candidates[0]] = self._similar(candidates[0])
         return suggested.get(candidates[0])
 
+    def to_namesake(self, found: str, wanted: str, spelled: str) -> Move:
+        """Return the move to `found` of the file that is missing from `wanted`, and is written as `spelled`."""
+        return Move(found, SAME_NAME, certain=self._namesakes.is_proof(found, wanted, spelled))
+
     @cached_property
-    def _by_lower_case(self) -> dict[str, str]:
-        listing = self._tree.listing
-        return {path.lower(): path for path in sorted((*listing.files, *listing.folders), reverse=True)}
+    def _by_lower_case(self) -> dict[str, list[str]]:
+        paths = defaultdict(list)
+        for path in sorted((*self._tree.listing.files, *self._tree.listing.folders)):
+            paths[path.lower()].append(path)
+        return paths
 
-    def _namesakes(self, tail: str) -> list[str]:
-        """The sorted paths that end with `tail`, without fixtures."""
-        if tail not in self._by_tail:
-            self._by_tail[tail] = [path for path in self._tree.resolver.ending_with(tail) if not is_fixture(path)]
-        return self._by_tail[tail]
-
-    def _has_rival(self, path: str, parts: list[str], wanted: str) -> bool:
-        """Whether another file fits the reference as well as `path` does.
-
-        For example, `src/api` may as well have moved down to `src/app/api` as across to `core/src/api`.
-        """
-        name = parts[-1]
-        if name not in self._by_part:
-            self._by_part[name] = defaultdict(list)
-            for namesake in self._namesakes(name):
-                for part in set(namesake.split("/")):
-                    self._by_part[name][part].append(namesake)
-        # A rival has every one of the parts, so the rarest narrows the search.
-        options = min((self._by_part[name][part] for part in parts), key=len)
-        shared = next((folder for folder in folders_above(wanted) if path.startswith(f"{folder}/")), "")
-        as_near = (options[index] for index in beneath(options, shared))
-        return any(not is_within(option, folder_of(path)) and _passes_through(option, parts) for option in as_near)
+    def _was_shelved(self, old: str, new: str) -> bool:
+        """Whether a rename made the file a test input, or left it only in another version or language."""
+        fixtures = self._namesakes.fixtures
+        if fixtures.holds(new) and not fixtures.holds(old):
+            return True
+        old_editions, new_editions = (set(filter(is_edition, folders_above(path))) for path in (old, new))
+        # If the old folder is gone too, the whole version was renamed.
+        return bool(new_editions - old_editions) and folder_of(old) in self._tree.listing.folders
 
     def _was_deleted(self, candidates: list[str]) -> bool:
         return any(self._history.get(path) == "" for path in candidates)
@@ -126,7 +120,7 @@ class Moves:
         near = difflib.get_close_matches(stem, sorted(by_stem), n=1, cutoff=0.65)
         if not near:
             return None
-        return Move(by_stem[near[0]], "a similar name is there", certain=False)
+        return Move(by_stem[near[0]], "a similar name is there", certain=False, is_similar_name=True)
 
     @cached_property
     def _history(self) -> dict[str, str]:
@@ -141,9 +135,3 @@ class Moves:
                 old = next(fields, "")
                 events.setdefault(old, next(fields, "") if status[0] == "R" else "")
         return events
-
-
-def _passes_through(path: str, parts: list[str]) -> bool:
-    """Whether the path has all of `parts`, in that order, perhaps with others between them."""
-    remaining = iter(path.split("/"))
-    return all(part in remaining for part in parts)

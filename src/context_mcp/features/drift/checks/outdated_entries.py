@@ -14,6 +14,7 @@ from typing import NamedTuple
 from context_mcp.base.files import decode
 from context_mcp.base.git import git
 from context_mcp.features.drift.check_context import CheckContext
+from context_mcp.features.drift.checks.listing_pages import listing_pages
 from context_mcp.features.drift.checks.wording import blocks, overlap, words
 from context_mcp.features.drift.finding import Finding, Severity
 from context_mcp.tree import conventions
@@ -29,6 +30,7 @@ _REWRITTEN = 0.5  # Gone: a warning.
 _OUTGROWN = 2 / 3  # Changed, even if only by additions: a warning.
 _REPLACED = 0.8  # Gone: a warning even if the description in the front matter is the same.
 _MOSTLY_KEPT = 0.8  # Of its characters, in lines that are unchanged: not looked at further.
+_FEW_DROPPED = 1 / 3  # Of the entry's own words: if no more are gone, it still describes the document.
 _FEWEST_WORDS = 8
 _MOST_INDEX_VERSIONS = 50
 # Files whose job is to change, so that what an index says of them stays true.
@@ -100,11 +102,15 @@ def find_outdated(context: CheckContext) -> Iterator[Finding]:
 
 
 def _indexes(context: CheckContext) -> list[str]:
-    """Return the documents whose entries are checked: guides, manifests and routing files that are not demoted."""
+    """Return the documents whose entries are checked: guides, manifests and routing files that are not demoted.
+
+    An old version is left as it was, and a translation follows its original, so neither is checked.
+    """
     tree = context.tree
     leading = {route.source for route in tree.experts.routes} | {expert.manifest for expert in tree.experts}
+    leading |= listing_pages(context).keys()
     guides = (path for path in context.paths if path in leading or conventions.is_guide(path))
-    return [path for path in guides if not tree.files[path].demotion_reason]
+    return [path for path in guides if not tree.files[path].demotion_reason and not tree.editions.is_secondary(path)]
 
 
 def _suspects(context: CheckContext, index: str, versions: dict[str, list[Version]]) -> list[_Described]:
@@ -176,11 +182,13 @@ def _judge(context: CheckContext, described: _Described, earlier: str) -> Findin
         return None
     lost = 1 - common.shared / len(before)
     promised = _stems(words(f"{reference.label} {reference.about}")) & _stems(before)
+    dropped = promised - _stems(after)
+    is_same_subject = len(promised) > 1 and len(dropped) <= len(promised) * _FEW_DROPPED
     if _LIVING.fullmatch(conventions.stem_of(path).lower()) or context.tree.files[path].demotion_reason:
         is_likely = False
-    elif len(promised - _stems(after)) * 2 > len(promised):  # The file has dropped the entry's own words.
+    elif len(dropped) * 2 > len(promised):  # The file has dropped the entry's own words.
         is_likely = True
-    elif not reference.about or conventions.is_index(path):
+    elif not reference.about or conventions.is_index(path) or is_same_subject:
         is_likely = False
     elif now.description and now.description == then.description:  # Its author says that its purpose is the same.
         is_likely = lost >= _REPLACED

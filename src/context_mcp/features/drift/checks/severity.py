@@ -1,4 +1,4 @@
-"""Decide how serious a reference that leads nowhere is. Most things that look like paths are not drift."""
+"""What the checks weigh a broken reference by: placeholders, the words on its line, and the entries around it."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from context_mcp.features.drift.check_context import ResolvedReference
-from context_mcp.features.drift.finding import Severity
-from context_mcp.tree import conventions
 from context_mcp.tree.parsing.references import Reference
 
 _PLACEHOLDER = re.compile(
@@ -110,79 +108,3 @@ class SiblingEntries:
         others = whole.entries - own.entries
         real = whole.real - own.real
         return real >= 2 and real * 5 >= others * 3
-
-
-def severity_of_link(source: str, reference: Reference, path: str, *, has_site: bool, moved: bool) -> Severity:
-    """Return the severity of a broken reference that is meant to be followed, such as a link or an import.
-
-    Args:
-        source: The document that holds the reference.
-        reference: The broken reference.
-        path: The path that it spells.
-        has_site: Whether the repository builds a docs site.
-        moved: Whether there is evidence that the file once existed, or is elsewhere now.
-    """
-    if reference.form == "wikilink":  # A vault links to notes that are yet to be written.
-        return "warning" if moved or (reference.entry and conventions.is_index(source)) else "note"
-    if reference.form == "import":
-        is_loaded = conventions.is_manifest(source) or conventions.is_router(source) or conventions.is_rule(source)
-        if is_loaded and conventions.is_document(path):
-            return "error"
-        return "warning" if is_loaded and moved else "note"
-    if reference.form == "document":  # Sphinx makes some of its pages as it builds.
-        return "warning" if moved or reference.entry else "note"
-    if reference.target.startswith("mdc:") or (conventions.is_document(path) and not path.startswith("/")):
-        return "error"
-    # A site has routes and assets that are no files of its source.
-    if path.startswith("/") or path.endswith((".html", ".htm")) or (has_site and not has_extension(path)):
-        return "warning" if moved and not has_site else "note"
-    if not has_extension(path) and "/" not in path:
-        return "warning" if moved else "note"
-    return "warning" if reference.form == "image" else "error"
-
-
-def severity_of_mention(
-    source: str,
-    reference: Reference,
-    path: str,
-    line: str,
-    siblings: SiblingEntries,
-    *,
-    existed: bool,
-    has_folder: bool,
-) -> Severity | None:
-    """Return the severity of a missing path in a code span, prose or a drawn tree. None if it is no drift.
-
-    Args:
-        source: The document that holds the mention.
-        reference: The mention.
-        path: The path that it spells.
-        line: The text of its line.
-        siblings: The document's entries.
-        existed: Whether git saw the file deleted or renamed.
-        has_folder: Whether the path leads into a folder that exists.
-    """
-    is_document = conventions.is_document(path)
-    if path.startswith(("/", "@")) or not (has_extension(path) or path.endswith("/") or existed):
-        return None
-    if reference.form == "tree" and "/" not in path.rstrip("/") and line[:1].isalnum() and path.endswith("/"):
-        return None  # A drawing's top line is the project's own name.
-    if not (conventions.is_guide(source) or conventions.is_rule(source)):
-        return "warning" if existed and siblings.mostly_resolve(reference) else None
-    is_entry = siblings.is_subject(reference) and reference.entry != "tree"
-    is_declared = conventions.is_strict_index(source) or (
-        reference.routing and is_document and conventions.is_router(source)
-    )
-    # A path into a folder that never was is about some other project.
-    is_among_real_files = siblings.mostly_resolve(reference) and (has_folder or existed or "/" not in path.strip("./"))
-    if is_entry and (is_document or existed) and (is_declared or is_among_real_files):
-        return "error"
-    if existed and (reference.entry or not is_hypothetical(line)):
-        return "warning"
-    if is_hypothetical(line):
-        return None
-    if is_among_real_files or (is_entry and is_declared):
-        return "warning"
-    if has_folder and is_document and conventions.is_router(source):
-        return "warning"
-    return "note" if reference.form != "tree" and (is_document or has_folder) else None

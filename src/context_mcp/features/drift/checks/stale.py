@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.severity import is_hypothetical, is_placeholder
 from context_mcp.features.drift.finding import Finding
+from context_mcp.tree.snapshot import Tree
 from context_mcp.tree.staleness.results import StaleName, load_results, still_stale
 
 _NEW = re.compile(r"\b(?:add|new|will|would|could)\b|\[ \]", re.I)  # The file is still to be written.
@@ -27,12 +28,24 @@ def find_stale(context: CheckContext) -> Iterator[Finding]:
 
         names = scan(tree.listing, tree.view.folder)
     for path in context.paths:
-        for stale in () if path in tree.copies else names.get(path, ()):
+        for stale in _names_that_count(tree, path, names):
             if stale.removal.is_recorded:
                 yield _finding(path, stale)
             elif not (is_placeholder(stale.name) or is_hypothetical(stale.line_text) or _NEW.search(stale.line_text)):
                 message, fix = f"{stale.name} is not there.", "Name the file that is meant, or remove the reference."
                 yield Finding("missing", "warning", path, stale.line, stale.name, message, fix, source=stale.name)
+
+
+def _names_that_count(tree: Tree, path: str, names: dict[str, list[StaleName]]) -> list[StaleName]:
+    """Return those stale names of a document that someone should mend there."""
+    if path not in names or path in tree.copies or tree.editions.is_other_version(path):
+        return []  # An old version rightly describes old code.
+    original = tree.editions.current_path(path)
+    if original == path:
+        return names[path]
+    # The words that excuse a name, such as "removed", are known only in English.
+    in_original = {stale.name for stale in names.get(original, ())}
+    return [stale for stale in names[path] if stale.name in in_original]
 
 
 def without_repeats(findings: set[Finding]) -> set[Finding]:

@@ -3,20 +3,24 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 
 from context_mcp.features.drift.check_context import CheckContext
+from context_mcp.features.drift.checks.listing_pages import listing_pages
 from context_mcp.features.drift.checks.severity import subjects
+from context_mcp.features.drift.checks.transclusion import Transclusion
 from context_mcp.features.drift.checks.wording import repeats_name
 from context_mcp.features.drift.finding import AddEntry, Finding, Severity
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, folders_above, is_within, name_of
-from context_mcp.tree.formats import syntax_of
+from context_mcp.tree.formats import is_editable, syntax_of
 from context_mcp.tree.manifest_coverage import Coverage
 
 _EXEMPT = re.compile(r"(?:^|/)(?:_|(?:contributing|security|code.of.conduct|404)\.)[^/]*$|template\.\w+$", re.I)
-# How a Sphinx page says, in reST or in MyST, that it is kept out of every list on purpose.
-_ORPHAN = re.compile(r"^(?::orphan:|orphan: *[Tt]rue) *$", re.M)
-_OPENING_CHARACTERS = 500
+# How a page says, in reST or in front matter, that it is kept out of every list on purpose.
+_ORPHAN = re.compile(r"^(?::orphan:|(?:orphan|draft|hidden|unlisted|nav_exclude|toc_hide) *[:=] *[Tt]rue) *$", re.M)
+_OPENING_CHARACTERS = 1000
 # The fewest entries, and the least share of a folder, with which a guide is taken to mean all of that folder.
 _MOST_OF_OWN_FOLDER = (2, 0.51)
 _MOST_OF_OTHER_FOLDER = (3, 0.7)
@@ -33,7 +37,16 @@ def find_unlisted(context: CheckContext) -> Iterator[Finding]:
         if guide not in context.tree.copies and not context.tree.files[guide].demotion_reason:
             from_guide = finder.omitted_from_most(guide, strict)
             omitted += (finding for finding in from_guide if finding.target not in from_strict)
-    yield from (finding for finding in omitted if not _is_orphan(context, finding.target))
+    reported = {finding.target for finding in omitted}
+    for page, folder in listing_pages(context).items():
+        if folder not in strict:
+            omitted += (finding for finding in finder.omitted_from_page(page, folder) if finding.target not in reported)
+    transclusion = Transclusion(context)
+    is_curated = cache(partial(_is_landing_page, context))
+    for finding in omitted:
+        if not _is_orphan(context, finding.target) and not transclusion.is_included(finding.target):
+            is_doubtful = is_curated(finding.path) or context.tree.editions.is_other_version(finding.path)
+            yield replace(finding, severity="note") if is_doubtful else finding
     for index in strict.values():
         yield from _undescribed(context, index)
 
@@ -44,6 +57,16 @@ def _undescribed(context: CheckContext, index: str) -> Iterator[Finding]:
         if target and target.path in context.tree.files and repeats_name(reference.about, target.path):
             message = f"The description of {name_of(target.path)} only repeats its name."
             yield Finding("unlisted", "warning", index, line, target.path, message, "Say what the file answers.")
+
+
+def _is_landing_page(context: CheckContext, path: str) -> bool:
+    """Whether a page introduces a part of a site whose own navigation lists the pages, and so may choose among them."""
+    site = context.tree.resolver.sites.of(path)
+    if site is None or conventions.is_strict_index(path):
+        return False
+    stem = conventions.stem_of(path).lower()
+    has_groups = sum(heading.level > 1 for heading in context.document(path).outline.headings) > 1
+    return stem == "_index" or (stem == "index" and has_groups)
 
 
 def _is_orphan(context: CheckContext, path: str) -> bool:
@@ -131,8 +154,14 @@ class _OmissionFinder:
         """
         index = strict[folder]
         coverage = Coverage(self._tree, folder, index)
-        severity: Severity = "error" if any(map(conventions.is_strict_index, self._tree.guides(folder))) else "warning"
-        models = _ModelChooser(_entries(self._context, index, folder_of(index)))
+        is_strict = any(map(conventions.is_strict_index, self._tree.guides(folder)))
+        severity: Severity = "error" if is_strict else "warning"
+        entries = _entries(self._context, index, folder_of(index))
+        models = _ModelChooser(entries)
+        # A page that lists only the files beside it has not set out to list its subfolders.
+        goes_deeper = is_strict or any(
+            folder_of(path) != folder or path in self._tree.by_folder for path in entries.values()
+        )
         pending = [folder]
         while pending:
             current = pending.pop()
@@ -141,7 +170,8 @@ class _OmissionFinder:
                 if coverage.forgot(current) and not any(map(coverage.names, guides)) and self._needs_entry(guides[0]):
                     yield _finding(index, guides[0], "warning", models.for_path(guides[0]))
                 continue
-            pending += (subfolder for subfolder in self._subfolders[current] if not name_of(subfolder).startswith("."))
+            if goes_deeper:
+                pending += (inner for inner in self._subfolders[current] if not name_of(inner).startswith("."))
             for path in self._tree.by_folder[current]:
                 if coverage.forgot(path) and self._needs_entry(path):
                     yield _finding(index, path, severity if current == folder else "warning", models.for_path(path))
@@ -174,6 +204,14 @@ class _OmissionFinder:
                 is_entered = of_experts and (member in above_mentioned or member in above_named)
                 if not is_named and not is_entered:
                     yield _finding(guide, path, "warning", model)
+
+    def omitted_from_page(self, page: str, folder: str) -> Iterator[Finding]:
+        """Yield the documents of `folder` that neither the page which lists it, nor any guide of it, names."""
+        named = self._targets_of([page, *self._tree.guides(folder)]) | set(self._tree.matched_by_globs(page))
+        entries = _entries(self._context, page, folder)
+        model = _ModelEntries(line for line, path in entries.items() if folder_of(path) == folder)
+        for path in self._documents_in(folder).keys() - named - {page}:
+            yield _finding(page, path, "warning", model)
 
     def _targets_of(self, guides: Iterable[str]) -> set[str]:
         return {target.path for guide in guides for _, target in self._context.links(guide) if target}
@@ -216,4 +254,5 @@ def _folders_holding(paths: set[str]) -> set[str]:
 
 def _finding(index: str, path: str, severity: Severity, model: _ModelEntries) -> Finding:
     message = f"{path} is not listed in {name_of(index)}."
-    return Finding("unlisted", severity, index, model.last_line, path, message, "Add an entry for it.", model.repair)
+    repair = model.repair if is_editable(index) else None
+    return Finding("unlisted", severity, index, model.last_line, path, message, "Add an entry for it.", repair)

@@ -35,6 +35,7 @@ _SEPARATOR = r"(?:[:—–→⇒|·]|-{1,2}>|=>|(?<=\s)-{1,2}(?=\s))"
 _LEADING = re.compile(rf"(?P<open>(?:<\w+>|[*_\"“])*).*?\w.*?(?P<close>[*_\"”]*\s*{_SEPARATOR}[*_\s]*|[*_\"”]*\s\()")
 _TRAILING = re.compile(r"(?P<close>(?:</\w+>|[*_):])*)(?P<gap>\s*(?:[-:—–→⇒|·,(]|=>|(?<=-)>|\s)*)(?P<words>.*)")
 _COMMENT = re.compile(r"\s*(?:<!--.*?-->|\{/\*.*?\*/\})")
+_ICON = re.compile(r"^:[\w+-]+:(?:\{[^{}]*\})?(?:\s|&nbsp;)+")  # Such as `:rocket:`, which suits only its own entry.
 _CONTENTS_CHARACTERS = 100
 _HEAD_CHARACTERS = 20_000
 _COLUMN_NAME = re.compile(r"[^\W\d][\w %-]{0,30}")
@@ -183,6 +184,10 @@ class Markup:
         if sibling.reference.form == "name":
             name = name_of(folder_of(path)) if is_manifest(path) else stem_of(path)
             return [name, self.relative(path)]
+        if sibling.reference.form == "link" and not sibling.reference.target.startswith("mdc:"):
+            on_site = self._tree.resolver.spelling(self._index, sibling.reference, path)
+            if on_site and not is_document(sibling.reference.target.partition("#")[0]):
+                return [on_site]
         spelled, _anchor = written(sibling.reference) or (sibling.reference.target.partition("#")[0], "")
         spelled = spelled.rstrip("/")
         stem, suffix = posixpath.splitext(sibling.path)
@@ -282,7 +287,7 @@ def _names(path: str, spelling: str) -> list[str]:
 
 def item_text(markup: Markup, subject: Subject, sibling: Sibling, model: str, *, in_row: bool = False) -> str:
     """Return the text of a list item or a cell: the reference, with words on whichever side the model has them."""
-    model = _COMMENT.sub("", model).strip()
+    model = _ICON.sub("", _COMMENT.sub("", model).strip())
     found = locate(model, sibling.reference)
     if found is None:
         return markup.link(subject)
