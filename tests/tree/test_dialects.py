@@ -6,13 +6,13 @@ from support import ids
 SECTIONS = {
     "indented in components": (
         "a.mdx",
-        '# A\n<Tabs>\n  <Tab title="Oars">\n    ### Kit\n\n    ```sh\n    # not this\n    ```\n  </Tab>\n</Tabs>\n\n    # Code\n',
+        "# A\n<Tabs>\n  <Tab>\n    ### Kit\n\n    ```sh\n    # no\n    ```\n  </Tab>\n</Tabs>\n\n    # Code\n",
         ["a", "kit"],
     ),
     "tabs for indentation": ("a.mdx", "# A\n<Tabs><Tab>\n\t\t## Kit\n</Tab></Tabs>\n", ["a", "kit"]),
     "a tag of several lines": (
         "a.mdx",
-        '# A\n<Card\n  icon={<Icon size={2} />}\n  title="a > b"\n  note={`\n# not this\n`}\n>\n      ## Kit\n</Card>\n',
+        '# A\n<Card\n  icon={<Icon size={2} />}\n  title="a > b"\n  note={`\n# no\n`}\n>\n      ## Kit\n</Card>\n',
         ["a", "kit"],
     ),
     "a component closed after text": ("a.mdx", "# A\n<Note>\n  Row.</Note>\n\n    # Code\n", ["a"]),

@@ -15,7 +15,7 @@ def both_forms(text: str) -> list[str]:
 
 
 def as_on_disk(root: str, path: str) -> str:
-    """Return a path, absolute or from `root`, with each name in the form that its folder lists, if it lists the name."""
+    """Return a path, absolute or from `root`, with each name that exists in the form that its folder lists."""
     if path.isascii():
         return path
     names: list[str] = []

@@ -5,7 +5,8 @@ A tree's own statistics cannot tell that "thanks" or "want" is commonplace: docu
 
 import re
 
-from context_mcp.tree.analyzer import ENGLISH, stem
+from context_mcp.tree.analyzer import stem
+from context_mcp.tree.languages import ENGLISH
 
 # What people say around a request.
 _CHATTER = """actually again ahead alright anyway awesome bye carry cheers continue cool excellent fine forget go good

@@ -93,13 +93,11 @@ def _pattern(text: str) -> re.Pattern[str]:
 def _locate(tree: Tree, string: ExactString, searcher: Searcher, texts: dict[str, str]) -> int:
     """Fill in the sections that hold `string`. Returns roughly how many do, since only the first few are read."""
     ids: list[int] = []
-    is_searchable = False
-    for language in tree.languages[:3]:
-        for terms in _term_spellings(string.text, language):
-            is_searchable = True
-            with_all = searcher.having_all(terms.split(), _MOST_SECTIONS_SEARCHED)
-            side_by_side = tree.view.catalog.having_run(with_all, terms)
-            ids += (row_id for row_id in with_all if row_id in side_by_side)
+    spellings = dict.fromkeys(terms for language in tree.languages for terms in _term_spellings(string.text, language))
+    for terms in spellings:
+        with_all = searcher.having_all(terms.split(), _MOST_SECTIONS_SEARCHED)
+        side_by_side = tree.view.catalog.having_run(with_all, terms)
+        ids += (row_id for row_id in with_all if row_id in side_by_side)
     is_path = _PATH.fullmatch(string.text) is not None
     if is_path:  # A link's target is not among a section's terms. Private files' links are not indexed.
         ids += tree.view.catalog.linking_to(string.text, _MOST_SECTIONS_READ)
@@ -116,7 +114,7 @@ def _locate(tree: Tree, string: ExactString, searcher: Searcher, texts: dict[str
         string.sections.update(visible)  # The terms are evidence enough.
     may_be_elsewhere = _ADDRESS.search(string.text) or (is_path and _names_public_file(tree, string.text))
     may_be_a_list = "/" in string.text and "." not in string.text  # Such as "read/write".
-    is_searchable = is_searchable and not may_be_a_list
+    is_searchable = bool(spellings) and not may_be_a_list
     # A name whose words stand side by side is probably there in another spelling, such as `<name>@<remote>`.
     is_spelt_otherwise = bool(visible) and string.text[0].isalpha()
     string.is_absent = (

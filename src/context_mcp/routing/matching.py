@@ -38,12 +38,12 @@ def match_section(candidate: Candidate, query: Query, weights: Weights, average_
     heading_words: set[int] = set()
     fields = (section.heading, weights.heading), (section.context, weights.context), (section.about, weights.about)
     for terms, weight in fields:
-        hits = [(at, position[term]) for at, term in enumerate(terms.split()) if term in position]
+        hits = [(at, position[term]) for at, term in enumerate(query.split(terms)) if term in position]
         for word in {word for _, word in hits}:
             frequency[word] += weight
             heading_words.add(word)
         _note_pairs(hits, pairs)
-    body = section.body.split()
+    body = query.split(section.body)
     hits = [(at, position[term]) for at, term in enumerate(body) if term in position]
     dilution = 1 - weights.length + weights.length * max(len(body), average_length / 3) / average_length
     for _, word in hits:

@@ -102,7 +102,7 @@ def _match(answer: Answer, section: FoundSection, passage: Passage) -> tuple[flo
     """Return a passage's BM25 score, with the task's exact strings counted as words, and its coverage of the task."""
     query = answer.query
     text = section.file_text[passage.range.start : passage.range.end]
-    terms = analyse(text, section.entry.language).split()
+    terms = query.split(analyse(text, section.entry.language))
     counts = Counter(query.position[term] for term in terms if term in query.position)
     saturation = 0.6 + 0.6 * len(terms) / _USUAL_TERMS
     score = sum(query.known[place].value * 2.2 * count / (count + saturation) for place, count in counts.items())

@@ -1,16 +1,18 @@
-"""Read a task as a query: weighted words, with typos corrected and variant spellings added."""
+"""Read a task as a query: weighted words, with compounds split, typos corrected and variant spellings added."""
 
 import math
 import string
 from collections import Counter
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from context_mcp.routing.common_words import is_common_word
 from context_mcp.routing.function_words import is_function_pair, is_function_word
 from context_mcp.routing.weights import Weights
+from context_mcp.routing.word_forms import Occurrence, WordForms
 from context_mcp.tree import analyzer as terms
 from context_mcp.tree.analyzer import stem
 from context_mcp.tree.index.search import Searcher
+from context_mcp.tree.languages import COMPOUNDING, ENGLISH, has_english_word, is_stop_word, languages_with_stop_word
 from context_mcp.tree.snapshot import Tree
 
 _MOST_WORDS_READ = 400
@@ -18,6 +20,11 @@ _MOST_WORDS_KEPT = 32
 _MOST_CORRECTIONS = 4
 _HINT_WEIGHT = 0.4
 _LONGEST_UNSPACED_WORD = 4
+_MOST_WORDS_VARIED = 16  # Of those whose other forms are looked for.
+_MOST_COMPOUNDS = 8  # For each word.
+_RARE_SECTIONS = 5
+_PART_WEIGHT = 0.8  # Of a word that is found only in parts, or only as a part.
+_RELATED_WEIGHT = 0.35  # Of the parts and compounds of a word that is also found as it is.
 
 _SHORTEST = 5  # Shorter words are one slip away from too many others.
 
@@ -49,16 +56,25 @@ class Word:
 class Query:
     """A task, analysed for one tree. `read_task` makes it, and every signal reads it."""
 
-    def __init__(self, task: str, language: str, words: list[Word], wording: list[str]) -> None:
+    def __init__(
+        self, task: str, language: str, words: list[Word], wording: list[str], compounds: dict[str, list[str]]
+    ) -> None:
         self.task = task
         self.language = language
         self.words = words  # All of them, in order, whether or not the tree has them.
         self.wording = wording  # Every term in order, stop words too, for matching triggers.
+        self._compounds = compounds  # Terms of the tree that are made of several of the words, with those words' terms.
         found = [word for word in self.words if word.sections]
         best = {id(word) for word in sorted(found, key=lambda word: -word.value)[:_MOST_WORDS_KEPT]}
         self.known = [word for word in found if id(word) in best]  # The ones that are searched for.
         # From a term to its word's place in `known`.
         self.position = {term: at for at, word in enumerate(self.known) for term in word.terms}
+
+    def split(self, text_terms: str) -> list[str]:
+        """Return analysed text as a list of terms, in which a compound of the query's words stands for each of them."""
+        if not self._compounds:
+            return text_terms.split()
+        return [part for term in text_terms.split() for part in self._compounds.get(term, (term,))]
 
     def boosts(self) -> dict[str, float]:
         """Return the weight of each term to search for."""
@@ -75,28 +91,32 @@ def read_task(tree: Tree, searcher: Searcher, task: str, weights: Weights, hints
 
     `hints` are further words, such as file names, which count less.
     """
-    languages = tree.languages[:3] or [terms.ENGLISH]
+    languages = tree.languages[:3] or [ENGLISH]
     forms = _forms(task)
-    language = max(languages, key=lambda language: sum(terms.is_stop_word(form, language) for form, _ in forms))
+    language = max(languages, key=lambda language: sum(is_stop_word(form, language) for form, _ in forms))
+    is_english = language == ENGLISH and has_english_word([form for form, _ in forms])
     hint_forms = [(form, _HINT_WEIGHT) for form, _ in _forms(hints)]
     words, repeats = _words_by_stem(forms + hint_forms, language, languages)
     for stem_key, word in words.items():
         word.sections = sum(map(searcher.frequency, word.terms))
         is_function = is_function_pair(word.text) if terms.is_unspaced(word.text) else is_function_word(word.text)
         word.common = is_function or is_common_word(stem_key)
+    word_forms = WordForms(searcher, tree.languages, is_english_task=is_english)
+    compounds = _OtherForms(searcher, word_forms, words, language).add() if weights.variants else {}
     if weights.typos:
         _correct_typos(searcher, words, language)
     for stem_key, word in words.items():
         commonness = weights.common_words if word.common else 1
-        word.weight *= (1 + 0.4 * math.log(repeats[stem_key])) * commonness
+        word.weight *= (1 + 0.4 * math.log(repeats[stem_key] or 1)) * commonness
     if weights.variants:
         for term, weight in _variants(searcher, tree.section_count, forms, words, language):
             variant = Word(term, [term], weight * weights.variants, searcher.frequency(term), variant=True)
-            words.setdefault(term, variant)
+            if term not in compounds:
+                words.setdefault(term, variant)
     for word in words.values():
         word.rarity = rarity(min(word.sections, tree.section_count), tree.section_count)
     wording = terms.analyse(task, language, keep_stop_words=True).split()[: _MOST_WORDS_READ * 2]
-    return Query(task, language, list(words.values()), wording)
+    return Query(task, language, list(words.values()), wording, compounds)
 
 
 def unknown_words(query: Query) -> list[str]:
@@ -124,7 +144,7 @@ def _words_by_stem(
     words: dict[str, Word] = {}
     repeats: Counter[str] = Counter()
     for form, weight in forms:
-        if not terms.is_stop_word(form, language):
+        if not is_stop_word(form, language):
             stems = list(dict.fromkeys(stem(form, spoken) for spoken in (language, *languages)))
             word = words.setdefault(stems[0], Word(form, stems, weight, variant=weight == _HINT_WEIGHT))
             word.weight = max(word.weight, weight)
@@ -132,9 +152,94 @@ def _words_by_stem(
     return words, repeats
 
 
+class _OtherForms:
+    """Adds to a task's words the forms that the tree has of them: other inflections, their parts, and compounds."""
+
+    def __init__(self, searcher: Searcher, forms: WordForms, words: dict[str, Word], language: str) -> None:
+        self._searcher = searcher
+        self._forms = forms
+        self._words = words
+        self._language = language
+
+    def add(self) -> dict[str, list[str]]:
+        """Change the words, and return the compounds that hold several of them, each with those words' terms."""
+        asked = [word for word in self._words.values() if word.is_distinctive and word.text[0] < "\u0250"]
+        unknown = [word for word in asked if not word.sections]
+        searched = []
+        for word in asked[:_MOST_WORDS_VARIED]:
+            if not word.sections or not word.text.isascii() or self._language != ENGLISH:
+                self._extend(word, self._forms.inflections(word.text))
+            searched += self._split(word)
+        compounds = self._add_compounds(searched)
+        if any(word.sections or word.variant for word in unknown):
+            # The task may be in a language that no document is known to be in, and so have kept its stop words.
+            for word in unknown:
+                word.common = not word.sections and bool(languages_with_stop_word(word.text))
+        return compounds
+
+    def _extend(self, word: Word, found: list[str]) -> None:
+        added = [term for term in found if term not in word.terms]
+        word.terms += added
+        word.sections += sum(map(self._searcher.frequency, added))
+
+    def _may_be_compounded(self, word: Word) -> bool:
+        """Whether to look for a word's parts and compounds. One that an English task shares with the tree is left."""
+        return not word.sections or self._language in COMPOUNDING
+
+    def _split(self, word: Word) -> list[Word]:
+        """Add the parts of a compound that the tree lacks, or seldom uses. Returns the words that now stand for it."""
+        is_rare = word.sections < _RARE_SECTIONS and self._may_be_compounded(word)
+        texts = self._forms.parts_of(word.text) if is_rare else []
+        weight = word.weight * (_RELATED_WEIGHT if word.sections else _PART_WEIGHT)
+        parts = []
+        for text in texts:
+            key = stem(text, self._language)
+            if key not in self._words:
+                part = self._words[key] = Word(text, [], weight, variant=bool(word.sections))
+                self._extend(part, [key, *(term for term in self._forms.inflections(text) if term != key)])
+                parts.append(part)
+        if word.sections or not texts:
+            return [word]
+        word.variant = True  # Its parts have taken its place.
+        return parts
+
+    def _add_compounds(self, words: list[Word]) -> dict[str, list[str]]:
+        """Let the compounds that hold the words match them. Returns those that hold several, as `add` does."""
+        own = {term for word in self._words.values() for term in word.terms}
+        holding = {word: self._forms.compounds_with(word.text) for word in words}
+        joint = {term: parts for term, parts in _made_of_several(holding).items() if term not in own}
+        for word, compounds in holding.items():
+            others = (term for term, at in compounds.items() if at.is_telling and term not in joint and term not in own)
+            found = list(islice(others, _MOST_COMPOUNDS)) if self._may_be_compounded(word) else []
+            if found and word.sections:
+                related = Word(found[0], [], word.weight * _RELATED_WEIGHT, variant=True)
+                self._extend(self._words.setdefault(found[0], related), found)
+            elif found:
+                self._extend(word, found)
+                word.weight *= _PART_WEIGHT
+            self._extend(word, [term for term, parts in joint.items() if word in parts][:_MOST_COMPOUNDS])
+        return {term: [word.terms[0] for word in parts] for term, parts in joint.items()}
+
+
+def _made_of_several(holding: dict[Word, dict[str, Occurrence]]) -> dict[str, list[Word]]:
+    """Given the compounds that hold each word, return those that hold several side by side, with them in order."""
+    held: dict[str, list[tuple[Occurrence, Word]]] = {}
+    for word, compounds in holding.items():
+        for term, occurrence in compounds.items():
+            held.setdefault(term, []).append((occurrence, word))
+    several = {}
+    for term, parts in held.items():
+        parts.sort(key=lambda part: part[0])
+        if len(parts) > 1 and all(first.end <= second.start for (first, _), (second, _) in pairwise(parts)):
+            several[term] = [word for _, word in parts]
+    return several
+
+
 def _correct_typos(searcher: Searcher, words: dict[str, Word], language: str) -> None:
     """Point the first few words that the tree lacks at the nearest term that it has."""
-    unknown = [word for word in words.values() if not word.sections and word.weight == 1 and not word.common]
+    unknown = [
+        word for word in words.values() if not (word.sections or word.common or word.variant) and word.weight == 1
+    ]
     for word in unknown[:_MOST_CORRECTIONS]:
         term = _nearest_term(searcher, word.text, language)
         if term and term not in words:
@@ -151,9 +256,7 @@ def _variants(
 
     `total` is the number of sections in the tree.
     """
-    plain = [
-        form for form, weight in forms[:60] if weight == 1 and form.isalpha() and not terms.is_stop_word(form, language)
-    ]
+    plain = [form for form, weight in forms[:60] if weight == 1 and form.isalpha() and not is_stop_word(form, language)]
     pairs = {
         stem(first + second, language): (first, second)
         for first, second in pairwise(plain)

@@ -2,37 +2,40 @@
 
 import re
 import unicodedata
-from collections import Counter
 from functools import cache, lru_cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
 from context_mcp.tree import inline_images
+from context_mcp.tree.languages import ENGLISH, LATIN, is_stop_word
 
-ENGLISH = "english"
-# The languages in Latin script that tantivy has both a stemmer and stop words for.
-_DETECTED = ("german", "french", "spanish", "portuguese", "italian", "dutch", "swedish", "danish", "norwegian")
-_BY_SCRIPT = (("\u0370", "\u03ff", "greek"), ("\u0400", "\u052f", "russian"), ("\u0600", "\u06ff", "arabic"))
-
-STOP_WORDS = frozenset(
-    """a about also am an and any are aren as at be because been being but by can cannot could couldn d did didn do
-    does doesn doing don for from had has hasn have haven having he her here hers him his how i if in into is isn it
-    its itself just ll m may me might my myself nor not of on or our ours please re s shall she should shouldn so
-    such t than that the their theirs them then there these they this those to too us ve very was wasn we were weren
-    what when where whether which while who whom whose why will with would wouldn you your yours""".split()
+_BY_SCRIPT = (
+    ("\u0370", "\u03ff", "greek"),
+    ("\u0400", "\u052f", "russian"),
+    ("\u0600", "\u06ff", "arabic"),
+    ("\u0b80", "\u0bff", "tamil"),
+    ("\u1f00", "\u1fff", "greek"),
 )
 
-_ONLY_ENGLISH = frozenset({"the", "and", "with", "that", "this", "you", "your", "from", "are", "when", "or", "to"})
-
+# Marks that most writers leave out: the vowels and accents of Hebrew, Arabic and Syriac, and the stroke that stretches
+# an Arabic word. Soft hyphens and word joiners are as optional. In the scripts of India, marks make different letters.
+_OPTIONAL = (
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc"
+    "\u06df-\u06e8\u06ea-\u06ed\u0730-\u074a\u00ad\u2060"
+)
 # Scripts written without spaces: Thai, Lao, kana, Han; and Hangul, whose words carry their particles.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uac00-\ud7af"
-_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
+_LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u07a6-\u07b0{_OPTIONAL}])"
 _WORD = rf"([{UNSPACED}]+)|({_LETTER}+(?:[-_]+{_LETTER}+)*(?:\+\+|(?<=\b[cfCF])#)?)"
 _ASCII_WORD = re.compile(r"()([A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|(?<=\b[cfCF])#)?)")
 _JOINT = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
 _ADDRESS = re.compile(r"://\S+")
-_LIGATURES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "ё": "е"})
+_LIGATURES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "ё": "е", "\u0301": ""})
+# Letters that are written for one another in Arabic and Persian, and those scripts' digits.
+_ARABIC_VARIANTS = str.maketrans("أإآٱىیکۀة٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "ااااييكهه" + "0123456789" * 2)
+# The stemmers know Romanian's letters with a cedilla. A capital dotted I leaves its dot behind in lower case.
+_AS_STEMMERS_SPELL = str.maketrans({"ș": "ş", "ț": "ţ", "\u0307": ""})
 _PUNCTUATION = "!\"'()*,.:;<=>?[]`{|}"
 _LONGEST_WORD = 60
 _REMEMBERED = 400_000
@@ -94,6 +97,8 @@ def is_unspaced(term: str) -> bool:
 
 def forms_of(word: str) -> list[str]:
     """Return a word in lower case; or, for an identifier, its parts joined and then each of them."""
+    if not word.isascii():
+        word = re.sub(f"[{_OPTIONAL}]", "", word)
     if word.isalpha() and (word.islower() or word.istitle()):
         return [word.casefold()] if len(word) <= _LONGEST_WORD else []
     parts = [part.casefold() for part in _JOINT.split(word) if part]
@@ -109,47 +114,38 @@ def _bigrams(run: str) -> str:
 @lru_cache(maxsize=100_000)
 def stem(word: str, language: str) -> str:
     """Return the stem of a lower-case word, without accents. A script such as Greek overrides `language`."""
-    if not word.isascii():
-        language = next((name for low, high, name in _BY_SCRIPT if low <= word[0] <= high), language)
-        word = word.translate(_LIGATURES)
-        if word[0] < "\u0400" or "\u1e00" <= word[0] < "\u2000":  # In other scripts, marks make different letters.
-            word = "".join(
-                character for character in unicodedata.normalize("NFD", word) if not unicodedata.combining(character)
-            )
+    if word.isascii():
+        return _stemmed(word, language)
+    language = next((name for low, high, name in _BY_SCRIPT if low <= word[0] <= high), language)
+    if language in LATIN and LATIN[language].stems_with_accents:
+        return fold(_stemmed(word.translate(_AS_STEMMERS_SPELL), language))
+    if language == "arabic":
+        return _stemmed(_bare_arabic(fold(word)), language)
+    return _stemmed(fold(word), language)
+
+
+def _bare_arabic(word: str) -> str:
+    """Remove the article and the feminine endings. The stemmer treats a word differently with them and without."""
+    word = re.sub("^(?:[وفبك]?ال|لل)(?=...)", "", word)
+    return re.sub("(?<=...)(?:ات|ه)$", "", word)
+
+
+def fold(word: str) -> str:
+    """Return a lower-case word without the accents and variants of letters that people may not type."""
+    if word.isascii():
+        return word
+    if "\u0600" <= word[0] <= "\u06ff":
+        return word.translate(_ARABIC_VARIANTS)
+    if word[0] < "\u0400" or "\u1e00" <= word[0] < "\u2000":  # In other scripts, marks make different letters.
+        letters = (one for one in unicodedata.normalize("NFD", word) if not unicodedata.combining(one))
+        return "".join(letters).translate(_LIGATURES) or word
+    return word.translate(_LIGATURES)
+
+
+def _stemmed(word: str, language: str) -> str:
     return (_stemmer(language).analyze(word) or [word])[0]
-
-
-def is_stop_word(word: str, language: str) -> bool:
-    """Return whether a lower-case word is too common in `language` to search for."""
-    if "\u0400" <= word[0] <= "\u052f":
-        language = "russian"
-    return word in STOP_WORDS if language == ENGLISH else not _stop_filter(language).analyze(word)
-
-
-def language_of(text: str) -> str:
-    """Return the language of a text, judged by its stop words. It is English unless another clearly leads."""
-    words = text[:2500].lower().split()
-    if sum(map(_ONLY_ENGLISH.__contains__, words)) * 30 >= len(words):
-        return ENGLISH
-    votes = Counter(
-        language for word in set(words) if 1 < len(word) < 7 for language in _languages_with_stop_word(word)
-    )
-    language, count = min(votes.items(), key=lambda vote: (-vote[1], vote[0]), default=(ENGLISH, 0))
-    return language if count >= 4 and count > len(STOP_WORDS.intersection(words)) else ENGLISH
-
-
-@lru_cache(maxsize=30_000)
-def _languages_with_stop_word(word: str) -> tuple[str, ...]:
-    if not word.isalpha() or word[0] > "\u0250" or word in STOP_WORDS:
-        return ()
-    return tuple(language for language in _DETECTED if is_stop_word(word, language))
 
 
 @cache
 def _stemmer(language: str) -> TextAnalyzer:
     return TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stemmer(language)).build()
-
-
-@cache
-def _stop_filter(language: str) -> TextAnalyzer:
-    return TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stopword(language)).build()

@@ -4,10 +4,14 @@ import re
 from typing import NamedTuple
 
 from context_mcp.routing.query import Query, Word
-from context_mcp.tree.analyzer import ENGLISH, stem
+from context_mcp.tree.analyzer import stem
+from context_mcp.tree.conventions import is_source_code
+from context_mcp.tree.languages import ENGLISH
 
 _LONGEST_PROMPT = 4000
 _MOST_PASTED_LINES = 6
+_MOST_SOURCE_FILES = 6
+_PATH_WITH_FOLDER = r"(?<![\w./:-])/?(?:[\w.-]+/)+[\w.-]*\w"
 
 # A line that a program wrote: indented, or starting with a shell's prompt, a bullet of a terminal, a time, a log
 # level or a frame of a trace; or holding a file and a line number with a colon after them.
@@ -33,6 +37,7 @@ class Prompt(NamedTuple):
 
     said: str  # Their own words.
     pasted: list[str]  # Lines of output, those that report trouble first.
+    source_files: list[str]  # The paths of code among their own words, as written.
 
 
 def read_prompt(text: str) -> Prompt:
@@ -53,7 +58,9 @@ def read_prompt(text: str) -> Prompt:
             said.append(line)
     pasted.sort(key=lambda line: not re.search(_TROUBLE, line))
     messages = (re.sub(_LOG_PREFIX, "", line) for line in pasted if line)
-    return Prompt("\n".join(said).strip(), list(messages)[:_MOST_PASTED_LINES])
+    own_words = "\n".join(said).strip()
+    source_files = dict.fromkeys(filter(is_source_code, re.findall(_PATH_WITH_FOLDER, own_words)))
+    return Prompt(own_words, list(messages)[:_MOST_PASTED_LINES], list(source_files)[:_MOST_SOURCE_FILES])
 
 
 def subject_words(query: Query) -> list[Word]:

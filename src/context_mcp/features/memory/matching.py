@@ -7,7 +7,8 @@ from typing import NamedTuple
 from context_mcp.base.files import encodable
 from context_mcp.routing.common_words import is_common_word
 from context_mcp.store.memories import Memory
-from context_mcp.tree.analyzer import analyse, language_of
+from context_mcp.tree.analyzer import analyse
+from context_mcp.tree.languages import language_of
 
 _COMMON_WORD_WEIGHT = 0.3
 

@@ -12,7 +12,8 @@ from context_mcp.features.upkeep.proposal import Proposal, fix_key
 from context_mcp.features.upkeep.run_context import RunContext
 from context_mcp.store import memories
 from context_mcp.store.memories import Memory
-from context_mcp.tree.analyzer import analyse, language_of
+from context_mcp.tree.analyzer import analyse
+from context_mcp.tree.languages import language_of
 
 _MOST_COMPARED = 2000
 _SHARE = 0.75  # Of the fuller memory's words, which a duplicate must have.

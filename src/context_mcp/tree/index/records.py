@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import decode, digest
 from context_mcp.tree import conventions, requirements
-from context_mcp.tree.analyzer import analyse, language_of
+from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.code_names import names_in_section
 from context_mcp.tree.demotion import demotion_reason
+from context_mcp.tree.identities import identities
+from context_mcp.tree.index.vocabulary import vocabulary_keys
+from context_mcp.tree.languages import language_of
 from context_mcp.tree.listing import Scope
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.prose import shorten
@@ -60,6 +63,7 @@ class IndexedFile(NamedTuple):
     sections: int = 0
     length: int = 0  # In terms.
     requires: str = ""  # Packed requirements, so that booting opens no manifest.
+    identities: str = ""  # What its translations have in common with it: see `identities`.
     id: int = 0
     indexed: bool = False  # False for a copy of another file, which holds the sections for both.
 
@@ -101,6 +105,7 @@ class Record(NamedTuple):
     labels: dict[str, str]  # Labels with the anchors that they name, and the page's declared addresses.
     # The code that its sections name: a key, its spelling, the anchor, and how many names that section has.
     names: Sequence[tuple[str, str, str, int]] = ()
+    vocabulary: Sequence[str] = ()  # See `vocabulary_keys`.
 
 
 def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = "") -> Record:
@@ -116,7 +121,8 @@ def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = ""
     if entry.digest == known_digest and not miscoded:
         return Record(entry, [], [], {})
     document = parse(wanted.path, text, scope.front_matter_bytes)
-    language = language_of(document.text[document.front.end : document.front.end + 2500])
+    opening = document.text[document.front.end : document.front.end + 2500]
+    language = language_of(opening)
     sections = _data_sections(document, language) if entry.is_data else _sections(document, language)
     pointers = [] if entry.is_data or entry.private else _pointers(document, language)
     is_listed_code = entry.is_data and conventions.is_source_code(entry.path)
@@ -128,12 +134,15 @@ def prepare(root: str, scope: Scope, wanted: FileToIndex, known_digest: str = ""
         demotion_reason="source" if is_listed_code else demotion_reason(document),
         language=language,
         requires=requirements.pack(requirements.required(document.front)),
+        identities=identities(document),
         sections=len(sections),
         length=sum([section.body.count(" ") for section in sections]),
     )
-    return Record(
-        entry, sections, pointers, _labels(document) | declared_addresses(document.front), _names(document, entry)
-    )
+    terms = (section.heading + section.about + section.body for section in sections)
+    words = f"{document.front.text('title')} {document.description} {opening}"
+    vocabulary = [] if entry.is_data else vocabulary_keys(words, language, terms)
+    labels = _labels(document) | declared_addresses(document)
+    return Record(entry, sections, pointers, labels, _names(document, entry), vocabulary)
 
 
 def _data_sections(document: Document, language: str) -> list[SectionRecord]:

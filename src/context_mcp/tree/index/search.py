@@ -76,7 +76,8 @@ class SearchWriter:
         for row_id, section in enumerate(record.sections, first_id(file_id)):
             # The heading and the description are repeated, to count double.
             terms = f"{section.heading * 2}{section.context}{section.about * 2}{section.body}"
-            self._add(row_id, [file_key, folder_key], "section", terms)
+            vocabulary = record.vocabulary if row_id == first_id(file_id) else ()
+            self._add(row_id, [file_key, folder_key, *vocabulary], "section", terms)
         for row_id, pointer in enumerate(record.pointers, first_id(file_id)):
             if terms := pointer[-1]:
                 self._add(row_id, [file_key], "pointer", terms)
@@ -113,13 +114,21 @@ class SearchWriter:
 class Searcher:
     """Searches one commit of the tantivy index."""
 
-    def __init__(self, searcher: tantivy.Searcher, hidden_files: Sequence[int] = ()) -> None:
+    def __init__(self, searcher: tantivy.Searcher, filters: Sequence[tuple[Occur, Query]] = ()) -> None:
         self._searcher = searcher
-        self._hidden_files = hidden_files
+        self._filters = filters
 
     def without(self, file_ids: Sequence[int]) -> "Searcher":
         """Return a searcher that neither finds nor counts the sections of these files."""
-        return Searcher(self._searcher, file_ids)
+        return self._filtered(Occur.MustNot, file_ids) if file_ids else self
+
+    def only(self, file_ids: Sequence[int]) -> "Searcher":
+        """Return a searcher that finds and counts the sections of these files alone."""
+        return self._filtered(Occur.Must, file_ids)
+
+    def _filtered(self, occur: Occur, file_ids: Sequence[int]) -> "Searcher":
+        files = Query.term_set_query(_SCHEMA, "key", [f"file:{file_id}" for file_id in file_ids])
+        return Searcher(self._searcher, [*self._filters, (occur, Query.const_score_query(files, 0))])
 
     def has_mark(self, mark: str) -> bool:
         """Return whether this is the commit that the catalog knows by `mark`. A new, empty index has the mark ""."""
@@ -133,7 +142,13 @@ class Searcher:
     def known(self, terms: Iterable[str]) -> list[str]:
         """A quick sieve: the terms that some section holds, or recently held."""
         held = [term for term in terms if self._searcher.doc_freq("section", term)]
-        return [term for term in held if self.frequency(term)] if self._hidden_files else held
+        return [term for term in held if self.frequency(term)] if self._filters else held
+
+    @reports_damage
+    def keys_after(self, prefix: str) -> dict[str, int]:
+        """Return the rest of each vocabulary key that starts with `prefix`, with the number of files that have it."""
+        found = self._searcher.terms_with_prefix("key", prefix, self._visible(Query.all_query()))
+        return {key[len(prefix) :]: count for key, count in found if count}
 
     @reports_damage
     def best(self, field: Field, terms: Mapping[str, float], limit: int, among: Among | None = None) -> list[int]:
@@ -156,10 +171,7 @@ class Searcher:
         return self._ids(Query.boolean_query(clauses), limit)
 
     def _visible(self, query: Query) -> Query:
-        if not self._hidden_files:
-            return query
-        hidden = Query.term_set_query(_SCHEMA, "key", [f"file:{file_id}" for file_id in self._hidden_files])
-        return Query.boolean_query([(Occur.Must, query), (Occur.MustNot, hidden)])
+        return Query.boolean_query([(Occur.Must, query), *self._filters]) if self._filters else query
 
     def _ids(self, query: Query, limit: int) -> list[int]:
         addresses = [address for _, address in self._searcher.search(self._visible(query), limit, count=False).hits]
