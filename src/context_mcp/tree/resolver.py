@@ -34,10 +34,11 @@ from context_mcp.tree.paths import join as join
 from context_mcp.tree.sites import antora
 from context_mcp.tree.sites.addresses import Addresses
 from context_mcp.tree.sites.detection import Sites
-from context_mcp.tree.sites.generators import ANTORA
+from context_mcp.tree.sites.links import SiteLinks
 from context_mcp.tree.sites.site import Site
 
 _SCHEME = re.compile(r"[A-Za-z][\w+-]*:(?!\d)|//")
+_NUMBERED = re.compile(r"[a-z][a-z+-]*:\d")  # A link such as `tel:5550100`. In a mention, the number is a line.
 _HOSTED_FILE = re.compile(
     r"https?://(?:raw\.githubusercontent\.com/[^/]+/([^/]+)|[^/]+/[^/]+/([^/]+)(?:/-)?/(?:blob|raw|tree))"
     r"/(?:refs/heads/)?[^/]+/(.+)"
@@ -67,6 +68,8 @@ def written(reference: Link | Reference) -> tuple[str, str] | None:
     if template := unwrapped(target):
         kind, target = template
         target = f"/{target.lstrip('/')}" if kind in ("file", "address") else target
+    elif target.startswith(("mdc:http:", "mdc:https:")) or (reference.form == "link" and _NUMBERED.match(target)):
+        return None
     elif target.startswith("mdc:"):
         target = "/" + target[4:].lstrip("/")
     elif reference.form in ("code", "plain"):
@@ -108,7 +111,7 @@ class Resolver:
     def forget_sites(self) -> None:
         """Read the sites' configuration again when it is next needed. An edit to it does not make a new listing."""
         self.sites = Sites(self._listing)
-        self._addresses: dict[Site, Addresses] = {}
+        self._site_links: dict[Site, SiteLinks] = {}
 
     def resolve(self, source: str, reference: Reference) -> Target | None:
         """Return where a reference in the file `source` leads, or None if it is external or broken."""
@@ -124,12 +127,19 @@ class Resolver:
         if not path:
             return self._by_label(source, anchor) or Target(source, anchor)
         # Most links name a document beside their own. They mean the same everywhere, and need no search for sites.
-        if reference.form == "link" and syntax_of(path) == "markdown" and not path.startswith("/"):
-            beside = join(folder_of(source), path)
-            if beside is not None and beside in self._listing.documents:
+        beside = join(folder_of(source), path) if reference.form in _LINKS and not path.startswith("/") else None
+        if beside is not None and beside in self._listing.documents and syntax_of(path) == "markdown":
+            return Target(beside, anchor)
+        if reference.form in _LINKS and (links := self.site_links(source)):
+            if (
+                beside is not None
+                and beside in self._listing.files
+                and links.names_file(path)
+                and not is_document(path)
+            ):
                 return Target(beside, anchor)
-        if served := self.served(source, reference, path):
-            return served._replace(anchor=anchor)
+            if served := links.served(source, reference, path):
+                return Target(served[0], anchor, exact=served[1])
         endings = _IMPLIED if reference.form in ("link", "wikilink", "document") else ("",)
         for candidate in self.candidates(source, reference, path):
             for ending in endings:
@@ -140,13 +150,17 @@ class Resolver:
 
     def candidates(self, source: str, reference: Reference, path: str) -> list[str]:
         """Return the paths from the root that `path`, as written in `source`, might mean, most likely first."""
-        folders = folders_above(source)
-        site = self.sites.of(source) if reference.form in (*_LINKS, "wikilink") else None
-        if site is not None and (only := self._sole_candidates(site, source, reference, path)) is not None:
-            return only
+        links = (
+            self.site_links(source) if reference.form in _LINKS and not reference.target.startswith("mdc:") else None
+        )
+        if links and (sole := links.sole_candidates(source, reference, path)) is not None:
+            return sole
         if reference.form in _LINKS and antora.has_coordinates(path, reference.form):
-            return []
-        if path.startswith("/"):  # A site's root is often a folder of the repository.
+            return []  # Only a site gives such an id a meaning.
+        folders = folders_above(source)
+        if links:
+            joined = links.candidates(source, reference, path)
+        elif path.startswith("/"):  # A site's root is often a folder of the repository.
             joined = [join(folder, path.lstrip("/")) for folder in reversed(folders)]
         elif reference.form in _LINKS:
             joined = [join(folders[0], path), join("", path)]
@@ -156,43 +170,27 @@ class Resolver:
                 spellings.append(path.partition("/")[2])
             bases = (folders[0], "", *folders[1:-1])  # Beside the file, the root, then the folders between.
             joined = [join(base, spelling) for spelling in spellings for base in bases]
-        if site is not None and reference.form in _LINKS:
-            joined = self._with_site_candidates(site, source, reference, path, joined)
         return list(dict.fromkeys(candidate for candidate in joined if candidate is not None))
 
-    def addresses(self, source: str) -> Addresses | None:
-        """Return the addresses of the site that holds `source`. None if it has none, or we do not know its rules."""
+    def site_links(self, source: str) -> SiteLinks | None:
+        """Return the rules for links in the site that holds `source`. None if it has none, or we do not know them."""
         site = self.sites.of(source)
         if site is None or not site.generator.is_described:
             return None
-        if site not in self._addresses:
-            self._addresses[site] = Addresses(site, self._listing, self._sorted_files, self._declared)
-        return self._addresses[site]
+        if site not in self._site_links:
+            addresses = Addresses(site, self._listing, self._sorted_files, self._declared)
+            self._site_links[site] = SiteLinks(addresses, self.sites.all)
+        return self._site_links[site]
+
+    def addresses(self, source: str) -> Addresses | None:
+        """Return the addresses of the site that holds `source`, or None as `site_links` does."""
+        links = self.site_links(source)
+        return links.addresses if links else None
 
     def address_wanted(self, source: str, reference: Reference, path: str) -> str | None:
-        """Return the address in its own site that a browser would ask for, or None if the reference names a file."""
-        addresses = self.addresses(source) if reference.form in ("link", "image") else None
-        if addresses is None or addresses.site.generator is ANTORA or reference.target.startswith("mdc:"):
-            return None
-        kind, _ = unwrapped(reference.target) or ("address", "")
-        if kind != "address" or path.startswith(tuple(addresses.site.generator.file_prefixes)):
-            return None
-        return addresses.wanted(source, path)
-
-    def served(self, source: str, reference: Reference, path: str) -> Target | None:
-        """Return the file that the site of `source` serves for a link, or None. After a redirect it is not exact."""
-        addresses = self.addresses(source) if reference.form in ("link", "image") else None
-        if addresses is None:
-            return None
-        generator = addresses.site.generator
-        if generator.rewrites == "all" and "." in name_of(path).strip(".") and not path.startswith("/"):
-            beside = self.existing(join(folder_of(source), path) or "")
-            if beside in self._listing.files:
-                return Target(beside)
-        wanted = self.address_wanted(source, reference, path)
-        final = None if wanted is None else addresses.redirected(wanted)
-        found = None if final is None else addresses.file_at(final)
-        return None if found is None else Target(found, exact=final == wanted)
+        """Return the address that a link to `path` asks its own site for, or None if it is not read as one."""
+        links = self.site_links(source)
+        return links.address_wanted(source, reference, path) if links else None
 
     def spelling(self, source: str, reference: Reference, path: str, *, is_html: bool = False) -> str | None:
         """Return the target by which a page of a site reaches the file `path`, in the style of one of its links.
@@ -200,36 +198,9 @@ class Resolver:
         It has no anchor and is not quoted. It is None if `source` is in no site whose rules we know, or if the site
         does not serve `path` in that way. `is_html` says that the link is raw HTML, which no generator rewrites.
         """
-        addresses = self.addresses(source)
+        links = self.site_links(source)
         old, _ = written(reference) or ("", "")
-        if addresses is None or addresses.site.generator is ANTORA or unwrapped(reference.target):
-            return None
-        site = addresses.site
-        for prefix, base in site.generator.file_prefixes.items():
-            folder = site.content if base == "content" else site.folder
-            if old.startswith(prefix):
-                return prefix + path[len(folder) :].lstrip("/") if is_within(path, folder) else None
-        is_rewritten = site.generator.rewrites == "all" and "." in name_of(old) and not old.endswith(".html")
-        if is_document(old) or (is_rewritten and not is_html and not old.startswith("/")):
-            is_same_mount = self.sites.of(path) is site and site.mount_of(path) == site.mount_of(source)
-            if not is_same_mount or is_html:
-                return None
-            if old.startswith("/"):
-                return "/" + path[len(site.mount_of(path).folder) :].lstrip("/")
-            return _relative(path, folder_of(source), like=old)
-        address = addresses.served_at(path)
-        if address is None or (addresses.is_rearranged(source) and not old.startswith("/")):
-            return None
-        if old.startswith("/"):
-            has_base = addresses.base and is_within(old[1:], addresses.base)
-            new = f"/{addresses.base}/{address}" if has_base else f"/{address}"
-        else:
-            new = _relative(address, addresses.start_of(source), like=old)
-        if old.endswith("/"):
-            return f"{new.rstrip('/')}/"
-        if old.endswith(".html") and not new.endswith(".html"):
-            return f"{new.rstrip('/')}/index.html" if addresses.start_of(path) == address else f"{new}.html"
-        return new
+        return links.spelling(source, reference, old, path, is_html=is_html) if links else None
 
     def existing(self, path: str) -> str | None:
         """Return the real path of a file or folder that the walk found, or None."""
@@ -244,39 +215,6 @@ class Resolver:
         """An accented letter has two encodings, and a file system and an editor may each choose another."""
         paths = (path for path in (*self._listing.files, *self._listing.folders) if not path.isascii())
         return {unicodedata.normalize("NFC", path): path for path in paths}
-
-    def _sole_candidates(self, site: Site, source: str, reference: Reference, path: str) -> list[str] | None:
-        """Return what a link in a form of the site's own can mean, or None if it is an ordinary link."""
-        if site.generator is ANTORA and syntax_of(source) == "asciidoc":
-            return antora.paths_of(site, self.sites.all, source, path, reference.form)
-        for prefix, base in site.generator.file_prefixes.items():
-            if path.startswith(prefix):
-                named = join(site.content if base == "content" else site.folder, path.removeprefix(prefix))
-                return [] if named is None else [named]
-        return None
-
-    def _with_site_candidates(
-        self, site: Site, source: str, reference: Reference, path: str, plain: list[str | None]
-    ) -> list[str | None]:
-        """Return the `plain` candidates of a link, with those that its site adds before or after them."""
-        mount = site.mount_of(source)
-        from_content: list[str | None] = []
-        if site.generator.links_from_content and not path.startswith(("./", "../")):
-            from_content = [join(folder, path.lstrip("/")) for folder in (mount.folder, site.content)]
-        if mount.fallback is not None and (beside := join(folder_of(source), path)) and is_within(beside, mount.folder):
-            from_content.append(mount.fallback + beside[len(mount.folder) :])
-        addresses = self.addresses(source)
-        wanted = self.address_wanted(source, reference, path)
-        is_rewritten = (
-            site.generator.rewrites == "all" and "." in name_of(path).strip(".") and not path.endswith(".html")
-        )
-        names_file = is_document(path) or (is_rewritten and not path.startswith("/"))
-        if addresses is None or wanted is None or names_file:
-            return [*from_content, *plain] if path.startswith("/") else [*plain, *from_content]
-        by_address = addresses.paths_at(wanted)
-        if path.endswith(".html"):
-            by_address = [f"{one}.html" for one in by_address]
-        return [*by_address, *plain]
 
     def _by_ending(self, source: str, reference: Reference, path: str, anchor: str) -> Target | None:
         """Resolve a reference as a name or the end of a path, where its form or its site allows that."""
@@ -380,9 +318,3 @@ class Resolver:
 def _folded(path: str) -> str:
     """Return a path in lower case, with its accents composed."""
     return path.lower() if path.isascii() else unicodedata.normalize("NFC", path.lower())
-
-
-def _relative(path: str, folder: str, *, like: str) -> str:
-    """Return `path` as seen from `folder`, starting with `./` if the link `like` does."""
-    new = posixpath.relpath(f"/{path}", f"/{folder}")
-    return f"./{new}" if like.startswith("./") and not new.startswith(".") else new

@@ -5,5 +5,5 @@
 - `generators` describes each generator as data, and `layouts` says where each keeps its pages.
 - `detection` finds the sites of a listing, each a `site.Site`. `settings` reads their configuration.
 - `addresses` maps a site's addresses to files, with `redirects` and what `front_matter_keys` puts in the index.
-- `antora` resolves Antora's resource ids, which are no addresses.
+- `links` reads and writes a site's links, with `antora` for resource ids, which are no addresses.
 """

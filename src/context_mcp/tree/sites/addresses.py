@@ -84,6 +84,16 @@ class Addresses:
             self._own[path] = next(self._addresses(path, self.site.mount_of(path)))
         return self._own[path]
 
+    def is_renamed(self, path: str) -> bool:
+        """Whether a page's front matter gives it an address."""
+        return bool(self._first(self._front(path), (*self._generator.name_keys, *self._generator.address_keys)))
+
+    def declaring(self, key: str) -> Iterator[tuple[str, str]]:
+        """Yield each page that declares a value for one of `front_matter_keys`, with that value."""
+        for path, labels in self._declared().items():
+            if is_within(path, self.site.content):
+                yield from ((path, value) for value in by_key(labels).get(key, ()))
+
     def is_rearranged(self, path: str) -> bool:
         """Whether a page's address follows a pattern that we do not work out, as a dated post's does."""
         inner = path[len(self.site.folder) :]
@@ -106,7 +116,7 @@ class Addresses:
             path = posixpath.normpath(link).lstrip("/")
             return page_address(path[len(self.base) :] if is_within(path, self.base) else path)
         whole = join(f"{self.base}/{self.start_of(source)}".strip("/"), link)
-        if whole is None and not self.base and self._generator.rewrites == "none":
+        if whole is None and not self.base and not self._generator.rewrites_assets:
             whole = posixpath.normpath(f"/{self.start_of(source)}/{link}")  # A browser stops climbing at the host.
         if whole is None or not is_within(whole, self.base):
             return None
@@ -143,6 +153,12 @@ class Addresses:
         # Code that adds pages often makes one from each file of data.
         return self.has_builders and address in self._data_stems
 
+    def may_lie_beneath(self, address: str) -> bool:
+        """Whether the first part of an address may be the site's base, where only its host can set one."""
+        first, _, rest = address.partition("/")
+        is_base_unknown = not self._generator.base_keys and not self.has_folder(first)
+        return is_base_unknown and bool(rest) and self.file_at(rest) is not None
+
     def has_folder(self, address: str) -> bool:
         """Whether the site serves anything beneath this address."""
         return address in self._folders or self.file_at(address) is not None
@@ -175,7 +191,7 @@ class Addresses:
         paths = self.paths_at(address)
         if (owner := self._pages.get(self._key(folder_of(address)))) and self._is_index(owner):
             paths.append(f"{folder_of(owner)}/{name_of(address)}")  # A page's own files move with it.
-        is_file_name = is_document(address) and self._generator.rewrites == "none"
+        is_file_name = is_document(address) and not self._generator.rewrites_assets
         for path in paths:
             for real in map(listing.real, (path, f"{path}.html", f"{path}/index.html")):
                 # A page is not served under its file's name, nor at the address that it has given up.

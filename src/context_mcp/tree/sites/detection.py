@@ -46,8 +46,10 @@ class Sites:
         """Return the site whose pages lie in the innermost folder above the file `path`, or None."""
         folder = folder_of(path)
         if folder not in self._by_folder:
-            owners = self._owners
-            self._by_folder[folder] = next((owners[above] for above in folders_above(path) if above in owners), None)
+            content = next((above for above in folders_above(path) if above in self._owners), None)
+            # Generators pass over hidden folders, where agents' rules and the code host's files lie.
+            is_hidden = content is not None and "/." in f"/{folder[len(content) :]}"
+            self._by_folder[folder] = None if content is None or is_hidden else self._owners[content]
         return self._by_folder[folder]
 
     @cached_property

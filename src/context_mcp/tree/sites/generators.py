@@ -5,7 +5,7 @@ To add one, add a record to `GENERATORS`. If its pages lie in more than one fold
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 _NONE: Mapping[str, str] = MappingProxyType({})
 _SCRIPT = r"\.[cm]?[jt]s"
@@ -35,6 +35,7 @@ class Generator(NamedTuple):
 
     # A page's address:
     base_keys: tuple[str, ...] = ()  # Settings with the site's URL, whose path starts every absolute address.
+    adds_base: bool = False  # Whether it puts that path before an absolute link itself.
     index_names: tuple[str, ...] = ("index",)  # Pages that take their folder's address. In lower case.
     has_namesake_index: bool = False  # Whether a page that is named like its folder does so too.
     has_folder_urls: bool = False  # Whether `a/b.md` is served as `a/b/`, so that its relative links start there.
@@ -51,9 +52,11 @@ class Generator(NamedTuple):
 
     # Links that name files:
     file_prefixes: Mapping[str, str] = _NONE  # How a link starts, and its base: "content" or "site".
-    links_from_content: bool = False  # Whether a file's path may also be written from the content folder.
+    links_from_content: bool = False  # Whether a relative path may also be written from the content folder.
     links_by_name: bool = False  # Whether a file's name alone finds it anywhere in the site.
-    rewrites: Literal["all", "pages", "none"] = "all"  # Which Markdown links to files it turns into addresses.
+    rewrites_assets: bool = True  # Whether it turns the path of an image, say, into its address.
+    swaps_suffixes: bool = False  # Whether it reads `a.md` as `a.html`, without looking for the file.
+    has_resource_ids: bool = False  # Whether links are Antora's resource ids.
 
     # Anchors:
     has_labels: bool = False  # Whether `#name` may be a label in any of its documents.
@@ -79,7 +82,6 @@ MKDOCS = Generator(
     url_style_key="use_directory_urls",
     has_language_suffix=True,
     posts=r"(?:^|/)posts/",
-    links_from_content=True,
     built_addresses=r"(?:^|/)blog/(?:archive|category|page|author)(?:/|$)|^assets/(?:javascripts|stylesheets)/",
     built_anchors=r"^__(?:tabbed|codelineno|span|code|comments)",
     builders=r"(?m)^hooks:|gen-files|api-autonav|autoapi|mkapi|mkdoxy|monorepo|multirepo|gallery",
@@ -99,6 +101,7 @@ DOCUSAURUS = Generator(
     posts=r"(?:^|/)blog/",
     file_prefixes={"@site/": "site"},
     links_from_content=True,
+    adds_base=True,
     built_addresses=r"(?:^|/)(?:category|tags)(?:/|$)|^(?:search|blog|blog/(?:archive|authors|page)(?:/.*)?)$",
     builders=r"typedoc|openapi|redocusaurus|remote-content|createRedirects|addRoute|graphql",
 )
@@ -108,8 +111,8 @@ VITEPRESS = Generator(
     content_keys=("srcDir",),
     static=("public",),
     base_keys=("base",),
+    adds_base=True,
     pattern_keys=("rewrites",),
-    links_from_content=True,
     builder_files=rf"\.paths{_SCRIPT}$",
 )
 MINTLIFY = Generator(
@@ -118,8 +121,7 @@ MINTLIFY = Generator(
     shared_marker=r"docs\.json",
     signature=r"""mintlify|"(?:navigation|theme|name)"\s*:|\A\s*(?:\{\s*\})?\s*\Z""",
     static=("public",),
-    links_from_content=True,
-    rewrites="none",
+    rewrites_assets=False,
     built_addresses=r"^(?:mcp|llms-full\.txt|skill\.md|\.well-known/.*)$",
     builders=r'"(?:openapi|asyncapi)"\s*:',
 )
@@ -143,8 +145,7 @@ HUGO = Generator(
     address_keys=("url",),
     alias_keys=("aliases",),
     pattern_keys=("permalinks",),
-    links_from_content=True,
-    rewrites="none",
+    rewrites_assets=False,
     built_addresses=r"^(?:tags|categories)(?:/|$)|(?:^|/)page/\d+$",
     built_keys=("taxonomies",),
     builder_files=r"(?:^|/)_content\.gotmpl$",
@@ -166,7 +167,7 @@ ZOLA = Generator(
     address_keys=("path",),
     alias_keys=("aliases",),
     file_prefixes={"@/": "content"},
-    rewrites="none",
+    rewrites_assets=False,
     romanises_anchors=True,
     built_addresses=r"(?:^|/)page/\d+$|^processed_images/",
     built_keys=("taxonomies",),
@@ -182,8 +183,7 @@ JEKYLL = Generator(
     address_keys=("permalink",),
     alias_keys=("redirect_from",),
     posts=r"(?:^|/)_[^/]+/",
-    links_from_content=True,
-    rewrites="pages",
+    rewrites_assets=False,
     built_addresses=r"^(?:tags?|categor(?:y|ies))(?:/|$)|(?:^|/)page/?\d+$",
     builders=r"jekyll-archives|autopages|datapage",
     builder_files=r"(?:^|/)_plugins/",
@@ -196,6 +196,7 @@ MDBOOK = Generator(
     static=("theme",),
     base_keys=("output.html.site-url",),
     index_names=("index", "readme"),
+    swaps_suffixes=True,
     built_addresses=r"^(?:print|toc)$",
 )
 SPHINX = Generator(
@@ -205,13 +206,12 @@ SPHINX = Generator(
     signature=r"(?im)sphinx|myst|^(?:project|extensions|html_theme|(?:master|root)_doc)\b|\A\s*\Z",
     static=("_extra",),
     page_suffixes=(".py", ".txt"),
-    links_from_content=True,
     has_labels=True,
     built_anchors=r"\w[./:]\w|^(?:module-|term-|id\d)",  # Objects of code, and labels of other projects.
     built_addresses=r"^(?:genindex|modindex|py-modindex|search)$|^_(?:images|modules|sources|downloads)/",
     builders=r"autodoc|autosummary|autoapi|apidoc|gallery|breathe|exhale|argparse|click|def setup\(",
 )
-ANTORA = Generator(name="Antora", marker=r"antora\.yml", content=("modules",), rewrites="none")
+ANTORA = Generator(name="Antora", marker=r"antora\.yml", content=("modules",), has_resource_ids=True)
 OBSIDIAN = Generator(
     name="Obsidian",
     marker=r"\.obsidian|publish\.css",  # Vaults usually keep `.obsidian` out of git.

@@ -5,10 +5,11 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.mass_failures import Failure
+from context_mcp.features.drift.checks.mentions import Mentions
 from context_mcp.features.drift.checks.repairs import Remedies
 from context_mcp.features.drift.checks.transclusion import Transclusion
 from context_mcp.features.drift.finding import Finding, Severity
@@ -17,12 +18,14 @@ from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.parsing.sections import slug
 from context_mcp.tree.resolver import Target
-from context_mcp.tree.sites.generators import ANTORA
 from context_mcp.tree.sites.site import Site
 
 _NOT_A_HEADING = re.compile(r"L\d+(?:C\d+)?(?:-L?\d+(?:C\d+)?)?|top|readme|_\d+|[/!:].*|[^=<>{}$]*+[=<>{}$].*", re.I)
-_DECLARED = re.compile(r"""\b(?:id|name)=["']?([^\s"'<>]+)|\{:?\s*#([^\s}]+)|^\(([^\s()]+)\)=|\s(\^[\w-]+)$""", re.M)
+_DECLARED = re.compile(
+    r"""\b(?:id|name)=["']?([^\s"'<>]+)|\{:?(?:\s*+\.[\w-]++)*+\s*+#([^\s}]+)|^\(([^\s()]+)\)=|\s(\^[\w-]+)$""", re.M
+)
 _HTML_HEADING = re.compile(r"<h[1-6][^<>]*+>(.{1,500}?)</h[1-6]>", re.I | re.S)
+_BEFORE_BADGE = re.compile(r"^[ \t]*+#++ ([^<\n]++)<[A-Z]", re.M)
 _FOOTNOTE = re.compile(r"^[ \t]*+\[\^([^\s\[\]]++)\]:", re.M)
 _DECORATION = re.compile(r":[a-z][\w+-]*+:|\{\{[^{}]*+\}\}|\{%[^{}]*+%\}")  # An emoji's name, or template code.
 # What a build may turn into an anchor: a comment that a hook reads, a tab, a template's tag, or a component.
@@ -50,10 +53,13 @@ class _DocumentAnchors:
 
     @cached_property
     def respelled(self) -> set[str]:
-        """The letters of the anchors as generators spell them: some drop accents, other scripts or emoji."""
-        titles = (heading.title for document in self._documents for heading in document.outline.headings)
+        """The letters of the anchors as generators spell them: some drop accents, other scripts, emoji or badges."""
+        titles = [heading.title for document in self._documents for heading in document.outline.headings]
+        badged = (
+            _letters(title.lower()) for document in self._documents for title in _BEFORE_BADGE.findall(document.text)
+        )
         plain = (_letters(_DECORATION.sub("", title.lower())) for title in titles if _DECORATION.search(title))
-        spellings = {*self.by_letters, *plain}
+        spellings = {*self.by_letters, *plain, *badged}
         folded = {unicodedata.normalize("NFKD", one).encode("ascii", "ignore").decode() for one in spellings}
         return (spellings | folded) - {""} | set(self.by_letters)
 
@@ -94,6 +100,7 @@ class AnchorChecker:
         self._resolver = context.tree.resolver
         self._transclusion = Transclusion(context)
         self._known: dict[str, _DocumentAnchors] = {}
+        self._mentions = cache(partial(Mentions, context))
 
     def check(self, source: str, reference: Reference, target: Target | None, remedies: Remedies) -> Failure | None:
         """Return a failure if the reference's target is there and lacks the anchor."""
@@ -115,14 +122,16 @@ class AnchorChecker:
         if wanted in known.anchors:
             return None
         # Site generators and other formats punctuate anchors in their own ways.
-        is_on_site = self._resolver.sites.of(target.path) is not None
-        is_loose = is_on_site or reference.form == "wikilink" or not is_editable(target.path)
+        site = self._resolver.sites.of(target.path)
+        is_loose = site is not None or reference.form == "wikilink" or not is_editable(target.path)
         if is_loose and _letters(wanted) in known.respelled:
+            return None
+        if reference.form in ("code", "plain") and self._mentions(source).may_be_example(reference):
             return None
 
         severity: Severity = "error" if reference.form == "link" else "warning"
         is_built = self._may_be_built(source, target.path, wanted, known)
-        if is_built or not known.anchors:
+        if is_built or not (known.anchors or (site and site.generator.has_labels)):
             severity = "note"
         alike = known.by_letters.get(_letters(wanted), [])
         near = alike or (known.similar(wanted) if self._context.suggests and not is_built else [])
@@ -144,7 +153,7 @@ class AnchorChecker:
             return True
         site = self._resolver.sites.of(path)
         # An anchor in a part of a page may be anywhere in the whole.
-        is_antora_page = site is not None and site.generator is ANTORA and "/pages/" in path
+        is_antora_page = site is not None and site.generator.has_resource_ids and "/pages/" in path
         if source == path and not is_antora_page and self._transclusion.is_included(path):
             return True
         if site is None or site.generator.links_by_name:

@@ -83,7 +83,10 @@ def _in_site(
         return "warning" if reference.form == "image" else "error"
     if conventions.is_document(path) and not addresses.is_built(address):
         return "warning" if is_absolute else "error"
-    if addresses.is_built(address) or (is_absolute and not is_within(path[1:], addresses.base) and not moved):
+    has_base = generator.adds_base or reference.target.startswith("{") or is_within(path[1:], addresses.base)
+    if addresses.is_built(address) or (is_absolute and not has_base and not moved):
+        return None
+    if is_absolute and addresses.may_lie_beneath(address):
         return None
     if addresses.is_rearranged(source) and not is_absolute and not has_extension(path):
         return "note"

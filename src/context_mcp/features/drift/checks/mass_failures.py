@@ -53,8 +53,8 @@ def summarised(context: CheckContext, failures: list[Failure]) -> Iterator[Findi
 def _note(way: _Way, group: list[Failure]) -> Finding:
     first = group[0].finding
     examples = ", ".join(list(dict.fromkeys(failure.reference.target for failure in group))[:3])
-    count = f"{len(group):,} links" if len(group) > 1 else "1 link"
-    message = f"{count} could not be confirmed, such as {examples}: {way.words}."
+    subject = f"{len(group):,} links, such as {examples}," if len(group) > 1 else examples
+    message = f"{subject} could not be confirmed: {way.words}."
     fix = "Check the built site with a link checker. If nothing builds them, mend these links."
     return Finding("missing", "note", first.path, first.line, first.target, message, fix)
 

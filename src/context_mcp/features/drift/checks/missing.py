@@ -11,7 +11,7 @@ from context_mcp.features.drift.checks.anchors import AnchorChecker
 from context_mcp.features.drift.checks.link_severity import severity_of_link
 from context_mcp.features.drift.checks.mass_failures import Failure, summarised
 from context_mcp.features.drift.checks.mentions import Mentions
-from context_mcp.features.drift.checks.moves import SAME_NAME, Move, Moves
+from context_mcp.features.drift.checks.moves import Move, Moves
 from context_mcp.features.drift.checks.repairs import Remedies
 from context_mcp.features.drift.checks.severity import has_extension, is_placeholder, is_planned
 from context_mcp.features.drift.finding import Finding, Severity
@@ -178,51 +178,54 @@ class _PathChecker:
     def _misplaced(self, reference: Reference, path: str, target: Target) -> Failure | None:
         """Report a reference that is wrong as written, although our lenient resolver found its file."""
         beside = join(folder_of(self._source), path)
-        move = Move(target.path, SAME_NAME, certain=True)
-        if beside is None or path.startswith("/") or not conventions.is_document(path):
+        if beside is None or beside == target.path or path.startswith("/") or not conventions.is_document(path):
             return None
-        # A private file is not in the listing, but the tree finds it.
-        if reference.form == "link" and target.path != beside and self._resolver.existing(beside) is None:
-            is_from_root = target.path == self._resolver.existing(join("", path) or "")
-            if not is_from_root or self._resolver.candidates(self._source, reference, path)[0] != beside:
-                return None  # It is a form of link that its site knows.
-            # Agents read from the root, so their own files may link that way. A person's browser does not.
-            for_agents = (
-                self._source.startswith(".")
-                or conventions.is_manifest(self._source)
-                or conventions.is_router(self._source)
-            )
-            return self._failure(
-                reference, "note" if for_agents or self._resolver.sites.of(self._source) else "warning", beside, move
-            )
+        if reference.form == "link":
+            return self._from_root(reference, path, target, beside)
         if target.exact or reference.form not in ("code", "plain") or reference.entry in ("", "tree"):
             return None
-        candidates = self._resolver.candidates(self._source, reference, path)
-        existed = self._former_path(candidates)
-        is_strict = conventions.is_strict_index(self._source) and self._mentions.siblings.is_subject(reference)
-        if conventions.is_guide(self._source) and (
-            existed or (is_strict and self._mentions.siblings.mostly_resolve(reference))
-        ):
-            return self._failure(reference, "error" if is_strict else "warning", existed or beside, move)
-        return None
+        if not conventions.is_guide(self._source) or self._mentions.is_example(reference):
+            return None
+        siblings = self._mentions.siblings
+        existed = self._former_path(self._resolver.candidates(self._source, reference, path))
+        is_strict = conventions.is_strict_index(self._source) and siblings.is_subject(reference)
+        if not existed and not (is_strict and siblings.mostly_resolve(reference)):
+            return None
+        move = self._moves.to_namesake(target.path, beside, path)
+        return self._failure(reference, "error" if is_strict else "warning", existed or beside, move)
+
+    def _from_root(self, reference: Reference, path: str, target: Target, beside: str) -> Failure | None:
+        """Report a link that works only from the root. `beside` is what it means from its own folder."""
+        resolver, source = self._resolver, self._source
+        if resolver.existing(beside) is not None or target.path != self._tree.listing.real(join("", path) or ""):
+            return None
+        site = resolver.sites.of(source)
+        if reference.target.startswith("{") or (site and site.generator.links_from_content and not site.content):
+            return None
+        # Agents read from the root, so their own files may link that way. A person's browser does not.
+        for_agents = source.startswith(".") or conventions.is_manifest(source) or conventions.is_router(source)
+        severity: Severity = "note" if for_agents or (site and not site.generator.is_described) else "warning"
+        return self._failure(reference, severity, beside, self._moves.to_namesake(target.path, beside, path))
 
     def _wrong_address(self, reference: Reference, path: str, target: Target) -> Failure | None:
-        """Report a link that finds a page from its file's folder, but not from the address where it is served."""
-        if reference.form != "link" or path.startswith("/") or has_extension(path) or not target.exact:
+        """Report an address that follows the path of a page's file, where the site serves that page elsewhere."""
+        if reference.form != "link" or has_extension(path.rstrip("/")) or not target.exact:
             return None
         addresses = self._resolver.addresses(self._source)
-        if addresses is None or not addresses.has_folder_urls or not addresses.leaves_links_alone:
-            return None
         address = self._resolver.address_wanted(self._source, reference, path)
-        if address is None or addresses.is_rearranged(self._source) or addresses.redirected(address) != address:
+        if addresses is None or address is None or addresses.file_at(address) is not None:
             return None
-        if addresses.file_at(address) is not None or addresses.served_at(target.path) is None:
+        starts_lower = addresses.has_folder_urls and not path.startswith("/")
+        if not (starts_lower or addresses.is_renamed(target.path)) or not addresses.leaves_links_alone:
+            return None
+        right = self._resolver.spelling(self._source, reference, target.path)
+        if right is None or addresses.redirected(address) != address or addresses.is_built(address):
             return None
         message = f"{reference.target} leads to /{address}, where the site has no page."
-        fix = f"Did you mean {self._resolver.spelling(self._source, reference, target.path)}?"
-        return Failure(
-            Finding("missing", "warning", self._source, reference.line, target.path, message, fix), reference
+        finding = Finding(
+            "missing", "warning", self._source, reference.line, target.path, message, f"Did you mean {right}?"
         )
+        return Failure(finding, reference)
 
     def _unknown_name(self, reference: Reference) -> Failure | None:
         """Report a route to a name that no expert has, if most routes near it do name experts."""

@@ -25,7 +25,8 @@ _INCLUDES = tuple(
 )
 # Markup that a build replaces with text from code, such as a reference to an API.
 _GENERATED = re.compile(
-    r"^(?:::: ?\w++(?:\.\w|[ \t]*+\n[ \t]++(?:options|handler):)|-+8<-+$|(?:```|:::)+\{(?:eval-rst|auto\w++|glossary))"
+    r"^(?:::: ?\w++(?:\.\w|[ \t]*+\n[ \t]++(?:options|handler):)|-+8<-+$"
+    r"|(?:```|:::)+\{(?:eval-rst|auto\w++|glossary)|\{\.glossary)"
     r"|\A---\n(?:.*+\n){0,20}?(?:openapi|asyncapi|openapi-schema):",
     re.M,
 )
