@@ -110,3 +110,15 @@ def test_of_two_equal_sections_the_one_that_describes_a_touched_file_comes_first
         edit = {"file_path": str(harbour.root / f"src/{room}.py")}
         harbour.hook("PostToolUse", tool_name="Edit", tool_input=edit, session_id=room)
         assert pointed(prompt(harbour, KILN_PROMPT, session_id=room))[0] == f"docs/{room}.md#kiln-firing"
+
+
+def test_the_folders_of_a_source_path_are_no_subject_but_a_documented_path_is(harbour):
+    harbour.write({"docs/kiln.md": f"{KILN}\n`src/pots/timer.py` counts the hours.\n"})
+    harbour.write({"src/pots/timer.py": "hours = 9\n", "src/kiln/firing/glaze.py": "cone = 6\n"})
+    assert prompt(harbour, "tidy the imports in src/kiln/firing/glaze.py") == ""
+    assert pointed(prompt(harbour, "tidy the imports in src/pots/timer.py")) == ["docs/kiln.md#kiln-firing"]
+
+
+def test_a_word_for_a_kind_of_file_does_not_name_a_section(harbour):
+    harbour.write({"skills/kiln/SKILL.md": KILN})
+    assert prompt(harbour, "is there a skill for that?") == ""

@@ -64,10 +64,11 @@ def find_leads(
     live = workspace.live_for(caller)
 
     def read(tree: Tree) -> Leads:
-        task = "\n".join([prompt.said, *_documented_lines(tree, prompt)]).strip()
+        task = "\n".join([_without_undocumented_paths(tree, prompt), *_documented_lines(tree, prompt)]).strip()
+        named = [path for written in prompt.source_files for path in tree.resolver.ending_with(written)[:1]]
         exclusions = Exclusions(tree, client, text)
         with workspace.history(live.root).read() as (history, _):
-            request = RankingRequest(task, touched if task else (), history=history)
+            request = RankingRequest(task, [*named, *touched] if task else (), history=history)
             ranking = rank(tree, request, Weights(files=FILES_WEIGHT))
         found = answer(tree, ranking, page_budget=workspace.config.budget.page)
         admitted = list(filter(exclusions.admits, found.all_results))
@@ -82,6 +83,20 @@ def find_leads(
     leads = live.read(read)
     has_subject = eager or subject_words(leads.answer.query)
     return leads._replace(memories=find_memories(workspace, caller, prompt.said)) if has_subject else leads
+
+
+def _without_undocumented_paths(tree: Tree, prompt: Prompt) -> str:
+    """Return the person's own words, less the paths of code that no document names.
+
+    Such a path says where to work. Its folders, such as `cli/` or `tests/`, are not what the prompt is about.
+    """
+    said = prompt.said
+    for path in sorted(prompt.source_files, key=len, reverse=True):
+        searcher = tree.view.searcher.without(tree.private_ids)
+        query = read_task(tree, searcher, path, Weights(typos=False, variants=0))
+        if not any(string.sections for string in find_exact_strings(tree, query, searcher)):
+            said = said.replace(path, " ")
+    return said
 
 
 def _documented_lines(tree: Tree, prompt: Prompt) -> list[str]:

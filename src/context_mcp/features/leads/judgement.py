@@ -21,6 +21,8 @@ _TOUCHED_BONUS = 0.7  # It doubles the odds. No labelled prompts came with files
 _LEAST_LOG_ODDS = -1.4
 _MOST_LEADS = 2
 _MOST_JUDGED = 4
+# Every file of its kind has such a term in its path, so it names none of them.
+_KINDS_OF_FILE = frozenset({"skill", "expert", "doc", "readm", "md"})
 
 
 def worth_pushing(answer: Answer, sections: list[FoundSection], section_count: int) -> list[FoundSection]:
@@ -47,12 +49,20 @@ def _is_about_prompt(answer: Answer, section: FoundSection) -> bool:
     if len(held) > 1:
         return True
     # One shared word is chance, unless it names the section or is an identifier.
-    is_named = not section.heading_words.isdisjoint(held) and len(subject) <= 3
+    is_named = not _naming_words(answer, section).isdisjoint(held) and len(subject) <= 3
     if is_named or (held and section.signals.get(Signal.EXACT)):
         return True
     # A chore can have its own section, as "How we name branches" is for "what should I name the branch".
     heading = set(analyse(section.trail.rpartition(" > ")[2], section.entry.language).split())
     return len(heading) > 1 and heading <= query.position.keys()
+
+
+def _naming_words(answer: Answer, section: FoundSection) -> set[int]:
+    """Return the places of the prompt's words that name the section, in its headings or its path."""
+    known = answer.query.known
+    in_headings = analyse(section.trail, section.entry.language).split()
+    only_in_path = _KINDS_OF_FILE.difference(in_headings)
+    return {place for place in section.heading_words if only_in_path.isdisjoint(known[place].terms)}
 
 
 def _is_bare_heading(section: FoundSection) -> bool:
@@ -70,7 +80,7 @@ def _log_odds(answer: Answer, section: FoundSection, section_count: int) -> floa
     subject = subject_words(query)
     values = {place: min(1.0, word.weight) * word.rarity / rarest for place, word in enumerate(query.known)}
     held = sum(values[place] for place in section.matched_words if query.known[place] in subject)
-    named = sum(values[place] for place in section.heading_words if query.known[place].is_distinctive)
+    named = sum(values[place] for place in _naming_words(answer, section) if query.known[place].is_distinctive)
     score = _score_by_words(section)
     # The fit finds that a score counts for more when the best score of the answer is high too.
     share_of_best = score / max(0.01, score, _score_by_words(answer.results[0]))
