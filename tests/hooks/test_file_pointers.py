@@ -1,5 +1,6 @@
 """Pointers to the sections that describe a source file, by hook JSON on stdin."""
 
+import json
 import re
 import time
 
@@ -180,3 +181,16 @@ def test_noticing_edits_runs_none_of_the_repositorys_programs(shop):
     shell(shop)
     assert pointed(prompt(shop)) == [KEYS]
     assert not (shop.root / "ran").exists()
+
+
+def test_a_section_after_an_inline_image_or_in_a_notebook_is_pointed_to_at_its_own_cost(project):
+    image = (
+        f"# Notes\n\n![plan](data:image/png;base64,{'A' * 9000})\n\n## Keys\n\n`src/cache.py` hashes the lock file.\n"
+    )
+    source = ["# Tour\n", "\n", "`src/tour.py` walks through it."]
+    cells = [{"cell_type": "markdown", "metadata": {"note": "x " * 4000}, "source": source}]
+    project.write({"docs/notes.md": image, "docs/tour.ipynb": json.dumps({"nbformat": 4, "cells": cells})})
+    settled(project.write({"src/cache.py": "size = 1\n", "src/tour.py": "step = 1\n"}))
+    for path, section in (("src/cache.py", "docs/notes.md#keys"), ("src/tour.py", "docs/tour.ipynb#tour")):
+        cost = re.search(rf"- {section} \(~?(\d+)\)", touch(project, path))[1]
+        assert 8 < int(cost) < 30

@@ -1,5 +1,6 @@
 """Which change `impact` reads, and how it reports the sections."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -200,3 +201,14 @@ def test_the_pre_commit_hook_sees_what_commit_all_stages(shop):
     with pytest.raises(subprocess.CalledProcessError) as refused:
         shop.git("commit", "-am", "Drop the keys")
     assert f"likely: {KEYS}" in refused.value.stderr.decode()
+
+
+def test_running_a_notebook_again_does_not_update_its_section(project):
+    def notebook(output):
+        prose = {"cell_type": "markdown", "source": "# Keys\n\n`build_cache_key` makes one."}
+        code = {"cell_type": "code", "source": "1 + 1", "outputs": [{"output_type": "stream", "text": output}]}
+        return {"docs/keys.ipynb": json.dumps({"nbformat": 4, "cells": [prose, code]})}
+
+    project.write({"src/cache.py": CACHE, **notebook("2")}).commit()
+    first = project.write({"src/cache.py": WITHOUT_KEYS, **notebook("two")}).json("impact")["sections"][0]
+    assert (first["id"], first["likely"], first["updated"]) == ("docs/keys.ipynb#keys", True, False)

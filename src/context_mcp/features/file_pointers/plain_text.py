@@ -3,6 +3,7 @@
 import os
 import stat
 
+from context_mcp.base.errors import ContextError
 from context_mcp.base.files import decode, inside
 
 # A pipe must not block the open, and a file that has just become a link must not be followed.
@@ -18,4 +19,17 @@ def text_of(root: str, path: str, max_bytes: int) -> str:
             status = os.fstat(file.fileno())
             return decode(file.read()) if stat.S_ISREG(status.st_mode) and status.st_size <= max_bytes else ""
     except OSError:
+        return ""
+
+
+def indexed_text_of(root: str, path: str, max_bytes: int) -> str:
+    """Return a document's text in the form that the index's offsets count in. It is empty if it cannot be read."""
+    text = "" if path.lower().endswith((".ipynb", ".json")) else text_of(root, path, max_bytes)
+    if text and "data:" not in text:
+        return text
+    from context_mcp.tree import inline_images, reading  # Few documents are served in another form than is stored.
+
+    try:
+        return inline_images.named(path, reading.read_text(root, path, max_bytes))
+    except ContextError:
         return ""

@@ -16,7 +16,7 @@ from context_mcp.base.redaction import is_secret_file
 from context_mcp.routing.code_links import MOST_FILES as MOST_WEIGHED
 from context_mcp.tree.conventions import folders_above, is_document, is_test
 from context_mcp.tree.listing import Listing
-from context_mcp.tree.reading import read_text
+from context_mcp.tree.reading import as_served, read_text
 
 MOST_FILES = 400  # Of a larger change, only this many documents are read, and this many other files.
 _LARGEST_BYTES = 1_000_000
@@ -175,9 +175,19 @@ def _stored_texts(root: str, objects: dict[str, str]) -> dict[str, str | None]:
     names = list(objects.values())
     kinds = run_git(root, "cat-file", "--batch-check=%(objecttype)", stdin="\n".join(names) + "\n").split("\n")
     blobs = {name for name, kind in zip(names, kinds, strict=False) if kind == "blob"}
-    decoded = ((name, decode(data)) for name, data in read_blobs(root, list(blobs), _LARGEST_BYTES))
-    texts = {name: text.replace("\r\n", "\n") for name, text in decoded if "\0" not in text[:8192]}
-    return {path: texts.get(name) for path, name in objects.items() if name in blobs}
+    contents = dict(read_blobs(root, list(blobs), _LARGEST_BYTES))
+    return {path: _served_text(path, contents.get(name)) for path, name in objects.items() if name in blobs}
+
+
+def _served_text(path: str, data: bytes | None) -> str | None:
+    """Return a git object as `working_text` would give the file, so that the two can be compared."""
+    if data is None:
+        return None
+    try:
+        text = decode(as_served(path, data))
+    except ContextError:
+        return None
+    return None if "\0" in text[:8192] else text.replace("\r\n", "\n")
 
 
 def _with_moved_lines(files: list[ChangedFile]) -> list[ChangedFile]:
