@@ -122,3 +122,8 @@ def test_the_folders_of_a_source_path_are_no_subject_but_a_documented_path_is(ha
 def test_a_word_for_a_kind_of_file_does_not_name_a_section(harbour):
     harbour.write({"skills/kiln/SKILL.md": KILN})
     assert prompt(harbour, "is there a skill for that?") == ""
+
+
+def test_only_the_current_version_of_a_page_is_pushed(harbour):
+    harbour.write({"docs/kiln.md": f"{KILN}\nWear gloves.\n", "website/versioned_docs/version-1.0/kiln.md": KILN})
+    assert pointed(prompt(harbour, KILN_PROMPT)) == ["docs/kiln.md#kiln-firing"]

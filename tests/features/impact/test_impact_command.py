@@ -212,3 +212,8 @@ def test_running_a_notebook_again_does_not_update_its_section(project):
     project.write({"src/cache.py": CACHE, **notebook("2")}).commit()
     first = project.write({"src/cache.py": WITHOUT_KEYS, **notebook("two")}).json("impact")["sections"][0]
     assert (first["id"], first["likely"], first["updated"]) == ("docs/keys.ipynb#keys", True, False)
+
+
+def test_an_old_version_of_a_page_is_not_made_untrue(shop):
+    shop.write({"website/versioned_docs/version-1.0/cache.md": GUIDE.replace("An overview.", "In short.")}).commit()
+    assert likely(shop.write({"src/cache.py": WITHOUT_KEYS})) == [KEYS]

@@ -122,7 +122,8 @@ def find_impact(
 
         def assess(tree: Tree) -> list[Affected]:
             sources = [SourceFile(file.path, f"{file.before}\n{file.after}") for file in files]
-            return _assess(tree, live.index.folder, files, find_links(tree.root, live.index.folder, history, sources))
+            links = find_links(tree.root, live.index.folder, history, sources)
+            return _assess(tree.current, live.index.folder, files, links)
 
         found = live.read(assess, sweep=True)
     _mark_updated(found, live, request, changed)

@@ -14,6 +14,9 @@ from context_mcp.tree.snapshot import Tree
 
 _COPIED_SHARE = 0.6  # Of a section's pairs of words. If the client has loaded that many, the section is a copy.
 
+# Ranking demotes these unless the prompt asks for their kind.
+_DEMOTED = ("changelog", "fixture", "source", "archived", "superseded", "other version", "other language")
+
 # Each kind of file, by the start of its name, and what a prompt says when it asks for that kind.
 _BOILERPLATE = (
     (r"(?:un)?licen[cs]e|copying|notice|third.party", r"licen[cs]|copyright"),
@@ -41,8 +44,7 @@ class Exclusions:
             return False
         if "." in name_of(path) and name_of(path) in self._prompt:
             return True
-        # Ranking demotes these unless the prompt asks for their kind.
-        if any(reason in section.signals for reason in ("changelog", "fixture", "source", "archived", "superseded")):
+        if any(reason in section.signals for reason in _DEMOTED):
             return False
         for kind, asks_for in _BOILERPLATE:
             if re.match(kind, name_of(path), re.I):

@@ -77,7 +77,7 @@ def find_leads(
         elif eager:
             sections = admitted[:_MOST_WHEN_EAGER] if found.confident else []
         else:
-            sections = worth_pushing(found, admitted, tree.section_count)
+            sections = worth_pushing(found, admitted)
         return Leads(task, found, [section for section in sections if not exclusions.is_copy_of_loaded(section)])
 
     leads = live.read(read)

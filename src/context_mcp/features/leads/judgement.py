@@ -25,14 +25,11 @@ _MOST_JUDGED = 4
 _KINDS_OF_FILE = frozenset({"skill", "expert", "doc", "readm", "md"})
 
 
-def worth_pushing(answer: Answer, sections: list[FoundSection], section_count: int) -> list[FoundSection]:
-    """Return the one or two of an answer's `sections` that bear on the prompt; usually none.
-
-    `section_count` is the number of sections in the tree.
-    """
+def worth_pushing(answer: Answer, sections: list[FoundSection]) -> list[FoundSection]:
+    """Return the one or two of an answer's `sections` that bear on the prompt; usually none."""
     fitting = [section for section in sections[:_MOST_JUDGED] if _is_about_prompt(answer, section)]
     fitting = [section for section in fitting if not _is_bare_heading(section)] or fitting
-    odds = {section.id: _log_odds(answer, section, section_count) for section in fitting}
+    odds = {section.id: _log_odds(answer, section) for section in fitting}
     fitting.sort(key=lambda section: -odds[section.id])
     return [section for section in fitting[:_MOST_LEADS] if odds[section.id] >= _LEAST_LOG_ODDS]
 
@@ -73,10 +70,10 @@ def _is_in(section: FoundSection, scope: str) -> bool:
     return is_within(section.entry.path, scope)
 
 
-def _log_odds(answer: Answer, section: FoundSection, section_count: int) -> float:
+def _log_odds(answer: Answer, section: FoundSection) -> float:
     """Return the model's log odds that the section is a right pointer for the prompt."""
     query = answer.query
-    rarest = rarity(1, section_count)
+    rarest = rarity(1, answer.section_count)
     subject = subject_words(query)
     values = {place: min(1.0, word.weight) * word.rarity / rarest for place, word in enumerate(query.known)}
     held = sum(values[place] for place in section.matched_words if query.known[place] in subject)
