@@ -93,3 +93,21 @@ def test_a_compound_of_two_words_leads_a_section_with_one(project):
 def test_a_different_word_is_not_found(project, text, task):
     project.write({"a.md": f"# 1\n\n{text}\n"})
     assert ids(project.api.route(task)) == []
+
+
+QUESTIONS = {
+    "Korean": ("삭제하려면 어떻게 해야 하나요?", "복구", "복구하려면 어떻게 해야 하나요", "이거 어떻게 해야 하나요?"),
+    "German": (
+        "Was soll ich tun, wenn es hängt?",
+        "Sicherung",
+        "Was soll ich für die Sicherung tun?",
+        "Was soll ich tun?",
+    ),
+}
+
+
+@pytest.mark.parametrize(("question", "subject", "task", "prompt"), QUESTIONS.values(), ids=QUESTIONS)
+def test_the_words_of_a_question_are_no_subject(project, question, subject, task, prompt):
+    project.write({"faq.md": f"# FAQ\n\n## {question}\n\n112\n", "a.md": f"# {subject}\n\n42\n"})
+    assert ids(project.api.route(task))[0] == f"a.md#{subject.lower()}"
+    assert project.hook("UserPromptSubmit", prompt=prompt) == {}

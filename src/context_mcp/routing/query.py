@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import islice, pairwise
 
 from context_mcp.routing.common_words import is_common_word
-from context_mcp.routing.function_words import is_function_pair, is_function_word
+from context_mcp.routing.function_words import function_words_among, is_function_pair, is_function_word
 from context_mcp.routing.weights import Weights
 from context_mcp.routing.word_forms import Occurrence, WordForms
 from context_mcp.tree import analyzer as terms
@@ -97,10 +97,11 @@ def read_task(tree: Tree, searcher: Searcher, task: str, weights: Weights, hints
     is_english = language == ENGLISH and has_english_word([form for form, _ in forms])
     hint_forms = [(form, _HINT_WEIGHT) for form, _ in _forms(hints)]
     words, repeats = _words_by_stem(forms + hint_forms, language, languages)
+    function_words = set() if is_english else function_words_among([form for form, _ in forms])
     for stem_key, word in words.items():
         word.sections = sum(map(searcher.frequency, word.terms))
         is_function = is_function_pair(word.text) if terms.is_unspaced(word.text) else is_function_word(word.text)
-        word.common = is_function or is_common_word(stem_key)
+        word.common = is_function or word.text in function_words or is_common_word(stem_key)
     word_forms = WordForms(searcher, tree.languages, is_english_task=is_english)
     compounds = _OtherForms(searcher, word_forms, words, language).add() if weights.variants else {}
     if weights.typos:
