@@ -7,6 +7,7 @@ from context_mcp.base.files import digest
 from context_mcp.base.redaction import redact
 from context_mcp.config.tables import Budget
 from context_mcp.routing.code_links import CodeLink
+from context_mcp.routing.edition_choice import OtherEditions, other_editions
 from context_mcp.routing.exact import ExactString
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
@@ -15,6 +16,7 @@ from context_mcp.routing.rank_experts import RankedExpert
 from context_mcp.routing.ranking import Ranking
 from context_mcp.routing.selection import MOST_SECTIONS
 from context_mcp.tree import inline_images
+from context_mcp.tree.editions.pages import Edition
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.live import Stale
 from context_mcp.tree.parsing import front_matter
@@ -49,6 +51,8 @@ class FoundSection(NamedTuple):
     trigger: Trigger | None
     link: CodeLink | None  # The evidence that it describes the files that were asked about.
     signals: dict[str, float]  # By the value of each `Signal`.
+    edition: Edition | None = None  # None if its page has no versions or translations.
+    others: OtherEditions = OtherEditions()
 
     def line_at(self, offset: int) -> int:
         """Return the number of the file's line that holds an offset."""
@@ -84,6 +88,7 @@ class Answer(NamedTuple):
     exact_strings: list[ExactString]
     texts: dict[str, str]  # The whole text of each result's file, by path, with no secret masked. Do not quote it.
     history: bool = False  # Git's history has not yet been read up to HEAD.
+    section_count: int = 0  # Of the tree, with one edition of each page.
 
     @property
     def all_results(self) -> list[FoundSection]:
@@ -107,7 +112,9 @@ def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False, page_budget
     if len(texts) < len(paths) and not tree.indexing:
         raise Stale(paths - texts.keys())
     results = [
-        _found(candidate, texts[candidate.entry.path], ranking, page_budget)
+        _found(candidate, texts[candidate.entry.path], ranking, page_budget)._replace(
+            edition=tree.editions.by_path.get(candidate.entry.path), others=other_editions(tree, candidate.entry.path)
+        )
         for candidate in ranking.sections
         if candidate.entry.path in texts
     ]
@@ -129,6 +136,7 @@ def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False, page_budget
         query=ranking.query,
         exact_strings=ranking.exact_strings,
         texts={found.entry.path: texts[found.entry.path] for found in results},
+        section_count=ranking.section_count,
     )
 
 
@@ -160,7 +168,7 @@ def _found(candidate: Candidate, file_text: str, ranking: Ranking, page_budget: 
         page_text=file_text[section.start : section.page_end],
         is_continued=section.is_continued,
         page_budget=page_budget,
-        file_text=mask_secrets_before(entry.path, file_text, section.end),
+        file_text=mask_secrets_before(entry.path, file_text, section.end, section.start),
         start=section.start,
         body=Range(section.end - len(body), section.end),
         matched_words=frozenset(candidate.matched),

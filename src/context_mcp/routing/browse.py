@@ -20,13 +20,14 @@ from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.snapshot import Tree
 
 _MOST_UNFOLDED = 2 * MOST_NAMED
+_MOST_EDITIONS = 40
 _SHORTEST_DESCRIPTION = 20
 
 
 class Item(NamedTuple):
     """One line of a listing. `unlisted` means that the manifest should mention it and does not."""
 
-    kind: Literal["expert", "folder", "file"]
+    kind: Literal["expert", "folder", "file", "editions"]
     name: str  # The argument that opens or pages it.
     path: str  # The file whose cost is shown, if any.
     description: str
@@ -39,10 +40,11 @@ class Item(NamedTuple):
 def contents(tree: Tree, scope: str, manifest: str, *, private: bool) -> list[Item]:
     """List the experts, folders, documents and data files beneath `scope`. Those that `manifest` omits come first.
 
-    `private` says whether private files are listed.
+    `private` says whether private files are listed. Old versions and translations come last, in a line each.
     """
     beneath = _FolderContents(tree, scope, manifest, private)
-    return sorted([*beneath.experts(), *beneath.folders(), *beneath.files()], key=lambda item: not item.unlisted)
+    items = sorted([*beneath.experts(), *beneath.folders(), *beneath.files()], key=lambda item: not item.unlisted)
+    return items + beneath.other_editions()
 
 
 class _FolderContents:
@@ -57,6 +59,8 @@ class _FolderContents:
             for path, entry in tree.files.items()
             if is_within(path, scope) and path != manifest and (private or not entry.private)
         ]
+        self._other_editions = _other_editions(tree, scope, self._all_files)
+        self._all_files = [path for path in self._all_files if path not in self._other_editions]
         children = _child_experts(tree, scope)
         self._child_scopes = {child.scope for child in children}
         own = [path for path in self._all_files if self._child_scopes.isdisjoint((path, *folders_above(path)))]
@@ -110,6 +114,23 @@ class _FolderContents:
 
         return [self._file(path) for path in sorted(self._files, key=order)]
 
+    def other_editions(self) -> list[Item]:
+        """Return an item that names the other versions here, and one that names the translations."""
+        names: dict[str, set[str]] = defaultdict(set)
+        is_unfolded = bool(self._scope) and not self._folded_files
+        for path, (kind, top) in self._other_editions.items():
+            if is_unfolded or folder_of(top) == self._scope:
+                names[kind].add(top if top == path else f"{top}/")
+        items = []
+        for kind in sorted(names):
+            first, *others = sorted(names[kind], key=natural_order)
+            beside = f"{folder_of(first.rstrip('/'))}/"
+            shown = [first, *(name.removeprefix(beside) for name in others[:_MOST_EDITIONS])]
+            if len(others) > _MOST_EDITIONS:
+                shown.append(f"and {len(others) - _MOST_EDITIONS:,} more")
+            items.append(Item("editions", f"{kind}: {', '.join(shown)}", "", ""))
+        return items
+
     def _expert(self, expert: Expert) -> Item:
         listed_as = self._coverage.description(expert.path)
         # A package describes itself; any other manifest just opens with some sentence.
@@ -131,6 +152,21 @@ class _FolderContents:
     def _subfolder_towards(self, path: str) -> str:
         """The subfolder that leads to `path`."""
         return [folder for folder in folders_above(path) if len(folder) > len(self._scope)][-1]
+
+
+def _other_editions(tree: Tree, scope: str, paths: list[str]) -> dict[str, tuple[str, str]]:
+    """Return those of the paths that are old versions or translations, unless `scope` itself is of that kind.
+
+    Each comes with its kind, and the outermost folder that holds nothing else, or else its own path.
+    """
+    found: dict[str, tuple[str, str]] = {}
+    tests = {"translations": tree.editions.is_translation, "other versions": tree.editions.is_other_version}
+    documents = [path for path in paths if not tree.files[path].listed] if tree.editions else []
+    for kind, is_of_kind in tests.items():
+        mixed = {folder for path in documents if not is_of_kind(path) for folder in folders_above(path)}
+        for path in filter(is_of_kind, documents if scope in mixed else ()):
+            found.setdefault(path, (kind, [top for top in (path, *folders_above(path)) if top not in mixed][-1]))
+    return found
 
 
 def _child_experts(tree: Tree, scope: str) -> list[Expert]:

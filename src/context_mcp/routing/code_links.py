@@ -118,6 +118,7 @@ def find_links(
         for file in files:
             _add_paths(links, index, root, file.path)
             _add_citations(links, index, file)
+        links = {name: link for name, link in links.items() if not index.is_secondary(name[0])}
     _set_strengths(links.values())
     return dict(links)
 

@@ -68,7 +68,7 @@ class FileAffinity:
 
     def link_to(self, path: str, anchor: str) -> CodeLink | None:
         """Return the evidence that a section describes the files, if there is any."""
-        return self._links.get(section_name(path, anchor))
+        return self._links.get(section_name(self._tree.editions.current_path(path), anchor))
 
     def closeness(self, path: str, anchor: str) -> float:
         """Return how much a section has to do with the files: about 1 for the best, and 0 for nothing."""

@@ -1,6 +1,8 @@
 """Rank a tree's sections and experts for a task.
 
-The search engine only proposes candidates. Every score is computed here, as a sum of signals, in four phases:
+The tree is first narrowed to one version and language of each page, so that the others take no candidate's place, and
+make no word seem common. The search engine only proposes candidates. Every score is computed here, as a sum of
+signals, in four phases:
 
 1. Raw signals (`_raw_signals`) are in BM25's units, and are divided by the best candidate's `words` signal.
 2. Scaled signals (`_scaled_signals`) already run from about 0 to 1, and are added as they are.
@@ -11,11 +13,12 @@ To add a signal, add a member to `Signal` and a field to `Weights`, and return i
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.routing.code_links import section_name
 from context_mcp.routing.confidence import is_covered
+from context_mcp.routing.edition_choice import choose, holders_of_lacking_words
 from context_mcp.routing.exact import ExactString, find_exact_strings
 from context_mcp.routing.file_affinity import FileAffinity
 from context_mcp.routing.inbound_links import Trigger, follow_links
@@ -23,7 +26,7 @@ from context_mcp.routing.matching import Candidate, match_document, match_sectio
 from context_mcp.routing.past_commits import match_past_commits
 from context_mcp.routing.query import Query, read_task
 from context_mcp.routing.rank_experts import Claims, RankedExpert, match_descriptions, rank_experts
-from context_mcp.routing.selection import MOST_SECTIONS, select, task_parts
+from context_mcp.routing.selection import MOST_SECTIONS, one_edition_of_each, select, task_parts
 from context_mcp.routing.weights import Signal, Signals, Weights
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import is_guide, is_within, name_of
@@ -76,7 +79,8 @@ class RankingRequest(NamedTuple):
 class Ranking:
     """The best sections and experts, best first, and whether the tree seems to cover the task at all."""
 
-    def __init__(self, query: Query, exact_strings: list[ExactString]) -> None:
+    def __init__(self, query: Query, exact_strings: list[ExactString], section_count: int) -> None:
+        self.section_count = section_count  # Of the editions that were searched.
         self.query = query
         self.exact_strings = exact_strings
         self.sections: list[Candidate] = []
@@ -97,16 +101,16 @@ class _Ranker:
     """The state of one call of `rank`. `run` lists the steps."""
 
     def __init__(self, tree: Tree, request: RankingRequest, weights: Weights) -> None:
-        self._tree = tree
-        self._request = request
+        self._wanted, task = choose(tree, request.task, request.within)
+        self._request = request._replace(task=task)
         self._weights = weights
-        self._affinity = FileAffinity(tree, request.files, request.history)
-        # To a caller who may not see private files, not even the rarity of a word may show that they hold it.
-        self._searcher = tree.view.searcher.without([] if request.private else tree.private_ids)
-        # The files' names only stand in for a missing task. Beside one, they lead away from it.
-        self._has_task = bool(analyse(request.task))
-        hints = "" if self._has_task else self._affinity.words
-        self._query = read_task(tree, self._searcher, request.task, weights, hints)
+        self._affinity = FileAffinity(tree.narrowed(self._wanted), request.files, request.history)
+        self._has_task = bool(analyse(task))
+        self._read_task(tree.narrowed(self._wanted))
+        self._added = holders_of_lacking_words(tree, self._wanted, self._query) if self._has_task else set()
+        if self._added:
+            self._read_task(tree.narrowed(self._wanted, besides=self._added))
+        tree = self._tree
         self._past_commits = match_past_commits(request.history, self._query) if request.history else {}
         self._exact_strings = find_exact_strings(tree, self._query, self._searcher) if weights.exact else []
         self._inbound = follow_links(tree, self._query, request.files)
@@ -114,11 +118,21 @@ class _Ranker:
         self._copies_in_scope = self._find_copies_in_scope()
         self._expert_triggers = self._find_expert_triggers()
 
+    def _read_task(self, tree: Tree) -> None:
+        """Make `tree` the one that is searched, and read the task as a query for it."""
+        self._tree = tree
+        # To a caller who may not see private files, not even the rarity of a word may show that they hold it.
+        self._searcher = tree.view.searcher.without([] if self._request.private else tree.private_ids)
+        # The files' names only stand in for a missing task. Beside one, they lead away from it.
+        hints = "" if self._has_task else self._affinity.words
+        self._query = read_task(tree, self._searcher, self._request.task, self._weights, hints)
+
     def run(self) -> Ranking:
         candidates = self._find_candidates()
-        ranking = Ranking(self._query, self._exact_strings)
+        ranking = Ranking(self._query, self._exact_strings, self._tree.section_count)
         if candidates:
             self._score(candidates)
+            candidates = one_edition_of_each(candidates, self._tree.editions)
             ranking.sections = select(candidates, self._query, self._weights)
             ranking.triggers = self._section_triggers(candidates)
         ranking.experts = self._best_experts(candidates)
@@ -146,12 +160,12 @@ class _Ranker:
     def _in_scope(self, path: str) -> bool:
         return is_within(path, self._request.within)
 
-    def _find_copies_in_scope(self) -> dict[str, IndexedFile]:
-        """Map an original's path to its copy inside `within`. Only the original is indexed, and it may lie outside."""
+    def _find_copies_in_scope(self) -> dict[int, IndexedFile]:
+        """Map an original's id to its copy inside `within`. Only the original is indexed, and it may lie outside."""
         if not self._request.within:
             return {}
         paths = filter(self._in_scope, sorted(self._tree.copies, reverse=True))
-        return {self._tree.copies[path].path: self._tree.files[path] for path in paths}
+        return {self._tree.copies[path].id: self._tree.files[path] for path in paths}
 
     def _find_expert_triggers(self) -> dict[str, Trigger]:
         """Map an expert's scope to the strongest matching route that leads to its folder or manifest."""
@@ -171,7 +185,7 @@ class _Ranker:
         for row_id, section in tree.view.catalog.sections(set(self._candidate_ids())).items():
             entry = tree.by_id.get(file_of(row_id))
             if entry is not None and not self._in_scope(entry.path):
-                entry = self._copies_in_scope.get(entry.path)
+                entry = self._copies_in_scope.get(entry.id)
             if entry is not None and (self._request.private or not entry.private):
                 candidates.append(Candidate(row_id, entry, section))
         return candidates
@@ -180,7 +194,7 @@ class _Ranker:
         """Collect section ids from the word index, from routes, links and descriptions, and from embeddings."""
         search = self._searcher.best
         boosts = self._query.boosts()
-        among = self._among([self._request.within, *self._copies_in_scope]) if self._request.within else None
+        among = self._among([self._request.within], self._copies_in_scope) if self._request.within else None
         ids = search("section", boosts, _CANDIDATES, among)
         for part in task_parts(self._query):
             words = [self._query.known[place] for place in part]
@@ -212,9 +226,9 @@ class _Ranker:
             ids += self._request.similarity.nearest
         return ids
 
-    def _among(self, scopes: list[str]) -> Among:
-        """Make a search filter that admits these documents, and everything beneath these folders."""
-        files = [self._tree.files[scope].id for scope in scopes if scope in self._tree.files]
+    def _among(self, scopes: list[str], file_ids: Iterable[int] = ()) -> Among:
+        """Make a search filter that admits these documents, everything beneath these folders, and further files."""
+        files = [*file_ids, *(self._tree.files[scope].id for scope in scopes if scope in self._tree.files)]
         beneath = tuple(f"{scope}/" for scope in scopes if scope in self._tree.by_folder)
         return Among(files, [folder for folder in self._tree.by_folder if f"{folder}/".startswith(beneath)])
 
@@ -257,6 +271,7 @@ class _Ranker:
                 for signal in candidate.signals.keys() - {Signal.FILES, Signal.ROUTE}:
                     candidate.signals[signal] *= _FILE_NAMES_SHARE
             self._demote(candidate)
+            self._demote_other_edition(candidate)
         _total_and_sort(candidates)
 
     def _raw_signals(self, candidate: Candidate) -> Signals:
@@ -318,6 +333,16 @@ class _Ranker:
             if reason is Signal.CHANGELOG and kept < 1:
                 kept *= self._share_without_version(candidate)
             candidate.signals[reason] = (kept - 1) * sum(candidate.signals.values())
+
+    def _demote_other_edition(self, candidate: Candidate) -> None:
+        """Phase 4: do the same for a page that is there only because the wanted version or language lacks it."""
+        edition = self._tree.editions.by_path.get(candidate.entry.path)
+        if edition is None:
+            return
+        if not self._wanted.has_version_of(edition):
+            candidate.signals[Signal.OTHER_VERSION] = (self._weights.demoted - 1) * sum(candidate.signals.values())
+        elif not self._wanted.has_language_of(edition):
+            candidate.signals[Signal.OTHER_LANGUAGE] = (self._weights.demoted - 1) * sum(candidate.signals.values())
 
     def _share_without_version(self, candidate: Candidate) -> float:
         """Return the share of a match that is not due to a version number, since a changelog holds every one."""

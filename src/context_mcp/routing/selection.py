@@ -12,6 +12,7 @@ from context_mcp.routing.matching import Candidate
 from context_mcp.routing.query import Query
 from context_mcp.routing.weights import Signal, Weights
 from context_mcp.tree.analyzer import analyse
+from context_mcp.tree.editions.pages import Editions
 
 MOST_SECTIONS = 5  # These are always named.
 MOST_QUOTED = 10  # The rest are named only if a passage of theirs is shown.
@@ -38,6 +39,33 @@ def task_parts(query: Query) -> list[Part]:
         if any(query.known[place].is_distinctive for place in places):
             parts.append(frozenset(places))
     return list(dict.fromkeys(parts)) if 1 < len(parts) <= _MOST_PARTS else []
+
+
+def one_edition_of_each(candidates: list[Candidate], editions: Editions) -> list[Candidate]:
+    """Return the candidates, which must come best first, without those that stand in for a better one.
+
+    Of each page, only the edition with the best section stays. Translations that could not be paired with their
+    originals may be one page too, so one of them stays only if it matches more than those in other languages above it.
+    """
+    if not editions:
+        return candidates
+    served: dict[str, str] = {}
+    kept: list[Candidate] = []
+    for candidate in candidates:
+        path = candidate.entry.path
+        edition = editions.by_path.get(path)
+        if edition and served.setdefault(edition.page, path) != path:
+            continue
+        if Signal.OTHER_LANGUAGE in candidate.signals:
+            language = edition.language if edition else ""
+            rivals = (other for other in kept if Signal.OTHER_LANGUAGE in other.signals)
+            if any(
+                candidate.matched <= other.matched and editions.by_path[other.entry.path].language != language
+                for other in rivals
+            ):
+                continue
+        kept.append(candidate)
+    return kept
 
 
 def select(candidates: Sequence[Candidate], query: Query, weights: Weights) -> list[Candidate]:

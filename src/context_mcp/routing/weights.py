@@ -32,6 +32,8 @@ class Signal(StrEnum):
     FIXTURE = "fixture"
     GENERATED = "generated"
     SOURCE = "source"
+    OTHER_VERSION = "other version"
+    OTHER_LANGUAGE = "other language"
 
 
 Signals = dict[Signal, float]
@@ -62,7 +64,8 @@ class Weights(NamedTuple):
     files: float = 0.8
     history: float = 0.3
     semantic: float = 0.6
-    # What is left of the score of an archive, a changelog, a fixture, or a generated or superseded document.
+    # What is left of the score of an archive, a changelog, a fixture, a generated or superseded document, or a
+    # page that the wanted version or language lacks.
     demoted: float = 0.45
     # Choosing among the scored sections.
     collapse: bool = True

@@ -20,6 +20,7 @@ from context_mcp.base.files import fingerprint, write_atomically
 from context_mcp.tree import data_files, last_walk
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.discovery import discover
+from context_mcp.tree.editions import saved as saved_editions
 from context_mcp.tree.index.cache import STALL_SECONDS, Index, IndexView, holds
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError
 from context_mcp.tree.index.records import FileToIndex, Progress
@@ -244,6 +245,8 @@ class LiveTree:
         finite `deadline`, a large job raises _LargeJob instead of being done.
         """
         previous = self.latest
+        if previous is not None and not previous.editions.configuration.is_current():
+            previous = None  # Another version may now be the stable one, though no document has changed.
         view = self.index.view(deadline)
         comparison = self._choose_comparison(previous, view, sweep, suspects)
         if previous is not None and not comparison.is_sweep and not comparison.suspects:
@@ -348,7 +351,8 @@ class LiveTree:
         return fingerprint(f"{self.root}/{path}")
 
     def _save_for_other_processes(self, tree: Tree) -> None:
-        """Save the experts' names for a server that is starting, and the walk for hooks."""
+        """Save the experts' names for a server that is starting, and the walk and the editions for hooks."""
+        saved_editions.save(self.index.folder, tree.stand_ins)
         overview = tree.experts.overview()
         if overview != cached_overview(self.index.folder):
             with suppress(OSError):

@@ -41,7 +41,7 @@ class MainFolder(NamedTuple):
 def main_folders(tree: Tree) -> list[MainFolder]:
     """Return the folders that hold most of the documents which no declared expert owns, the fullest first."""
     by_top: dict[str, list[str]] = defaultdict(list)
-    for path in tree.files:
+    for path in sorted(entry.path for entry in tree.current.by_id.values()):
         if "/" in path and _is_knowledge(tree, path):
             by_top[path.partition("/")[0]].append(path)
     least = _LEAST_SHARE * sum(map(len, by_top.values()))
@@ -55,7 +55,7 @@ def main_folders(tree: Tree) -> list[MainFolder]:
 def _is_knowledge(tree: Tree, path: str) -> bool:
     """Return whether a file is a current document on some subject, which no declared expert accounts for."""
     entry = tree.files[path]
-    if entry.private or entry.is_data or not entry.indexed or entry.demotion_reason:
+    if entry.private or entry.is_data or entry.demotion_reason or tree.editions.is_secondary(path):
         return False
     is_deep_guide = is_guide(path) and path.count("/") > 1  # Most are the READMEs of packages of code.
     if path.startswith(".") or is_deep_guide or is_rule(path) or is_boilerplate(path):

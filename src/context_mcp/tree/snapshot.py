@@ -2,18 +2,24 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from context_mcp.tree import conventions, globs
+from context_mcp.tree.editions.pages import Editions, Wanted
 from context_mcp.tree.experts import Experts, find_experts
 from context_mcp.tree.index.cache import IndexView
+from context_mcp.tree.index.catalog import first_id
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.reading import read_document
 from context_mcp.tree.resolver import Resolver, Target, written
+from context_mcp.tree.sites import front_matter_keys
+
+_SECTIONS_COMPARED = 8  # Of two files, to tell whether they are versions of one page.
+_MOST_NARROWED = 8
 
 
 class Tree:
@@ -29,8 +35,9 @@ class Tree:
         self.view = view
         self.root = listing.root
         self.indexing = indexing
-        self.resolver = Resolver(listing, self._find_label)
+        self.resolver = Resolver(listing, self._find_label, self._declared_addresses)
         self._targets: dict[str, list[tuple[Reference, Target]]] = {}
+        self._narrowed: dict[Wanted, Tree] = {}
 
     @cached_property
     def files(self) -> dict[str, IndexedFile]:
@@ -64,6 +71,46 @@ class Tree:
         return self.copies.get(path) or self.files.get(path)
 
     @cached_property
+    def editions(self) -> Editions:
+        """The versions and translations of the tree's pages."""
+        return Editions(self.listing, self.files, self._opening_terms)
+
+    def _opening_terms(self, path: str) -> set[str]:
+        first = first_id((self.original(path) or self.files[path]).id)
+        return set(self.view.catalog.terms_between(first, first + _SECTIONS_COMPARED).split())
+
+    @property
+    def current(self) -> "Tree":
+        """The tree in which only the current version of each page, in the default language, holds sections."""
+        return self.narrowed(Wanted())
+
+    def narrowed(self, wanted: Wanted, besides: Collection[str] = ()) -> "Tree":
+        """Return the tree in which one edition of each page holds sections, and also the editions at `besides`."""
+        if not self.editions:
+            return self
+        tree = None if besides else self._narrowed.get(wanted)
+        if tree is None:
+            replaced = self.editions.replaced_by_default if wanted == Wanted() else self.editions.replaced(wanted)
+            tree = _NarrowedTree(self, {path: served for path, served in replaced.items() if path not in besides})
+            if not besides:
+                if len(self._narrowed) >= _MOST_NARROWED:
+                    self._narrowed = {}
+                self._narrowed[wanted] = tree
+        return tree
+
+    @cached_property
+    def stand_ins(self) -> dict[str, str]:
+        """Map each old version and translation to "", or to an identical current file whose sections it holds."""
+        if not self.editions:
+            return {}
+        stand_ins = dict.fromkeys(filter(self.editions.is_secondary, self.editions.by_path), "")
+        for file_id, entry in self.current.by_id.items():
+            holder = self.by_id[file_id].path
+            if holder in stand_ins and entry.path not in stand_ins:
+                stand_ins[holder] = entry.path
+        return stand_ins
+
+    @cached_property
     def by_folder(self) -> dict[str, list[str]]:
         """The files directly in each folder. Every folder with a file somewhere beneath it is a key."""
         folders: dict[str, list[str]] = defaultdict(list, {"": []})
@@ -85,8 +132,19 @@ class Tree:
 
     @cached_property
     def experts(self) -> Experts:
-        """The experts and the declared routes."""
-        return find_experts(self)
+        """The experts and the declared routes, without those of old versions and translations."""
+        experts = find_experts(self)
+        if not self.editions:
+            return experts
+        kept = [expert for expert in experts if not self.holds_only_secondary(expert.scope)]
+        routes = [route for route in experts.routes if not self.editions.is_secondary(route.source)]
+        return Experts(kept, routes, experts.too_deep, declared=experts.declared)
+
+    def holds_only_secondary(self, scope: str) -> bool:
+        """Return whether a document, or all of a folder's public documents, are old versions or translations."""
+        entries = (self.files[path] for path in ([scope] if scope in self.files else self.files_beneath(scope)))
+        documents = [entry.path for entry in entries if not entry.private and not entry.listed]
+        return bool(documents) and all(map(self.editions.is_secondary, documents))
 
     def section_ids(self, names: Iterable[tuple[str, str]]) -> list[int]:
         """Return the ids of all the parts of these sections, each given as a path and an anchor, where they exist."""
@@ -192,3 +250,53 @@ class Tree:
         """Return the path and anchor that a reStructuredText label names."""
         found = self.view.catalog.labelled(label)
         return min(((self.by_id[id_].path, anchor) for id_, anchor in found if id_ in self.by_id), default=None)
+
+    def _declared_addresses(self) -> dict[str, list[str]]:
+        """Return the addresses that each document's front matter declares, as the index keeps them among labels."""
+        labels = defaultdict(list)
+        for file_id, label in self.view.catalog.labels_starting(front_matter_keys.PREFIX):
+            labels[file_id].append(label)
+        holders = {path: self.original(path) for path in self.files} if labels else {}
+        return {path: labels[holder.id] for path, holder in holders.items() if holder and holder.id in labels}
+
+
+class _NarrowedTree(Tree):
+    """A tree in which some editions hold no sections: no search finds them, and no statistic counts them.
+
+    `replaced` maps each of those to the edition that is served in its place, which is then its `original`. A file whose
+    sections are held by an identical edition that is not served takes over that one's id.
+    """
+
+    def __init__(self, whole: Tree, replaced: Mapping[str, str]) -> None:
+        self._whole = whole
+        self._replaced = replaced
+        self.by_id = {file_id: entry for file_id, entry in whole.by_id.items() if entry.path not in replaced}
+        is_secondary = whole.editions.is_secondary
+        for path in sorted(whole.copies.keys() - replaced.keys(), key=conventions.copy_rank):
+            file_id = whole.copies[path].id
+            if file_id not in self.by_id or is_secondary(self.by_id[file_id].path) > is_secondary(path):
+                self.by_id[file_id] = whole.files[path]._replace(id=file_id, indexed=True)
+        # A filter costs as much as it has files, in every search.
+        hidden = list(whole.by_id.keys() - self.by_id.keys())
+        searcher = whole.view.searcher
+        searcher = searcher.without(hidden) if len(hidden) < len(self.by_id) else searcher.only(list(self.by_id))
+        super().__init__(whole.listing, whole.view._replace(searcher=searcher), indexing=whole.indexing)
+        self.resolver = whole.resolver
+        self.files = whole.files
+        self.copies = whole.copies
+        self.by_folder = whole.by_folder
+        self.editions = whole.editions
+        self.experts = whole.experts
+
+    def narrowed(self, wanted: Wanted, besides: Collection[str] = ()) -> Tree:
+        return self._whole.narrowed(wanted, besides)
+
+    def original(self, path: str) -> IndexedFile | None:
+        holder = self._whole.original(self._replaced.get(path, path))
+        return self.by_id.get(holder.id, holder) if holder else None
+
+    def references(self, path: str) -> list[Reference]:
+        return self._whole.references(path)
+
+    def targets(self, path: str) -> list[tuple[Reference, Target]]:
+        return self._whole.targets(path)

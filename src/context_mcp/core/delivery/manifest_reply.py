@@ -138,7 +138,7 @@ def _listing(opened: OpenedManifest, allowance: Allowance, read: Callable[[str],
         shown = considered[:count]
         title = "Beneath it (tokens)"
         prefix = ""
-        if scope and not style.full_paths and any(item.kind != "expert" for item in shown):
+        if scope and not style.full_paths and any(item.kind in ("folder", "file") for item in shown):
             prefix = f"{scope}/"
             title += f"; put {prefix} before each path"
         lines = [_line(item, cost, style, prefix) for item, cost in zip(shown, costs, strict=False)]
@@ -169,6 +169,6 @@ def _line(item: Item, cost: str, style: _Style, prefix: str) -> str:
     words.append(f"{name} ({item.holds})" if item.holds else name + cost)
     if item.private:
         words.append("[private]")
-    if style.characters[item.kind]:
+    if style.characters.get(item.kind):
         words.append(shorten(item.description, style.characters[item.kind]))
     return " ".join(words).rstrip() + "\n"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from context_mcp.core.delivery.allowance import Allowance, Draft
+from context_mcp.core.delivery.edition_notes import describe_edition, others_note, version_mark
 from context_mcp.core.delivery.quotations import Quotation, key_of, quote
 from context_mcp.core.delivery.section_summary import describe, page_cost, signal_shares
 from context_mcp.core.delivery.stale_mark import stale_mark
@@ -76,7 +77,10 @@ class RouteReply:
             "embedding": answer.embedding,
             "history": answer.history,
             "experts": [{"name": expert.name, "path": expert.path} for expert in experts],
-            "sections": [describe(found, allowance, self._explain, quotations.get(found.id)) for found in sections],
+            "sections": [
+                describe(found, allowance, self._explain, quotations.get(found.id)) | describe_edition(found)
+                for found in sections
+            ],
         }
         return Draft(
             text,
@@ -155,7 +159,7 @@ class RouteReply:
         return lines
 
     def _closing(self, shape: _Shape, allowance: Allowance) -> str:
-        """Return the last line: the words that no document has, and how to get more."""
+        """Return the last line: the words that no document has, other editions, and how to get more."""
         answer = self._answer
         left_out = len(answer.experts[shape.experts :]) + len(answer.results[shape.sections :])
         if left_out:
@@ -165,6 +169,8 @@ class RouteReply:
         else:
             hint = "Try other words, or browse with open_manifest()."
         hint = allowance.hint(hint)
+        if answer.confident and shape.reasons and (others := others_note(answer.results[: shape.sections])):
+            hint = f"{others} {hint}"
         if answer.unknown_words and shape.reasons:
             words = ", ".join(f'"{shorten(word, 40)}"' for word in answer.unknown_words)
             return f"In no document: {words}. {hint}"
@@ -216,7 +222,7 @@ def _section_line(
         words.append(f"- {headings}" if len(words) > 1 else headings)
     if section.entry.demotion_reason and not section.entry.private:
         words.append(f"[{section.entry.demotion_reason}]")
-    line = " ".join(filter(None, words))
+    line = " ".join(filter(None, (*words, version_mark(section))))
     if shape.reasons and section.trigger:
         line += _matching_route(section.trigger)
     elif shape.reasons and section.link and not section.entry.private:

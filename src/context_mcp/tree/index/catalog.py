@@ -18,7 +18,7 @@ from context_mcp.tree.parsing.references import Reference
 # The columns of `files`, in the order of IndexedFile's fields. Spelled out, so that renaming a field changes no file.
 _ENTRY = (
     "path, stamp, listed, private, digest, skipped, problem, name, title, summary, standing, language, sections, "
-    "length, requires, id, indexed"
+    "length, requires, identities, id, indexed"
 )
 _SCHEMA = f"""
     CREATE TABLE meta (key TEXT PRIMARY KEY, value);
@@ -169,6 +169,11 @@ class Catalog:
         """Return the file id and anchor of each section that a reStructuredText label names."""
         rows = self._run("SELECT id, anchor FROM labels WHERE label = ?", label)
         return [(file_of(row_id), anchor) for row_id, anchor in rows]
+
+    def labels_starting(self, prefix: str) -> list[tuple[int, str]]:
+        """Return the file id and the text of each label that starts with `prefix`."""
+        rows = self._run("SELECT id, label FROM labels WHERE label >= ?1 AND label < ?1 || char(1114111)", prefix)
+        return [(file_of(row_id), label) for row_id, label in rows]
 
     @reports_damage
     def create(self, **meta: object) -> None:
