@@ -222,6 +222,9 @@ class Resolver:
         kind, _ = unwrapped(reference.target) or ("", "")
         if site is not None and kind in ("page", "post"):
             return self._by_page_name(site, source, path, anchor)
+        addresses = self.addresses(source) if reference.form == "link" and not path.startswith("/") else None
+        if addresses and addresses.looks_links_up:
+            return self._by_page_name(addresses.site, source, path.removeprefix("./").removeprefix("../"), anchor)
         is_in_vault = site is not None and site.generator.links_by_name
         if reference.form == "link" and not anchor and (labelled := self._by_label(source, path)):
             return labelled

@@ -171,6 +171,16 @@ CASES = {
             '[a]({{< relref "restore#gone" >}})',
         ],
     ),
+    "Hugo in several languages": Case(
+        {
+            "hugo.toml": '[languages.en]\ncontentDir = "content/en"\n[languages.fr]\ncontentDir = "content/fr"\n',
+            "content/en/ops/restore.md": PAGE,
+            "content/fr/ops/purge.md": PAGE + "Oui.\n",
+        },
+        "content/fr/ops/backup.md",
+        ["../purge/", "purge/", "/fr/ops/purge/#first-steps", "/ops/restore/"],
+        ["../gone/", "/ops/gone/", "../purge/#gone"],
+    ),
     "Jekyll": Case(
         {
             "docs/_config.yml": "baseurl: /kiln\n",
@@ -322,6 +332,18 @@ def test_anchors_that_a_hook_makes_share_one_note_and_others_are_errors(project)
     assert (note["severity"], error["severity"], error["line"]) == ("note", "error", 13)
     assert note["message"].startswith("5 links, such as options.md#config.key0,")
     assert "the build of mkdocs.yml may make anchors" in note["message"]
+
+
+def test_a_link_that_its_line_also_shows_as_code_is_only_a_note(project):
+    project.write({"a.md": "`[A](sample.md)` appears as [A](sample.md).\n\nRun `make`, and see [B](gone.md).\n"})
+    assert reported(project, "--notes") == [("a.md", 1, "note"), ("a.md", 3, "error")]
+
+
+def test_an_address_that_an_html_page_declares_is_no_error(project):
+    project.write(
+        {"_config.yml": "", "pages/a.html": "---\npermalink: /shop/\n---\n", "b.md": "[a](/shop/)\n\n[b](/gone/)\n"}
+    )
+    assert reported(project) == [("b.md", 3, "warning")]
 
 
 def test_pages_that_a_plugin_makes_share_one_note(project):

@@ -15,13 +15,14 @@ _TAGS = (
     r"\{\{ *+site\.baseurl *+\}\}(?P<address2>/[^\s\"'()<>{}#]++)(?!\{)",
 )
 _TEMPLATE_LINK = re.compile(rf"(?:{'|'.join(_TAGS)})(?P<anchor>#[\w.:%-]++)?")
+_OPENING = re.compile(r"\{[{%][-<% ]*+(?:ref|relref|link|post_url|site\.|[\"'])")  # Far quicker to search for.
 _RAW = re.compile(r"\{%-? *+(end)?raw *+-?%\}")
 _LONGEST_LINE = 4000
 
 
 def template_links(text: str, verbatim: Sequence[Verbatim]) -> list[Link]:
     """Return the template links of a whole text, outside code and Liquid's raw blocks. Targets are as written."""
-    if ("{{" not in text and "{%" not in text) or not _TEMPLATE_LINK.search(text):
+    if not _OPENING.search(text):
         return []
     links = []
     blocks = sorted(verbatim)

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from context_mcp.tree.conventions import folder_of, folders_above, is_document, is_within, name_of, stem_of
 from context_mcp.tree.listing import Listing
+from context_mcp.tree.parsing import front_matter
 from context_mcp.tree.paths import beneath, join
 from context_mcp.tree.sites.front_matter_keys import by_key
 from context_mcp.tree.sites.layouts import LANGUAGE
@@ -19,6 +20,7 @@ from context_mcp.tree.sites.settings import Settings, strings_of
 from context_mcp.tree.sites.site import Mount, Site
 
 _MOST_REDIRECTS = 5  # They may form a loop.
+_MOST_TEMPLATES = 500
 _BUILT_FILE = re.compile(
     r"(?:^|/)(?:404|(?:index|rss|atom|feed|sitemap)\.(?:xml|json)|(?:robots|llms)\.txt)$|\.(?:css|js)$"
 )
@@ -72,11 +74,15 @@ class Addresses:
         return bool(pattern) and any(map(re.compile(pattern).search, self._beneath(self.site.folder)))
 
     @cached_property
-    def leaves_links_alone(self) -> bool:
-        """Whether an address reaches the browser as it was written. A template or a setting may look it up instead."""
+    def looks_links_up(self) -> bool:
+        """Whether the build looks a link up as a page's name, as Hugo does with a hook or with several languages."""
+        if not self._generator.link_hooks:
+            return False
+        if len(self.site.settings.names("languages")) > 1 or any(mount.fallback for mount in self.site.mounts):
+            return True
         hooks = (path for path in self._beneath(self.site.folder) if name_of(path).startswith("render-link."))
         sources = (self.site.settings.source, *(Settings(self._listing, path).source for path in hooks))
-        return not any(re.search(r"(?i)GetPage|relref|renderHooks|partial ", source) for source in sources)
+        return any(re.search(self._generator.link_hooks, source) for source in sources)
 
     def of(self, path: str) -> str:
         """Return the address at which a file of the site's content is served."""
@@ -144,7 +150,12 @@ class Addresses:
         settings, generator = self.site.settings, self._generator
         if _BUILT_FILE.search(address) or (generator.built_addresses and re.search(generator.built_addresses, address)):
             return True
-        if not self._dynamic_folders.isdisjoint(folders_above(address)):
+        if not self._dynamic_folders.isdisjoint(folders_above(address)) or address in self._template_addresses:
+            return True
+        if not (self._patterned - {""}).isdisjoint(folders_above(address)):  # A pattern may use a page's title.
+            return True
+        # The site's owner vouches for the end of a redirect, and a build may fetch pages from elsewhere.
+        if self._redirects.names(address):
             return True
         for key in generator.built_keys:
             names = (*(table.get("name") for table in settings.tables(key)), *strings_of(settings.value(key)).values())
@@ -321,6 +332,15 @@ class Addresses:
     def _dynamic_folders(self) -> set[str]:
         """The addresses beneath which one file, such as `[name].md`, stands for many pages."""
         return {address.partition("[")[0].rpartition("/")[0] for address in self._pages if "[" in address}
+
+    @cached_property
+    def _template_addresses(self) -> set[str]:
+        """The addresses that HTML pages declare. The index lacks them, so they are read once a link has failed."""
+        keys = (*self._generator.address_keys, *self._generator.alias_keys)
+        pages = [path for path in self._pages.values() if path.endswith(".html")] if keys else []
+        limit = self._listing.scope.front_matter_bytes
+        fronts = (front_matter.parse(Settings(self._listing, path).source, limit) for path in pages[:_MOST_TEMPLATES])
+        return {page_address(value) for front in fronts for value in front.items(*keys)}
 
     @cached_property
     def _data_stems(self) -> set[str]:

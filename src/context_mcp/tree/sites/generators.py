@@ -56,6 +56,7 @@ class Generator(NamedTuple):
     links_by_name: bool = False  # Whether a file's name alone finds it anywhere in the site.
     rewrites_assets: bool = True  # Whether it turns the path of an image, say, into its address.
     swaps_suffixes: bool = False  # Whether it reads `a.md` as `a.html`, without looking for the file.
+    link_hooks: str = ""  # A pattern for settings and templates with which it looks a link up as a page's name.
     has_resource_ids: bool = False  # Whether links are Antora's resource ids.
 
     # Anchors:
@@ -147,6 +148,7 @@ HUGO = Generator(
     pattern_keys=("permalinks",),
     rewrites_assets=False,
     built_addresses=r"^(?:tags|categories)(?:/|$)|(?:^|/)page/\d+$",
+    link_hooks=r"(?i)GetPage|relref|renderHooks|partial ",
     built_keys=("taxonomies",),
     builder_files=r"(?:^|/)_content\.gotmpl$",
 )

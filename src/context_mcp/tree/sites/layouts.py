@@ -128,7 +128,10 @@ class Layouts:
         if isinstance(apart.data, dict):
             named |= {code: apart.text(f"{code}.contentDir") for code in apart.data}
         mounted = [one for one in settings.tables("module.mounts") if one.get("target", "").startswith("content")]
-        named |= {one.get("lang", default): one.get("source", "") for one in mounted if one["target"] == "content"}
+        for one in mounted:
+            folder = name_of(one.get("source", ""))
+            if one["target"] == "content":
+                named[one.get("lang") or (folder if folder in named else default)] = one.get("source", "")
         originals = self._folders(home, named.get(default) or "/") or [mount.folder for mount in usual]
         yield from (Mount(folder, prefix) for folder in originals for prefix in ("", default))
         for code, name in named.items():

@@ -37,6 +37,10 @@ class Redirects:
             elif folder:  # A rule for every address is a page for errors.
                 self._folders.setdefault(folder, "" if rest[0].strip("/") else new)
 
+    def names(self, address: str) -> bool:
+        """Whether a redirect is declared for this very address, and not for a folder above it."""
+        return address in self._exact
+
     def follow(self, address: str) -> str | None:
         """Return the link that `address` is sent to: "" if we cannot tell where, and None if it is not redirected."""
         if address in self._exact:
@@ -60,6 +64,10 @@ def _declared(listing: Listing, site: Site) -> Iterator[tuple[str, str]]:
     own = site.settings
     for key in _MAPS:
         yield from ((old.removesuffix(".md"), "") for old in strings_of(own.value(key)))
+    for mount in own.tables("module.mounts"):  # Hugo can mount a single file as a page.
+        if mount.get("target", "").startswith("content/") and mount["target"].endswith(".md"):
+            page = mount["target"].removeprefix("content/")
+            yield from ((page, ""), (page.removesuffix(".md").lower(), ""))
     for sources in _SCRIPT_SOURCES.findall(own.source):
         yield from ((old, "") for old in re.findall(r"""["'](/[^"']*+)""", sources))
     if (apart := own.text("redirects.$ref")) and (path := join(site.folder, apart)):

@@ -22,16 +22,16 @@ from context_mcp.tree.sites.site import Site
 
 _NOT_A_HEADING = re.compile(r"L\d+(?:C\d+)?(?:-L?\d+(?:C\d+)?)?|top|readme|_\d+|[/!:].*|[^=<>{}$]*+[=<>{}$].*", re.I)
 _DECLARED = re.compile(
-    r"""\b(?:id|name)=["']?([^\s"'<>]+)|\{:?(?:\s*+\.[\w-]++)*+\s*+#([^\s}]+)|^\(([^\s()]+)\)=|\s(\^[\w-]+)$""", re.M
+    r"""\b(?:id|name)=["']?([^\s"'<>]+)|\{:?(?:\s*+\.[\w-]++)*+\s*+#([^\s}]+)|^\(([^\s()]+)\)=|[\s\]](\^[\w-]+)$""",
+    re.M,
 )
 _HTML_HEADING = re.compile(r"<h[1-6][^<>]*+>(.{1,500}?)</h[1-6]>", re.I | re.S)
 _BEFORE_BADGE = re.compile(r"^[ \t]*+#++ ([^<\n]++)<[A-Z]", re.M)
 _FOOTNOTE = re.compile(r"^[ \t]*+\[\^([^\s\[\]]++)\]:", re.M)
 _DECORATION = re.compile(r":[a-z][\w+-]*+:|\{\{[^{}]*+\}\}|\{%[^{}]*+%\}")  # An emoji's name, or template code.
-# What a build may turn into an anchor: a comment that a hook reads, a tab, a template's tag, or a component.
-_MARKER = re.compile(
-    r"<!--[ \t]*+[\w-]++:[^\n<>]*+>|^[ \t]*+===[!+]? .*+|\{\{[<%][^\n{}]*+|\{%[^\n{}]*+|<[A-Z]\w*+\s[^<>]{0,300}+", re.M
-)
+# What a build may turn into an anchor: a comment that a hook reads, or a template's tag.
+_MARKER = re.compile(r"<!--[ \t]*+[\w-]++:[^\n<>]*+>|\{\{[<%][^\n{}]*+|\{%[^\n{}]*+")
+_TAB = re.compile(r'^[ \t]*+===[!+]? "([^"\n]++)"', re.M)
 _ARGUMENT = re.compile(r"""["']([^"'\n]++)["']|([^\s"'=<>]++)\s*+-->""")
 _MOST_SUGGESTIONS = 20  # For each document. Each compares one name with all of its anchors.
 
@@ -64,12 +64,18 @@ class _DocumentAnchors:
         return (spellings | folded) - {""} | set(self.by_letters)
 
     @cached_property
-    def marked(self) -> tuple[str, ...]:
-        """The letters of each name in markup that a build may give an anchor."""
+    def _marked(self) -> set[str]:
         markers = (marker for document in self._documents for marker in _MARKER.findall(document.text))
-        names = ("".join(groups) for marker in markers for groups in _ARGUMENT.findall(marker))
-        letters = {_letters(_DECORATION.sub("", name.lower())) for name in names}
-        return tuple(name for name in letters if len(name) > 1)[:2000]
+        return {_letters("".join(groups).lower()) for marker in markers for groups in _ARGUMENT.findall(marker)}
+
+    @cached_property
+    def _tabs(self) -> tuple[str, ...]:
+        titles = (title for document in self._documents for title in _TAB.findall(document.text))
+        return tuple({_letters(_DECORATION.sub("", title.lower())) for title in titles} - {""})[:2000]
+
+    def is_marked(self, wanted: str) -> bool:
+        """Whether markup names an anchor, which a build may then make. A tab's follows that of its heading."""
+        return _letters(wanted) in self._marked or _letters(wanted).endswith(self._tabs)
 
     def similar(self, wanted: str) -> list[str]:
         """The anchor most like `wanted`, if any is near and this document has suggestions left."""
@@ -123,7 +129,9 @@ class AnchorChecker:
             return None
         # Site generators and other formats punctuate anchors in their own ways.
         site = self._resolver.sites.of(target.path)
-        is_loose = site is not None or reference.form == "wikilink" or not is_editable(target.path)
+        # In a vault, a link spells the heading itself. One that is spelt as a slug is meant for the code host.
+        is_for_site = site is not None and not (site.generator.links_by_name and slug(target.anchor) == target.anchor)
+        is_loose = is_for_site or reference.form == "wikilink" or not is_editable(target.path)
         if is_loose and _letters(wanted) in known.respelled:
             return None
         if reference.form in ("code", "plain") and self._mentions(source).may_be_example(reference):
@@ -163,7 +171,7 @@ class AnchorChecker:
             return True
         if generator.romanises_anchors and wanted.isascii() and not all(map(_is_latin, known.anchors)):
             return True
-        return _letters(wanted).endswith(known.marked)
+        return known.is_marked(wanted)
 
 
 def _has_anchors(path: str) -> bool:

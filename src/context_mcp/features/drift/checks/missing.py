@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.features.drift.check_context import CheckContext
@@ -25,6 +25,7 @@ from context_mcp.tree.resolver import Target, written
 # The forms of reference that a reader is meant to follow, and those that only mention a path.
 _FOLLOWED = ("link", "image", "wikilink", "import", "document")
 _MENTIONED = ("code", "plain", "tree", "diagram")
+_LONGEST_LINE = 4000
 
 
 def find_missing(context: CheckContext) -> Iterator[Finding]:
@@ -45,7 +46,8 @@ def find_missing(context: CheckContext) -> Iterator[Finding]:
         remedies = Remedies(context, source)
         paths = _PathChecker(context, source, moves, remedies)
         # An archive may name what is gone, and a copy's links were written for its original.
-        only_notes = context.tree.files[source].demotion_reason or source in context.tree.copies
+        is_spare_copy = source in context.tree.copies and not context.tree.editions.of_same_page(source)
+        only_notes = context.tree.files[source].demotion_reason or is_spare_copy
         for reference, target in context.links(source):
             context.check_time()
             failure = paths.check(reference, target) or anchors.check(source, reference, target, remedies)
@@ -55,6 +57,12 @@ def find_missing(context: CheckContext) -> Iterator[Finding]:
             if finding.target in context.tree.files or not would_be_ignored(finding.target):
                 failures.append(failure._replace(finding=replace(finding, severity="note")) if only_notes else failure)
     return summarised(context, failures)
+
+
+@lru_cache(maxsize=1)  # Each reference on a line asks in turn.
+def _code_on(line: str) -> str:
+    """Return what a line shows in code spans. A link that it also shows there is a lesson in markup."""
+    return "`".join(line[:_LONGEST_LINE].split("`")[1::2])
 
 
 def _ignore_rules(context: CheckContext, folder: str) -> Callable[[str], bool]:
@@ -123,7 +131,8 @@ class _PathChecker:
         moved = bool(former) or (move is not None and move.certain and reference.form != "wikilink")
         severity = severity_of_link(self._context, self._source, reference, path, candidates[0], moved=moved)
         if not former:
-            if is_planned(self._mentions.line_of(reference)):
+            line = self._mentions.line_of(reference)
+            if is_planned(line) or f"[{reference.label}]({reference.target})" in _code_on(line):
                 return self._failure(reference, "note", candidates[0], None)
             if labelled := self._named_by_label(reference, path):
                 move = Move(labelled, "the label names it", certain=False)
@@ -216,7 +225,7 @@ class _PathChecker:
         if addresses is None or address is None or addresses.file_at(address) is not None:
             return None
         starts_lower = addresses.has_folder_urls and not path.startswith("/")
-        if not (starts_lower or addresses.is_renamed(target.path)) or not addresses.leaves_links_alone:
+        if not (starts_lower or addresses.is_renamed(target.path)) or addresses.looks_links_up:
             return None
         right = self._resolver.spelling(self._source, reference, target.path)
         if right is None or addresses.redirected(address) != address or addresses.is_built(address):
