@@ -17,7 +17,7 @@ def test_each_format_is_recognised_by_suffix_and_reads_its_own_links(file_format
         assert (link.label, link.target) == ("Fees", "fees.yaml")
 
 
-@pytest.mark.parametrize("path", ["fees.yaml", "md", "docs.md/notes", "notes.txt"])
+@pytest.mark.parametrize("path", ["fees.yaml", "docs/requirements.txt", "md", "docs.md/notes", "notes.txt"])
 def test_other_files_have_no_format(path):
     assert format_of(path) is None
 

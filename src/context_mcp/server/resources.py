@@ -58,7 +58,7 @@ def section_of(uri: str) -> str | None:
 
 def list_resources(tree: Tree, cursor: str) -> types.ListResourcesResult:
     """Return the page of files after `cursor`, which is the last path sent and so survives changes to the tree."""
-    paths = sorted(path for path in _public_paths(tree) if path > cursor)
+    paths = sorted(path for path in _public_paths(tree.current) if path > cursor)
     page = paths[:_PAGE_RESOURCES]
     next_cursor = page[-1] if len(paths) > len(page) else None
     return types.ListResourcesResult(resources=[_resource(tree, path) for path in page], next_cursor=next_cursor)

@@ -42,4 +42,7 @@ class Outline:
     labels: dict[str, int] = field(default_factory=dict)  # Names for lines that hold across documents: reST, MyST.
     anchors: dict[str, int] = field(default_factory=dict)  # This document's anchors that are not headings, and lines.
     title: str = ""  # The document's title, in a format that states one. Otherwise the headings decide.
+    description: str = ""  # The same, for what it is about.
+    opening: str = ""  # Its first paragraph as plain text, in a format whose markup `prose` does not know.
+    problem: str = ""  # Why a part of the text could not be scanned, in words for its owner.
     is_cut: bool = False  # Whether the scan stopped at MOST_MARKS.

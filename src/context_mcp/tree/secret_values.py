@@ -13,6 +13,7 @@ from context_mcp.tree.formats import NOTEBOOK, PLAIN_TEXT, format_of
 from context_mcp.tree.specifications import is_specification
 
 _STEP_CHARACTERS = 50_000
+_MARGIN_CHARACTERS = 15_000
 _STRING_LITERAL = r"""(?:\b\w{1,60}["']?[ \t]?[:=][ \t]?)?(["'])[^"'\n]{6,4000}\1|(?m:^[%!].*)"""  # Or a shell's line.
 
 
@@ -31,16 +32,30 @@ def mask_secrets(path: str, text: str) -> str:
     return secret_rules.mask(path, text)
 
 
-def mask_secrets_before(path: str, text: str, end: int) -> str:
-    """Return a file's text up to the offset `end` at least, masked. It spares masking all of a large data file."""
+def mask_secrets_before(path: str, text: str, end: int, start: int = 0) -> str:
+    """Return a file's text up to the offset `end` at least, masked from `start` to there. Quote nothing after `end`.
+
+    It spares masking all of a large file. Only in a specification, whose passages are framed by nothing outside their
+    own section, is the text before `start` left as it is.
+    """
     if _is_prose(path):
         return text
-    if is_specification(path, text):  # It may say so only at its end.
-        return _masked_opening(path, text)
-    return _masked_opening(path, text[: (end // _STEP_CHARACTERS + 2) * _STEP_CHARACTERS])
+    if not is_specification(path, text):
+        return _masked_opening(path, text[: (end // _STEP_CHARACTERS + 2) * _STEP_CHARACTERS])
+    # The keys around a value say whether it is secret, so there is a margin on both sides.
+    first = text.rfind("\n", 0, max(0, start // _MARGIN_CHARACTERS - 1) * _MARGIN_CHARACTERS) + 1
+    last = (end // _MARGIN_CHARACTERS + 2) * _MARGIN_CHARACTERS
+    return text[:first] + _masked_specification(text[first:last]) + text[last:]
 
 
 _masked_opening = lru_cache(maxsize=16)(mask_secrets)  # Keyed by the text itself, so that it cannot be stale.
+
+
+@lru_cache(maxsize=64)
+def _masked_specification(piece: str) -> str:
+    from context_mcp.tree.specification_secrets import mask
+
+    return mask(piece)
 
 
 def _is_prose(path: str) -> bool:

@@ -1,7 +1,8 @@
 """Tell from its content whether a file is a document, where its name leaves that open.
 
 A JSON or YAML file is one if it is an API's specification. A `.org` file is one unless it is a host's settings or a
-backup of some program, which are often named so too.
+backup of some program, which are often named so too. A `.asc` file is one if it has AsciiDoc's headings, which a
+signature or a key has not.
 """
 
 import os
@@ -11,9 +12,10 @@ from functools import lru_cache
 from context_mcp.base.files import TOO_RECENT, decode
 from context_mcp.tree import specifications
 
-SUFFIXES = (*specifications.SUFFIXES, ".org")
+SUFFIXES = (*specifications.SUFFIXES, ".org", ".asc")
 
 _FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+_ASCIIDOC_MARKUP = r"(?m)^(?:={1,6} \S|include::)"
 _ORG_MARKUP = r"(?mi)^(?:\*+ \S|#\+\w+:|#\+begin_|:properties:)|\[\[[^\[\] ]"
 _PROGRAM_TEXT = (
     r"(?m)[{}][ \t]*$|^[ \t]*(?:#!|<[?/\w]|\$(?:TTL|ORIGIN)|-----BEGIN|[\w.-]+ ?= ?\S)|\sIN[ \t]+(?:SOA|A)\s"
@@ -35,6 +37,8 @@ def _holds_document(absolute: str, max_bytes: int, _fingerprint: str) -> bool:
             opening = decode(data)
             if is_org:
                 return bool(re.search(_ORG_MARKUP, opening)) or not re.search(_PROGRAM_TEXT, opening)
+            if absolute.lower().endswith(".asc"):
+                return bool(re.search(_ASCIIDOC_MARKUP, opening)) and "-----BEGIN" not in opening
             if not specifications.may_open_specification(opening):
                 return False
             if specifications.is_specification(absolute, opening):

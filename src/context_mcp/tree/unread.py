@@ -50,7 +50,6 @@ _KINDS = (
     _Kind("wiki markup", (".textile", ".mediawiki", ".wiki", ".creole"), _PANDOC_OR_INCLUDE),
     _Kind("other markup", (".texi", ".texinfo", ".pod", ".rdoc", ".typ", ".dita", ".docbook", ".norg"), _INCLUDE),
     _Kind("Markdown by another suffix", formats.MARKDOWN.rare_suffixes, _INCLUDE),
-    _Kind("AsciiDoc by another suffix", formats.ASCIIDOC.rare_suffixes, _INCLUDE, True),
     _Kind("plain text", formats.PLAIN_TEXT.suffixes, f"Move each into a folder such as docs/. Or a{_INCLUDE[1:]}"),
 )
 _BY_SUFFIX = {suffix: kind for kind in _KINDS for suffix in kind.suffixes}

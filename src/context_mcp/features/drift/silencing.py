@@ -13,6 +13,8 @@ from context_mcp.tree.parsing.document import Document
 _WORDS = r"[ \t]*context-mcp:[ \t]*ignore(?P<reach>-next-line|-file)?(?!-?\w)(?P<kinds>(?:[ \t,]+[a-z]+)*+)"
 _MARKDOWN = re.compile(rf"(?<!\\)(?:<!--|\{{/\*){_WORDS}.{{0,500}}?(?:-->|\*/\}})")
 _RST = re.compile(rf"^[ \t]*\.\. {_WORDS}.*")
+_TO_END_OF_LINE = re.compile(rf"^[ \t]*(?://|#){_WORDS}.*")  # AsciiDoc's comment, or Org's.
+_BY_SYNTAX = {"rst": _RST, "asciidoc": _TO_END_OF_LINE, "org": _TO_END_OF_LINE}
 _CODE_SPAN = re.compile(r"(?<![`\\])(`++).+?(?<!`)\1(?!`)")
 _ABOUT_THE_TARGET = ("unlisted", "unreachable")
 
@@ -51,7 +53,7 @@ def silenced_lines(document: Document, kind: str) -> set[int | None]:
 
 def is_silencing_line(line: str) -> bool:
     """Whether a line holds nothing but a silencing comment, which then applies to the line beneath it."""
-    return bool(_MARKDOWN.fullmatch(line.lstrip(" \t>").rstrip()) or _RST.match(line))
+    return bool(_MARKDOWN.fullmatch(line.lstrip(" \t>").rstrip()) or _RST.match(line) or _TO_END_OF_LINE.match(line))
 
 
 def _silences(document: Document) -> Iterator[_Silence]:
@@ -60,7 +62,7 @@ def _silences(document: Document) -> Iterator[_Silence]:
     code = [block for block in document.outline.verbatim if block.language != "comment"]
     in_code = {number for block in code for number in range(block.first_line, block.last_line + 1)}
     front_lines = document.text.count("\n", 0, document.front.end)
-    pattern = _RST if syntax_of(document.path) == "rst" else _MARKDOWN
+    pattern = _BY_SYNTAX.get(syntax_of(document.path), _MARKDOWN)
     following = 0  # The next line with text. A run of comments shares it.
     for number, line in enumerate(lines[front_lines:], front_lines + 1):
         if "context-mcp:" not in line or number in in_code:

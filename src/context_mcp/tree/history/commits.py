@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from context_mcp.base.errors import UnreadableError
 from context_mcp.base.files import decode
 from context_mcp.base.git import ignored_among, read_blobs, run_git
 from context_mcp.base.hidden_characters import one_line
 from context_mcp.base.redaction import is_secret_file, redact
 from context_mcp.tree import conventions
-from context_mcp.tree.formats import syntax_of
+from context_mcp.tree.formats import is_editable, syntax_of
+from context_mcp.tree.parsing.document import parse
 from context_mcp.tree.parsing.prose import plain
 from context_mcp.tree.parsing.sections import slug
+from context_mcp.tree.reading import as_served
 
 # A commit that changes more than this is a sweep, such as a reformatting, and says nothing of what belongs together.
 MOST_FILES = 40
@@ -137,7 +140,25 @@ def _outlines(root: str, changes: Iterable[_Change]) -> dict[str, dict[str, int]
     """Return, for each version of a document, a hash of each section's text by its anchor. Large ones are left out."""
     paths = {blob: change.path for change in changes for blob in (change.old_blob, change.new_blob) if blob}
     blobs = read_blobs(root, list(paths), _LARGEST_DOCUMENT_BYTES)
-    return {blob: _section_hashes(paths[blob], decode(data)) for blob, data in blobs}
+    return {
+        blob: _section_hashes(paths[blob], decode(data))
+        if is_editable(paths[blob])
+        else _parsed_hashes(paths[blob], data)
+        for blob, data in blobs
+    }
+
+
+def _parsed_hashes(path: str, data: bytes) -> dict[str, int]:
+    """Do as `_section_hashes` does for a format other than Markdown and reStructuredText, with its own scanner."""
+    try:
+        document = parse(path, decode(as_served(path, data)), _LARGEST_DOCUMENT_BYTES)
+    except UnreadableError:  # This version of a notebook is broken.
+        return {}
+    bodies: dict[str, str] = {}
+    for section in document.sections:
+        anchor = section.anchor.partition("~")[0]
+        bodies[anchor] = bodies.get(anchor, "") + "".join(document.body(section).split())
+    return {anchor: hash(body) if body else 0 for anchor, body in bodies.items()}
 
 
 def _section_hashes(path: str, text: str) -> dict[str, int]:

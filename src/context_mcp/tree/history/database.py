@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-FORMAT = 3  # Raise it with any change to the tables, or to what is kept of a commit.
+FORMAT = 4  # Raise it with any change to the tables, or to what is kept of a commit.
 
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value);

@@ -5,6 +5,7 @@ Includes are not followed and conditions are not evaluated, so the outline is th
 
 import posixpath
 import re
+from itertools import takewhile
 
 from context_mcp.tree.outline import MOST_MARKS, Heading, Link, Outline, Verbatim
 from context_mcp.tree.parsing.blocks import ASCIIDOC, Block
@@ -26,7 +27,7 @@ _PASSED_THROUGH = re.compile(r"\+\+\+.{1,300}?\+\+\+|(?<!\w)\+\S.{0,300}?\+(?!\w
 _CODE_SPAN = re.compile(r"`[^`]{1,300}`")
 _LINK_IN_TITLE = re.compile(r"(?:xref:|link:|https?://|pass:|kbd:|btn:)[^\s\[]*\[([^\]]*)\]|image:[^\s\[]+\[[^\]]*\]")
 _EMPHASIS = re.compile(r"(?:\[\.[\w.-]+\])?(?<!\w)([*_#+]{1,2})(\S.*?)\1(?!\w)")
-_PAGE_SUFFIXES = (".adoc", ".asciidoc")
+_PAGE_SUFFIXES = (".adoc", ".asciidoc", ".asc")
 _BUILT_IN_ATTRIBUTES = {"nbsp": " ", "sp": " ", "empty": "", "plus": "+", "cpp": "C++", "amp": "&", "apos": "'"}
 
 
@@ -56,6 +57,7 @@ class _Scan:
                 break
             index = self._read(index)
         self._settle_cross_references()
+        outline.description = self._attributes.get("description", "").removesuffix(" \\")
         return outline
 
     def _read(self, index: int) -> int:
@@ -126,7 +128,7 @@ class _Scan:
         written = self._substituted(written[:1000])
         inline_ids = self._read_ids(written, number)
         self._read_links(written, number)
-        title = _plain_title(written)
+        title = _plain(written)
         explicit_id = self._block_id or next(iter(inline_ids), "")
         if level == 1 and not self._outline.headings:
             self._outline.title = title
@@ -162,6 +164,7 @@ class _Scan:
             self._is_literal = is_indented or self._block_attributes.startswith(("[source", "[literal", "[listing"))
             self._start_afresh()
             self._in_paragraph = True
+            self._note_opening(number - 1)
         if self._is_literal:
             self._outline.verbatim.append(Verbatim(number, number, "literal"))
             return
@@ -171,6 +174,16 @@ class _Scan:
             self._read_ids(line, number)
         if "[" in line or "<<" in line:
             self._read_links(line, number)
+
+    def _note_opening(self, index: int) -> None:
+        """Keep the paragraph at `lines[index]` if it is the first of prose. The authors under the title are not."""
+        line = self._lines[index]
+        is_apart = index == 0 or not self._lines[index - 1].strip()
+        if self._outline.opening or self._is_literal or self._open or not is_apart:
+            return
+        if not line.startswith("image:") and not ASCIIDOC.item.match(line):
+            paragraph = " ".join(takewhile(str.strip, self._lines[index : index + 5]))[:1000]
+            self._outline.opening = _plain(self._substituted(paragraph))
 
     def _is_in_table(self) -> bool:
         return bool(self._open) and self._open[-1].content == "table"
@@ -189,7 +202,7 @@ class _Scan:
         line = _CODE_SPAN.sub(lambda span: span[0].strip("`") if "[" not in span[0] else "", self._substituted(line))
         found = [(name, target, label) for name, target, label in _MACRO.findall(line)]
         found += [("link", address, label) for address, label in _ADDRESS.findall(line)]
-        found += [("xref", target.strip(), label) for target, label in _CROSS_REFERENCE.findall(line)]
+        found += [("<<", target.strip(), label) for target, label in _CROSS_REFERENCE.findall(line)]
         for name, target, label in found:
             if "{" not in target and not (name == "link" and " " in target):  # The build sets other attributes.
                 self._outline.links.append(self._link(name, target, label.strip(' "^'), number))
@@ -203,9 +216,12 @@ class _Scan:
         if macro == "link":
             return Link(number, target, label, "link")
         path, mark, anchor = target.partition("#")
-        if not path or not (mark or path.endswith(_PAGE_SUFFIXES) or "$" in path):
+        names_file = "." in path if macro == "xref" else path.endswith(_PAGE_SUFFIXES)  # An id may hold a full stop.
+        if not path or not (mark or names_file):
             return Link(number, anchor or path, label, "label")
         if "." not in posixpath.basename(path):
+            if anchor:  # So a book names its chapters, from wherever in the book, and whatever their suffix.
+                return Link(number, anchor, label, "label")
             path += ".adoc"
         return Link(number, f"{path}#{anchor}" if anchor else path, label, "link")
 
@@ -221,11 +237,11 @@ class _Scan:
         own = {heading.title: heading.explicit_id or slug(heading.title) for heading in reversed(outline.headings)}
         own.update((name, name) for name in outline.anchors)
         for position, link in enumerate(outline.links):
-            if link.form == "label" and (anchor := own.get(link.target) or own.get(_plain_title(link.target))):
+            if link.form == "label" and (anchor := own.get(link.target) or own.get(_plain(link.target))):
                 outline.links[position] = link._replace(target=f"#{anchor}", form="link")
 
 
-def _plain_title(written: str) -> str:
-    """Return a title without its anchors, link targets and emphasis."""
-    title = _LINK_IN_TITLE.sub(lambda link: link[1] or "", _INLINE_ID.sub("", written[:300]))
+def _plain(written: str) -> str:
+    """Return the start of a text without its anchors, link targets and emphasis."""
+    title = _LINK_IN_TITLE.sub(lambda link: (link[1] or "").rstrip("^"), _INLINE_ID.sub("", written[:500]))
     return _EMPHASIS.sub(r"\2", title.replace("`", "")).strip()

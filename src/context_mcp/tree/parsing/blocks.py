@@ -28,6 +28,12 @@ class BlockMarkup(NamedTuple):
     silent: re.Pattern[str]  # A whole line that tells a reader nothing, such as a comment or an attribute.
 
 
+# A link in AsciiDoc or in Org. One of the two groups is its label.
+LABELLED_LINK = (
+    r"\b(?:xref:|link:|https?://)[^\s\[\]()<>]{1,500}+\[([^\[\]^]{0,300}+)\^?\]"
+    r"|\[\[[^\[\]]{1,500}+\]\[([^\[\]]{0,500}+)\]\]"
+)
+
 _ASCIIDOC_DELIMITER = re.compile(r"([-./+=*_])\1{3,}|--|[|,:!]={3,}|```[\w+#-]*")
 _ASCIIDOC_STYLE = re.compile(r"\[(\w*)[^,\]]*(?:, *([\w+#-]+) *(?=[,\]]))?")
 _ASCIIDOC_CONTENTS: dict[str, Content] = {"-": "code", ".": "code", "+": "code", "/": "comment"}

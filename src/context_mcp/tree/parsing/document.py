@@ -97,14 +97,16 @@ class Document:
 
     @cached_property
     def description(self) -> str:
-        """What the front matter says that the document is about."""
-        return self.front.text("description", "summary", "metadata.description")
+        """What the front matter, or the format's own header, says that the document is about."""
+        return self.front.text("description", "summary", "metadata.description") or one_line(self.outline.description)
 
     @cached_property
     def summary(self) -> str:
         """The description, or failing that the first sentence of prose."""
         if self.description or not is_document(self.path):
             return self.description
+        if self.outline.opening:
+            return opening_sentence(self.outline.opening)
         return next(filter(None, (opening_sentence(self.body(section)) for section in self.sections[:3])), "")
 
     @cached_property

@@ -11,7 +11,10 @@ from dataclasses import dataclass, field
 import yaml
 
 from context_mcp.tree.outline import MOST_MARKS, Heading, Link, Outline
+from context_mcp.tree.parsing.prose import opening_sentence
 from context_mcp.tree.parsing.sections import slug
+from context_mcp.tree.secret_rules import mask_by_look
+from context_mcp.tree.secret_values import show_masks
 from context_mcp.tree.specifications import is_json
 
 _METHODS = frozenset("get put post delete options head patch trace query".split())
@@ -36,7 +39,9 @@ class _Key:
     keys: dict[str, "_Key"] = field(default_factory=dict)
 
     def text_of(self, name: str) -> str:
-        return " ".join(self.keys[name].text.split()) if name in self.keys else ""
+        """Return the start of the text under a key, on one line and without secrets, since titles are quoted."""
+        text = " ".join(self.keys[name].text[:1000].split()) if name in self.keys else ""
+        return show_masks(mask_by_look(text))
 
 
 @dataclass
@@ -76,7 +81,9 @@ def scan(text: str, _body_start: int) -> Outline:
         outline.problem += ", so the rest has no sections"
     elif "paths" in top.keys and top.keys["paths"].text:
         outline.problem = f"`paths` at line {top.keys['paths'].line} is not a mapping, so there are no operations"
-    outline.title = top.keys["info"].text_of("title") if "info" in top.keys else ""
+    if info := top.keys.get("info"):
+        outline.title = info.text_of("title")
+        outline.description = opening_sentence(info.text_of("summary") or info.text_of("description"))
     outline.headings = sorted(_headings(top, outline), key=lambda heading: heading.line)
     outline.is_cut = len(outline.headings) > MOST_MARKS
     del outline.headings[MOST_MARKS:]

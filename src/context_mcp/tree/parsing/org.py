@@ -1,12 +1,14 @@
 """Scan Org, line by line. The parsers in Python give positions for headings only, and none for links or blocks."""
 
 import re
+from itertools import takewhile
 
 from context_mcp.tree.outline import MOST_MARKS, Heading, Link, Outline, Verbatim
 from context_mcp.tree.parsing.blocks import ORG, Block
 from context_mcp.tree.parsing.sections import slug
 
 _LONGEST_LINE = 4000
+_PLANNING = ("SCHEDULED:", "DEADLINE:", "CLOSED:", "CLOCK:")
 _HEADING = re.compile(r"(\*+)[ \t]+(\S.*)")
 _KEYWORD = re.compile(r"[ \t]*#\+(\w+):[ \t]*(.*)")
 _PROPERTY = re.compile(r"[ \t]*:(CUSTOM_ID|ID):[ \t]+(\S+)", re.I)
@@ -58,6 +60,8 @@ class _Scan:
             self._outline.verbatim.append(Verbatim(number, number, "comment" if line.lstrip()[0] == "#" else "literal"))
         else:
             self._read_text(line, index)
+            if not self._outline.opening and line[:1].isalpha() and not line.startswith(_PLANNING):
+                self._outline.opening = _plain(" ".join(takewhile(str.strip, self._lines[index : index + 5]))[:500])
         return number
 
     def _title(self, written: str) -> str:
@@ -95,6 +99,8 @@ class _Scan:
         outline = self._outline
         if name == "title":
             outline.title = f"{outline.title} {_plain(value[:300])}".strip()[:300]
+        elif name == "description":
+            outline.description = _plain(value[:500])
         elif name in ("todo", "seq_todo", "typ_todo"):
             self._states.update(word.partition("(")[0] for word in value.split())
         elif name == "name":
@@ -132,6 +138,8 @@ def _link(target: str, label: str, number: int) -> Link | None:
     path, _, search = target.removeprefix("file:").partition("::")
     if path.startswith(("/", "~")):  # In Org these start from the disk's root, or from a home folder.
         return None
+    if "/" not in path and path.endswith(".org"):  # Bare, it would be taken for the name of a site.
+        path = f"./{path}"
     anchor = _anchor(search) if search.startswith(("*", "#")) else ""
     return Link(number, path + anchor, label, "image" if _IMAGE.search(path) and not label else "link")
 

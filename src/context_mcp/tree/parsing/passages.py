@@ -72,8 +72,8 @@ def passages_in(path: str, text: str, start: int, end: int) -> list[Passage]:
         header = open_frame(path, text, max(start, lines[0].range.end + 1)) if lines else ()
         return [passage for row in _table_rows(text, lines) for passage in _pieces("row", row, header)]
     syntax = _syntax(path, text)
-    if syntax == "openapi":  # The section's title says what the keys above would. Brackets alone say nothing.
-        return list(_records([line for line in lines if line.text.strip(" \t{}[],")], ()))
+    if syntax == "openapi":  # The section's title says what the keys above would, and closing brackets say nothing.
+        return list(_records([line for line in lines if line.text.strip(" \t}],")], (), with_names=True))
     if not syntax:
         lines = [line for line in lines if line.text.strip()]
         return list(_records(lines, (), _keys_above(text, lines[0]))) if lines else []
@@ -231,10 +231,13 @@ def _keys_above(text: str, line: _Line) -> list[_Line]:
     return keys
 
 
-def _records(lines: list[_Line], outer: tuple[Range, ...], keys_above: Sequence[_Line] = ()) -> Iterator[Passage]:
+def _records(
+    lines: list[_Line], outer: tuple[Range, ...], keys_above: Sequence[_Line] = (), *, with_names: bool = False
+) -> Iterator[Passage]:
     """Yield the records of a data file: a line with all that is indented under it, framed by the keys above it.
 
-    `outer` frames them all. `keys_above` are those that are still open where a later part of the file starts.
+    `outer` frames them all. `keys_above` are those that are still open where a later part of the file starts. With
+    `with_names`, the pieces of a long record are also framed by its `name`, which says what a parameter is called.
     """
     first = 0
     while first < len(lines):
@@ -249,12 +252,20 @@ def _records(lines: list[_Line], outer: tuple[Range, ...], keys_above: Sequence[
         if whole.end - whole.start <= _LONGEST_RECORD:
             yield Passage("row", whole, frame)
         else:
-            yield from _pieces("code", [line], frame)
+            if not (with_names and line.text.strip() == "{"):
+                yield from _pieces("code", [line], frame)
             if len(frame) < 20:  # Deeper than that, the keys above would cost more than the record.
-                yield from _records(lines[first + 1 : end], (*frame, _opening(line)))
+                names = _name_of_record(lines[first:end]) if with_names else ()
+                yield from _records(lines[first + 1 : end], (*frame, _opening(line), *names), with_names=with_names)
             else:
                 yield from (piece for inner in lines[first + 1 : end] for piece in _pieces("code", [inner], frame))
         first = end
+
+
+def _name_of_record(lines: list[_Line]) -> tuple[Range, ...]:
+    """Return the line that gives a record's own `name`, if it has one below its first line."""
+    own = (line for line in lines[1:] if line.indent == lines[1].indent)
+    return next(((_opening(line),) for line in own if re.match(r"""\s*"?name"?: *[^\s{]""", line.text)), ())
 
 
 def _belongs_to(key: _Line, line: _Line, is_table: bool) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from context_mcp.base.hidden_characters import one_line
+from context_mcp.tree.parsing.blocks import LABELLED_LINK
 
 _LINK = r"!?\[([^\[\]]*)\](?:\([^()\n]*\)|\[[^\[\]]*\])|!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]"
 _MARKUP = r":[\w:-]{1,30}:(?=`)|\s?<[^<>\n]{1,200}>(?=`)|`_{1,2}(?!\w)|`|\*\*|~~|\\(?=[^\w\s])"
@@ -22,6 +23,7 @@ def plain(text: str) -> str:
     """Return `text` as one line, without link targets, emphasis, code marks or list markers."""
     text = re.sub(_LEADER, "", text)
     if "[" in text:
+        text = re.sub(LABELLED_LINK, lambda link: link[1] or link[2] or "", text)
         text = re.sub(_LINK, lambda link: link[1] or link[2] or "", text)
     if "`" in text or "**" in text or "~~" in text or "\\" in text:
         text = re.sub(_MARKUP, "", text)
