@@ -3,5 +3,5 @@
 - `errors`: the exceptions that users see. `caller`: who is asking. `clients`: what is known of each client.
 - `locations`: the root, and the cache and state folders. `files`: fingerprints, safe paths, writing and decoding.
 - `git`, `processes` and `watchdog`: running other programs, and ending them.
-- `hidden_characters`, `jsonc`, `plurals`, `redaction` and `urls`: small operations on text.
+- `accents`, `hidden_characters`, `jsonc`, `plurals`, `redaction` and `urls`: small operations on text.
 """

@@ -106,7 +106,7 @@ def _locate(tree: Tree, string: ExactString, searcher: Searcher, texts: dict[str
     sections = tree.view.catalog.sections(list(visible)[:_MOST_SECTIONS_READ])
     for row_id, section in sections.items():
         path = visible[row_id].path
-        text = mask_secrets_before(path, _text_of(tree, path, texts), section.end)
+        text = mask_secrets_before(path, _text_of(tree, path, texts), section.end, section.start)
         if string.pattern.search(text, section.start, section.end):
             string.sections.add(row_id)
     is_all_read = len(visible) <= _MOST_SECTIONS_READ

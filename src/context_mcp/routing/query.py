@@ -101,7 +101,9 @@ def read_task(tree: Tree, searcher: Searcher, task: str, weights: Weights, hints
     for stem_key, word in words.items():
         word.sections = sum(map(searcher.frequency, word.terms))
         is_function = is_function_pair(word.text) if terms.is_unspaced(word.text) else is_function_word(word.text)
-        word.common = is_function or word.text in function_words or is_common_word(stem_key)
+        # A stop word of another of the tree's languages is missing from the index, and not from the documents.
+        is_unindexed = not word.sections and any(is_stop_word(word.text, spoken) for spoken in tree.languages)
+        word.common = is_function or is_unindexed or word.text in function_words or is_common_word(stem_key)
     word_forms = WordForms(searcher, tree.languages, is_english_task=is_english)
     compounds = _OtherForms(searcher, word_forms, words, language).add() if weights.variants else {}
     if weights.typos:

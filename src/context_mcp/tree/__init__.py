@@ -5,7 +5,8 @@ Start at `live.LiveTree`, which hands out a `snapshot.Tree`. Routing and the fea
 - Finding files: `discovery` walks the root into a `listing`, with `ignores` and `globs`. `last_walk` saves it.
   `unread` finds what a person may expect there, and is not.
 - What names mean: `formats`, `conventions`, `paths`. Where content decides: `sniffing`, `specifications`.
-- Reading: `reading`, `parsing/` and the `outline` that it makes, and `analyzer`, which makes search terms.
+- Reading: `reading`, `parsing/` and the `outline` that it makes, and `inline_images`.
+- Words: `analyzer` makes search terms, in one of the `languages`.
 - What documents declare: `resolver`, `experts`, `manifest_coverage`, `rules`, `requirements`, `demotion`.
 - Docs sites and their addresses: `sites/`.
 - Versions and translations of a page: `editions/`, and `identities` for pairing pages whose names are translated.

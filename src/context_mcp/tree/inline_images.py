@@ -66,7 +66,7 @@ def _end_of_address(text: str, opening: re.Match[str]) -> int:
 
 def named(path: str, text: str) -> str:
     """Return the text of the file at `path` with a name for each inline image. The index's offsets count in this."""
-    pieces = []
+    pieces: list[str] = []
     position = 0
     for image in find_images(path, text):
         pieces += (text[position : image.start], image.name)

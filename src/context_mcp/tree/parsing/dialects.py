@@ -8,6 +8,7 @@ result is only scanned, and never served.
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from context_mcp.tree.outline import Outline, Verbatim
@@ -37,9 +38,12 @@ _TAB_COLUMNS = 4
 _LONGEST_TAG = 10_000
 _DEEPEST = 50
 
+# The lines that call for rewriting. Most documents have none, and most template tags do no harm.
 _EXTENSION = re.compile(
-    r"\n[ \t]*+(?:[-*] !!!|!!!|\?\?\?|===[+!]* |:::+ ?\{|(?:```+|~~~+) ?\{|\{[{%#/]|%%|\\\[|\\begin|\([^\s()]++\)="
-    r"|<[A-Z][a-z]|<[a-z]++ [^<>\n]*markdown)"
+    r"\n[ \t]*+(?=[-*!?=:`~{%\\(<])(?:[-*] !!!|!!!|\?\?\?|===[+!]* |:::+ ?\{|(?:```+|~~~+) ?\{|\{[#/]|%%"
+    r"|\\\[|\\begin|\([^\s()]++\)="
+    r"|<[A-Z][a-z]|<[a-z]++ [^<>\n]*markdown"
+    rf"|\{{[{{%](?:[-<% ]*+(?:{'|'.join(sorted(_CODE_HOLDERS))}|tab )|(?![^\n]*\}})|[^\n]*+\n *+[-=]++ *+(?:\n|\Z)))"
 )
 _POSSIBLE_BLOCK = re.compile(r"\n *+(?:(?:[-*+]|\d++[.)]) ++)*+(?:[~:!?=<{%\\(]|```|import|export)")
 _POSSIBLE_FENCE = re.compile(r"\n *+(?:```|~~~)")
@@ -100,7 +104,6 @@ class _Rewriter:
         self._open: list[_Container] = []
         self._found: dict[str, int] = {}
         self._has_maths = "$$" in body  # It may start anywhere in a line.
-        self._closed_names = set(re.findall(r"</([\w.-]+)", body))
 
     def run(self) -> str:
         while self._at < len(self._lines):
@@ -116,6 +119,10 @@ class _Rewriter:
             if not self._open and not self._has_maths:
                 self._keep_until(_POSSIBLE_BLOCK)
         return "\n".join(self._written)
+
+    @cached_property
+    def _closed_names(self) -> set[str]:
+        return set(re.findall(r"</([\w.-]+)", self._text))
 
     @property
     def _is_flat(self) -> bool:

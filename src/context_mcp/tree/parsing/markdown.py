@@ -29,6 +29,7 @@ _NOT_PROSE = re.compile(
     rb"`[^`]*+`|(\$\$[^$]++\$\$|(?<![\w\\$\[])\$(?=[^\s\d]|\d++[^\s.,])[^$`]++(?<![\s\\\[])\$(?!\w)"
     rb"|\\\((?:(?!\\[()]).)*+\\\)|\\\[ (?:(?!\\[\[\]]).)*+\\\]|\{([{%]|/\*|# )(?:(?!\{[{%/#]|[}%/#]\}).)*+[}%/#]\})"
 )
+_OPENS_NOT_PROSE = re.compile(rb"[${\\]")
 
 Events = Iterator[tuple[Any, Any]]
 
@@ -47,7 +48,7 @@ def scan(text: str, body_start: int, *, is_mdx: bool = False) -> Outline:
         outline.links += (link for link in templated if link.line >= first_line and link[:2] not in known)
     if needs_sorting or templated:
         outline.links.sort(key=lambda link: link.line)
-    for line, match in _with_lines(_ATTRIBUTE_ID, body, first_line):
+    for line, match in _with_lines(_ATTRIBUTE_ID, body, first_line) if "{" in body else ():
         outline.anchors.setdefault(match[1], line)
     return outline
 
@@ -98,9 +99,9 @@ class _Scan:
         elif "CodeBlock" in tag:
             language = tag["CodeBlock"]["Fenced"] if isinstance(tag["CodeBlock"], dict) else "indented"
             self._verbatim(span, language.split(" ")[0].lower())
-        elif ("Link" in tag or "Image" in tag) and self._is_prose(span):
+        elif "Link" in tag or "Image" in tag:
             line = self._line_at(span["start"])
-            self._link(tag, line, self._inner_text())
+            self._link(tag, line, self._inner_text(), span)
 
     def _heading(self, level: int, span: dict[str, int]) -> None:
         line = self._line_at(span["start"])
@@ -113,9 +114,9 @@ class _Scan:
                 explicit_id = explicit[1] or explicit[2]
         self._outline.headings.append(Heading(line, level, title, explicit_id))
 
-    def _link(self, tag: dict[str, Any], line: int, label: str) -> None:
+    def _link(self, tag: dict[str, Any], line: int, label: str, span: dict[str, int]) -> None:
         ((kind, link),) = tag.items()
-        if link["link_type"] != "Email":
+        if link["link_type"] != "Email" and ("://" in link["dest_url"] or self._is_prose(span)):
             form = "wikilink" if isinstance(link["link_type"], dict) else kind.lower()
             self._outline.links.append(Link(line, link["dest_url"], label, form))
 
@@ -134,8 +135,8 @@ class _Scan:
                 if not opened:
                     break
                 tag, first = opened.pop()
-                if isinstance(tag, dict) and self._is_prose(span):
-                    self._link(tag, self._line, "".join(parts[first:]))
+                if isinstance(tag, dict):
+                    self._link(tag, self._line, "".join(parts[first:]), span)
                     if "Image" in tag:
                         del parts[first:]
             else:
@@ -161,8 +162,10 @@ class _Scan:
             line_start = self._data.rfind(b"\n", 0, span["start"]) + 1
             self._line_end = self._data.find(b"\n", span["start"]) % (len(self._data) + 1)
             line = self._data[line_start : self._line_end]
-            matches = _NOT_PROSE.finditer(line) if line.translate(None, b"${\\") != line else ()
-            self._not_prose = [(line_start + match.start(), line_start + match.end()) for match in matches if match[1]]
+            self._not_prose = []
+            if _OPENS_NOT_PROSE.search(line):
+                matches = (match for match in _NOT_PROSE.finditer(line) if match[1])
+                self._not_prose = [(line_start + match.start(), line_start + match.end()) for match in matches]
         before = bisect_left(self._not_prose, (span["start"], 0))
         return not before or self._not_prose[before - 1][1] < span["end"]
 
