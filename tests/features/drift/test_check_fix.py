@@ -15,6 +15,8 @@ STYLES = {
     "rooted": "- @/a.md - First\n+- @/b.md - Second of all\n- @/c.md - Third\n",
     "numbered": "1. **[Alpha](a.md)** (first)\n2. **[Gamma](c.md)** (third)\n+3. **[Beta](b.md)** (Second of all)\n",
     "wrapped": "- [Alpha](a.md) — One,\n  long\n  - Detail\n+- [Beta](b.md) — Second of all\n- [Gamma](c.md) — X\n",
+    "beneath": "- [Alpha](a.md)\n  - First\n+- [Beta](b.md)\n+  - Second of all\n- [Gamma](c.md)\n  - Third\n",
+    "icons": "- :one: [Alpha](a.md) – First\n+- [Beta](b.md) – Second of all\n- :cat: [Gamma](c.md) – Third\n",
     "loose": "- [Alpha](a.md)\n+\n+- [Beta](b.md)\n\n- [Gamma](c.md)\n",
     "quoted": "> - [Alpha](a.md)\n+> - [Beta](b.md)\n> - [Gamma](c.md)\n",
     "wiki": "- [[a|Alpha]]: First\n+- [[b|Beta]]: Second of all\n- [[c|Gamma]]: Third\n",

@@ -159,3 +159,25 @@ def test_a_rewritten_page_that_its_entry_still_describes_is_not_outdated(project
     new = "# Refunds\n\nSupport decides on any partial refund. Money reaches a card after finance has approved it.\n"
     project.write({"INDEX.md": "- [Refunds](pay.md): Partial refunds to a card\n", "pay.md": old}).commit()
     assert targets(project.write({"pay.md": new}).commit(), "outdated") == []
+
+
+def test_a_name_that_a_library_took_over_is_not_stale(project):
+    code = "def fold_lines():\n    pass\n"
+    project.write({"docs/a.md": "Set `fold_lines`.\n", "docs/b.md": "Use `fold_lines`.\n", "src/a.py": code}).commit()
+    project.write(
+        {"docs/a.md": "Set `fold_lines`.\n\nMore.\n", "src/a.py": "", "pyproject.toml": "[project]\n"}
+    ).commit()
+    assert [finding["path"] for finding in project.json("check")["findings"]] == ["docs/b.md"]
+
+
+def test_a_page_of_a_site_that_is_named_index_may_speak_of_the_readers_files(project):
+    page = "Copy these:\n\n- `hugo.toml` settings\n- `content/_index.md` home\n- `deploy.toml` hosting\n"
+    project.write({"hugo.toml": "", "content/_index.md": "# Home\n", "content/skins/dusk/index.md": page})
+    assert targets(project) == []
+
+
+def test_a_landing_page_leaves_no_page_marked_as_unlisted_in_its_manifest(project):
+    with_topics(project, {"notes/index.md": "# Notes\n\nStart with [the API](api.md).\n"})
+    assert "UNLISTED" not in project.cli("manifest", "notes").stdout
+    project.write({"notes/index.md": f"# Notes\n\n{BULLETS}"})
+    assert "UNLISTED" in project.cli("manifest", "notes").stdout

@@ -172,3 +172,10 @@ def test_a_new_entry_on_a_site_is_an_address_like_its_siblings(project):
     project.write({f"content/ops/{name}.md": f"# Page {name}\n" for name in "abcde"})
     project.write({**HUGO, "content/ops/overview.md": entries})
     assert fixed(project, "content/ops/overview.md") == f"{entries}- [Page e](../e/)\n"
+
+
+def test_prune_spares_an_item_whose_link_is_only_a_detail(project):
+    kept = "- [Dark mode](skin.toml#L3)\n- [Icons](skin.toml#L9)\n\n\n\n\n"
+    kept += "- [A](a.md)\n- Mind the [usage](usage.md) of v2\n"
+    project.write({"README.md": f"{kept}- [Dead](dead.md)\n", "a.md": "# A\n"})
+    assert fixed(project, "README.md", "--prune") == kept

@@ -189,7 +189,7 @@ class _Scanner:
         """Return the paths that a line names outside links: in code spans, as imports, or bare."""
         if not self._thorough and not _DOCUMENT_MENTION.search(line):
             return []
-        if _DEFINITION.fullmatch(line):
+        if _DEFINITION.fullmatch(line) or line.startswith(":page-aliases:"):  # Those are an Antora page's former names.
             return []
         line = _LINKED.sub(" ", line) if "`" not in line else _outside_links(line)
         if not self._thorough and not _DOCUMENT_MENTION.search(line):  # It was a link's target.

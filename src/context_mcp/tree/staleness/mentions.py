@@ -37,7 +37,12 @@ _URL = re.compile(r"\b\w{2,10}://\S+")
 _PATH = re.compile(r"(?<![\w/.@~$*{}<>\]-])(?:[\w.@-]{1,100}/){0,20}[\w.-]{1,100}/?(?![\w/*{<$-])")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{0,6}$")
 # A plain word that is called could be anyone's function, and `model-4-mini` is a version of someone's product.
-_ANYONES = re.compile(r"^[A-Za-z][a-z]+$|^\w[\w-]*-v?\d")
+# Libraries read the usual environment variables on a program's behalf.
+_ANYONES = re.compile(
+    r"^[A-Za-z][a-z]+$|^\w[\w-]*-v?\d"
+    r"|^(?:(?:NO|FORCE)_COLOR|CLICOLOR\w*|(?:HTTPS?|NO|ALL)_PROXY|XDG_\w+|RUST_(?:LOG|BACKTRACE)|NODE_(?:ENV|OPTIONS))$"
+)
+_STYLESHEETS = ("css", "scss", "sass", "less")
 _DECLARED = re.compile(r"\b(?:const|let|var|def|fn|func|function|class|struct|interface|type)\s+(\w+)")
 
 
@@ -68,7 +73,11 @@ def find_mentions(document: Document) -> list[Mention]:
         if len(text) > _LONGEST_LINE or languages.get(number) == "comment" or text.lstrip().startswith("```"):
             continue
         is_code = number in languages
-        names = dict(_names(text, is_code=is_code))
+        if languages.get(number) in _STYLESHEETS:
+            code = re.sub(r"^\s*[a-z][a-z-]*\s*:", "", text)  # A property's name belongs to CSS.
+            names = dict(_names(code, is_code=True))
+        else:
+            names = dict(_names(text, is_code=is_code))
         if names and not _says_gone(lines, number):
             mentions += (
                 Mention(number, name, is_path, text)

@@ -16,6 +16,7 @@ from context_mcp.tree.staleness.source import LARGEST_DEFINING_BYTES, Definition
 
 _MOST_COMMITS = 20_000
 _MOST_MOVES = 10  # Of one file or name.
+_DEPENDENCY_LISTS = ("Cargo.toml", "package.json", "pyproject.toml", "requirements.txt", "go.mod", "Gemfile", "pom.xml")
 _PLAIN = ("--relative", "--no-ext-diff", "--no-textconv", "--no-color")
 
 
@@ -51,6 +52,18 @@ def removal_of_name(root: str, head: str, source: PastSource, written: str, name
             return Removal(commit, definition.path, _new_name(root, commit, definition, name))
         since, definition = commit, moved
     return None
+
+
+def went_to_dependency(root: str, removal: Removal, document: str) -> bool:
+    """Whether a library seems to provide a name now.
+
+    That is so if the commit which removed it also changed the dependencies, and revised the document but kept the name.
+    """
+    if not removal.commit or removal.new_name:
+        return False
+    options = "-r", "-z", "--no-commit-id", "--name-only", *_PLAIN
+    changed = run_git(root, "diff-tree", *options, removal.commit, "--").split("\0")
+    return document in changed and any(name_of(path) in _DEPENDENCY_LISTS for path in changed)
 
 
 def _new_name(root: str, commit: str, definition: Definition, name: str) -> str:

@@ -32,6 +32,7 @@ from context_mcp.tree.staleness.removals import (
     meanings,
     removal_of_name,
     tail_of,
+    went_to_dependency,
 )
 from context_mcp.tree.staleness.results import (
     FORMAT,
@@ -204,6 +205,8 @@ class _Scan:
             removal = removal_of_name(self._root, self._head, source, written, mention.name)
             # Other documents' snippets borrow the names of an example's code, and define them afresh.
             if removal and example_folder(removal.source) not in ("", example_folder(path)):
+                removal = None
+            if removal and went_to_dependency(self._root, removal, path):
                 removal = None
         else:
             return None, False

@@ -4,11 +4,10 @@ import re
 from collections import Counter
 
 from context_mcp.features.drift.check_context import CheckContext
-from context_mcp.features.drift.checks.severity import subjects
+from context_mcp.features.drift.checks.severity import leads_entry, subjects
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of
 from context_mcp.tree.parsing import list_items
-from context_mcp.tree.parsing.references import Reference
 
 # Pairs of a number of entries, and the share of the page's lines that so many must make up.
 _ENOUGH = ((4, 0.5), (10, 0.25))
@@ -20,7 +19,6 @@ _SELECTION = re.compile(
     r"|prerequisites?|before you|recommended|popular|featured|highlights|favou?rites|depends on|backlinks)\b",
     re.I,
 )
-_OPENS_ENTRY = re.compile(r"[\W\d_]*")
 
 
 def listing_pages(context: CheckContext) -> dict[str, str]:
@@ -56,7 +54,7 @@ def _listed_folder(context: CheckContext, page: str) -> str | None:
     listed = {
         path
         for reference, path in entries
-        if reference.line not in selections and _leads(reference, lines[reference.line - 1])
+        if reference.line not in selections and leads_entry(reference, lines[reference.line - 1])
     }
     near = Counter(folder for folder in map(folder_of, listed) if folder_of(page) in (folder, folder_of(folder)))
     for folder, count in near.most_common(1):
@@ -66,14 +64,6 @@ def _listed_folder(context: CheckContext, page: str) -> str | None:
         if is_mostly_list and count >= len(members) * _LEAST_SHARE_OF_FOLDER:
             return folder
     return None
-
-
-def _leads(reference: Reference, line: str) -> bool:
-    """Whether a reference is what its entry offers, and not a word in a sentence such as a tutorial's step."""
-    if reference.entry != "item" or reference.form == "document":
-        return True
-    before = line.partition(reference.target)[0].partition("[")[0].rstrip(" *_`[(<@")
-    return _OPENS_ENTRY.fullmatch(before) is not None or before.endswith((":", "-", "–", "—"))
 
 
 def _lines_of_selections(lines: list[str]) -> set[int]:

@@ -110,6 +110,8 @@ class Mentions:
     def _means_its_paths(self) -> bool:
         """Whether the document's job is to point at files. An essay named `routing.md` has no routes to show it."""
         source = self._source
+        if stem_of(source) in ("index", "_index") and self._context.tree.resolver.sites.of(source):
+            return False  # A site gives this name to ordinary pages, which speak of the reader's files.
         if conventions.is_rule(source) or conventions.is_manifest(source) or conventions.is_index(source):
             return True
         if not conventions.is_router(source):

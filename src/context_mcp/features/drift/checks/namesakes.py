@@ -88,8 +88,11 @@ class Namesakes:
         if _passes_through(found, wanted.lower().split("/")) or _passes_through(wanted, found.lower().split("/")):
             return abs(steps) <= kept
         # Assets and source files in neighbouring folders often share a name, and documents seldom do.
-        is_next_door = bool(shared) and len(left) == len(entered) == 1 and conventions.is_document(found)
-        return is_next_door and not self._is_project(left[0]) and not self._are_parallel(left[0], entered[0])
+        if not len(left) == len(entered) == 1 or not conventions.is_document(found):
+            return False
+        if left[0] not in self._tree.listing.folders:
+            return True  # The folder itself seems to have been renamed.
+        return bool(shared) and not self._is_project(left[0]) and not self._are_parallel(left[0], entered[0])
 
     def _is_unique(self, found: str, wanted: str, kept: list[str]) -> bool:
         """Whether nothing else fits the names in `kept`, within the project, version or language that both are in."""

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.mentions import Mentions
 from context_mcp.features.drift.checks.moves import SAME_NAME, Move
-from context_mcp.features.drift.checks.severity import has_extension
+from context_mcp.features.drift.checks.severity import has_extension, leads_entry
 from context_mcp.features.drift.finding import Relink, RemoveEntry
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, name_of
@@ -115,10 +115,15 @@ class Remedies:
         """Whether the reference's line is an entry of a guide, and names nothing else."""
         if reference.entry not in ("row", "item", "arrow") or not conventions.is_guide(self._source):
             return False
-        is_alone = len(self._targets_by_line[reference.line]) == 1
-        if not is_alone or _WEB_ADDRESS.search(self._mentions.line_of(reference)):
+        line = self._mentions.line_of(reference)
+        if len(self._targets_by_line[reference.line]) > 1 or _WEB_ADDRESS.search(line):
             return False
-        return self._mentions.siblings.is_subject(reference)
+        siblings = self._mentions.siblings
+        # A README has lists of other things too, such as features, where a link is only a detail of an item.
+        is_any_page = conventions.is_index(self._source) and not conventions.is_strict_index(self._source)
+        if is_any_page and not siblings.any_resolves(reference):
+            return False
+        return siblings.is_subject(reference) and leads_entry(reference, line)
 
     def _leads_to(self, reference: Reference, path: str) -> bool:
         target = self._context.tree.resolve(self._source, reference)

@@ -11,7 +11,7 @@ from context_mcp.tree.parsing.references import Reference
 _PLACEHOLDER = re.compile(
     r"[<>{}$*|?…%]|\.\.\.(?!/?\.)|##|\[[^\[\]]*+\]|YYYY|\bNN+|XX+|(?:^|/)[A-Z]+(?:_[A-Z]+)*_(?:URL|LINK|PATH|DIR|NAME)\b"
     r"|(?i:\bxxx+|\b(?:your|my|some)[-_]|path/to/|\b(?:foo|bar|baz)\b)"
-    r"|(?i:^(?:url|link|path|file|filename|image)(?:\.\w+)?$)"
+    r"|(?i:^(?:url|link|path|file|filename|document|image)(?:\.\w+)?$)"
 )
 _HOST = re.compile(r"(?:[\w-]+\.)+(?:com|org|net|io|dev|ai|app|co)(?:/|$)")
 # The line gives an example, tells the reader to make the file, or says that it may be absent.
@@ -23,6 +23,7 @@ _HYPOTHETICAL = re.compile(
 )
 _PLANNED = re.compile(r"\b(?:TO-?DO|TBD|WIP)\b|(?i:coming soon|not yet written|\(planned\))")
 _EXTENSION = re.compile(r"[^/.]\.[A-Za-z][A-Za-z0-9]{0,8}$")
+_OPENS_ENTRY = re.compile(r"[\W\d_]*")
 _NEIGHBOUR_LINES = 3
 
 
@@ -46,6 +47,14 @@ def is_planned(line: str) -> bool:
 def has_extension(path: str) -> bool:
     """Whether a path ends in something like a file extension."""
     return _EXTENSION.search(path) is not None
+
+
+def leads_entry(reference: Reference, line: str) -> bool:
+    """Whether a reference is what its entry offers, and not a word in a sentence such as a tutorial's step."""
+    if reference.entry != "item" or reference.form == "document":
+        return True
+    before = line.partition(reference.target)[0].partition("[")[0].rstrip(" *_`[(<@")
+    return _OPENS_ENTRY.fullmatch(before) is not None or before.endswith((":", "-", "–", "—"))
 
 
 def subjects(links: Sequence[ResolvedReference]) -> dict[int, ResolvedReference]:
@@ -98,6 +107,10 @@ class SiblingEntries:
         """Whether the reference is what its entry is about."""
         subject, _ = self.subjects.get(reference.line, (None, None))
         return subject is reference
+
+    def any_resolves(self, reference: Reference) -> bool:
+        """Whether the reference is an entry of a list in which some entry names a real file."""
+        return self.is_subject(reference) and self._lists[reference.line].real > 0
 
     def mostly_resolve(self, reference: Reference) -> bool:
         """Whether the reference is an entry, and at least two and 60% of its siblings name real files."""

@@ -21,6 +21,7 @@ _EXEMPT = re.compile(r"(?:^|/)(?:_|(?:contributing|security|code.of.conduct|404)
 # How a page says, in reST or in front matter, that it is kept out of every list on purpose.
 _ORPHAN = re.compile(r"^(?::orphan:|(?:orphan|draft|hidden|unlisted|nav_exclude|toc_hide) *[:=] *[Tt]rue) *$", re.M)
 _OPENING_CHARACTERS = 1000
+_LANDING_PAGE = re.compile(r"index$|intro|overview|welcome|about|get(?:ting)?.started")
 # The fewest entries, and the least share of a folder, with which a guide is taken to mean all of that folder.
 _MOST_OF_OWN_FOLDER = (2, 0.51)
 _MOST_OF_OTHER_FOLDER = (3, 0.7)
@@ -45,7 +46,7 @@ def find_unlisted(context: CheckContext) -> Iterator[Finding]:
     is_curated = cache(partial(_is_landing_page, context))
     for finding in omitted:
         if not _is_orphan(context, finding.target) and not transclusion.is_included(finding.target):
-            is_doubtful = is_curated(finding.path) or context.tree.editions.is_other_version(finding.path)
+            is_doubtful = is_curated(finding.path) or context.tree.editions.is_secondary(finding.path)
             yield replace(finding, severity="note") if is_doubtful else finding
     for index in strict.values():
         yield from _undescribed(context, index)
@@ -66,7 +67,7 @@ def _is_landing_page(context: CheckContext, path: str) -> bool:
         return False
     stem = conventions.stem_of(path).lower()
     has_groups = sum(heading.level > 1 for heading in context.document(path).outline.headings) > 1
-    return stem == "_index" or (stem == "index" and has_groups)
+    return stem == "_index" or (has_groups and _LANDING_PAGE.match(stem) is not None)
 
 
 def _is_orphan(context: CheckContext, path: str) -> bool:

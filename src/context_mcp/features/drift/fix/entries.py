@@ -260,7 +260,18 @@ class _EntryPlanner:
             if not repeats_one_number:  # Some lists number every item 1.
                 self._numbered[last] += 1
             lead = lead.replace(marker["number"], str(numbers[-1] + self._numbered[last]), 1)
-        return [lead + text], last
+        return [lead + text, *self._description_beneath(subject, first)], last
+
+    def _description_beneath(self, subject: Subject, first: int) -> list[str]:
+        """Return a sub-item that describes the subject, if the item on line `first` is a bare link with only that."""
+        lines = self._lines
+        if list_items.last_line(lines, first) != first + 1 or any(one.reference.about for one in self._mentions[first]):
+            return []
+        marker = ITEM.match(lines[first])
+        about = subject.about(beside_title=True)
+        if marker is None or about == subject.title or self._mentions.get(first + 1):
+            return []
+        return [marker[0] + self.markup.text(about)]
 
     def _numbers(self, first: int) -> tuple[list[int], int]:
         """Return the numbers of the list that has an item on line `first`, and the list's last line."""
