@@ -105,6 +105,11 @@ def test_a_section_is_paged_by_the_id_that_a_build_gives_it(project):
     assert ids(project.write({"sail.adoc": SAILING}).api.page("sail.adoc#_reefing")) == ["sail.adoc#reefing"]
 
 
+def test_an_images_id_is_not_given_to_the_next_heading_and_repeated_titles_are_numbered(project):
+    project.write({"a.adoc": "== Use\n\n[[chart]]\n.A chart\nimage::c.png[]\n\n== Use\n\nAgain.\n"})
+    assert ids(project.api.page("a.adoc#_use_2")) == ["a.adoc#use-1"]
+
+
 def test_a_folder_lists_each_document_by_its_title_and_first_sentence(project):
     listed = project.write({"docs/a.adoc": SAILING, "docs/b.org": GARDEN}).api.open_manifest("docs").text
     assert "Sailing — How to handle a small dinghy.\n" in listed
@@ -167,6 +172,13 @@ def test_a_hosts_settings_are_not_taken_for_org(project):
     project.write({"sites/example.org": "server {\n  listen 80;\n}\n", "ideas.org": "Only a sentence.\n"})
     assert project.json("status")["documents"] == 1
     assert ids(project.api.route("sentence")) == ["ideas.org#"]
+
+
+def test_a_hosts_settings_in_a_skill_keep_their_secrets(project):
+    project.write({"web/SKILL.md": "# Web\n", "web/example.org": "proxy {\n  password = swordfish77\n}\n"})
+    reply = project.api.route("proxy")
+    assert ids(reply) == ["web/example.org#"]
+    assert "swordfish77" not in reply.text
 
 
 def test_a_signature_is_not_taken_for_asciidoc(project):

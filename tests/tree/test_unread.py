@@ -23,7 +23,7 @@ def test_the_glob_that_status_offers_serves_the_files(project):
 
 def test_converted_files_pictures_and_parts_of_programs_are_not_counted(project):
     names = "a.pdf a.md img/logo.pdf tests/in.docx app/index.html docs/_layouts/page.html requirements.txt LICENSE.txt"
-    project.write(dict.fromkeys(names.split(), "x\n"))
+    project.write(dict.fromkeys(names.split(), "x\n") | {"app/banners/1.txt": "x\n"})
     assert "Not read" not in project.cli("status").stdout
 
 

@@ -151,7 +151,7 @@ _BY_FILE_NAME = {name: known for known in FORMATS for name in known.file_names}
 
 _TEXT_FOLDERS = frozenset(
     "doc docs documentation documents guide guides handbook manual manuals wiki notes howto howtos runbooks playbooks"
-    " tutorials policies procedures rules".split()
+    " tutorials policies procedures knowledge faq decisions rfcs rules".split()
 )
 # Under these, even within a folder of documents, a text file is an input, an output or an attachment.
 _NO_PROSE_FOLDER = (

@@ -9,7 +9,8 @@ import re
 from functools import lru_cache
 
 from context_mcp.tree import conventions
-from context_mcp.tree.formats import NOTEBOOK, PLAIN_TEXT, format_of
+from context_mcp.tree.formats import NOTEBOOK, ORG, PLAIN_TEXT, format_of
+from context_mcp.tree.sniffing import may_be_org
 from context_mcp.tree.specifications import is_specification
 
 _STEP_CHARACTERS = 50_000
@@ -19,7 +20,7 @@ _STRING_LITERAL = r"""(?:\b\w{1,60}["']?[ \t]?[:=][ \t]?)?(["'])[^"'\n]{6,4000}\
 
 def mask_secrets(path: str, text: str) -> str:
     """Return a file's text with each character of a secret value masked. Marked-up prose is returned as it is."""
-    if _is_prose(path):
+    if _is_prose(path, text):
         return text
     # Imported late, since their patterns are slow to compile, and most answers hold documents alone.
     from context_mcp.base.redaction import redact
@@ -38,7 +39,7 @@ def mask_secrets_before(path: str, text: str, end: int, start: int = 0) -> str:
     It spares masking all of a large file. Only in a specification, whose passages are framed by nothing outside their
     own section, is the text before `start` left as it is.
     """
-    if _is_prose(path):
+    if _is_prose(path, text):
         return text
     if not is_specification(path, text):
         return _masked_opening(path, text[: (end // _STEP_CHARACTERS + 2) * _STEP_CHARACTERS])
@@ -58,9 +59,12 @@ def _masked_specification(piece: str) -> str:
     return mask(piece)
 
 
-def _is_prose(path: str) -> bool:
+def _is_prose(path: str, text: str) -> bool:
     """Return whether a file is written to be read. Keys are often left in a notebook or a text file."""
-    return conventions.is_document(path) and format_of(path) not in (NOTEBOOK, PLAIN_TEXT)
+    known = format_of(path)
+    if known is ORG:  # A host's settings are served if a manifest lists them.
+        return may_be_org(text)
+    return conventions.is_document(path) and known is not NOTEBOOK and known is not PLAIN_TEXT
 
 
 def show_masks(text: str) -> str:

@@ -28,6 +28,12 @@ def holds_document(root: str, path: str, max_bytes: int, known: str) -> bool:
     return ask(f"{root}/{path}", max_bytes, known)
 
 
+def may_be_org(text: str) -> bool:
+    """Return whether the text of a `.org` file opens with Org's markup, or at least not like a program's."""
+    opening = text[: specifications.OPENING_CHARACTERS]
+    return bool(re.search(_ORG_MARKUP, opening)) or not re.search(_PROGRAM_TEXT, opening)
+
+
 @lru_cache(maxsize=50_000)  # A server walks again whenever a folder changes.
 def _holds_document(absolute: str, max_bytes: int, _fingerprint: str) -> bool:
     is_org = absolute.lower().endswith(".org")
@@ -36,7 +42,7 @@ def _holds_document(absolute: str, max_bytes: int, _fingerprint: str) -> bool:
             data = file.read(specifications.OPENING_CHARACTERS) or b""
             opening = decode(data)
             if is_org:
-                return bool(re.search(_ORG_MARKUP, opening)) or not re.search(_PROGRAM_TEXT, opening)
+                return may_be_org(opening)
             if absolute.lower().endswith(".asc"):
                 return bool(re.search(_ASCIIDOC_MARKUP, opening)) and "-----BEGIN" not in opening
             if not specifications.may_open_specification(opening):

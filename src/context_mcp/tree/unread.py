@@ -71,9 +71,12 @@ def unread_documentation(listing: Listing, known: Collection[str]) -> list[Unrea
     A file with a document of the same name beside it is taken to be made from that, or converted to it.
     """
     stems = {path.rpartition(".")[0] for path in listing.documents}
+    folders = set(map(conventions.folder_of, listing.documents))
     found: dict[_Kind, list[str]] = defaultdict(list)
     for path in listing.files:
         kind = _kind_of(path.lower())
+        if path.lower().endswith(".txt") and path.count("/") > 1 and conventions.folder_of(path) not in folders:
+            continue  # Deep within a project and beside no document, it is more likely a program's.
         if kind and path not in known and path.rpartition(".")[0] not in stems:
             found[kind].append(path)
     unread = []

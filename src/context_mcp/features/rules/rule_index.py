@@ -8,7 +8,7 @@ from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.sections import find_span
 from context_mcp.routing.locate import Span, select
-from context_mcp.tree.conventions import is_document
+from context_mcp.tree.conventions import is_document, names_document
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.references import Reference, references
@@ -132,7 +132,7 @@ def _may_cite(reference: Reference) -> bool:
     spelled = written(reference)
     if spelled is None or reference.form in ("image", "name"):
         return False
-    return reference.form in _LINKS or is_document(spelled[0])
+    return reference.form in _LINKS or names_document(spelled[0])
 
 
 def _likelihood(reference: Reference) -> tuple[bool, bool, bool]:

@@ -1,10 +1,11 @@
-"""Scan AsciiDoc, line by line. Its reference parser is in Ruby, and the ones in Python are slow or give no positions.
+"""Scan AsciiDoc, line by line. Its reference parser needs Ruby, and gives no positions for links.
 
 Includes are not followed and conditions are not evaluated, so the outline is that of the file as it is written.
 """
 
 import posixpath
 import re
+from collections import Counter
 from itertools import takewhile
 
 from context_mcp.tree.outline import MOST_MARKS, Heading, Link, Outline, Verbatim
@@ -46,6 +47,7 @@ class _Scan:
         self._open: list[Block] = []  # The tables and wrappers that the current line is in.
         self._block_attributes = ""  # The last line in square brackets, until the block that it belongs to.
         self._block_id = ""
+        self._title_counts: Counter[tuple[str, ...]] = Counter()  # A build numbers the ids of repeated titles.
         self._in_paragraph = False
         self._is_literal = False  # Whether the current paragraph is code.
 
@@ -112,6 +114,8 @@ class _Scan:
                 self._add_id(self._block_id, number)
         else:
             self._in_paragraph = False
+            if not line.startswith(("if", "endif")):  # A block of one line, such as an image, takes the id above it.
+                self._start_afresh()
             self._read_links(line, number)
 
     def _read_heading(self, line: str, index: int) -> int:
@@ -148,9 +152,13 @@ class _Scan:
     def _add_generated_ids(self, title: str, number: int) -> None:
         """Note the ids that a build may give a section. Their prefix and separator are often set outside the file."""
         words = re.split(r"[ .-]+", re.sub(r"[^\w .-]", "", title.lower()).strip(" .-"))
+        self._title_counts[tuple(words)] += 1
+        repeats = self._title_counts[tuple(words)]
         own_style = self._attributes.get("idprefix", "_"), self._attributes.get("idseparator", "_")
         for prefix, separator in dict.fromkeys([own_style, ("_", "_"), ("", "-"), ("", "_"), ("_", "-")]):
             name = prefix + separator.join(words)
+            if repeats > 1:
+                name += f"{separator}{repeats}"
             self._outline.anchors.setdefault(name, number)
             if (prefix, separator) == own_style:
                 self._outline.labels.setdefault(name, number)

@@ -1,4 +1,4 @@
-"""Scan Org, line by line. The parsers in Python give positions for headings only, and none for links or blocks."""
+"""Scan Org, line by line. Its reference parser needs Emacs, and `orgparse` gives no positions for links or blocks."""
 
 import re
 from itertools import takewhile
