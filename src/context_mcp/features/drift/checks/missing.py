@@ -94,12 +94,13 @@ class _PathChecker:
         if not path:
             return None
         if target is not None:
-            return self._misplaced(reference, path, target) or self._wrong_address(reference, path, target)
+            failure = self._misplaced(reference, path, target) or self._wrong_address(reference, path, target)
+            return None if failure and self._is_sent_elsewhere(reference, path) else failure
         candidates = self._resolver.candidates(self._source, reference, path)
         is_resource_id = "$" in path and syntax_of(self._source) == "asciidoc"
         if not candidates or is_placeholder(name_of(candidates[0]) if is_resource_id else path):
             return None
-        if any(map(self._is_out_of_sight, candidates)):
+        if any(map(self._is_out_of_sight, candidates)) or self._is_sent_elsewhere(reference, path):
             return None
         if reference.form in _MENTIONED:
             return self._broken_mention(reference, path, candidates)
@@ -115,10 +116,7 @@ class _PathChecker:
 
     def _broken_link(self, reference: Reference, path: str, candidates: list[str]) -> Failure | None:
         """Report a link to `path`, where none of the `candidates` that it could mean exists."""
-        addresses = self._resolver.addresses(self._source)
         address = self._resolver.address_wanted(self._source, reference, path)
-        if addresses is not None and address is not None and addresses.redirected(address) is None:
-            return None  # It is sent on to another site.
         sought = path
         if address is not None and reference.form == "link" and (path.endswith(".html") or not has_extension(path)):
             # An address leaves out the suffix of its page, which is most likely that of this one.
@@ -162,6 +160,12 @@ class _PathChecker:
             return None
         named = join(folder_of(self._source), label)
         return named if named in self._tree.files and named != self._source else None
+
+    def _is_sent_elsewhere(self, reference: Reference, path: str) -> bool:
+        """Whether the site redirects a link to another site, or to a place that we cannot work out."""
+        addresses = self._resolver.addresses(self._source)
+        address = self._resolver.address_wanted(self._source, reference, path)
+        return addresses is not None and address is not None and addresses.redirected(address) is None
 
     def _is_out_of_sight(self, path: str) -> bool:
         """Whether the listing of the tree skips that path, so that the file may exist without our knowing."""
