@@ -42,10 +42,15 @@ def listing_pages(context: CheckContext) -> dict[str, str]:
 def _listed_folder(context: CheckContext, page: str) -> str | None:
     """Return the folder that a page lists, or None."""
     tree = context.tree
+    # The index answers this without the page being read.
+    if sum(bool(reference.entry) for reference in tree.references(page)) < _FEWEST_ENTRIES:
+        return None
     entries = [
         (reference, target.path)
         for reference, target in subjects(context.links(page)).values()
-        if target and target.path in tree.files and target.path != page and reference.entry != "tree"
+        if target and target.path in tree.files and target.path != page
+        # Sphinx shares a folder's pages among several toctrees.
+        if reference.entry != "tree" and reference.form != "document"
     ]
     if len(entries) < _FEWEST_ENTRIES:
         return None

@@ -121,7 +121,10 @@ class Remedies:
         siblings = self._mentions.siblings
         # A README has lists of other things too, such as features, where a link is only a detail of an item.
         is_any_page = conventions.is_index(self._source) and not conventions.is_strict_index(self._source)
-        if is_any_page and not siblings.any_resolves(reference):
+        is_among_pages = conventions.names_document(reference.target.partition("#")[0]) and siblings.any_resolves(
+            reference
+        )
+        if is_any_page and not (is_among_pages or siblings.mostly_resolve(reference)):
             return False
         return siblings.is_subject(reference) and leads_entry(reference, line)
 
