@@ -74,6 +74,11 @@ def test_the_configuration_names_the_stable_version_and_may_change(versioned):
     assert paths(api.route("restore a backup"))[0] == "docs/v4.0/backups.md"
 
 
+def test_a_version_that_the_site_does_not_list_is_unreleased(versioned):
+    versioned.write({"hugo.toml": '[params]\nversions = ["v3.10", "v3.9"]\n'})
+    assert set(paths(versioned.api.route("restore a backup"))) == {"docs/v3.10/backups.md"}
+
+
 def test_a_version_that_is_marked_as_the_default_is_current(project):
     versions = [{"version": "v2"}, {"version": "v1", "default": True}]
     project.write({"v1/a.mdx": OLD, "v2/a.mdx": NEW, "docs.json": json.dumps({"navigation": {"versions": versions}})})
@@ -91,11 +96,14 @@ def test_a_version_that_is_marked_as_the_default_is_current(project):
         ("restore a backup from 3.9", "v3.10"),
         ("restore a backup of 3.9 GB", "v3.10"),
         ("restore a backup with Python 3.9", "v3.10"),
+        ("restore a backup through the API v4", "v3.10"),
+        ("restore a backup in Vaultkeeper 4", "v4.0"),
         ("restore a backup 4 times, next week", "v3.10"),
     ],
 )
 def test_a_task_can_name_a_version(versioned, task, version):
-    assert set(paths(versioned.api.route(task))) == {f"docs/{version}/backups.md"}
+    versioned.write({"README.md": "# Vaultkeeper\n"})
+    assert set(paths(versioned.api.route(task))) - {"README.md"} == {f"docs/{version}/backups.md"}
 
 
 def test_the_reply_says_how_to_get_another_version_and_marks_it(versioned):
@@ -217,6 +225,8 @@ def test_within_chooses_the_language(translated):
         ("README.md", "README.fr-FR.md"),
         ("README.md", "README_FR.md"),
         ("README.md", "docs/i18n/README.fr.md"),
+        ("README.md", "docs/fr/README.md"),
+        ("README.md", "docs/fr/README-fr.md"),
         ("content/ship.en.md", "content/ship.fr.md"),
         ("docs/ship.md", "docs-fr/ship.md"),
         ("lessons/ship.md", "translations/fr/lessons/ship.md"),
@@ -234,6 +244,13 @@ def test_the_default_language_need_not_be_english(project):
     project.write({"README.md": ship("zh-Hans"), "README.en.md": ship("en")})
     assert paths(project.api.route("Containerfile")) == ["README.md"]
     assert paths(project.api.route("how do I push the Containerfile")) == ["README.en.md"]
+
+
+def test_a_row_of_links_to_translations_does_not_change_the_default(project):
+    links = "English | [简体中文](README.zh.md) | [Français](README.fr.md) | [日本語](README.ja.md)\n\n"
+    pages = {"README.md": ship("en") + CACHE, "README.zh.md": ship("zh-Hans"), "README.fr.md": ship("fr")}
+    project.write({path: links + text for path, text in pages.items()})
+    assert set(paths(project.api.route("Containerfile"))) == {"README.md"}
 
 
 def test_the_configuration_names_the_default_language(translated):
@@ -297,6 +314,22 @@ def test_a_listing_names_other_versions_in_one_line(versioned):
     listing = versioned.api.open_manifest("docs").text
     assert "- docs/v3.10/backups.md" in listing
     assert "- other versions: docs/v3.9/, v4.0/\n" in listing
+
+
+def test_eval_expects_the_edition_that_it_names(project):
+    case = {"task": "restore a backup", "section": "docs/v2.0/backups.md#restoring"}
+    project.write(
+        {"docs/v1.0/backups.md": NEW, "docs/v2.0/backups.md": NEW, ".context-mcp/routes.jsonl": json.dumps(case)}
+    )
+    assert project.cli("eval").returncode == 0
+
+
+def test_the_block_of_init_names_only_the_current_version(versioned):
+    versioned.write({f"docs/{name}/cache.md": CACHE for name in ("v3.9", "v3.10", "v4.0")})
+    assert versioned.cli("init").returncode == 0
+    block = versioned.read("AGENTS.md")
+    assert "docs/v3.10" in block
+    assert "v3.9" not in block
 
 
 FEES = "# Fees\n\n## Rounding\n\n`round_card_fee` in `src/card_fees.py` rounds each fee half up.\n"

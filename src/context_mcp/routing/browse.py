@@ -166,6 +166,10 @@ def _other_editions(tree: Tree, scope: str, paths: list[str]) -> dict[str, tuple
         mixed = {folder for path in documents if not is_of_kind(path) for folder in folders_above(path)}
         for path in filter(is_of_kind, documents if scope in mixed else ()):
             found.setdefault(path, (kind, [top for top in (path, *folders_above(path)) if top not in mixed][-1]))
+    folded = {top: (kind, top) for kind, top in found.values()}
+    for path in set(paths).difference(documents) if folded else ():  # Data files go with their folder.
+        if top := next(filter(folded.__contains__, folders_above(path)), None):
+            found[path] = folded[top]
     return found
 
 

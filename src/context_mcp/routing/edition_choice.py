@@ -12,18 +12,21 @@ from context_mcp.tree.editions.languages import CODES, code_of, is_traditional
 from context_mcp.tree.editions.pages import Edition, Wanted
 from context_mcp.tree.editions.versions import Version
 from context_mcp.tree.index.catalog import file_of
+from context_mcp.tree.languages import STOP_WORDS
 from context_mcp.tree.snapshot import Tree
 
 _LONGEST_TASK = 600  # Characters. A longer one is a pasted text, whose versions are those of other things.
 _NUMBER = re.compile(
-    r"(?i)(?:\b(?P<before>[\w-]+) +)??(?P<marked>\bversion[ -]+v?|\brelease +v?|\bv)?"
+    r"(?i)(?:\b(?P<before>[\w-]++) +)??(?P<marked>\bversion[ -]+v?|\brelease +v?|\bv)?"
     r"(?<![\d.])(?:(?<![\w/=:-])|(?<=v)|(?<=version-))(?P<numbers>\d{1,4}(?:\.\d{1,4}){0,3})(?P<series>\.?x)?(?![\w/%-]|\.\w)"
     r"(?! ?(?:[kmgt]i?b|[mµn]?s|sec|second|min|minute|hour|day|percent|px|r?em|time|cpu|core)s?\b)"
 )
 _STARTING_POINT = ("from", "since", "than", "after", "before")  # The version that is being left.
 _PLACE = ("in", "for", "on", "of", "with", "under")
 # Such a task wants the number itself, wherever it is written.
-_ABOUT_CHANGES = re.compile(r"(?i)change|\bnew\b|release notes|fixed|added|removed|introduced|upgrad|downgrad|migrat")
+_ABOUT_CHANGES = re.compile(
+    r"(?i)change[dsl]|\bnew in|release notes|fixed|added|removed|introduced|upgrad|downgrad|migrat"
+)
 _ENDS = r"(?=\s*(?:$|[,.:;?!)]|please\b))"
 _PAGES = r"(?:docs?|documentation|version|translation|page|edition|guide|readme)\b"
 _LANGUAGE = r"(?:(?P<kind>traditional|simplified|brazilian) )?(?P<name>\w+)"
@@ -75,25 +78,27 @@ def choose(tree: Tree, task: str, within: str) -> Choice:
 def _named_versions(tree: Tree, task: str) -> tuple[frozenset[Version], str]:
     """Return the version of each set of pages that the task asks for, and the task without that request."""
     known = tree.editions.versions
-    found = [*_numbers_in(task, known, name_of(tree.root).lower()), *_names_in(task, known)] if known else []
+    found = [*_numbers_in(task, known, _project_words(tree)), *_names_in(task, known)] if known else []
     if not found:
         return frozenset(), task
-    # Of several, the newest is the one that is being moved to, and its pages describe the move.
-    matching, span = max(found, key=lambda pair: pair[0][0].numbers)
+    # A closing "in v2" is what replies suggest. Otherwise the newest is the one being moved to.
+    closing = [pair for pair in found if pair[1][1] == len(task) and task.startswith("in ", pair[1][0])]
+    matching, span = max(closing or found, key=lambda pair: pair[0][0].numbers)
     versions = frozenset({version.home: version for version in reversed(matching)}.values())
     return versions, task if len(found) > 1 or _ABOUT_CHANGES.search(task) else _without(task, span)
 
 
-def _numbers_in(task: str, known: list[Version], project: str) -> list[tuple[list[Version], tuple[int, int]]]:
+def _numbers_in(task: str, known: list[Version], project: set[str]) -> list[tuple[list[Version], tuple[int, int]]]:
     """Return the versions that each number in the task may mean, with the words to drop for it."""
     found = []
     for match in _NUMBER.finditer(task):
         before = match["before"] or ""
         numbers = tuple(map(int, match["numbers"].split(".")))
         # "Python 3.7" is the version of something else, and a bare "30" is seldom a version at all.
-        is_ours = bool(before) and _is_project(before.lower(), project)
-        is_plain = not before or before.lower() in (*_PLACE, "to", "the") or not before.istitle()
-        is_meant = match["marked"] or is_ours or (is_plain and (len(numbers) > 1 or match["series"]))
+        starts_sentence = match.start() == 0 and before.istitle() and (match["marked"] or before.lower() in _PLACE)
+        is_of_other_thing = before != before.lower() and not starts_sentence
+        is_version = match["marked"] or match["series"] or len(numbers) > 1
+        is_meant = before.lower() in project or (is_version and not is_of_other_thing)
         matching = [version for version in known if version.numbers and _agree(version.numbers, numbers)]
         if is_meant and matching and before.lower() not in _STARTING_POINT:
             start = match.start() if before.lower() in _PLACE or not before else match.end("before")
@@ -102,8 +107,11 @@ def _numbers_in(task: str, known: list[Version], project: str) -> list[tuple[lis
     return found
 
 
-def _is_project(word: str, project: str) -> bool:
-    return word in re.split(r"[-_. ]", project)
+def _project_words(tree: Tree) -> set[str]:
+    """Return the words that may be the project's name: the first of its folder, and of its README's title."""
+    readme = tree.files.get("README.md")
+    names = (name_of(tree.root), readme.title if readme else "")
+    return {word for name in names for word in re.findall(r"[^\W_]+", name.lower())[:1]} - STOP_WORDS
 
 
 def _agree(one: tuple[int, ...], other: tuple[int, ...]) -> bool:

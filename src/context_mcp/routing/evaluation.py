@@ -178,8 +178,10 @@ def _section(tree: Tree, name: str) -> tuple[str, str]:
     """Return the path and id of the section that `name` means. The id is empty for a whole file."""
     span = locate(tree, name)
     document = span.document
-    # Routing shows one of several identical files, which stands for the rest.
-    path = tree.copies[document.path].path if document.path in tree.copies else document.path
+    path = document.path
+    # Routing shows one of several identical files, which stands for the rest. Among editions, the task chooses.
+    if path in tree.copies and not tree.editions.of_same_page(path):
+        path = (tree.current.original(path) or tree.copies[path]).path
     is_whole = (span.start, span.end) == (0, len(document.text)) and ("#" not in name or name == document.path)
     opening = [section for section in document.sections if section.start <= span.start]
     if is_whole or not opening:

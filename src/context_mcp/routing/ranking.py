@@ -24,7 +24,7 @@ from context_mcp.routing.file_affinity import FileAffinity
 from context_mcp.routing.inbound_links import Trigger, follow_links
 from context_mcp.routing.matching import Candidate, match_document, match_section, match_title
 from context_mcp.routing.past_commits import match_past_commits
-from context_mcp.routing.query import Query, read_task
+from context_mcp.routing.query import Query, rarity, read_task
 from context_mcp.routing.rank_experts import Claims, RankedExpert, match_descriptions, rank_experts
 from context_mcp.routing.selection import MOST_SECTIONS, one_edition_of_each, select, task_parts
 from context_mcp.routing.weights import Signal, Signals, Weights
@@ -101,15 +101,16 @@ class _Ranker:
     """The state of one call of `rank`. `run` lists the steps."""
 
     def __init__(self, tree: Tree, request: RankingRequest, weights: Weights) -> None:
+        self._whole_tree = tree
         self._wanted, task = choose(tree, request.task, request.within)
         self._request = request._replace(task=task)
         self._weights = weights
         self._affinity = FileAffinity(tree.narrowed(self._wanted), request.files, request.history)
         self._has_task = bool(analyse(task))
         self._read_task(tree.narrowed(self._wanted))
-        self._added = holders_of_lacking_words(tree, self._wanted, self._query) if self._has_task else set()
-        if self._added:
-            self._read_task(tree.narrowed(self._wanted, besides=self._added))
+        added = holders_of_lacking_words(tree, self._wanted, self._query) if self._has_task else set()
+        if added:
+            self._read_task(tree.narrowed(self._wanted, besides=added))
         tree = self._tree
         self._past_commits = match_past_commits(request.history, self._query) if request.history else {}
         self._exact_strings = find_exact_strings(tree, self._query, self._searcher) if weights.exact else []
@@ -193,7 +194,7 @@ class _Ranker:
     def _candidate_ids(self) -> list[int]:
         """Collect section ids from the word index, from routes, links and descriptions, and from embeddings."""
         search = self._searcher.best
-        boosts = self._query.boosts()
+        boosts = self._boosts()
         among = self._among([self._request.within], self._copies_in_scope) if self._request.within else None
         ids = search("section", boosts, _CANDIDATES, among)
         for part in task_parts(self._query):
@@ -223,8 +224,23 @@ class _Ranker:
         ids += self._tree.section_ids(sorted(self._past_commits, key=lambda name: -self._past_commits[name])[:5])
 
         if self._request.similarity:
-            ids += self._request.similarity.nearest
+            ids += self._request.similarity.nearest(self._tree.by_id)
         return ids
+
+    def _boosts(self) -> dict[str, float]:
+        """Return the weight of each term to search for.
+
+        The engine measures rarity in all editions, where a plain word of one language seems as rare as a name.
+        """
+        whole = self._whole_tree
+        if whole is self._tree:
+            return self._query.boosts()
+        searcher = whole.view.searcher.without([] if self._request.private else whole.private_ids)
+        return {
+            term: word.value / rarity(min(searcher.frequency(term), whole.section_count), whole.section_count)
+            for word in self._query.known
+            for term in word.terms
+        }
 
     def _among(self, scopes: list[str], file_ids: Iterable[int] = ()) -> Among:
         """Make a search filter that admits these documents, everything beneath these folders, and further files."""

@@ -52,7 +52,8 @@ def _words(task: str) -> list[str]:
 def _is_familiar(current: Tree, words: list[str]) -> bool:
     """Return whether all the words are English ones that the tree uses. That spares most tasks the vote."""
     terms = analyse(" ".join(words)).split()
-    return all(map(str.isascii, words)) and all(current.view.searcher.frequency(term) >= _FAMILIAR for term in terms)
+    searcher = current.view.searcher.without(current.private_ids)
+    return all(map(str.isascii, words)) and all(searcher.frequency(term) >= _FAMILIAR for term in terms)
 
 
 def _uses(tree: Tree, word: str) -> Counter[str]:

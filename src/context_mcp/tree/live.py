@@ -20,7 +20,7 @@ from context_mcp.base.files import fingerprint, write_atomically
 from context_mcp.tree import data_files, last_walk
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.discovery import discover
-from context_mcp.tree.editions import saved as saved_editions
+from context_mcp.tree.index import stand_ins
 from context_mcp.tree.index.cache import STALL_SECONDS, Index, IndexView, holds
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError
 from context_mcp.tree.index.records import FileToIndex, Progress
@@ -352,7 +352,7 @@ class LiveTree:
 
     def _save_for_other_processes(self, tree: Tree) -> None:
         """Save the experts' names for a server that is starting, and the walk and the editions for hooks."""
-        saved_editions.save(self.index.folder, tree.stand_ins)
+        stand_ins.save(self.index.folder, tree.stand_ins)
         overview = tree.experts.overview()
         if overview != cached_overview(self.index.folder):
             with suppress(OSError):

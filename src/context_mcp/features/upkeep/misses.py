@@ -102,5 +102,5 @@ def _misses(tree: Tree, search: _Search) -> list[Miss]:
 
 def _public_path(tree: Tree, section: str) -> str:
     """Return the path of a section's document, or an empty string if that is private or gone."""
-    entries = (tree.original(path) for path, _ in path_selector_pairs(section))
+    entries = (tree.current.original(path) for path, _ in path_selector_pairs(section))
     return next((entry.path for entry in entries if entry and not entry.private), "")

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from collections.abc import Container
 from contextlib import closing
 
 import numpy as np
@@ -29,7 +30,7 @@ Key = tuple[str, str]  # A file's path and digest: a vector is never used for te
 
 
 class Similarity:
-    """How similar one task is to each section that has a vector. `nearest` holds the ids of the closest.
+    """How similar one task is to each section that has a vector.
 
     `cosines` holds an array for each file id, with one value for each section. `pending` says that some are missing.
     """
@@ -39,6 +40,14 @@ class Similarity:
         every = np.concatenate(list(cosines.values()))
         self._low = float(np.median(every))
         self._range = float(every.max()) - self._low or 1.0
+        self._unknown = 0.6 if pending else 0.0  # A section is not to lose for having been edited a moment ago.
+
+    def nearest(self, file_ids: Container[int]) -> list[int]:
+        """Return the ids of the most similar sections of these files."""
+        cosines = {file_id: values for file_id, values in self._cosines.items() if file_id in file_ids}
+        if not cosines:
+            return []
+        every = np.concatenate(list(cosines.values()))
         starts = np.cumsum([0, *map(len, cosines.values())])
         files = list(cosines)
         if len(every) < 1000:
@@ -46,10 +55,7 @@ class Similarity:
         else:
             best = np.argpartition(-every, _NEAREST)[:_NEAREST]
         owners = np.searchsorted(starts, best, side="right") - 1
-        self.nearest = [
-            first_id(files[owner]) + int(at - starts[owner]) for at, owner in zip(best, owners, strict=True)
-        ]
-        self._unknown = 0.6 if pending else 0.0  # A section is not to lose for having been edited a moment ago.
+        return [first_id(files[owner]) + int(at - starts[owner]) for at, owner in zip(best, owners, strict=True)]
 
     def of(self, section_id: int) -> float:
         """Return a section's similarity: 0 at the median and below, and 1 for the most similar section."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from context_mcp.tree.index.records import IndexedFile
@@ -10,6 +10,8 @@ from context_mcp.tree.languages import ENGLISH
 
 ENGLISH_TAG = "en"
 UNKNOWN_TAG = "und"  # Not English, and no more is known.
+
+TermsOf = Callable[[str], set[str]]  # Takes a file's path, and returns the search terms of its first sections.
 
 # Each language's code, its English name, and any names of its own.
 _NAMES = """af Afrikaans, am Amharic, ar Arabic, az Azerbaijani, be Belarusian, bg Bulgarian, bn Bengali,
@@ -83,7 +85,7 @@ def name_of_language(tag: str) -> str:
     return f"Traditional {name}" if is_traditional(tag) else name
 
 
-def written_in(entries: Sequence[IndexedFile], supposed: str = "") -> str:
+def written_in(entries: Sequence[IndexedFile], terms_of: TermsOf, supposed: str = "") -> str:
     """Return the code of the language that some files seem to be in, or "" if their openings say too little.
 
     It is reliable only in telling English from the rest. `supposed` is a tag that their path suggests.
@@ -91,19 +93,25 @@ def written_in(entries: Sequence[IndexedFile], supposed: str = "") -> str:
     sample = entries[:: len(entries) // _MOST_FILES_READ + 1]
     if not sample:
         return ""
-    text = " ".join(f"{entry.title} {entry.summary}" for entry in sample).lower()
-    words = _WORD.findall(text)
-    english = sum(word in _ENGLISH_WORDS for word in words)
     stemmer, count = Counter(entry.language for entry in sample).most_common(1)[0]
     if stemmer != ENGLISH and count * 2 > len(sample):
         return CODES.get(stemmer, UNKNOWN_TAG)
-    if sum(not word.isascii() for word in words) > english:
-        return next((code for code, letters in _SCRIPTS if re.search(letters, text)), UNKNOWN_TAG)
-    if english * 12 >= len(words) > 0:
+    text = " ".join(f"{entry.title} {entry.summary}" for entry in sample).lower()
+    words = _WORD.findall(text)
+    english = sum(word in _ENGLISH_WORDS for word in words)
+    is_accented = sum(not word.isascii() for word in words) > english
+    if english * 12 >= len(words) > 0 and not is_accented:
         return ENGLISH_TAG
+    if supposed and is_accented:
+        return code_of(supposed)
+    # An opening is often only badges, or the names of the other languages, so look further.
+    terms = terms_of(sample[len(sample) // 2].path)
+    foreign = [term for term in terms if not term.isascii()]
+    if len(foreign) * 4 > len(terms):
+        return next((code for code, letters in _SCRIPTS if re.search(letters, "".join(foreign))), UNKNOWN_TAG)
     if supposed and sum(word in stop_words(code_of(supposed)) for word in words if len(word) > 1) > 2 * english + 1:
         return code_of(supposed)
-    return UNKNOWN_TAG if len(words) >= _ENOUGH_WORDS and not english else ""
+    return UNKNOWN_TAG if len(words) >= _ENOUGH_WORDS and len(sample) > 1 and not english else ""
 
 
 @lru_cache(maxsize=100)

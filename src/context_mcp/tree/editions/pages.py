@@ -1,12 +1,12 @@
 """Group a tree's files by the page that they are editions of, and choose one edition of each page."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from context_mcp.tree.conventions import is_within
-from context_mcp.tree.editions.languages import ENGLISH_TAG, code_of
+from context_mcp.tree.editions.languages import ENGLISH_TAG, TermsOf, code_of
 from context_mcp.tree.editions.layout import Configuration, Folders
 from context_mcp.tree.editions.translations import Translation, find_translations
 from context_mcp.tree.editions.versions import Likeness, Version, find_versions
@@ -67,14 +67,14 @@ class Editions:
     Args:
         listing: The walk, for site configuration and symbolic links.
         files: The files that can be served. Private ones and data files are never editions.
-        words_of: Returns the search terms at the start of a file, given its path.
+        terms_of: Returns the search terms at the start of a file, given its path.
     """
 
-    def __init__(self, listing: Listing, files: Mapping[str, IndexedFile], words_of: Callable[[str], set[str]]) -> None:
+    def __init__(self, listing: Listing, files: Mapping[str, IndexedFile], terms_of: TermsOf) -> None:
         self.configuration = Configuration(listing)
         public = {path: entry for path, entry in files.items() if not entry.private and not entry.listed}
         folders = Folders(public)
-        translations = find_translations(public, folders, self.configuration)
+        translations = find_translations(public, folders, self.configuration, terms_of)
         # Versions are looked for among the paths without languages, each of which stands for its default language.
         ordered = sorted(translations, key=lambda path: translations[path].is_default)
         stands_for = {translations[path].page: path for path in ordered}
@@ -85,7 +85,7 @@ class Editions:
             first, second = (files[stands_for.get(page, page)] for page in (one, other))
             if first.digest == second.digest:
                 return Likeness(1.0, True)
-            own, others = words_of(first.path), words_of(second.path)
+            own, others = terms_of(first.path), terms_of(second.path)
             return Likeness(len(own & others) / max(1, len(own | others)), first.title == second.title)
 
         versions = find_versions(folders, listing.links, self.configuration, compare)
@@ -122,7 +122,7 @@ class Editions:
 
     def replaced(self, wanted: Wanted) -> dict[str, str]:
         """Map the path of each edition that is not served for `wanted` to the one that is."""
-        replaced = {}
+        replaced: dict[str, str] = {}
         for editions in self._by_page.values():
             if len(editions) > 1:
                 chosen = min(editions, key=wanted.order)

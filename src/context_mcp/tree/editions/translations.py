@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from context_mcp.tree.conventions import folder_of, folders_above, name_of
-from context_mcp.tree.editions.languages import ENGLISH_TAG, code_of, is_plainly_a_language, tag_of, written_in
+from context_mcp.tree.editions.languages import ENGLISH_TAG, TermsOf, code_of, is_plainly_a_language, tag_of, written_in
 from context_mcp.tree.editions.layout import Configuration, Folders, beneath
 from context_mcp.tree.index.records import IndexedFile
 
@@ -48,16 +48,16 @@ class _Language(NamedTuple):
 
 
 def find_translations(
-    files: Mapping[str, IndexedFile], folders: Folders, configuration: Configuration
+    files: Mapping[str, IndexedFile], folders: Folders, configuration: Configuration, terms_of: TermsOf
 ) -> dict[str, Translation]:
     """Return each file that is a translation or has one, by path. `folders` are those of `files`."""
     found: dict[str, Translation] = {}
     for home, named in _language_folders(folders):
         if not any(path in found for folder in named for path in _paths_in(folders, folder)[:1]):
             languages = [_in_folder(home, folder, name, files, folders) for folder, name in named.items()]
-            found |= _Family(home, languages, files, folders, configuration).translations()
+            found |= _Family(home, languages, files, folders, configuration, terms_of).translations()
     for page, languages in _language_suffixes(files, found).items():
-        found |= _Family(page, languages, files, folders, configuration).translations()
+        found |= _Family(page, languages, files, folders, configuration, terms_of).translations()
     return found
 
 
@@ -83,7 +83,7 @@ def _in_folder(home: str, folder: str, name: str, files: Mapping[str, IndexedFil
     for path in folders.holding(folder):
         match = _DOCUSAURUS.match(path)
         parts[match[0] if match else ""].append(path[match.end() :] if match else path)
-    by_page = {}
+    by_page: dict[str, IndexedFile] = {}
     for start, pages in parts.items():
         original = _original_folder(home, start, pages, folders)
         by_page |= {beneath(original, page): files[f"{folder}/{start}{page}"] for page in pages}
@@ -106,21 +106,34 @@ def _original_folder(home: str, start: str, pages: list[str], folders: Folders) 
 def _language_suffixes(
     files: Mapping[str, IndexedFile], taken: Mapping[str, Translation]
 ) -> dict[str, list[_Language]]:
-    """Return the files that are named like `page.fr.md` or `README_zh-CN.md`, by the path without the suffix."""
+    """Return the files that are named like `page.fr.md` or `README_zh-CN.md`, by the path without the suffix.
+
+    `taken` are the files in languages' folders. A README there is returned too if its original lies outside them.
+    """
     pages: dict[str, list[_Language]] = defaultdict(list)
     for path in sorted(path for path in files if _MAY_HAVE_SUFFIX.search(path[-_SUFFIX_CHARACTERS:])):
         matches = _FILE_SUFFIX.finditer(path, max(path.rfind("/") + 2, len(path) - _SUFFIX_CHARACTERS))
         match = next((match for match in matches if tag_of(match[1])), None)
-        if match and path not in taken:
+        if match and (path not in taken or taken[path].language == tag_of(match[1])):
             page = path[: match.start()] + match[2]
-            name = name_of(page)
-            if page not in files and name.lower().startswith("readme."):
-                # A README's translations are often put away in some folder beneath it.
-                is_apart = _CONTAINER.fullmatch(name_of(folder_of(page))) or name_of(folder_of(page)) == "docs"
-                above = (beneath(folder, name) for folder in folders_above(page) if is_apart)
-                page = next(filter(files.__contains__, above), page)
+            page = _readme_above(page, files) or page
             pages[page].append(_Language(match[1], {page: files[path]}))
+    for path in sorted(path for path in files if path.endswith("/README.md")):
+        folder = folder_of(path)
+        beside = (beneath(folder_of(folder), name) for name in ("README.md", "en/README.md"))
+        is_alone = tag_of(name_of(folder)) and not any(map(files.__contains__, beside))
+        if is_alone and (page := _readme_above(beneath(folder_of(folder), "README.md"), files)):
+            pages[page].append(_Language(name_of(folder), {page: files[path]}))
     return pages
+
+
+def _readme_above(page: str, files: Mapping[str, IndexedFile]) -> str:
+    """Return the README whose translations have been put away in the folder of `page`, or ""."""
+    folder, name = name_of(folder_of(page)), name_of(page)
+    is_apart = _CONTAINER.fullmatch(folder) or folder in ("doc", "docs", ".github") or tag_of(folder)
+    if page in files or not is_apart or not name.lower().startswith("readme."):
+        return ""
+    return next(filter(files.__contains__, (beneath(above, name) for above in folders_above(page))), "")
 
 
 class _Family:
@@ -133,7 +146,9 @@ class _Family:
         files: Mapping[str, IndexedFile],
         folders: Folders,
         configuration: Configuration,
+        terms_of: TermsOf,
     ) -> None:
+        self._terms_of = terms_of
         self._home = home
         self._files = files
         self._configuration = configuration
@@ -166,7 +181,7 @@ class _Family:
     def _is_language(self, language: _Language) -> bool:
         if language.is_certain or code_of(language.tag) == ENGLISH_TAG:
             return True
-        text = written_in(list(language.files.values()), language.tag)
+        text = written_in(list(language.files.values()), self._terms_of, language.tag)
         if text not in ("", ENGLISH_TAG):
             return True
         shared = sum(self._holders[page] > 1 or page in self._files for page in language.files)
@@ -183,7 +198,7 @@ class _Family:
         """Yield the files that name no language, if they are an edition of their own and not merely neighbours."""
         tags = {language.tag for language in self._languages}
         originals = [entry for path, entry in self._unmarked.items() if self._holders[path]]
-        code = written_in(originals or list(self._unmarked.values())) or ENGLISH_TAG
+        code = written_in(originals or list(self._unmarked.values()), self._terms_of) or ENGLISH_TAG
         fullest = max((len(language.files) for language in self._languages), default=0)
         if self._unmarked and code not in tags and len(self._unmarked) * 2 >= fullest:
             yield _Language(code, self._unmarked)

@@ -155,14 +155,16 @@ def _stable(
         for version in sorted(versions, key=lambda version: version.numbers, reverse=True):
             if version.name == name or (version.numbers and numbers[: len(version.numbers)] == version.numbers):
                 return version
-    return None
+    if not all(version.numbers or version.is_unreleased for version in versions):
+        return None
+    # A version that the site's menu does not offer yet is unreleased.
+    offered = {name for settings in configuration.above(parent) for name in _listed_versions(settings.data)}
+    listed = [version for version in versions if version.name in offered and not version.is_unreleased]
+    return max(listed, key=lambda version: version.numbers) if len(listed) > 1 else None
 
 
-def _stated_versions(data: Any) -> Iterator[str]:
-    """Yield the values in a configuration that may name the stable version, the outermost first.
-
-    That is the value of a key such as `latest_version`, or the version in a table that is marked as the default.
-    """
+def _tables_in(data: Any) -> Iterator[dict[Any, Any]]:
+    """Yield each table of a configuration, the outermost first."""
     pending = [data]
     for value in pending:  # The list grows, up to a limit since YAML's aliases can make it endless.
         if len(pending) > _MOST_SETTINGS:
@@ -171,18 +173,29 @@ def _stated_versions(data: Any) -> Iterator[str]:
             pending += value
         elif isinstance(value, dict):
             pending += value.values()
-            for key, inner in value.items():
-                names_stable = _NAMES_STABLE.search(str(key))
-                if inner is True or inner == "true":
-                    is_marked = bool(names_stable) or key in ("default", "preferred")
-                else:
-                    is_marked = (
-                        key == "aliases" and isinstance(inner, list) and ("stable" in inner or "latest" in inner)
-                    )
-                    if names_stable and isinstance(inner, str | float):
-                        yield str(inner)
-                if is_marked:
-                    yield from (str(value[name]) for name in ("version", "name") if isinstance(value.get(name), str))
+            yield value
+
+
+def _stated_versions(data: Any) -> Iterator[str]:
+    """Yield the value of each key such as `latest_version`, and the version of each table that is marked as default."""
+    for table in _tables_in(data):
+        for key, value in table.items():
+            names_stable = _NAMES_STABLE.search(str(key)) is not None
+            is_marked = (value is True or value == "true") and (names_stable or key in ("default", "preferred"))
+            has_alias = key == "aliases" and isinstance(value, list) and ("stable" in value or "latest" in value)
+            if is_marked or has_alias:
+                yield from (table[name] for name in ("version", "name") if isinstance(table.get(name), str))
+            elif names_stable and isinstance(value, str | float):
+                yield str(value)
+
+
+def _listed_versions(data: Any) -> Iterator[str]:
+    """Yield the names in the lists under a key `versions`, and each value of a key `version`."""
+    for table in _tables_in(data):
+        listed = table.get("versions")
+        lists = listed.values() if isinstance(listed, dict) else [listed]
+        names = [table.get("version"), *(name for one in lists if isinstance(one, list) for name in one)]
+        yield from (name for name in names if isinstance(name, str))
 
 
 def _versioned(home: str, versions: Mapping[Version, _Pages], stable: Version | None) -> dict[str, Versioned]:

@@ -11,7 +11,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from context_mcp.tree.editions import saved
+from context_mcp.tree.index import stand_ins
 
 CATALOG_FILE = "catalog.sqlite3"
 POSITION_BITS = 23  # A row's id is its file's id followed by this many bits of position.
@@ -53,7 +53,7 @@ class MentionIndex:
         if not os.path.exists(path):  # Connecting would create it.
             raise sqlite3.OperationalError(f"{path} does not exist")
         self._connection = sqlite3.connect(path, timeout=0.05, isolation_level=None)
-        self._stand_ins = saved.load(folder)
+        self._stand_ins = stand_ins.load(folder)
         self._connection.create_function("current_path", 1, lambda path: self._stand_ins.get(path, path))
 
     def is_secondary(self, path: str) -> bool:
