@@ -215,7 +215,9 @@ def test_the_task_chooses_the_language(translated, task, language):
 
 
 def test_within_chooses_the_language(translated):
-    assert paths(translated.api.route("Containerfile", within="docs/pt")) == ["docs/pt/ship.md"]
+    reply = translated.api.route("Containerfile in German", within="docs/pt")
+    assert paths(reply) == ["docs/pt/ship.md"]
+    assert "Also in 6 other languages: pass one's path as within." in reply.text
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,7 @@ class Answer(NamedTuple):
     texts: dict[str, str]  # The whole text of each result's file, by path, with no secret masked. Do not quote it.
     history: bool = False  # Git's history has not yet been read up to HEAD.
     section_count: int = 0  # Of the tree, with one edition of each page.
+    is_held_by_within: bool = False  # Whether `within` keeps the task from choosing an edition.
 
     @property
     def all_results(self) -> list[FoundSection]:
@@ -137,6 +138,7 @@ def answer(tree: Tree, ranking: Ranking, *, embedding: bool = False, page_budget
         exact_strings=ranking.exact_strings,
         texts={found.entry.path: texts[found.entry.path] for found in results},
         section_count=ranking.section_count,
+        is_held_by_within=ranking.is_held_by_within,
     )
 
 

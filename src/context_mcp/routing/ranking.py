@@ -87,6 +87,7 @@ class Ranking:
         self.experts: list[RankedExpert] = []
         self.triggers: dict[int, Trigger] = {}  # The routes that lead straight to a section's document.
         self.confident = False
+        self.is_held_by_within = False  # Whether `within` keeps the task from choosing an edition.
 
 
 def rank(tree: Tree, request: RankingRequest, weights: Weights) -> Ranking:
@@ -131,6 +132,11 @@ class _Ranker:
     def run(self) -> Ranking:
         candidates = self._find_candidates()
         ranking = Ranking(self._query, self._exact_strings, self._tree.section_count)
+        ranking.is_held_by_within = bool(self._request.within) and any(
+            not self._in_scope(edition.path)
+            for candidate in candidates
+            for edition in self._tree.editions.of_same_page(candidate.entry.path)
+        )
         if candidates:
             self._score(candidates)
             candidates = one_edition_of_each(candidates, self._tree.editions)

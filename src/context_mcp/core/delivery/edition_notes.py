@@ -1,10 +1,9 @@
 """What a reply says of a section's version and language, and of the others that exist."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from context_mcp.base.plurals import counted
-from context_mcp.routing.answer import FoundSection
+from context_mcp.routing.answer import Answer, FoundSection
 from context_mcp.tree.editions.languages import UNKNOWN_TAG, name_of_language
 
 
@@ -16,9 +15,9 @@ def version_mark(section: FoundSection) -> str:
     return "[unreleased]" if version.is_unreleased else "[old version]"
 
 
-def others_note(sections: Sequence[FoundSection]) -> str:
-    """Return a sentence on the other editions of the first section that has any, and how to get one; or ""."""
-    others = next((section.others for section in sections if any(section.others)), None)
+def others_note(answer: Answer, shown: int) -> str:
+    """Return a sentence on the other editions of the first `shown` result that has any, and how to get one."""
+    others = next((section.others for section in answer.results[:shown] if any(section.others)), None)
     if others is None:
         return ""
     counts, examples = [], []
@@ -30,7 +29,9 @@ def others_note(sections: Sequence[FoundSection]) -> str:
         counts.append(counted(len(others.languages), "other language"))
         named = (name_of_language(tag) for tag in others.languages if tag != UNKNOWN_TAG)
         examples += [f'"in {name}"' for name in named][:1]
-    remedy = f"end the task with {' or '.join(examples)}" if examples else "pass within"
+    remedy = f"end the task with {' or '.join(examples)}"
+    if answer.is_held_by_within or not examples:
+        remedy = "pass one's path as within"
     return f"Also in {' and '.join(counts)}: {remedy}."
 
 

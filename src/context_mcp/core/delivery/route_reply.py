@@ -169,7 +169,7 @@ class RouteReply:
         else:
             hint = "Try other words, or browse with open_manifest()."
         hint = allowance.hint(hint)
-        if answer.confident and shape.reasons and (others := others_note(answer.results[: shape.sections])):
+        if answer.confident and shape.reasons and (others := others_note(answer, shape.sections)):
             hint = f"{others} {hint}"
         if answer.unknown_words and shape.reasons:
             words = ", ".join(f'"{shorten(word, 40)}"' for word in answer.unknown_words)
