@@ -14,6 +14,7 @@ from benchmarks.generate import generated_tree
 from benchmarks.history import history_speed
 from benchmarks.hooks import hook_speed
 from benchmarks.report import Report
+from benchmarks.sources import score_sources, time_sources
 from benchmarks.speed import ACROSS_SIZES, MEASURES, Figure
 from benchmarks.subject import Subject
 from benchmarks.suites import Suite, load_suites
@@ -54,6 +55,10 @@ def main() -> None:
             if "ablation" in options.only:
                 _say(f"Switching signals off on {suite.name}")
                 report.ablation += ablate(suite, Path(folder, "ablation"))
+        if "sources" in options.only:
+            _say("Serving the suites as sources")
+            report.sources = score_sources(suites, Path(folder, "scored-sources"))
+            report.speed.append(time_sources(suites, Path(folder, "timed-sources")))
         if "history" in options.only:
             _say(f"Reading the history of {options.clone}")
             report.speed += history_speed(options.clone, Path(folder, "history"))
@@ -76,10 +81,10 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--only",
         nargs="+",
-        choices=[*usual, "ablation", "fleet", "history"],
+        choices=[*usual, "ablation", "sources", "fleet", "history"],
         default=usual,
         metavar="NAME",
-        help=f"any of {', '.join(usual)}, or ablation, fleet and history, which run only when named",
+        help=f"any of {', '.join(usual)}, or ablation, sources, fleet and history, which run only when named",
     )
     add("--clone", type=Path, metavar="DIR", help="the git checkout that history reads; it is not changed")
     add("--pages-only", action="store_true", help="make every call of fleet a page")

@@ -8,7 +8,7 @@ from benchmarks.client import environment
 from benchmarks.suites import Query, Suite
 from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.routing.answer import FoundSection, answer
+from context_mcp.routing.answer import answer
 from context_mcp.routing.ranking import RankingRequest, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.snapshot import Tree
@@ -59,9 +59,11 @@ def _verdicts(tree: Tree, query: Query, weights: Weights) -> list[bool]:
     ranking = rank(tree, RankingRequest(query.task), weights)
     if query.wants_expert:
         return [one.expert.path in query.paths for one in ranking.experts]
-    return [query.is_answered_by(one.entry.path, *_first_page(one)) for one in answer(tree, ranking).results]
+    results = answer(tree, ranking).results
+    return [query.is_answered_by(found.entry.path, *first_page(found.lines, found.text.encode())) for found in results]
 
 
-def _first_page(result: FoundSection) -> tuple[int, int]:
-    first, last = result.lines
-    return first, min(last, first + result.text.encode()[: _PAGE_BYTES - 1].count(b"\n"))
+def first_page(lines: tuple[int, int], text: bytes) -> tuple[int, int]:
+    """Return the first and last line of one page of a section, given all of its lines and its text."""
+    first, last = lines
+    return first, min(last, first + text[: _PAGE_BYTES - 1].count(b"\n"))

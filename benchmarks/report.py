@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from benchmarks.ablation import Score
 from benchmarks.fleet import TARGET, Fleet, Pace
+from benchmarks.sources import SourceScore
 from benchmarks.speed import Figure
 
 
@@ -15,6 +16,7 @@ from benchmarks.speed import Figure
 class Report:
     speed: list[Figure] = field(default_factory=list)
     ablation: list[Score] = field(default_factory=list)
+    sources: list[SourceScore] = field(default_factory=list)
     fleet: Fleet | None = None
 
     def as_json(self) -> str:
@@ -22,12 +24,13 @@ class Report:
             "machine": _machine(),
             "speed": [one._asdict() | {"ratio": one.ratio, "met": one.met} for one in self.speed],
             "ablation": [one._asdict() for one in self.ablation],
+            "sources": [one._asdict() for one in self.sources],
             "fleet": _plain(self.fleet),
         }
         return json.dumps(data, indent=2)
 
     def as_markdown(self) -> str:
-        tables = _speed(self.speed), _ablation(self.ablation), *_fleet(self.fleet)
+        tables = _speed(self.speed), _ablation(self.ablation), _sources(self.sources), *_fleet(self.fleet)
         return "\n\n".join(filter(None, (_machine(), *tables)))
 
 
@@ -57,6 +60,13 @@ def _ablation(scores: Sequence[Score]) -> str:
         label = f"without `{one.without}`" if one.without else "all signals"
         rows.setdefault(label, [label]).append(f"{one.top1:.3f} / {one.top5:.3f}")
     return _table(["top1 / top5", *dict.fromkeys(one.suite for one in scores)], rows.values())
+
+
+def _sources(scores: Sequence[SourceScore]) -> str:
+    rows: dict[str, list[str]] = {}
+    for score in scores:
+        rows.setdefault(score.served, [score.served]).append(f"{score.top1:.3f} / {score.top5:.3f}")
+    return _table(["top1 / top5", *dict.fromkeys(score.suite for score in scores)], rows.values())
 
 
 def _fleet(fleet: Fleet | None) -> list[str]:

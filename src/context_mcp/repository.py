@@ -21,6 +21,7 @@ from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, UsageError
 from context_mcp.base.files import inside
 from context_mcp.base.locations import Locations
+from context_mcp.base.source_ids import qualified, unqualified
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.arguments import check_arguments
 from context_mcp.core.delivery.manifest_reply import manifest_reply
@@ -29,14 +30,13 @@ from context_mcp.core.delivery.reply import Reply
 from context_mcp.core.delivery.route_reply import RouteReply
 from context_mcp.core.delivery.sender import Call, Compose, error_for, failing
 from context_mcp.core.delivery.several_pages import Asked, SeveralPages
-from context_mcp.core.lookup import checked_name, find_answer, find_file_span
+from context_mcp.core.lookup import checked_name, find_answer, find_manifest, find_section
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.api import bundle, with_needs
 from context_mcp.features.drift.api import names_to_mark
 from context_mcp.features.memory.api import find_memories, memory_page, remember, with_memories
 from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, with_rules
 from context_mcp.features.sections import find_span
-from context_mcp.routing.browse import open_place
 from context_mcp.routing.locate import Span
 from context_mcp.store.memories import Memory
 from context_mcp.tree import inline_images
@@ -93,7 +93,7 @@ class ReadOperations:
         Args:
             task: The question or the job, in plain words.
             files: Paths about to be edited. Their experts rank higher, and their rules are added.
-            within: Search only this expert or folder.
+            within: Search only this expert or folder, or this source (`NAME:`).
             budget: The most tokens that the reply may cost. A larger one buys more text.
             explain: Show how much each ranking signal gave to each section.
 
@@ -112,7 +112,7 @@ class ReadOperations:
         """Show an expert's manifest, and list the experts, folders and files beneath it.
 
         Args:
-            expert: An expert's name, a manifest's path, or a folder. Empty for the root.
+            expert: An expert's name, a manifest's path, a folder, or a source (`NAME:`). Empty for the root.
             budget: The most tokens that the reply may cost.
 
         Returns:
@@ -183,16 +183,16 @@ class ReadOperations:
         answer = find_answer(workspace, caller, task, files, within)
         memories = [] if within.strip() else find_memories(workspace, caller, task)
         rules = rules_for(workspace, caller, files)
-        stale = names_to_mark(workspace, self._live, answer.texts)
+        own = {found.entry.path: answer.texts[found.entry.path] for found in answer.all_results if not found.source}
+        stale = names_to_mark(workspace, self._live, own)
         sections = RouteReply(answer, explain=explain, remembered=bool(memories), stale=stale)
         return _RouteFindings(memories, sections, rules).compose
 
     def _gather_manifest(self, expert: str) -> Compose:
-        live = self._live
-        name = checked_name("expert", expert)
-        private = self._caller.sees_private_files
-        opened = live.read(lambda tree: open_place(tree, name, private=private), sweep=True)
-        manifest = partial(manifest_reply, opened, read=partial(_text_or_nothing, live))
+        opened, live = find_manifest(self._workspace, self._caller, expert)
+        manifest = partial(
+            manifest_reply, opened, read=lambda path: _text_or_nothing(live, unqualified(opened.source, path))
+        )
         return with_needs(self._workspace, self._caller, opened, manifest)
 
     def _gather_page(self, section: str, again: bool) -> Compose:
@@ -213,7 +213,7 @@ class ReadOperations:
         return scheme.find(self, name)
 
     def _file_span(self, section: str) -> Span:
-        return find_file_span(self._live, section, private=self._caller.sees_private_files)
+        return find_section(self._workspace, self._caller, section, private=self._caller.sees_private_files)
 
     def _map_span(self, selector: str) -> Span:
         return find_span(self._live, f"map:{selector}", private=self._caller.sees_private_files)
@@ -230,11 +230,13 @@ class ReadOperations:
         return lambda allowance: compose(allowance._replace(hint=str))
 
     def _page_of(self, span: Span, again: bool) -> Compose:
-        live, path = self._live, span.document.path
-        stale = names_to_mark(self._workspace, live, {path: span.document.text}).get(path, [])
-        tree = live.latest  # Paging by path does not wait for an index, so there may be no tree yet.
+        workspace, path = self._workspace, unqualified(span.source, span.document.path)
+        stale = {} if span.source else names_to_mark(workspace, self._live, {path: span.document.text})
+        # Paging by path does not wait for an index, so there may be no tree yet.
+        tree = workspace.sources.latest_tree(span.source) if span.source else self._live.latest
         owner = tree.experts.owner(path) if tree else None
-        return partial(page_reply, span, again=again, expert=owner.name if owner else "", stale=stale)
+        expert = qualified(span.source, owner.name) if owner else ""
+        return partial(page_reply, span, again=again, expert=expert, stale=stale.get(path, []))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from requirements import require
 PROMPT = "Does a partial refund keep the original card fee?"
 REFUNDS = "experts/billing/refunds.md"
 SECTION = f"{REFUNDS}#partial-refunds"
-TEXT = "Refund by order line, so that the credit note shows the right VAT."
+TEXT = "### Discounted orders"  # A page of the section has it, and a lead, which quotes one passage, does not.
 REMINDER = "already sent"
 
 

@@ -146,7 +146,7 @@ def test_claude_code_works_with_a_server_bound_to_all_addresses(claude, harbour,
     run = claude.run(project, ["sh", "-c", line, harbour.root], steps, env={"CONTEXT_MCP_TOKEN": token})
     assert run.returncode == 0, run
     opening, first, second = run.main.requests
-    assert "these sections bear on this request" in opening.new
+    assert "this may bear on the request" in opening.new
     assert "keeps the original card fee" in first.result and "keeps the original card fee" not in second.result
     calls = [call for call in harbour.json("spend")["calls"] if call["conversation"] == run.main.id]
     assert {(call["principal"], call["tool"]) for call in calls} == {

@@ -20,6 +20,8 @@ def logger(name: str) -> "Logger":
 class ContextError(Exception):
     """Base of every failure that a user or an agent can act on."""
 
+    is_private = False  # Whether its message tells of the user's own sources, which the ledger must not keep.
+
 
 class UsageError(ContextError):
     """An argument is malformed or past a limit."""
@@ -39,6 +41,14 @@ class RefusedError(ContextError):
 
 class UnreadableError(ContextError):
     """A file is there, and cannot be served as text."""
+
+
+class SourceError(ContextError):
+    """A source cannot be served. `brief` follows its name in a reply, and so names no path and no address."""
+
+    def __init__(self, brief: str, message: str) -> None:
+        super().__init__(message)
+        self.brief = brief
 
 
 class StoreError(ContextError):

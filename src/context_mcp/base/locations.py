@@ -30,6 +30,7 @@ class Locations:
         cache: The user's folder for what can be rebuilt. `index` is this root's folder within it.
         state: The user's folder for what must last. `state_dir` is this repository's folder within it.
         store: The SQLite file in `state_dir`.
+        user_config: The user's own configuration file, which applies in every repository.
     """
 
     def __init__(self, root: str | os.PathLike[str] | None = None, environ: Mapping[str, str] | None = None) -> None:
@@ -40,7 +41,8 @@ class Locations:
         self.root = os.path.realpath(given)
         if not os.path.isdir(self.root):
             raise UsageError(f"The root {given} is not a folder. Pass the repository's folder as --root.")
-        self.cache, self.state = _user_folders(self.environ)
+        self.cache, self.state, settings = _user_folders(self.environ)
+        self.user_config = os.path.join(settings, "config.toml")
         self.index = os.path.join(self.cache, "index", folder_name(self.root))
         self.main_root = _main_checkout(self.root)  # All of a repository's worktrees share its store.
         self.state_dir = os.path.join(self.state, folder_name(self.main_root))
@@ -165,17 +167,19 @@ def folder_name(path: str) -> str:
     return f"{readable[:40].strip('-') or 'root'}-{digest(ascii(os.path.normcase(path)))[:16]}"
 
 
-def _user_folders(environ: Mapping[str, str]) -> tuple[str, str]:
-    """Return the user's cache folder and state folder."""
+def _user_folders(environ: Mapping[str, str]) -> tuple[str, str, str]:
+    """Return the user's cache folder, state folder and configuration folder."""
     home = environ.get("HOME") or os.path.expanduser("~")
     if own := environ.get("CONTEXT_MCP_HOME"):
         base = os.path.abspath(os.path.expanduser(own))
     elif sys.platform == "win32":
         base = os.path.join(environ.get("LOCALAPPDATA") or home, "context-mcp")
     elif sys.platform == "darwin":
-        return f"{home}/Library/Caches/context-mcp", f"{home}/Library/Application Support/context-mcp"
+        support = f"{home}/Library/Application Support/context-mcp"
+        return f"{home}/Library/Caches/context-mcp", support, support
     else:
         cache = environ.get("XDG_CACHE_HOME") or f"{home}/.cache"
         state = environ.get("XDG_STATE_HOME") or f"{home}/.local/state"
-        return f"{cache}/context-mcp", f"{state}/context-mcp"
-    return os.path.join(base, "cache"), os.path.join(base, "state")
+        settings = environ.get("XDG_CONFIG_HOME") or f"{home}/.config"
+        return f"{cache}/context-mcp", f"{state}/context-mcp", f"{settings}/context-mcp"
+    return os.path.join(base, "cache"), os.path.join(base, "state"), base

@@ -38,6 +38,7 @@ def trust(
         digests = [server.digest for server in servers]
         if loaded.needs_trust:
             digests.append(loaded.trust_digest)
+        digests += [entry.approval for entry in workspace.sources.of_repository()]
         waiting = {digest for digest in digests if not is_trusted(workspace.store, digest)}
         if not as_json:
             _show_request(loaded, servers, waiting)

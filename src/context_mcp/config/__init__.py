@@ -2,5 +2,6 @@
 
 - `tables`: `Config` and its tables, with every key's type, default and meaning. It is light enough for a hook.
 - `loading`: reads the file, caches its values, and holds back the settings that await trust.
+- `sources`: the sources that the repository and the user declare, and the approval that each needs.
 - `validation`: checks the text with pydantic, and words the errors.
 """

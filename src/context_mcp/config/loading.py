@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from context_mcp.base.errors import ConfigError, StoreError
 from context_mcp.base.files import decode, digest, fingerprint, inside, read_cache, write_cache
 from context_mcp.base.locations import CONFIG, FOLDER, Locations
-from context_mcp.config.tables import Config, from_values
+from context_mcp.config.tables import Config, UserConfig, from_values, user_from_values
 from context_mcp.store.protocols import Store
 from context_mcp.store.sqlite import SqliteStore
 from context_mcp.store.trust import approved_lifetimes, is_trusted
@@ -69,7 +69,7 @@ def load(locations: Locations, store: Store | None = None) -> LoadedConfig:
     Raises:
         ConfigError: The file is invalid or cannot be read.
     """
-    text = _read(locations.root)
+    text = read_config(locations.root)
     values, changed = _validated(text, locations.cache)
     defaults = _validated("", locations.cache)[0] if text else values
     asked = _needing_trust(values, defaults, locations.root)
@@ -85,6 +85,15 @@ def load(locations: Locations, store: Store | None = None) -> LoadedConfig:
         approved = approved_lifetimes(store)
     _suspend(values, asked, defaults, approved)
     return LoadedConfig(from_values(values), asked, trusted=False, text=text, trust_digest=trust_digest)
+
+
+def load_user(locations: Locations) -> UserConfig:
+    """Read the user's own configuration, which need not exist. Raises ConfigError if it cannot be used."""
+    try:
+        text = _text_of(locations.user_config, locations.user_config)
+    except FileNotFoundError:
+        return UserConfig()
+    return user_from_values(_validated(text, locations.cache, locations.user_config)[0])
 
 
 def written_lifetimes(loaded: LoadedConfig) -> dict[str, float]:
@@ -191,7 +200,7 @@ def _at(values: Any, key: str) -> Any:
     return values
 
 
-def _read(root: str) -> str:
+def read_config(root: str) -> str:
     """Return the text of the root's configuration file, which is empty if there is none."""
     path = os.path.join(root, CONFIG)
     if _is_absent(root):
@@ -199,12 +208,22 @@ def _read(root: str) -> str:
     if inside(root, CONFIG) is None or not os.path.isfile(path):
         raise ConfigError(f"{CONFIG} must be a file inside the root, not a folder or a link that leaves it.")
     try:
+        return _text_of(path, CONFIG)
+    except FileNotFoundError as error:
+        raise ConfigError(f"{CONFIG} cannot be read: {error.strerror}.") from None
+
+
+def _text_of(path: str, shown: str) -> str:
+    """Return a file's text. Raises FileNotFoundError, or a ConfigError that calls the file `shown`."""
+    try:
         with open(path, "rb") as file:
             data = file.read(_LARGEST_BYTES + 1)
+    except FileNotFoundError:
+        raise
     except OSError as error:
-        raise ConfigError(f"{CONFIG} cannot be read: {error.strerror}.") from None
+        raise ConfigError(f"{shown} cannot be read: {error.strerror}.") from None
     if len(data) > _LARGEST_BYTES:
-        raise ConfigError(f"{CONFIG} is over {_LARGEST_BYTES:,} bytes.")
+        raise ConfigError(f"{shown} is over {_LARGEST_BYTES:,} bytes.")
     return decode(data)
 
 
@@ -224,14 +243,14 @@ def _is_absent(root: str) -> bool:
     return False
 
 
-def _validated(text: str, cache: str) -> tuple[Values, Values]:
-    """Return every value of `text`, and then only those that differ from their defaults."""
-    path = os.path.join(cache, "config", f"{digest(_SCHEMA_FINGERPRINT + text)}.bin")
+def _validated(text: str, cache: str, user_file: str = "") -> tuple[Values, Values]:
+    """Return every value of `text`, and then only those that differ from their defaults. See `validation.parse`."""
+    path = os.path.join(cache, "config", f"{digest(user_file + _SCHEMA_FINGERPRINT + text)}.bin")
     data = read_cache(path)
     if not data:
         from context_mcp.config.validation import parse  # It imports pydantic, which a hook must not pay for.
 
-        config = parse(text)
+        config = parse(text, user_file)
         dumps = [config.model_dump(mode="json"), config.model_dump(mode="json", exclude_defaults=True)]
         data = json.dumps(dumps).encode()
         write_cache(path, data)

@@ -306,6 +306,23 @@ class Hooks(NamedTuple):
     """Whether the first read or edit of a source file brings pointers to the sections that describe it."""
 
 
+class Source(NamedTuple):
+    """`[sources.NAME]`: a further tree of documents. Give one of `path`, `git` and `package`. Needs `trust`."""
+
+    path: str = ""
+    """A folder: from the root, from `~`, or absolute."""
+    git: str = ""
+    """The address of a git repository. `context-mcp source update` fetches it."""
+    ref: str = ""
+    """With `git`: a branch, a tag or a commit. By default, the remote's own default branch."""
+    folder: str = ""
+    """Serve only this folder of it."""
+    package: str = ""
+    """An npm or Python package that is installed in the project."""
+    push: bool = False
+    """Whether hooks may push its sections and its rules, as they do the repository's own."""
+
+
 class Config(NamedTuple):
     """The whole of `.context-mcp/config.toml`. `Config()` has every default, and `loading.load` gives the one in
     force.
@@ -347,6 +364,23 @@ class Config(NamedTuple):
     limits: Limits = Limits()
     rules: Rules = Rules()
     spend: Spend = Spend()
+    sources: dict[str, Source] = {}
+    """Further trees of documents, by name, that are searched together with the root's."""
+
+
+class UserBoot(NamedTuple):
+    """`[boot]` in the user's own configuration."""
+
+    entries: list[BootEntry] = []
+    """Sections of the user's own sources that go into the bundle of every repository."""
+
+
+class UserConfig(NamedTuple):
+    """The whole of the user's own `config.toml`. It applies in every repository, and needs no trust."""
+
+    sources: dict[str, Source] = {}
+    """Trees that are served to this user alone."""
+    boot: UserBoot = UserBoot()
 
 
 def is_table(annotation: object) -> bool:
@@ -360,10 +394,19 @@ def from_values(values: dict[str, Any]) -> Config:
     return config
 
 
+def user_from_values(values: dict[str, Any]) -> UserConfig:
+    """Build a `UserConfig` from validated values."""
+    config: UserConfig = _build(UserConfig, values)
+    return config
+
+
 def _build(annotation: Any, value: Any) -> Any:
     if is_table(annotation):
         return annotation(**{key: _build(inner, value[key]) for key, inner in annotation.__annotations__.items()})
     if isinstance(value, list):
         (item_type,) = get_args(annotation)
         return [_build(item_type, item) for item in value]
+    if isinstance(value, dict):
+        _, item_type = get_args(annotation)
+        return {key: _build(item_type, item) for key, item in value.items()}
     return value

@@ -25,6 +25,7 @@ from pydantic import (
     model_validator,
 )
 
+from context_mcp.base import source_ids
 from context_mcp.base.errors import ConfigError
 from context_mcp.base.locations import CONFIG
 from context_mcp.config import tables
@@ -90,13 +91,32 @@ def _check_private_entry_names_file(entry: Any) -> Any:
     return entry
 
 
-def _check_source_names(sources: list[Any]) -> list[Any]:
+def _check_boot_command_names(sources: list[Any]) -> list[Any]:
     taken = set(_BOOT_PARTS.split())
     for source in sources:
         if source.name in taken:
             raise ValueError(f"another part of the bundle is named {source.name!r}; choose another name")
         taken.add(source.name)
     return sources
+
+
+def _check_source_names(sources: dict[str, Any]) -> dict[str, Any]:
+    for name in sources:
+        if not re.fullmatch(source_ids.NAME, name):
+            raise ValueError(f"{name!r} cannot name a source; use up to 40 letters, digits, hyphens and underscores")
+        if name.lower() in source_ids.RESERVED:
+            raise ValueError(f"the name {name!r} is reserved, since `page` takes {name.lower()}:; choose another")
+    return sources
+
+
+def _check_source_has_one_place(source: Any) -> Any:
+    if sum(bool(place.strip()) for place in (source.path, source.git, source.package)) != 1:
+        raise ValueError("give exactly one of `path`, `git` and `package`")
+    if source.ref and not source.git:
+        raise ValueError("`ref` goes only with `git`")
+    if not "".join((source.path, source.git, source.ref, source.folder, source.package)).isprintable():
+        raise ValueError("holds a character that is not printable")
+    return source
 
 
 def _check_snippet_has_one_source(snippet: Any) -> Any:
@@ -138,11 +158,13 @@ _VALIDATORS: dict[type, list[Any]] = {
         model_validator(mode="after")(_check_action_does_something),
     ],
     tables.BootEntry: [model_validator(mode="after")(_check_private_entry_names_file)],
-    tables.Boot: [field_validator("sources")(_check_source_names)],
+    tables.Boot: [field_validator("sources")(_check_boot_command_names)],
     tables.Snippet: [model_validator(mode="after")(_check_snippet_has_one_source)],
     tables.Facet: [field_validator("text")(_check_one_line)],
     tables.Nudges: [field_validator("facets")(_check_facet_names)],
-    tables.Config: [field_validator("snippets")(_check_snippet_names)],
+    tables.Source: [model_validator(mode="after")(_check_source_has_one_place)],
+    tables.Config: [field_validator("snippets")(_check_snippet_names), field_validator("sources")(_check_source_names)],
+    tables.UserConfig: [field_validator("sources")(_check_source_names)],
 }
 
 
@@ -189,6 +211,7 @@ def _pydantic_type(annotation: Any) -> Any:
 
 
 ConfigModel = _model_of(tables.Config)
+UserConfigModel = _model_of(tables.UserConfig)
 
 
 def validate(text: str) -> str:
@@ -196,37 +219,41 @@ def validate(text: str) -> str:
     return json.dumps(parse(text).model_dump(mode="json"))
 
 
-def parse(text: str) -> BaseModel:
-    """Check `text`, and return it as a `ConfigModel`. Raises ConfigError, with one line for each problem."""
+def parse(text: str, user_file: str = "") -> BaseModel:
+    """Check `text`, and return it as a `ConfigModel`. Raises ConfigError, with one line for each problem.
+
+    With `user_file`, the text is that of the user's own configuration, at that path, and gives a `UserConfigModel`.
+    """
+    model, file = (UserConfigModel, user_file) if user_file else (ConfigModel, CONFIG)
     try:
-        return ConfigModel.model_validate(tomllib.loads(text))
+        return model.model_validate(tomllib.loads(text))
     except ValidationError as error:
-        problems = [_describe(text, item["loc"], item["type"], item["msg"]) for item in error.errors()]
-        raise ConfigError("\n".join(problems)) from None
+        problems = [_describe(model, text, item["loc"], item["type"], item["msg"]) for item in error.errors()]
+        raise ConfigError("\n".join(f"{file}:{problem}" for problem in problems)) from None
     except (ValueError, RecursionError) as error:  # A number of thousands of digits is a plain ValueError.
         named = re.search(r"at line (\d+)", str(error))
         last = text.rstrip().count("\n") + 1  # tomllib names no line for an error at the end.
         line = named[1] if named else last
-        raise ConfigError(f"{CONFIG}:{line}: not valid TOML: {error}") from None
+        raise ConfigError(f"{file}:{line}: not valid TOML: {error}") from None
 
 
-def _describe(text: str, location: KeyPath, kind: str, message: str) -> str:
+def _describe(model: type[BaseModel], text: str, location: KeyPath, kind: str, message: str) -> str:
     """Reword one of pydantic's errors for someone who is editing the TOML file."""
     key = ".".join(map(str, location))
     if kind == "extra_forbidden":
-        message = _unknown_key(location)
+        message = _unknown_key(model, location)
     elif kind == "model_type":
         message = "should be a table"
     elif kind == "list_type" and re.search(rf"^\s*\[{re.escape(key)}\]", text, re.M):
         message = "should be a list of tables; write its header with double brackets"
     elif kind == "value_error":
         message = message.removeprefix("Value error, ")
-    return f"{CONFIG}:{line_of(text, location)}: {key}: {message.removeprefix('Input ')}"
+    return f"{line_of(text, location)}: {key}: {message.removeprefix('Input ')}"
 
 
-def _unknown_key(location: KeyPath) -> str:
+def _unknown_key(model: type[BaseModel], location: KeyPath) -> str:
     """Say that a key is unknown, and suggest one of the same name in another table, or one with a similar name."""
-    known = dict(_keys(ConfigModel))
+    known = dict(_keys(model))
     suggestions = [path for path, name in known.items() if name == str(location[-1])]
     if not suggestions:
         written = ".".join(part for part in location if isinstance(part, str))
@@ -242,7 +269,8 @@ def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, str]]
         yield prefix + name, name
         for inner in (field.annotation, *get_args(field.annotation)):
             if isinstance(inner, type) and issubclass(inner, BaseModel):
-                yield from _keys(inner, f"{prefix}{name}.")
+                is_by_name = get_origin(field.annotation) is dict
+                yield from _keys(inner, f"{prefix}{name}.NAME." if is_by_name else f"{prefix}{name}.")
 
 
 def line_of(text: str, location: KeyPath) -> int:

@@ -1,4 +1,4 @@
-"""Find the answer to a task, or the text of a section, without sending or recording anything.
+"""Find the answer to a task, the text of a section or a manifest, without sending or recording anything.
 
 A prompt's hook names no file or section, so `locate` and `browse` are imported only where they are used.
 """
@@ -6,22 +6,29 @@ A prompt's hook names no file or section, so `locate` and `browse` are imported 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.errors import RefusedError, UsageError
+from context_mcp.base.errors import ContextError, RefusedError, SourceError, UsageError
 from context_mcp.base.files import encodable
 from context_mcp.core.delivery.arguments import NAME_CHARACTERS, check_arguments
+from context_mcp.core.sources import OpenSource
 from context_mcp.core.workspace import Workspace
 from context_mcp.routing.answer import Answer, answer
-from context_mcp.routing.ranking import RankingRequest, rank
+from context_mcp.routing.ranking import Ranking, RankingRequest, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
 
 if TYPE_CHECKING:
+    from context_mcp.routing.browse import OpenedManifest
     from context_mcp.routing.locate import Span
+
+T = TypeVar("T")
+
+_BROKEN_USER_CONFIG = ("your own config.toml", "is invalid")
 
 
 def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), within: str = "") -> Answer:
@@ -36,16 +43,121 @@ def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence
     text = encodable(task)
     private = caller.sees_private_files and not caller.unasked
 
-    def read(tree: Tree) -> Answer:
-        scope = _scope(tree, within) if within.strip() else ""
-        embedder = None if caller.hurried else workspace.embedder(live)
-        similarity, pending = embedder.compare(tree, text) if embedder else (None, False)
-        with workspace.history(live.root).read() as (history, is_behind):
-            ranking = rank(tree, RankingRequest(text, paths, scope, private, similarity, history), Weights())
-        found = answer(tree, ranking, embedding=pending, page_budget=workspace.config.budget.page)
-        return found._replace(history=is_behind)
+    def search(own: LiveTree, tree: Tree, request: RankingRequest) -> tuple[Ranking, Answer]:
+        embedder = None if caller.hurried else workspace.embedder(own)
+        similarity, pending = embedder.compare(tree, request.task) if embedder else (None, False)
+        ranking = rank(tree, request._replace(similarity=similarity), Weights())
+        return ranking, answer(tree, ranking, embedding=pending, page_budget=workspace.config.budget.page)
 
-    return live.read(read)
+    def search_root(tree: Tree) -> tuple[Ranking, Answer]:
+        scope = _scope(tree, within) if within.strip() else ""
+        with workspace.history(live.root).read() as (history, is_behind):
+            ranking, found = search(live, tree, RankingRequest(text, paths, scope, private, history=history))
+        return ranking, found._replace(history=is_behind)
+
+    def search_within(source: OpenSource, place: str) -> Answer:
+        from context_mcp.routing.sources.qualifying import qualify_answer
+
+        _, found = source.live.read(
+            lambda tree: search(source.live, tree, RankingRequest(text, within=_scope(tree, place) if place else ""))
+        )
+        found = qualify_answer(found, source.entry.name, is_personal=source.entry.is_personal)
+        return found._replace(sources=[source.entry.name], searched_root=False)
+
+    if within.strip():
+        place = checked_name("within", within)
+        return _in_root_or_source(workspace, caller, place, lambda: live.read(search_root)[1], search_within)
+    ranking, found = live.read(search_root)
+    entries = workspace.sources.searched_for(caller) if text.strip() else []
+    if entries:
+        from context_mcp.core.source_search import SourceSearch
+
+        sources = SourceSearch(
+            workspace.sources, caller, text, lambda own, tree, task: search(own, tree, RankingRequest(task))
+        )
+        found = sources.merged_with(ranking, found, entries)
+    if caller.sees_private_files and not caller.unasked and workspace.sources.user_problem:
+        found = found._replace(unsearched=[*found.unsearched, _BROKEN_USER_CONFIG])
+    return found
+
+
+def find_section(workspace: Workspace, caller: Caller, section: str, *, private: bool) -> Span:
+    """Return the text that `section` names, in the root or in one of the caller's sources.
+
+    `private` is whether the answer may be a private file, or lie in one of the user's own sources.
+    """
+    name = checked_name("section", section)
+    live = workspace.live_for(caller)
+    reader = caller if private else caller._replace(principal=None)
+    return _in_root_or_source(
+        workspace, reader, name, lambda: find_file_span(live, name, private=private), find_source_span
+    )
+
+
+def find_source_span(source: OpenSource, section: str) -> Span:
+    """Return the text of a source that `section` names, given without the source's name. No private file is served."""
+    from context_mcp.routing.sources.qualifying import qualify_span
+
+    name = source.entry.name
+    if not section:
+        raise UsageError(f'That is all of a source. Use open_manifest("{name}:").')
+    span = _locate(source.live, section)
+    if span.private:
+        raise RefusedError(f"{span.document.path} is ignored by git, and is not served.")
+    return qualify_span(span, name, is_personal=source.entry.is_personal)
+
+
+def find_manifest(workspace: Workspace, caller: Caller, expert: str) -> tuple[OpenedManifest, LiveTree]:
+    """Open the place that `expert` names, in the root or in a source. Returns it with the tree that it is in."""
+    from context_mcp.core.source_listing import with_sources
+    from context_mcp.routing.browse import open_place
+    from context_mcp.routing.sources.qualifying import qualify_manifest
+
+    name = checked_name("expert", expert)
+
+    def in_root() -> tuple[OpenedManifest, LiveTree]:
+        live = workspace.live_for(caller)
+        opened = live.read(lambda tree: open_place(tree, name, private=caller.sees_private_files), sweep=True)
+        return (opened if opened.place.scope else with_sources(workspace.sources, caller, opened)), live
+
+    def in_source(source: OpenSource, place: str) -> tuple[OpenedManifest, LiveTree]:
+        opened = source.live.read(lambda tree: open_place(tree, place, private=False), sweep=True)
+        return qualify_manifest(opened, source.entry.name, is_personal=source.entry.is_personal), source.live
+
+    return _in_root_or_source(workspace, caller, name, in_root, in_source)
+
+
+def _in_root_or_source(
+    workspace: Workspace,
+    caller: Caller,
+    argument: str,
+    in_root: Callable[[], T],
+    in_source: Callable[[OpenSource, str], T],
+) -> T:
+    """Look an argument up where it belongs. `in_source` takes a source, and what follows its name and colon.
+
+    An argument that resolves in the root keeps that meaning, except that a repository cannot shadow a personal source.
+    """
+    sources = workspace.sources
+    named = sources.named_in(caller, argument) or sources.named_in(caller, f"{argument}:")
+    if named is None:
+        return in_root()
+    entry, rest = named
+    root_error = None
+    if not (entry.is_personal and ":" in argument):
+        try:
+            return in_root()
+        except ContextError as error:
+            root_error = error
+    try:
+        return sources.read(entry, caller, lambda source: in_source(source, rest))
+    except ContextError as error:
+        if root_error is None:
+            with suppress(ContextError):
+                return in_root()
+        if not isinstance(error, SourceError):
+            error.args = (f"In the source {entry.name}, whose paths take the prefix `{entry.name}:`: {error}",)
+        raise
 
 
 def _paths_from_root(root: str, files: Sequence[str]) -> list[str]:

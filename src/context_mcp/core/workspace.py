@@ -13,6 +13,7 @@ from context_mcp.base.files import fingerprint, unchanged
 from context_mcp.base.locations import CONFIG, Locations, root_for
 from context_mcp.config.loading import LoadedConfig, fallback, load
 from context_mcp.core.delivery.sender import ReplySender
+from context_mcp.core.sources import Sources
 from context_mcp.store.database import open_store
 from context_mcp.tokens.counter import TokenCounter
 
@@ -66,6 +67,9 @@ class Workspace:
         self._embedders: dict[tuple[str, str], Embedder] = {}
         self._config_fingerprint, self.loaded, self._problem = self._load()
         self.sender = ReplySender(self.store, self.config, self.counter)
+        self.sources = Sources(
+            locations, self.store, lambda: self.config, wait_seconds, self._progress, short_lived=short_lived
+        )
 
     @property
     def config(self) -> "Config":
@@ -186,7 +190,7 @@ class Workspace:
                 self._embedders = {
                     (name, root): embedder
                     for (name, root), embedder in self._embedders.items()
-                    if name == model and root in self._trees
+                    if name == model and os.path.isdir(root)
                 }
                 is_serving = self._wait_seconds is not None
                 embedder = Embedder(model, self.locations.cache, offline=self.locations.offline, background=is_serving)

@@ -7,6 +7,7 @@ This package reads a `Tree` and returns plain data. `core` turns that data into 
 - Versions and translations: `edition_choice` decides which a request wants, with `task_language`.
 - Ranking's parts: `weights`, `matching`, `exact`, `inbound_links`, `file_affinity`, `selection`, `rank_experts`,
   `confidence`, `semantic`.
+- Several trees in one ranking: `sources/`.
 - `open_manifest`: `browse` finds the expert or folder, and lists what it holds.
 - `page`: `locate` turns an argument into a span of text.
 - `context-mcp eval`: `evaluation` runs a repository's routing tests.

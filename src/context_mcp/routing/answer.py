@@ -1,5 +1,6 @@
 """Turn a ranking into an answer: read each result from disk, and check it against the index."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from context_mcp.base.errors import ContextError
@@ -51,6 +52,10 @@ class FoundSection(NamedTuple):
     trigger: Trigger | None
     link: CodeLink | None  # The evidence that it describes the files that were asked about.
     signals: dict[str, float]  # By the value of each `Signal`.
+    query: Query  # The task as its own tree read it. The places of words are places in this.
+    exact_strings: list[ExactString]
+    source: str = ""  # The name of its source, which then also starts its id and its path. Empty for the root.
+    is_personal: bool = False  # Whether that source is the user's own.
     edition: Edition | None = None  # None if its page has no versions or translations.
     others: OtherEditions = OtherEditions()
 
@@ -67,6 +72,8 @@ class FoundExpert(NamedTuple):
     ranked: RankedExpert
     handle: str  # The argument of `open_manifest` that opens it.
     manifest_text: str  # Empty if it has no manifest.
+    source: str = ""  # As for a section.
+    is_personal: bool = False
 
 
 class Answer(NamedTuple):
@@ -90,6 +97,10 @@ class Answer(NamedTuple):
     history: bool = False  # Git's history has not yet been read up to HEAD.
     section_count: int = 0  # Of the tree, with one edition of each page.
     is_held_by_within: bool = False  # Whether `within` keeps the task from choosing an edition.
+    searched_root: bool = True
+    sources: Sequence[str] = ()  # The names of those that were searched.
+    unsearched: Sequence[tuple[str, str]] = ()  # The name of each that was not, with the reason in a few words.
+    has_personal: bool = False  # Whether it tells of the user's own sources, apart from its sections and experts.
 
     @property
     def all_results(self) -> list[FoundSection]:
@@ -180,6 +191,8 @@ def _found(candidate: Candidate, file_text: str, ranking: Ranking, page_budget: 
         trigger=ranking.triggers.get(candidate.id),
         link=candidate.link,
         signals={signal.value: value for signal, value in candidate.signals.items()},
+        query=ranking.query,
+        exact_strings=ranking.exact_strings,
     )
 
 

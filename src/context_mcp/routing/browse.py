@@ -27,7 +27,7 @@ _SHORTEST_DESCRIPTION = 20
 class Item(NamedTuple):
     """One line of a listing. `unlisted` means that the manifest should mention it and does not."""
 
-    kind: Literal["expert", "folder", "file", "editions"]
+    kind: Literal["expert", "folder", "file", "editions", "source"]
     name: str  # The argument that opens or pages it.
     path: str  # The file whose cost is shown, if any.
     description: str
@@ -214,6 +214,8 @@ class OpenedManifest(NamedTuple):
     items: list[Item]
     routes: list[Route]
     indexing: bool
+    source: str = ""  # The name of the source that the place is in, which then also starts every path.
+    has_personal: bool = False  # Whether it tells of the user's own sources.
 
 
 def find_place(tree: Tree, argument: str) -> Place:

@@ -31,6 +31,7 @@ from context_mcp.tree.snapshot import Tree
 
 _SELECTOR = re.compile(r"(.+?)(@\d{1,12}-\d{1,12}\.[0-9a-f]{4}|:\d{1,12}(?:-\d{1,12})?)", re.S)
 _MOST_OFFERED = 6
+_MOST_NAMESAKES = 500  # Enough to reach the current edition of a page that has many.
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Span:
     end: int
     private: bool
     pause: int | None = None  # Where one part ends, if only that was asked for.
+    source: str = ""  # The name of its source, which then also starts the document's path. Empty for the root.
 
     @property
     def stop(self) -> int:
@@ -105,6 +107,7 @@ def locate(tree: Tree, argument: str) -> Span:
     if not found:
         _raise_if_unserved(tree, argument, paths)
         found = _by_ending(tree, argument) or _by_heading(tree, argument)
+    found = [pair for pair in found if not tree.editions.is_secondary(pair[0])] or found
     if len(found) > 1:
         offered = _join_some(path + selector for path, selector in found)
         raise NotFoundError(f"{argument!r} is ambiguous. Pass one of: {offered}")
@@ -245,7 +248,7 @@ def _by_heading(tree: Tree, argument: str) -> list[tuple[str, str]]:
     heading = " ".join(argument.lstrip("#").split())
     rows = []
     for form in both_forms(heading) if slug(heading) else ():
-        rows += tree.view.catalog.named(form if "~" in form else slug(form), form, 50)
+        rows += tree.view.catalog.named(form if "~" in form else slug(form), form, _MOST_NAMESAKES)
     entries = ((tree.by_id.get(file_id), anchor) for file_id, anchor in set(rows))
     found = sorted((entry.path, f"#{anchor}") for entry, anchor in entries if entry and not entry.private)
     exact = [pair for pair in found if pair[1] in (argument, f"#{argument}")]
@@ -271,7 +274,7 @@ def _heading_like_a_path(tree: Tree, argument: str) -> list[tuple[str, str]]:
 def _not_found(tree: Tree, argument: str, path: str) -> str:
     """Word the error for an argument that names nothing, with the nearest file names."""
     names: dict[str, list[str]] = {}
-    for entry in tree.by_id.values():
+    for entry in tree.current.by_id.values():
         if not entry.private:
             names.setdefault(name_of(entry.path).lower(), []).append(entry.path)
 

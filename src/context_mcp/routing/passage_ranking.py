@@ -34,13 +34,11 @@ class RankedPassage(NamedTuple):
     coverage: float  # The share of the task's words, by value, that it and its headings hold.
 
 
-def rank_passages(answer: Answer, sections: Sequence[FoundSection]) -> list[RankedPassage]:
-    """Return the passages of these sections of an answer, best first. Private files have none."""
+def rank_passages(sections: Sequence[FoundSection]) -> list[RankedPassage]:
+    """Return the passages of these sections, best first. Private files have none."""
     quotable = [section for section in sections if not section.entry.private]
-    passages = [_passages_of(answer, section, is_best=section is sections[0]) for section in quotable]
-    matches = [
-        [_match(answer, section, passage) for passage in own] for section, own in zip(quotable, passages, strict=True)
-    ]
+    passages = [_passages_of(section, is_best=section is sections[0]) for section in quotable]
+    matches = [[_match(section, passage) for passage in own] for section, own in zip(quotable, passages, strict=True)]
     best_match = max((match for own in matches for match, _ in own), default=0.0) or 1.0
     best_score = max((section.score for section in quotable), default=0.0) or 1.0
     ranked = []
@@ -73,9 +71,9 @@ def plainly_answers(answer: Answer, best: RankedPassage) -> bool:
     return best.section is first and best.coverage >= _PLAIN_COVERAGE and is_clear_lead
 
 
-def first_match(answer: Answer, found: RankedPassage) -> int:
+def first_match(found: RankedPassage) -> int:
     """Return the offset in the file of the task's most valuable word in a passage, or else the passage's start."""
-    query, section = answer.query, found.section
+    query, section = found.section.query, found.section
     best_value, offset = 0.0, found.passage.range.start
     for word in re.compile(r"\w{1,30}").finditer(section.file_text, *found.passage.range):
         for term in analyse(word[0], section.entry.language).split():
@@ -84,29 +82,29 @@ def first_match(answer: Answer, found: RankedPassage) -> int:
     return offset
 
 
-def _passages_of(answer: Answer, section: FoundSection, *, is_best: bool) -> list[Passage]:
+def _passages_of(section: FoundSection, *, is_best: bool) -> list[Passage]:
     """Return a section's passages without markup, unless it is the best section and was found for its markup."""
     found = passages_in(section.entry.path, section.file_text, *section.body)
     readable = [passage for passage in found if passage.kind != "markup"]
-    if not is_best or any(_match(answer, section, passage)[0] for passage in readable):
+    if not is_best or any(_match(section, passage)[0] for passage in readable):
         return readable
     if not readable:
         has_text = section.file_text[section.body.start : section.body.end].strip()
         return found or ([Passage("code", section.body)] if has_text else [])
     if section.heading_words:
         return readable
-    return [passage for passage in found if passage.kind != "markup" or _match(answer, section, passage)[0]]
+    return [passage for passage in found if passage.kind != "markup" or _match(section, passage)[0]]
 
 
-def _match(answer: Answer, section: FoundSection, passage: Passage) -> tuple[float, float]:
+def _match(section: FoundSection, passage: Passage) -> tuple[float, float]:
     """Return a passage's BM25 score, with the task's exact strings counted as words, and its coverage of the task."""
-    query = answer.query
+    query = section.query
     text = section.file_text[passage.range.start : passage.range.end]
     terms = query.split(analyse(text, section.entry.language))
     counts = Counter(query.position[term] for term in terms if term in query.position)
     saturation = 0.6 + 0.6 * len(terms) / _USUAL_TERMS
     score = sum(query.known[place].value * 2.2 * count / (count + saturation) for place, count in counts.items())
-    strings = [string for string in answer.exact_strings if string.pattern.search(text)]
+    strings = [string for string in section.exact_strings if string.pattern.search(text)]
     score += sum(string.value * string.share for string in strings)
     if section.link:  # The lines that name the files' code are the ones to read.
         names = (section.link.named_path, *(name for _, name in section.link.names))

@@ -1,8 +1,10 @@
 """Read a task as a query: weighted words, with compounds split, typos corrected and variant spellings added."""
 
+import copy
 import math
 import string
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice, pairwise
 
 from context_mcp.routing.common_words import is_common_word
@@ -75,6 +77,16 @@ class Query:
         if not self._compounds:
             return text_terms.split()
         return [part for term in text_terms.split() for part in self._compounds.get(term, (term,))]
+
+    def with_rarities(self, rarity_of: Callable[[Word], float]) -> "Query":
+        """Return a copy in which each word has another rarity. Every word keeps its place."""
+        words = {word: copy.copy(word) for word in self.words}
+        for word in words.values():
+            word.rarity = rarity_of(word)
+        query = copy.copy(self)
+        query.words = list(words.values())
+        query.known = [words[word] for word in self.known]
+        return query
 
     def boosts(self) -> dict[str, float]:
         """Return the weight of each term to search for."""

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from context_mcp.routing.inbound_links import Trigger
 from context_mcp.routing.matching import Candidate
@@ -18,6 +18,7 @@ from context_mcp.tree.snapshot import Tree
 
 _WINNING_BONUS = 3.0  # More than text and description can earn, so that a declared route is obeyed.
 _FLOOR = 0.6  # Of the best score: a weaker expert is noise.
+_known_postings: WeakKeyDictionary[Tree, tuple[dict[str, dict[str, float]], int]] = WeakKeyDictionary()
 
 
 class Claims(NamedTuple):
@@ -116,7 +117,9 @@ def match_descriptions(tree: Tree, query: Query) -> dict[str, float]:
 
     A word's rarity is measured among the descriptions: a word that all of them use cannot choose between them.
     """
-    postings, count = _postings(tree)
+    if tree not in _known_postings:
+        _known_postings[tree] = _postings(tree)
+    postings, count = _known_postings[tree]
     scores: dict[str, float] = defaultdict(float)
     attainable = 0.0
     searched = [(word.terms, word.weight) for word in query.known]
@@ -135,7 +138,6 @@ def match_descriptions(tree: Tree, query: Query) -> dict[str, float]:
     return {scope: score / unit for scope, score in scores.items()}
 
 
-@lru_cache(maxsize=2)
 def _postings(tree: Tree) -> tuple[dict[str, dict[str, float]], int]:
     """Return each term's saturated frequency in each expert's description, and the number of descriptions."""
     experts = [expert for expert in tree.experts if expert.manifest] if tree.experts.declared else []

@@ -79,8 +79,9 @@ class RankingRequest(NamedTuple):
 class Ranking:
     """The best sections and experts, best first, and whether the tree seems to cover the task at all."""
 
-    def __init__(self, query: Query, exact_strings: list[ExactString], section_count: int) -> None:
-        self.section_count = section_count  # Of the editions that were searched.
+    def __init__(self, query: Query, exact_strings: list[ExactString], searched: Tree) -> None:
+        self.section_count = searched.section_count  # Of the editions that were searched.
+        self.average_length = searched.average_length
         self.query = query
         self.exact_strings = exact_strings
         self.sections: list[Candidate] = []
@@ -131,7 +132,7 @@ class _Ranker:
 
     def run(self) -> Ranking:
         candidates = self._find_candidates()
-        ranking = Ranking(self._query, self._exact_strings, self._tree.section_count)
+        ranking = Ranking(self._query, self._exact_strings, self._tree)
         ranking.is_held_by_within = bool(self._request.within) and any(
             not self._in_scope(edition.path)
             for candidate in candidates
@@ -298,8 +299,7 @@ class _Ranker:
 
     def _raw_signals(self, candidate: Candidate) -> Signals:
         """Phase 1: return the signals that are in BM25's units. The caller normalises every one of them."""
-        average_length = max(1.0, self._tree.term_count / self._tree.section_count)
-        signals = match_section(candidate, self._query, self._weights, average_length)
+        signals = match_section(candidate, self._query, self._weights, self._tree.average_length)
         link_score = sum(self._inbound.links.get(target, 0.0) for target in _link_targets(candidate))
         signals[Signal.LINKS] = self._weights.links * link_score
         # A name within a long question counts for much less than one that is the whole of it.

@@ -16,18 +16,20 @@ _LIFETIMES = "lifetimes "  # Starts the one row that holds JSON in place of a di
 
 def is_trusted(store: Store, digest: str) -> bool:
     """Return whether the latest approval covers `digest`. Asking never creates a store."""
+    return digest in approved_digests(store)
+
+
+def approved_digests(store: Store) -> set[str]:
+    """Return all that the latest approval covers. Asking never creates a store."""
     if not os.path.exists(store.path):
-        return False
+        return set()
     with store.local.transaction(write=False) as connection:
-        return connection.execute("SELECT 1 FROM trust WHERE digest = ?", (digest,)).fetchone() is not None
+        return {row for (row,) in connection.execute("SELECT digest FROM trust")}
 
 
 def approved_lifetimes(store: Store) -> dict[str, float] | None:
     """Return the lifetimes of the latest approval, by key. Empty if there is none; None if it did not record them."""
-    if not os.path.exists(store.path):
-        return {}
-    with store.local.transaction(write=False) as connection:
-        rows = [row for (row,) in connection.execute("SELECT digest FROM trust")]
+    rows = approved_digests(store)
     for row in rows:
         if row.startswith(_LIFETIMES):
             return dict(json.loads(row.removeprefix(_LIFETIMES)))

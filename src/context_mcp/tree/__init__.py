@@ -14,5 +14,6 @@ Start at `live.LiveTree`, which hands out a `snapshot.Tree`. Routing and the fea
 - Data files: `data_files`, `secret_values`, `tables`.
 - The search cache: `index/`, with `indexer` to build it in the background and `reclaim` to delete unused ones.
 - Code and documents: `code_names`, git's `history/`, and `staleness/` for names that the code no longer has.
+- Further trees, such as a handbook or a package's documents: `sources/`.
 - Changing a person's file: `editing`.
 """

@@ -101,7 +101,7 @@ class LiveTree:
         self._saved_walk = last_walk.load(self.index.folder, self.scope)
         self._listing = self._saved_walk.listing if self._saved_walk else None
 
-    def read(self, reader: Callable[[Tree], T], *, sweep: bool = False) -> T:
+    def read(self, reader: Callable[[Tree], T], *, sweep: bool = False, just_read: Tree | None = None) -> T:
         """Call `reader` with the current tree, and return its result.
 
         The disk and the index can change under `reader`, so it may be called several times.
@@ -109,6 +109,7 @@ class LiveTree:
         Args:
             reader: A function without side effects. It raises `Stale` if it finds files that differ from the index.
             sweep: Compare every file with the index, even if a watcher is running.
+            just_read: The tree that this same call was given a moment ago, which spares looking at the disk again.
 
         Raises:
             ContextError: The index cannot be rebuilt or is not ready, or a file keeps changing.
@@ -119,7 +120,7 @@ class LiveTree:
             is_last = attempt == _MOST_ATTEMPTS
             tree = None
             try:
-                tree = self._current_tree(sweep, suspects)
+                tree = just_read if just_read and attempt == 1 else self._current_tree(sweep, suspects)
                 reclaim_if_due(self.index.folder)
                 return reader(tree)
             except Stale as stale:

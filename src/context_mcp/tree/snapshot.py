@@ -170,6 +170,11 @@ class Tree:
         """The number of search terms in all sections' bodies."""
         return sum(entry.length for entry in self.by_id.values())
 
+    @property
+    def average_length(self) -> float:
+        """The mean number of search terms in a section, and at least 1."""
+        return max(1.0, self.term_count / max(1, self.section_count))
+
     @cached_property
     def languages(self) -> list[str]:
         """The stemmers in use, commonest first."""

@@ -17,7 +17,9 @@ def start(project, session="one"):
 def test_it_arrives_when_a_file_has_thousands_of_broken_anchors(project):
     contents = "".join(f"- [get{n}](#Client.getBucket{n})\n" for n in range(1500))
     project.write({"api.md": contents + "".join(f"\n## getBucket{n}(name)\n\nGets it.\n" for n in range(1500))})
-    assert "drift: 1,500 errors" in start(project)
+    # The check ends in time. So many links that fail in one way are one note, which is no drift.
+    assert "no drift" in start(project)
+    assert "1,500" in project.cli("check", "--notes").stdout
 
 
 def test_a_check_that_runs_out_of_time_is_not_tried_again_until_the_tree_changes(project, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from context_mcp.base.hints import page_call
+from context_mcp.base.source_ids import path_keys
 from context_mcp.core.delivery.allowance import Allowance, sent_key
 from context_mcp.routing.locate import Span
 from context_mcp.tree.parsing.sections import Section
@@ -245,7 +246,7 @@ def _described(span: Span, piece: Piece, allowance: Allowance) -> dict[str, Any]
     """Return a piece's entry in a reply's `meta`."""
     return {
         "id": span.document.id(piece.section),
-        "path": span.document.path,
+        **path_keys(span.source, span.document.path),
         "lines": _lines_of(span, piece),
         "tokens": allowance.count(_text_of(span, piece)),
     }

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from context_mcp.base.hints import literal, page_call
+from context_mcp.base.source_ids import path_keys
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.excerpt import excerpt
 from context_mcp.routing.browse import Item, OpenedManifest
@@ -59,7 +60,7 @@ def manifest_reply(opened: OpenedManifest, allowance: Allowance, read: Callable[
     meta: dict[str, Any] = {"indexing": opened.indexing, "experts": _experts(opened, items)}
     if document:
         allowance = allowance.without(f"\n{routes}{listing}")
-        found = excerpt(Span(document, 0, len(document.text), False), allowance)
+        found = excerpt(Span(document, 0, len(document.text), False, source=opened.source), allowance)
         manifest = found.rendered if found.pieces else allowance.clip(allowance.hint(page_call(document.path)))
         keys = found.keys
         meta |= {"next": found.next, "sections": found.sections}
@@ -68,7 +69,7 @@ def manifest_reply(opened: OpenedManifest, allowance: Allowance, read: Callable[
             same_space = listing_allowance._replace(tokens=allowance.count(routes))
             routes = _routes(_routes_not_shown(opened, lines_shown), same_space)
     body = header + "\n".join(filter(None, (manifest, routes + listing)))
-    return Draft(body, meta, keys, expert=place.name if place.expert else "")
+    return Draft(body, meta, keys, opened.has_personal, expert=place.name if place.expert else "")
 
 
 def _header(opened: OpenedManifest, allowance: Allowance) -> str:
@@ -77,6 +78,8 @@ def _header(opened: OpenedManifest, allowance: Allowance) -> str:
         title = f"Expert {place.name}"
     elif not place.scope:
         title = "Root"
+    elif place.scope == f"{opened.source}:":
+        title = f"Source {opened.source}"
     elif place.scope == place.manifest:
         title = "Document"
     else:
@@ -92,8 +95,9 @@ def _header(opened: OpenedManifest, allowance: Allowance) -> str:
 def _experts(opened: OpenedManifest, items: list[Item]) -> list[dict[str, str]]:
     """Return the opened expert and its listed children, for `meta`."""
     own = opened.place.expert
-    children = [{"name": item.name, "path": item.path or item.scope} for item in items if item.kind == "expert"]
-    return [{"name": own.name, "path": own.path}, *children] if own else children
+    named = [(own.name, own.path)] if own else []
+    named += [(item.name, item.path or item.scope) for item in items if item.kind == "expert"]
+    return [{"name": name, **path_keys(opened.source, path)} for name, path in named]
 
 
 def _routes_not_shown(opened: OpenedManifest, last_line: int) -> list[Route]:
@@ -139,7 +143,7 @@ def _listing(opened: OpenedManifest, allowance: Allowance, read: Callable[[str],
         title = "Beneath it (tokens)"
         prefix = ""
         if scope and not style.full_paths and any(item.kind in ("folder", "file") for item in shown):
-            prefix = f"{scope}/"
+            prefix = scope if scope == f"{opened.source}:" else f"{scope}/"
             title += f"; put {prefix} before each path"
         lines = [_line(item, cost, style, prefix) for item, cost in zip(shown, costs, strict=False)]
         if count < len(items):
@@ -165,10 +169,10 @@ def _line(item: Item, cost: str, style: _Style, prefix: str) -> str:
     words = ["-"]
     if item.unlisted:
         words.append("UNLISTED")
-    name = f"expert {item.name}" if item.kind == "expert" else item.name.removeprefix(prefix)
+    name = f"{item.kind} {item.name}" if item.kind in ("expert", "source") else item.name.removeprefix(prefix)
     words.append(f"{name} ({item.holds})" if item.holds else name + cost)
     if item.private:
         words.append("[private]")
-    if style.characters.get(item.kind):
-        words.append(shorten(item.description, style.characters[item.kind]))
+    if characters := style.characters.get("expert" if item.kind == "source" else item.kind):
+        words.append(shorten(item.description, characters))
     return " ".join(words).rstrip() + "\n"

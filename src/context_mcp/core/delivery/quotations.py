@@ -72,7 +72,7 @@ def quote(
 
     # The best section comes first whatever its passages are worth, then the best for each further part of the task.
     best = best_of[first.id]
-    if not packer.add(best) and not packer.add_part_of(best, first_match(answer, best)):
+    if not packer.add(best) and not packer.add_part_of(best, first_match(best)):
         return {}
     for section in others:
         if section.leads_part:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from context_mcp.base.source_ids import path_keys
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.edition_notes import describe_edition, others_note, version_mark
 from context_mcp.core.delivery.quotations import Quotation, key_of, quote
@@ -18,6 +19,7 @@ from context_mcp.tree.parsing.sections import slug
 from context_mcp.tree.staleness.results import StaleName
 
 _TEXT_SHARE = 0.25  # Names give way before they leave less than this for text.
+_MOST_SOURCES_NAMED = 5
 
 
 class _Shape(NamedTuple):
@@ -53,7 +55,7 @@ class RouteReply:
         self._answer = answer
         self._explain = explain
         self._remembered = remembered
-        self._passages = rank_passages(answer, answer.all_results)
+        self._passages = rank_passages(answer.all_results)
 
     def compose(self, allowance: Allowance) -> Draft:
         """Return the reply: the names that fit, and as many passages as are worth the space that they leave."""
@@ -70,24 +72,30 @@ class RouteReply:
         )
         text = self._text(shape, quotations, allowance) if quotations else names
         sections = self._named(shape, quotations)
-        experts = [found.ranked.expert for found in answer.experts[: shape.experts]]
+        experts = answer.experts[: shape.experts]
+        is_personal = any(found.is_personal for found in sections) or any(found.is_personal for found in experts)
         meta = {
             "confident": answer.confident,
             "indexing": answer.indexing,
             "embedding": answer.embedding,
             "history": answer.history,
-            "experts": [{"name": expert.name, "path": expert.path} for expert in experts],
+            "experts": [
+                {"name": found.ranked.expert.name, **path_keys(found.source, found.ranked.expert.path)}
+                for found in experts
+            ],
             "sections": [
                 describe(found, allowance, self._explain, quotations.get(found.id)) | describe_edition(found)
                 for found in sections
             ],
         }
+        if answer.unsearched:
+            meta["unsearched"] = [{"source": name, "reason": reason} for name, reason in answer.unsearched]
         return Draft(
             text,
             meta,
             keys=[key_of(quotation.section) for quotation in quotations.values() if quotation.is_whole],
-            private=any(section.entry.private for section in sections),
-            expert=experts[0].name if experts else "",
+            private=answer.has_personal or is_personal or any(section.entry.private for section in sections),
+            expert=experts[0].ranked.expert.name if experts else "",
             outcome="ok" if answer.confident else "no match",
         )
 
@@ -148,10 +156,12 @@ class RouteReply:
     def _opening(self, shape: _Shape) -> list[str]:
         answer = self._answer
         lines = ["Still indexing: results may be incomplete."] if answer.indexing else []
+        if answer.unsearched:
+            lines = [_unsearched_line(answer.unsearched), *lines]
         if answer.confident:
             return lines
         lead = "Beyond that," if self._remembered else "No confident match:"
-        lines.append(f"{lead} this repository's documents do not seem to cover the task.")
+        lines.append(f"{lead} {_what_was_searched(answer)} do not seem to cover the task.")
         if answer.overview and shape.overview:
             lines.append(f"Top-level experts: {', '.join(answer.overview)}")
         if answer.results[: shape.sections] or answer.experts[: shape.experts]:
@@ -177,6 +187,23 @@ class RouteReply:
         return hint
 
 
+def _unsearched_line(unsearched: Sequence[tuple[str, str]]) -> str:
+    """Name the sources that could not be searched in full, each with its reason."""
+    clauses = [f"{name} {reason}" for name, reason in unsearched[:_MOST_SOURCES_NAMED]]
+    if more := len(unsearched) - len(clauses):
+        clauses.append(f"and {more} more")
+    return f"Not searched: {'; '.join(clauses)}."
+
+
+def _what_was_searched(answer: Answer) -> str:
+    if not answer.sources:
+        return "this repository's documents"
+    sources = ", ".join(answer.sources)
+    if len(answer.sources) > _MOST_SOURCES_NAMED:
+        sources = f"its {len(answer.sources)} sources"
+    return f"the documents of this repository and of {sources}" if answer.searched_root else f"{sources}'s documents"
+
+
 def _shapes() -> Iterator[_Shape]:
     """Yield the shapes from the fullest to the barest, giving up first what matters least."""
     yield _Shape(MOST_EXPERTS, MOST_SECTIONS)
@@ -193,7 +220,7 @@ def _expert_lines(experts: list[FoundExpert], declared: bool, shape: _Shape, all
     if experts and not declared:
         return [f"Experts: {', '.join(found.handle for found in experts)}"]
     lines = []
-    for ranked, handle, manifest_text in experts:
+    for ranked, handle, manifest_text, *_ in experts:
         line = f"Expert: {ranked.expert.name}"
         if handle != ranked.expert.name:
             line += f" at {handle}"

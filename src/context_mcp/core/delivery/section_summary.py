@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from context_mcp.base.source_ids import path_keys
 from context_mcp.core.delivery.allowance import Allowance
 from context_mcp.routing.answer import FoundSection
 from context_mcp.tree.parsing.prose import shorten
@@ -21,7 +22,7 @@ def describe(
     """Return a section's entry in a reply's `meta`."""
     described = {
         "id": section.id,
-        "path": section.entry.path,
+        **path_keys(section.source, section.entry.path),
         "lines": list(section.lines),
         "tokens": allowance.count(section.text),
         "passages": quotation.lines if quotation else [],

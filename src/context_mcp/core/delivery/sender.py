@@ -14,6 +14,7 @@ from context_mcp.base.files import encodable
 from context_mcp.base.hidden_characters import without_hidden
 from context_mcp.base.hints import as_commands
 from context_mcp.base.redaction import redact
+from context_mcp.base.source_ids import qualified
 from context_mcp.core.delivery import budgets
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, Size, size_for
 from context_mcp.core.delivery.arguments import over_limit
@@ -268,7 +269,9 @@ class ReplySender:
     def _row(self, call: Call, reply: Reply, draft: Draft, window: Window | None) -> ledger.LedgerRow:
         """Return the ledger's row for a reply."""
         caller, meta = call.caller, reply.meta
-        section_key = "path" if draft.private else "id"  # A private file's headings are its text.
+        sections = [section["id"] for section in meta["sections"]]
+        if draft.private:  # A private file's headings are its text.
+            sections = [qualified(section.get("source", ""), section["path"]) for section in meta["sections"]]
         arguments = text = None
         if self.config.record_text:
             is_unchecked = reply.error is not None or draft.outcome == ledger.CANCELLED
@@ -284,7 +287,7 @@ class ReplySender:
             caller.surface,
             call.tool,
             draft.expert,
-            [section[section_key] for section in meta["sections"]],
+            sections,
             meta["tokens"],
             meta["budget"],
             meta["exact"],
@@ -357,7 +360,8 @@ def _draft(
     if call.push:  # The agent did not ask, so it is not told of the failure.
         return NOTHING, error
     outcome = "refused" if isinstance(error, RefusedError) else "error"
-    return Draft(allowance.clip(allowance.hint(encodable(str(error)))), {}, outcome=outcome), error
+    text = allowance.clip(allowance.hint(encodable(str(error))))
+    return Draft(text, {}, private=error.is_private, outcome=outcome), error
 
 
 def _record(connection: Connection, window: Window | None, call: Call, prepared: _Prepared) -> None:

@@ -79,7 +79,7 @@ class SeveralPages:
             text,
             self._meta(shown, entries),
             keys=[key for draft in shown for key in draft.keys],
-            private=any(draft.private for draft in shown),
+            private=any(part.private for part in shown) or any(error.is_private for error in self._failures.values()),
             expert=next((draft.expert for draft in shown if draft.expert), ""),
             outcome="repeat" if {draft.outcome for draft in shown} == {"repeat"} else "ok",
         )

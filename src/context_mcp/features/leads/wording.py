@@ -36,7 +36,7 @@ def word_leads(answer: Answer, sections: list[FoundSection], allowance: Allowanc
 
 def _evidence(answer: Answer, section: FoundSection) -> str:
     """Return the section's best passage in quotes: whole if it plainly answers, and otherwise around the match."""
-    ranked = rank_passages(answer, [section])
+    ranked = rank_passages([section])
     if not ranked:
         return shorten(section.trail, 70)
     best = ranked[0]
@@ -46,7 +46,7 @@ def _evidence(answer: Answer, section: FoundSection) -> str:
         frame = [text[first:last] for first, last in best.passage.frame if best.passage.kind in ("row", "item")]
         quoted = " ".join(plain(part) for part in (*frame, text[start:end]))
         return f'"{shorten(show_masks(quoted), _ANSWER_CHARACTERS + _EVIDENCE_CHARACTERS)}"'
-    match = first_match(answer, best)
+    match = first_match(best)
     opening = ""
     if match - start > _EVIDENCE_CHARACTERS * 2 // 3:
         start = text.rfind(" ", start, match - _EVIDENCE_CHARACTERS // 3) + 1 or match

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Container
 from contextlib import closing
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from context_mcp.tree.snapshot import Tree
 log = logging.getLogger(__name__)
 
 _NEAREST = 25
+_models: WeakValueDictionary[str, Model] = WeakValueDictionary()
+_loading = threading.Lock()
 
 Key = tuple[str, str]  # A file's path and digest: a vector is never used for text that has changed.
 
@@ -123,7 +126,7 @@ class Embedder:
     def _work(self) -> None:
         """Load the model, and embed trees until the latest one is done."""
         try:
-            model = self._model = self._model or Model(self._name, offline=self._offline)
+            model = self._model = self._model or _shared_model(self._name, self._offline)
             with closing(VectorCache(os.path.join(self._cache, "vectors", f"{model.key}.sqlite3"))) as cache:
                 while tree := self._wanted:
                     self._embed_tree(tree, model, cache)
@@ -157,6 +160,14 @@ class Embedder:
                 self._vectors[key] = np.stack([known[name] for name in names])
         self._marked_day = day
         self._finished = tree if self._background else None
+
+
+def _shared_model(name: str, offline: bool) -> Model:
+    """Load a model, unless the embedder of another tree has it."""
+    with _loading:
+        model = _models.get(name) or Model(name, offline=offline)
+        _models[name] = model
+        return model
 
 
 def _files_to_embed(tree: Tree) -> list[IndexedFile]:

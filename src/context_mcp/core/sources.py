@@ -1,0 +1,235 @@
+"""The sources of one workspace: which of them a caller may read, and a way to read each that cannot hold a call up.
+
+Every hook imports this module, so the tree is imported only when a source is read.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+from context_mcp.base.caller import Caller
+from context_mcp.base.errors import ConfigError, ContextError, SourceError, StoreError
+from context_mcp.base.files import fingerprint, unchanged
+from context_mcp.base.locations import CONFIG, Locations, root_for
+from context_mcp.config.loading import load_user
+from context_mcp.config.sources import SourceEntry, personal_entries, repository_entries
+from context_mcp.config.tables import Config, UserConfig
+from context_mcp.store.protocols import Store
+from context_mcp.store.trust import approved_digests
+
+if TYPE_CHECKING:
+    from context_mcp.tree.index.records import Progress
+    from context_mcp.tree.live import LiveTree
+    from context_mcp.tree.snapshot import Tree
+    from context_mcp.tree.sources.copy import Copy
+
+T = TypeVar("T")
+
+SLOW = "is slow to read"
+_MOST_WAIT_SECONDS = 3.0  # For the indexing of all sources together. The root may take longer.
+_LEAST_WAIT_SECONDS = 1.0  # What each source is given to answer, even after another has used the time up.
+
+
+class OpenSource(NamedTuple):
+    """A source that was found on this machine."""
+
+    entry: SourceEntry
+    copy: "Copy"
+    live: "LiveTree"
+
+
+class Reading(NamedTuple, Generic[T]):
+    """What came of reading several sources: a value or an error for each."""
+
+    values: list[tuple[OpenSource, T]]
+    errors: list[tuple[SourceEntry, SourceError]]
+
+
+class Sources:
+    """The declared sources, and a `LiveTree` for each that has been read. Several threads may use it at once.
+
+    `config` returns the repository's configuration in force. The other arguments are those of `Workspace`.
+    """
+
+    def __init__(
+        self,
+        locations: Locations,
+        store: Store,
+        config: Callable[[], Config],
+        wait_seconds: float | None,
+        progress: "Progress",
+        *,
+        short_lived: bool,
+    ) -> None:
+        self._locations = locations
+        self._store = store
+        self._config = config
+        self._wait_seconds = None if wait_seconds is None else min(wait_seconds, _MOST_WAIT_SECONDS)
+        self._progress = progress
+        self._short_lived = short_lived
+        self._user: tuple[str, UserConfig, str] = ("", UserConfig(), "")  # With its fingerprint and its problem.
+        self._lock = threading.Lock()
+        self._trees: dict[str, tuple[str, LiveTree]] = {}  # By folder, with the fingerprint of its configuration.
+        self._last_opened: dict[str, LiveTree] = {}  # By name.
+        self._overdue: dict[SourceEntry, threading.Thread] = {}
+
+    # Who may read what
+
+    @property
+    def user_config(self) -> UserConfig:
+        """The user's own configuration. It is empty while the file cannot be used: see `user_problem`."""
+        return self._load_user()[0]
+
+    @property
+    def user_problem(self) -> str:
+        """Why the user's own configuration cannot be used, or ""."""
+        return self._load_user()[1]
+
+    def _load_user(self) -> tuple[UserConfig, str]:
+        known, config, problem = self._user
+        if problem or not unchanged(self._locations.user_config, known):
+            known = fingerprint(self._locations.user_config)
+            try:
+                config, problem = load_user(self._locations), ""
+            except ConfigError as error:
+                config, problem = UserConfig(), str(error)
+            self._user = known, config, problem
+        return config, problem
+
+    def of_repository(self) -> list[SourceEntry]:
+        """Return the repository's sources, trusted or not, and whether or not the user has one of the same name."""
+        config = self._config()
+        approved: set[str] = set()
+        if config.sources:
+            with suppress(StoreError):
+                approved = approved_digests(self._store)
+        return repository_entries(config, self._locations, approved)
+
+    def of_user(self) -> list[SourceEntry]:
+        """Return the user's own sources."""
+        return personal_entries(self.user_config, self._locations)
+
+    def visible_to(self, caller: Caller) -> list[SourceEntry]:
+        """Return the sources that a caller may read. The user's own take the place of any others of the same name."""
+        personal = self.of_user() if caller.sees_private_files else []
+        taken = {entry.name for entry in personal}
+        return [*(entry for entry in self.of_repository() if entry.name not in taken), *personal]
+
+    def searched_for(self, caller: Caller) -> list[SourceEntry]:
+        """Return the sources that a search covers. One that the agent did not ask for covers only those that push."""
+        entries = [entry for entry in self.visible_to(caller) if entry.table.push or not caller.unasked]
+        # A source of the user's applies in every repository, and so also in the one that it is.
+        roots = self._locations.root, self._locations.main_root
+        return [entry for entry in entries if not (entry.table.path and entry.written_folder in roots)]
+
+    def named_in(self, caller: Caller, argument: str) -> tuple[SourceEntry, str] | None:
+        """Split an argument such as `handbook:leave.md` into its source and the rest. None if it names no source."""
+        name, colon, rest = argument.partition(":")
+        entries = self.visible_to(caller) if colon else []
+        return next(((entry, rest.strip()) for entry in entries if entry.name == name), None)
+
+    # Reading
+
+    def open(self, entry: SourceEntry, caller: Caller) -> OpenSource:
+        """Find a source on this machine, however long that takes. Raises SourceError if it cannot be served."""
+        from context_mcp.tree.sources.finding import find_copy
+
+        root = root_for(self._locations.root, "" if caller.remote else caller.workdir)
+        copy = find_copy(entry, root, self._locations.cache)
+        try:
+            live = self._last_opened[entry.name] = self._tree_in(copy.folder)
+        except ConfigError as error:
+            raise SourceError("has a broken configuration", f"In the source {entry.name}, {error}") from None
+        return OpenSource(entry, copy, live)
+
+    def latest_tree(self, name: str) -> "Tree | None":
+        """Return the tree that the source of this name had when it was last read, without looking at the disk."""
+        return self._last_opened[name].latest if name in self._last_opened else None
+
+    def read(self, entry: SourceEntry, caller: Caller, reader: Callable[[OpenSource], T]) -> T:
+        """Return what `reader` makes of one source. Raises its errors, or SourceError if it is missing or too slow."""
+        try:
+            return self._in_time(entry, lambda: reader(self.open(entry, caller)), self._deadline())
+        except ContextError as error:
+            if isinstance(error, SourceError) and caller.remote:  # The message names paths on the server.
+                raise SourceError(error.brief, f"The source {entry.name} {error.brief}.") from None
+            error.is_private = entry.is_personal
+            raise
+
+    def read_each(
+        self, entries: Iterable[SourceEntry], caller: Caller, reader: Callable[[OpenSource], T]
+    ) -> Reading[T]:
+        """Call `reader` on each source in turn. One that is missing, slow or broken does not stop the others."""
+
+        def read(entry: SourceEntry) -> tuple[OpenSource, T]:
+            source = self.open(entry, caller)
+            return source, reader(source)
+
+        reading: Reading[T] = Reading([], [])
+        deadline = self._deadline()
+        for entry in entries:
+            try:
+                reading.values.append(self._in_time(entry, partial(read, entry), deadline))
+            except SourceError as error:
+                reading.errors.append((entry, error))
+            except (ContextError, OSError) as error:
+                message = f"The source {entry.name} cannot be read: {error}"
+                reading.errors.append((entry, SourceError("cannot be read", message)))
+        return reading
+
+    def _deadline(self) -> float | None:
+        return None if self._wait_seconds is None else time.monotonic() + self._wait_seconds
+
+    def _in_time(self, entry: SourceEntry, job: Callable[[], T], deadline: float | None) -> T:
+        """Return the job's result, or give up soon after `deadline`. A folder on a dead network drive never answers."""
+        if deadline is None:
+            return job()
+        slow = SourceError(SLOW, f"The source {entry.name} {SLOW}, or is still being indexed. Try again in a moment.")
+        if entry in self._overdue and self._overdue[entry].is_alive():
+            raise slow
+        results: list[T] = []
+        failures: list[Exception] = []
+
+        def run() -> None:
+            try:
+                results.append(job())
+            except Exception as error:  # Raised again in the caller's thread.
+                failures.append(error)
+
+        thread = threading.Thread(target=run, name=f"source {entry.name}", daemon=True)
+        thread.start()
+        thread.join(max(0.0, deadline - time.monotonic()) + _LEAST_WAIT_SECONDS)
+        if thread.is_alive():
+            self._overdue[entry] = thread
+            raise slow
+        if failures:
+            raise failures[0]
+        return results[0]
+
+    def _tree_in(self, folder: str) -> "LiveTree":
+        """Return the tree of the source in `folder`, which is a new one if its scope has changed."""
+        from context_mcp.tree.live import LiveTree
+        from context_mcp.tree.sources.scope import scope_of
+
+        file = os.path.join(folder, CONFIG)
+        known, live = self._trees.get(folder, ("", None))
+        if live is not None and unchanged(file, known):
+            return live
+        known = fingerprint(file)
+        scope, index = scope_of(folder, self._locations.cache)
+        # An update or an upgrade leaves the old copy's tree behind. Only the cache is sure to answer at once.
+        cached = [other for other in list(self._trees) if other.startswith(self._locations.cache)]
+        gone = [other for other in cached if not os.path.isdir(other)]
+        with self._lock:
+            live = self._trees.get(folder, ("", None))[1]
+            if live is None or live.scope != scope:
+                live = LiveTree(folder, scope, index, self._wait_seconds, self._progress)
+                if self._short_lived:
+                    live.resume()
+            self._trees = {other: tree for other, tree in self._trees.items() if other not in gone}
+            self._trees[folder] = known, live
+        return live

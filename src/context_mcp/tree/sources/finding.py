@@ -1,0 +1,45 @@
+"""Find the folder that holds a source's documents. Every call does this, so it costs only a few `stat`s."""
+
+import os
+
+from context_mcp.base.errors import SourceError
+from context_mcp.base.files import inside
+from context_mcp.config.sources import SourceEntry
+from context_mcp.tree.sources.copy import Copy
+
+
+def find_copy(entry: SourceEntry, root: str, cache: str) -> Copy:
+    """Return where a source's documents are.
+
+    Args:
+        entry: The source.
+        root: The root of the worktree that the caller is in, where packages are looked for.
+        cache: The user's cache folder.
+
+    Raises:
+        SourceError: The source awaits trust, is missing, or has not been fetched.
+    """
+    if not entry.trusted:
+        raise SourceError(
+            "awaits `context-mcp trust`",
+            f"The source {entry.name} is not read until a person approves it with `context-mcp trust`.",
+        )
+    copy = _folder_copy(entry)
+    return copy._replace(folder=_subfolder(entry, copy.folder)) if entry.table.folder else copy
+
+
+def _folder_copy(entry: SourceEntry) -> Copy:
+    folder = os.path.realpath(entry.written_folder)
+    if not os.path.isdir(folder):
+        raise SourceError("is missing", f"The source {entry.name} is missing: {entry.written_folder} is not a folder.")
+    return Copy(folder)
+
+
+def _subfolder(entry: SourceEntry, top: str) -> str:
+    """Return the folder that the entry's `folder` names, which must not leave `top`."""
+    path = inside(top, entry.table.folder)
+    if path is None or not os.path.isdir(os.path.join(top, path)):
+        raise SourceError(
+            "lacks its folder", f"The source {entry.name} has no folder {entry.table.folder}. Correct its `folder`."
+        )
+    return os.path.normpath(os.path.join(top, path))
