@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_origin
 
 import typer.main
 from pydantic import BaseModel
 
 from context_mcp.cli import build
-from context_mcp.config.validation import ConfigModel
+from context_mcp.config.validation import ConfigModel, UserConfigModel
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
@@ -17,10 +17,10 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "Written by `scripts/generate_reference.py`; change the code or that script, not this page."
 
 ENVIRONMENT = {
-    "CONTEXT_MCP_HOME": "One folder for both the cache and the state.",
+    "CONTEXT_MCP_HOME": "One folder for the cache, the state and your own `config.toml`.",
     "CONTEXT_MCP_DATABASE_URL": "A PostgreSQL database to hold the store. Needs the `postgres` extra.",
     "CONTEXT_MCP_SPOOL_ROWS": "How many ledger rows are kept while that database is down. Default: 50000.",
-    "CONTEXT_MCP_OFFLINE": "`1` forbids all downloads.",
+    "CONTEXT_MCP_OFFLINE": "`1` forbids all downloads. A git source on disk is still fetched.",
     "CONTEXT_MCP_VOCABULARY": "A vocabulary file. Overrides `vocabulary`.",
     "CONTEXT_MCP_PROBE_SECONDS": "How long an MCP server has to answer the device check: 3, and 30 at most.",
     "CONTEXT_MCP_PROBING": "Set for a server that the device check starts, so that it starts no probes of its own.",
@@ -42,9 +42,12 @@ ENVIRONMENT = {
     "CONTEXT_MCP_ISOLATED": "Set by `plan run` for a client that loads no rule by itself, so that hooks send them.",
     "CONTEXT_MCP_LOG": "The level of the log on stderr, such as `debug`. Default: `warning`, and `info` over HTTP.",
     "CLAUDE_PROJECT_DIR": "Where the search for the root starts, instead of the working directory.",
-    "XDG_CACHE_HOME, XDG_STATE_HOME": "On Linux, the parents of the cache and state folders.",
-    "HOME": "The base of those folders otherwise: `.cache` and `.local/state`, or `Library` on macOS.",
-    "LOCALAPPDATA": "On Windows, the parent of both folders.",
+    "VIRTUAL_ENV, UV_PROJECT_ENVIRONMENT, CONDA_PREFIX": "Python environments in which to look for a package source.",
+    "XDG_CACHE_HOME, XDG_STATE_HOME, XDG_CONFIG_HOME": (
+        "On Linux, the parents of the cache, state and configuration folders."
+    ),
+    "HOME": "The base of those folders otherwise: `.cache`, `.local/state` and `.config`, or `Library` on macOS.",
+    "LOCALAPPDATA": "On Windows, the parent of those folders.",
     "LOGNAME, USER, USERNAME": "The first that is set names the local user in the ledger.",
 }
 
@@ -86,6 +89,11 @@ def configuration() -> str:
         '```toml\nexclude = ["drafts/"]\n\n[budget]\npage = 2400\n```',
         "## Keys",
         "\n".join(["|Key|Values|Default|Meaning|", "|-|-|-|-|", *_key_rows(ConfigModel)]),
+        "## Your own configuration",
+        "A second `config.toml` is yours alone. It applies in every repository, and needs no trust. "
+        "[Sources](sources.md#your-own-sources) says where it is. A relative `path` starts from that file's folder.",
+        "\n".join(["|Key|Meaning|", "|-|-|", *_user_key_rows()]),
+        "Each takes the same keys as above.",
         "## Environment variables",
         "\n".join(["|Variable|Meaning|", "|-|-|", *_variable_rows()]),
         "The semantic extra downloads through `huggingface_hub`, which reads its own variables, such as `HF_HOME`.",
@@ -105,7 +113,17 @@ def _key_rows(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
         yield f"|`{key}`|{_values(schemas[name])}|{default}|{' '.join(field.description.split())}|"
         for inner in get_args(field.annotation):
             if isinstance(inner, type) and issubclass(inner, BaseModel):
-                yield from _key_rows(inner, f"{key}[].")
+                is_by_name = get_origin(field.annotation) is dict
+                yield from _key_rows(inner, f"{key}.NAME." if is_by_name else f"{key}[].")
+
+
+def _user_key_rows(model: type[BaseModel] = UserConfigModel, prefix: str = "") -> Iterator[str]:
+    """Yield a table row for each key of the user's own configuration, without the keys of its entries."""
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from _user_key_rows(type(field.default), f"{prefix}{name}.")
+        else:
+            yield f"|`{prefix}{name}`|{' '.join(field.description.split())}|"
 
 
 def _values(schema: dict) -> str:

@@ -27,7 +27,7 @@ Start with these three, in your repository:
 """
 _HELP_SECTIONS = {
     "Serve and read": ["serve", "route", "manifest", "page", "tree"],
-    "Set up": ["init", "install", "uninstall", "trust", "status"],
+    "Set up": ["init", "install", "uninstall", "source", "trust", "status"],
     "Keep true": ["check", "impact", "map", "eval", "upkeep"],
     "Boot and memory": ["boot", "memory"],
     "Policy": ["rules", "brief", "actions", "nudge", "hook"],
@@ -85,6 +85,10 @@ def _load(name: str) -> Callable[..., object]:
             from context_mcp.cli.install import uninstall
 
             return uninstall
+        case "source":
+            from context_mcp.cli.source import app as source_app
+
+            return source_app
         case "trust":
             from context_mcp.cli.trust import trust
 

@@ -1,6 +1,7 @@
 """The `trust` command, which shows what a repository asks to run and records a person's approval of it."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -13,6 +14,7 @@ from context_mcp.base.errors import RefusedError
 from context_mcp.base.locations import CONFIG
 from context_mcp.cli.common import Json, Root, opened
 from context_mcp.config.loading import LoadedConfig, why_trust, written_lifetimes
+from context_mcp.config.sources import SourceEntry
 from context_mcp.config.tables import Config
 from context_mcp.features.boot.api import Server, servers_to_probe
 from context_mcp.store.trust import approve, is_trusted
@@ -27,7 +29,7 @@ def trust(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Review and approve the commands, servers and settings that a repository may not use by itself."""
+    """Review and approve the commands, servers, sources and settings that a repository may not use by itself."""
     with opened(root) as workspace:
         if revoke:
             approve(workspace.store, [])
@@ -38,30 +40,41 @@ def trust(
         digests = [server.digest for server in servers]
         if loaded.needs_trust:
             digests.append(loaded.trust_digest)
-        digests += [entry.approval for entry in workspace.sources.of_repository()]
+        sources = workspace.sources.of_repository()
+        digests += [entry.approval for entry in sources]
         waiting = {digest for digest in digests if not is_trusted(workspace.store, digest)}
         if not as_json:
-            _show_request(loaded, servers, waiting)
+            _show_request(loaded, servers, sources, waiting)
         may_ask = not as_json and sys.stdin is not None and sys.stdin.isatty()
         trusted = not waiting or yes or (may_ask and typer.confirm("Trust exactly this?"))
         if trusted and (waiting or yes):
             approve(workspace.store, digests, written_lifetimes(loaded))
         if as_json:
-            described = [_described(server) for server in servers]
-            print(json.dumps({"trusted": trusted, "settings": loaded.needs_trust, "servers": described}, indent=2))
+            request = {
+                "settings": loaded.needs_trust,
+                "servers": [_described(server) for server in servers],
+                "sources": [_described_source(entry, trusted) for entry in sources],
+            }
+            print(json.dumps({"trusted": trusted, **request}, indent=2))
         if not trusted:
             raise RefusedError("Not trusted. Pass --yes to approve without a prompt.")
         if not as_json:
             print("Trusted. A change to any of this will ask again." if digests else "Nothing here needs trust.")
+            if any(entry.kind == "git" and not entry.trusted for entry in sources):
+                print("Now fetch the git sources with `context-mcp source update`.")
 
 
-def _show_request(loaded: LoadedConfig, servers: Sequence[Server], waiting: set[str]) -> None:
+def _show_request(
+    loaded: LoadedConfig, servers: Sequence[Server], sources: Sequence[SourceEntry], waiting: set[str]
+) -> None:
     """Print all that an approval would cover. `waiting` has the digests of what is not yet approved."""
     if loaded.needs_trust:
         _show(f"{CONFIG}{_state(loaded.trust_digest in waiting)}", _settings(loaded.needs_trust))
     for server in servers:
         title = f"MCP server {server.name} in {server.source}, to be probed{_state(server.digest in waiting)}"
         _show(title, _server_lines(server))
+    for entry in sources:
+        _show(f"Source {entry.name}{_state(entry.approval in waiting)}", _source_lines(entry))
 
 
 def _state(is_waiting: bool) -> str:
@@ -127,3 +140,37 @@ def _server_lines(server: Server) -> Iterator[str]:
     for key, label in (("env", "sets variables"), ("headers", "sends headers"), ("reads", "is given your variables")):
         if described[key]:
             yield f"{label}: {', '.join(described[key])}"
+
+
+def _described_source(entry: SourceEntry, is_now_trusted: bool) -> dict[str, Any]:
+    """Return a source's settings, and where on this machine its path really leads."""
+    table = entry.table
+    return {
+        "name": entry.name,
+        "kind": entry.kind,
+        "location": entry.location,
+        "leads_to": _real_place(entry),
+        "ref": table.ref,
+        "folder": table.folder,
+        "push": table.push,
+        "trusted": entry.trusted or is_now_trusted,
+    }
+
+
+def _real_place(entry: SourceEntry) -> str:
+    return entry.place_on_disk and os.path.realpath(entry.place_on_disk)
+
+
+def _source_lines(entry: SourceEntry) -> Iterator[str]:
+    """Yield the lines that show what a source would read or fetch, and what its text may do."""
+    table = entry.table
+    verbs = {"folder": "reads the folder", "git": "fetches, with your git credentials", "package": "reads the package"}
+    yield f"{verbs[entry.kind]}: {entry.location}"
+    if _real_place(entry) not in ("", entry.location):
+        yield f"which is: {_real_place(entry)}"
+    if table.ref:
+        yield f"at: {table.ref}"
+    if table.folder:
+        yield f"only its folder: {table.folder}"
+    if table.push:
+        yield "push = true: its rules bind, and hooks push its text to agents unasked"

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from context_mcp.base.files import digest
 from context_mcp.base.locations import Locations
+from context_mcp.config.git_addresses import is_path, path_on_disk
 from context_mcp.config.tables import Config, Source, UserConfig
 
 
@@ -28,7 +29,26 @@ class SourceEntry(NamedTuple):
     @property
     def written_folder(self) -> str:
         """The absolute path that `path` names, with no link followed."""
-        return os.path.normpath(os.path.join(self.base, os.path.expanduser(self.table.path)))
+        return self._from_base(self.table.path)
+
+    @property
+    def location(self) -> str:
+        """The folder, the address or the package, as it is written."""
+        return self.table.path or self.table.git or self.table.package
+
+    @property
+    def address(self) -> str:
+        """What `git` names, with a path made absolute."""
+        return self._from_base(self.table.git) if is_path(self.table.git) else self.table.git
+
+    @property
+    def place_on_disk(self) -> str:
+        """The absolute path of the folder, or of a git remote on disk. It is empty for any other source."""
+        written = self.table.path or path_on_disk(self.table.git)
+        return written and self._from_base(written)
+
+    def _from_base(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.base, os.path.expanduser(path)))
 
 
 def personal_entries(config: UserConfig, locations: Locations) -> list[SourceEntry]:
@@ -51,7 +71,7 @@ def repository_entries(config: Config, locations: Locations, approved: Container
 def _approval_digest(entry: SourceEntry) -> str:
     """Return the digest of an entry. Keys at their defaults are left out, so that a new key withdraws no approval."""
     covered = {key: value for key, value in entry.table._asdict().items() if value != Source._field_defaults[key]}
-    if entry.table.path and entry.written_folder.startswith(os.path.join(entry.base, "")):
+    if entry.place_on_disk.startswith(os.path.join(entry.base, "")):
         # A later commit could turn a folder of the repository into a link to anywhere.
-        covered["leads to"] = os.path.relpath(os.path.realpath(entry.written_folder), entry.base)
+        covered["leads to"] = os.path.relpath(os.path.realpath(entry.place_on_disk), entry.base)
     return digest(json.dumps(["source", entry.name, covered], sort_keys=True))

@@ -312,13 +312,13 @@ class Source(NamedTuple):
     path: str = ""
     """A folder: from the root, from `~`, or absolute."""
     git: str = ""
-    """The address of a git repository. `context-mcp source update` fetches it."""
+    """The address of a git repository, with no password in it. `context-mcp source update` fetches it."""
     ref: str = ""
     """With `git`: a branch, a tag or a commit. By default, the remote's own default branch."""
     folder: str = ""
     """Serve only this folder of it."""
     package: str = ""
-    """An npm or Python package that is installed in the project."""
+    """An npm or Python package that is installed in the project. `npm:` or `python:` before its name chooses one."""
     push: bool = False
     """Whether hooks may push its sections and its rules, as they do the repository's own."""
 

@@ -29,6 +29,7 @@ from context_mcp.base import source_ids
 from context_mcp.base.errors import ConfigError
 from context_mcp.base.locations import CONFIG
 from context_mcp.config import tables
+from context_mcp.config.git_addresses import without_credentials
 
 KeyPath = Sequence[str | int]  # Such as ("actions", 0, "on").
 
@@ -119,6 +120,11 @@ def _check_source_has_one_place(source: Any) -> Any:
     return source
 
 
+def _drop_credentials(address: str) -> str:
+    """A password that was written by hand goes no further: not to the cache of validated values, nor to any report."""
+    return without_credentials(address)
+
+
 def _check_snippet_has_one_source(snippet: Any) -> Any:
     if bool(snippet.text.strip()) == bool(snippet.section.strip()):
         raise ValueError("give either text or section")
@@ -162,7 +168,10 @@ _VALIDATORS: dict[type, list[Any]] = {
     tables.Snippet: [model_validator(mode="after")(_check_snippet_has_one_source)],
     tables.Facet: [field_validator("text")(_check_one_line)],
     tables.Nudges: [field_validator("facets")(_check_facet_names)],
-    tables.Source: [model_validator(mode="after")(_check_source_has_one_place)],
+    tables.Source: [
+        field_validator("git")(_drop_credentials),
+        model_validator(mode="after")(_check_source_has_one_place),
+    ],
     tables.Config: [field_validator("snippets")(_check_snippet_names), field_validator("sources")(_check_source_names)],
     tables.UserConfig: [field_validator("sources")(_check_source_names)],
 }

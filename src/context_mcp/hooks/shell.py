@@ -23,7 +23,7 @@ _TOKEN = r"""(?sx) (?P<space>[ \t\r]+|\\\r?\n) | <<(?!<)-?[ \t]*['"\\]?(?P<hered
     | (?P<input><<<) | (?P<redirect>\d*(?:>>?|<)&?|&>>?) | (?P<inner>\$\(|[`(]) | (?P<end>[;&|\n)])
     | \$?'(?P<single>[^']*)'? | (?P<double>") | \\(?P<escaped>\W) | (?P<plain>[^\s;&|()<>`'"\\$]+|.)"""
 _QUOTED = r"""(?s)(?P<inner>\$\(|`)|(?P<double>")|\\(?P<escaped>["\\$`])|(?P<plain>[^"\\$`]+|.)"""
-_WITH_VALUE = ("--root", "--summary", "--reason", "--conversation")
+_WITH_VALUE = ("--root", "--summary", "--reason", "--conversation", "--ref", "--folder", "--package")
 _DEEPEST = 20  # Of nested shells and substitutions.
 _MOST_WORDS = 40  # How far into a command its program is looked for.
 # Programs that take their arguments as text. Any other may be a wrapper that runs them.

@@ -44,3 +44,19 @@ def approve(store: Store, digests: Iterable[str], lifetimes: Mapping[str, float]
     with store.local.transaction() as connection:
         connection.execute("DELETE FROM trust")
         connection.executemany("INSERT INTO trust VALUES (?, ?)", [(row, time.time()) for row in rows])
+
+
+def approve_also(store: Store, digest: str) -> None:
+    """Add one digest to the approval, and leave the rest of it as it is."""
+    with store.local.transaction() as connection:
+        approved = {row for (row,) in connection.execute("SELECT digest FROM trust")}
+        # A first approval without its row of lifetimes would pass for that of a version which recorded none.
+        rows = {digest} - approved if approved else {digest, _LIFETIMES + "{}"}
+        connection.executemany("INSERT INTO trust VALUES (?, ?)", [(row, time.time()) for row in rows])
+
+
+def withdraw(store: Store, digest: str) -> None:
+    """Take one digest out of the approval, and leave the rest of it as it is."""
+    if is_trusted(store, digest):
+        with store.local.transaction() as connection:
+            connection.execute("DELETE FROM trust WHERE digest = ?", (digest,))

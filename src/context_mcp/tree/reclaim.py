@@ -1,4 +1,4 @@
-"""Delete indexes, histories and vectors that nobody will use again. All of them can be made again.
+"""Delete the indexes, histories, vectors and copies of git sources that nobody uses. All can be made again.
 
 This runs once a day, in whichever process uses an index first. Other calls pay for one `stat`.
 """
@@ -16,6 +16,7 @@ from context_mcp.tree import last_walk
 from context_mcp.tree.history.paths import LOCK_FILE
 from context_mcp.tree.index.cache import ROOT_FILE, SCRATCH_PREFIX, is_own_folder, scratch_cache
 from context_mcp.tree.index.vector_file import DAY_SECONDS, drop_unused_vectors
+from context_mcp.tree.sources.git_copies import all_shelves
 
 _UNUSED_DAYS = 30
 _SCRATCH_DAYS = 1
@@ -40,7 +41,9 @@ def reclaim(cache: str, seconds: float) -> bool:
 
 
 def _jobs(cache: Path) -> Iterator[Callable[[], None]]:
-    """Yield a function for each index, history, scratch folder and vector file, which deletes it if it is unused."""
+    """Yield a function for each thing in the cache and each scratch folder, which deletes it if it is unused."""
+    for shelf in all_shelves(str(cache)):  # First, so that the index goes with its copy.
+        yield shelf.reclaim
     for folder in _children(cache / "index"):
         if re.fullmatch(_INDEX_NAME, folder.name):
             yield partial(_remove_if_root_is_gone, folder)

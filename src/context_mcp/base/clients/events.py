@@ -95,9 +95,10 @@ class Event(NamedTuple):
 
     @property
     def may_concern_plan(self) -> bool:
-        """Whether the tool call might change the plan. This quick test spares most shell commands a full parse."""
+        """Whether the tool call might change the plan or give trust. This spares most shell commands a parse."""
         if self.action == "shell":
-            return "mcp" in self.text.lower() and ("plan" in self.text or "trust" in self.text)
+            text = self.text.replace('"', "").replace("'", "")
+            return "mcp" in text.lower() and any(word in text for word in ("plan", "trust", "source"))
         return self.action == "ours" and self.tool == "step"
 
 

@@ -4,10 +4,9 @@ import difflib
 import os
 from typing import Any, TypeVar
 
-from context_mcp.base import jsonc
+from context_mcp.base import jsonc, toml
 from context_mcp.base.errors import RefusedError
 from context_mcp.base.jsonc import Path
-from context_mcp.features.install import toml
 from context_mcp.tree.editing import TextFile
 
 _Container = TypeVar("_Container", dict[str, Any], list[Any])

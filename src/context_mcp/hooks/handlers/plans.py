@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from context_mcp.features.actions.api import Note
     from context_mcp.features.plans.events import StepCommand
 
-_FOR_A_PERSON = (["trust"], ["plan", "accept"], ["plan", "reopen"], ["plan", "drop"])
+_FOR_A_PERSON = (["trust"], ["source", "add"], ["plan", "accept"], ["plan", "reopen"], ["plan", "drop"])
 _BUDGET_TOKENS = 300
 _WARNING_SHARE = 0.85  # Of the share that counts as an overflow.
 _LONGEST_SUMMARY = 8000
@@ -34,7 +34,7 @@ _LARGEST_WINDOW = 2**31
 
 
 def guard(hook: HookContext) -> None:
-    """Refuse a shell command that runs `trust`, or overrules the verifier."""
+    """Refuse a shell command that gives trust, as `trust` and `source add` do, or that overrules the verifier."""
     for arguments in our_runs(hook.event.text):
         words = [word for word in arguments if not word.startswith("-")]
         for reserved in _FOR_A_PERSON:

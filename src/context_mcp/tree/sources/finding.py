@@ -6,6 +6,7 @@ from context_mcp.base.errors import SourceError
 from context_mcp.base.files import inside
 from context_mcp.config.sources import SourceEntry
 from context_mcp.tree.sources.copy import Copy
+from context_mcp.tree.sources.git_copies import git_copy
 
 
 def find_copy(entry: SourceEntry, root: str, cache: str) -> Copy:
@@ -19,13 +20,28 @@ def find_copy(entry: SourceEntry, root: str, cache: str) -> Copy:
     Raises:
         SourceError: The source awaits trust, is missing, or has not been fetched.
     """
+    require_trust(entry)
+    copy = _whole_copy(entry, root, cache)
+    return copy._replace(folder=_subfolder(entry, copy.folder)) if entry.table.folder else copy
+
+
+def require_trust(entry: SourceEntry) -> None:
+    """Raise SourceError unless the source may be read or fetched."""
     if not entry.trusted:
         raise SourceError(
             "awaits `context-mcp trust`",
             f"The source {entry.name} is not read until a person approves it with `context-mcp trust`.",
         )
-    copy = _folder_copy(entry)
-    return copy._replace(folder=_subfolder(entry, copy.folder)) if entry.table.folder else copy
+
+
+def _whole_copy(entry: SourceEntry, root: str, cache: str) -> Copy:
+    if entry.kind == "git":
+        return git_copy(entry, cache)
+    if entry.kind == "package":
+        from context_mcp.tree.sources.packages import package_copy  # A hook pays for it only if there is one.
+
+        return package_copy(entry, root, cache)
+    return _folder_copy(entry)
 
 
 def _folder_copy(entry: SourceEntry) -> Copy:
