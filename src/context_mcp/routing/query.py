@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 
 from context_mcp.routing.common_words import is_common_word
 from context_mcp.routing.function_words import function_words_among, is_function_pair, is_function_word
+from context_mcp.routing.separable_verbs import joined_verbs
 from context_mcp.routing.weights import Weights
 from context_mcp.routing.word_forms import Occurrence, WordForms
 from context_mcp.tree import analyzer as terms
@@ -116,6 +117,8 @@ def read_task(tree: Tree, searcher: Searcher, task: str, weights: Weights, hints
         # A stop word of another of the tree's languages is missing from the index, and not from the documents.
         is_unindexed = not word.sections and any(is_stop_word(word.text, spoken) for spoken in tree.languages)
         word.common = is_function or is_unindexed or word.text in function_words or is_common_word(stem_key)
+    if weights.variants:
+        _join_split_verbs(searcher, task, words, language)
     word_forms = WordForms(searcher, tree.languages, is_english_task=is_english)
     compounds = _OtherForms(searcher, word_forms, words, language).add() if weights.variants else {}
     if weights.typos:
@@ -165,6 +168,17 @@ def _words_by_stem(
             word.weight = max(word.weight, weight)
             repeats[stems[0]] += 1
     return words, repeats
+
+
+def _join_split_verbs(searcher: Searcher, task: str, words: dict[str, Word], language: str) -> None:
+    """Add each split verb that the tree has as one word. Its two halves mean other things, and so count less."""
+    for verb, particle, spellings in joined_verbs(task, language):
+        found = list(searcher.known(dict.fromkeys(stem(spelling, language) for spelling in spellings)))
+        if not found or stem(verb, language) not in words:
+            continue
+        words.setdefault(found[0], Word(spellings[0], found, 1.0, sum(map(searcher.frequency, found))))
+        for half in filter(None, (words.get(stem(text, language)) for text in (verb, particle))):
+            half.weight, half.variant = _RELATED_WEIGHT, True
 
 
 class _OtherForms:

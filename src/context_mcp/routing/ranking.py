@@ -60,7 +60,7 @@ _ASKS_FOR = {
         r"change ?log|release notes?|histor|\bchanged\b|changes (?:in|since|between)|\bnew in\b|what(?:'?s| is) new"
         r"|(?:which|what|since) (?:version|release)|when (?:was|were|did)|^\W*v?\d+(?:\.\d+)+\W*$"
     ),
-    Signal.FIXTURE: r"fixture|template|mock|snapshot|test ?data",
+    Signal.FIXTURE: r"fixture|template|mock|snapshot|test ?(?:data|suite|case|input)",
     Signal.GENERATED: r"generat",
 }
 

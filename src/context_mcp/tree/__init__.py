@@ -8,6 +8,7 @@ Start at `live.LiveTree`, which hands out a `snapshot.Tree`. Routing and the fea
 - Reading: `reading`, `parsing/` and the `outline` that it makes, and `inline_images`.
 - Words: `analyzer` makes search terms, in one of the `languages`.
 - What documents declare: `resolver`, `experts`, `manifest_coverage`, `rules`, `requirements`, `demotion`.
+- The inputs of tests: `fixtures`.
 - Docs sites and their addresses: `sites/`.
 - Versions and translations of a page: `editions/`, and `identities` for pairing pages whose names are translated.
 - What to tell an agent about: `main_folders`, `skills`, and `preloaded` for what its client has shown it already.

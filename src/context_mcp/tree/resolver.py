@@ -106,11 +106,7 @@ class Resolver:
         self._find_label = find_label
         self._by_tail: dict[str, dict[str, list[str]]] = {}  # By last part, for the names that have been asked for.
         self._shallowest: dict[tuple[str, range], str] = {}
-        self.forget_sites()
-
-    def forget_sites(self) -> None:
-        """Read the sites' configuration again when it is next needed. An edit to it does not make a new listing."""
-        self.sites = Sites(self._listing)
+        self.sites = Sites(listing)
         self._site_links: dict[Site, SiteLinks] = {}
 
     def resolve(self, source: str, reference: Reference) -> Target | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from context_mcp.tree import conventions, globs
 from context_mcp.tree.editions.pages import Editions, Wanted
 from context_mcp.tree.experts import Experts, find_experts
+from context_mcp.tree.fixtures import Fixtures
 from context_mcp.tree.index.cache import IndexView
 from context_mcp.tree.index.catalog import first_id
 from context_mcp.tree.index.records import IndexedFile
@@ -42,7 +43,12 @@ class Tree:
     @cached_property
     def files(self) -> dict[str, IndexedFile]:
         """The documents and data files that can be served, copies included."""
-        return {path: entry for path, entry in self.view.entries.items() if self._may_serve(entry)}
+        files = {path: entry for path, entry in self.view.entries.items() if self._may_serve(entry)}
+        # The index cannot hold this reason, since it depends on the files around a document.
+        for path in filter(Fixtures(self.listing).is_in_test_case, files):
+            if not files[path].listed:
+                files[path] = files[path]._replace(demotion_reason="fixture")
+        return files
 
     def _may_serve(self, entry: IndexedFile) -> bool:
         """Check an entry against the listing: an index that is behind may hold as public a file that is now ignored."""
@@ -73,7 +79,7 @@ class Tree:
     @cached_property
     def editions(self) -> Editions:
         """The versions and translations of the tree's pages."""
-        return Editions(self.listing, self.files, self._opening_terms)
+        return Editions(self.listing, self.resolver.sites.files, self.files, self._opening_terms)
 
     def _opening_terms(self, path: str) -> set[str]:
         first = first_id((self.original(path) or self.files[path]).id)

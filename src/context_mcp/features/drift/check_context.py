@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 from context_mcp.base.errors import ContextError
-from context_mcp.features.drift.fixtures import Fixtures
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree import conventions
+from context_mcp.tree.fixtures import Fixtures
 from context_mcp.tree.formats import syntax_of
 from context_mcp.tree.parsing.document import Document, parse
 from context_mcp.tree.parsing.references import Reference, references

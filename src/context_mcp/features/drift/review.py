@@ -68,7 +68,6 @@ def review(
     """
 
     def read(tree: Tree) -> Review:
-        tree.resolver.forget_sites()
         context = CheckContext(tree, count, hurry)
         found = extra_checks(tree, _find_drift(context))
         if staged is not None:

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from context_mcp.base.files import fingerprint, unchanged
 from context_mcp.tree.conventions import folder_of, folders_above, is_within, name_of
 from context_mcp.tree.listing import Listing
-from context_mcp.tree.sites.settings import Settings
+from context_mcp.tree.sites.settings import Settings, SettingsFiles
 
 # Where site generators keep the settings that name a stable version or a default language.
 _CONFIGURATION = (
@@ -72,22 +71,19 @@ class Folders:
 
 
 class Configuration:
-    """Reads the site configuration above a folder, and notices when a file that it read has changed."""
+    """Finds the site configuration above a folder. `files` is shared with the tree's sites."""
 
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, files: SettingsFiles) -> None:
         self._listing = listing
-        self._read: dict[str, tuple[str, Settings]] = {}
+        self._files = files
 
     def above(self, folder: str) -> Iterator[Settings]:
         """Yield the configuration files in `folder` and in the folders above it, nearest first."""
-        listing = self._listing
         for home in (folder, *folders_above(folder)):
             for path in (beneath(home, name) for name in _CONFIGURATION):
-                if path in listing.files:
-                    if path not in self._read:
-                        self._read[path] = fingerprint(f"{listing.root}/{path}"), Settings(listing, path)
-                    yield self._read[path][1]
+                if path in self._listing.files:
+                    yield self._files.get(path)
 
     def is_current(self) -> bool:
-        """Return whether every file that was read is as it was then."""
-        return all(unchanged(f"{self._listing.root}/{path}", known) for path, (known, _) in self._read.items())
+        """Return whether every file that was read, for editions or for a site's addresses, is as it was then."""
+        return self._files.is_current()

@@ -12,6 +12,7 @@ from context_mcp.tree.editions.translations import Translation, find_translation
 from context_mcp.tree.editions.versions import Likeness, Version, find_versions
 from context_mcp.tree.index.records import IndexedFile
 from context_mcp.tree.listing import Listing
+from context_mcp.tree.sites.settings import SettingsFiles
 
 
 class Edition(NamedTuple):
@@ -66,12 +67,15 @@ class Editions:
 
     Args:
         listing: The walk, for site configuration and symbolic links.
+        settings: What reads that configuration.
         files: The files that can be served. Private ones and data files are never editions.
         terms_of: Returns the search terms at the start of a file, given its path.
     """
 
-    def __init__(self, listing: Listing, files: Mapping[str, IndexedFile], terms_of: TermsOf) -> None:
-        self.configuration = Configuration(listing)
+    def __init__(
+        self, listing: Listing, settings: SettingsFiles, files: Mapping[str, IndexedFile], terms_of: TermsOf
+    ) -> None:
+        self.configuration = Configuration(listing, settings)
         public = {path: entry for path, entry in files.items() if not entry.private and not entry.listed}
         folders = Folders(public)
         translations = find_translations(public, folders, self.configuration, terms_of)

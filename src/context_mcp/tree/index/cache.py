@@ -20,7 +20,7 @@ from context_mcp.version import __version__
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT = 10  # Raise it with any change to what a file is reduced to.
+FORMAT = 11  # Raise it with any change to what a file is reduced to.
 ROOT_FILE = "root"  # Names the root, so that the index can be reclaimed when that is gone.
 STALL_SECONDS = 18.0  # A process at work on the index commits more often than this.
 

@@ -16,7 +16,7 @@ from context_mcp.tree.paths import beneath, join
 from context_mcp.tree.sites.front_matter_keys import by_key
 from context_mcp.tree.sites.layouts import LANGUAGE
 from context_mcp.tree.sites.redirects import Redirects, page_address
-from context_mcp.tree.sites.settings import Settings, strings_of
+from context_mcp.tree.sites.settings import strings_of
 from context_mcp.tree.sites.site import Mount, Site
 
 _MOST_REDIRECTS = 5  # They may form a loop.
@@ -81,7 +81,7 @@ class Addresses:
         if len(self.site.settings.names("languages")) > 1 or any(mount.fallback for mount in self.site.mounts):
             return True
         hooks = (path for path in self._beneath(self.site.folder) if name_of(path).startswith("render-link."))
-        sources = (self.site.settings.source, *(Settings(self._listing, path).source for path in hooks))
+        sources = (self.site.settings.source, *(self.site.settings.files.get(path).source for path in hooks))
         return any(re.search(self._generator.link_hooks, source) for source in sources)
 
     def of(self, path: str) -> str:
@@ -339,7 +339,9 @@ class Addresses:
         keys = (*self._generator.address_keys, *self._generator.alias_keys)
         pages = [path for path in self._pages.values() if path.endswith(".html")] if keys else []
         limit = self._listing.scope.front_matter_bytes
-        fronts = (front_matter.parse(Settings(self._listing, path).source, limit) for path in pages[:_MOST_TEMPLATES])
+        fronts = (
+            front_matter.parse(self.site.settings.files.get(path).source, limit) for path in pages[:_MOST_TEMPLATES]
+        )
         return {page_address(value) for front in fronts for value in front.items(*keys)}
 
     @cached_property
@@ -355,7 +357,7 @@ class Addresses:
 
     @cached_property
     def _redirects(self) -> Redirects:
-        return Redirects(self._listing, self.site)
+        return Redirects(self.site)
 
 
 def _joined(*parts: str) -> str:

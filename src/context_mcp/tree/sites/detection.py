@@ -8,7 +8,7 @@ from context_mcp.tree.conventions import folder_of, folders_above, name_of
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.sites.generators import GENERATORS, Generator
 from context_mcp.tree.sites.layouts import Layouts
-from context_mcp.tree.sites.settings import Settings
+from context_mcp.tree.sites.settings import Settings, SettingsFiles
 from context_mcp.tree.sites.site import Site
 
 # The last part of each marker. Nearly every path fails this test, and is spared the slower ones.
@@ -21,13 +21,14 @@ class Sites:
 
     def __init__(self, listing: Listing) -> None:
         self._listing = listing
+        self.files = SettingsFiles(listing)
         self._by_folder: dict[str, Site | None] = {}
 
     @cached_property
     def all(self) -> list[Site]:
         """Every site that has a folder of pages, in the order of `GENERATORS` and then of path."""
         listing = self._listing
-        layouts = Layouts(listing)
+        layouts = Layouts(listing, self.files)
         # A vault's `.obsidian` folder is often ignored by git, and counts all the same.
         hidden = (
             path for path in (*listing.folders, *listing.ignored, *listing.left_out) if path.endswith(".obsidian")
@@ -67,6 +68,6 @@ class Sites:
         for pattern, signature in ((generator.marker, ""), (generator.shared_marker, generator.signature)):
             for path in markers if pattern else ():
                 if match := re.search(rf"(?:^|/)(?:{pattern})$", path):
-                    settings = Settings(self._listing, path)
+                    settings = self.files.get(path)
                     if not signature or re.search(signature, settings.source):
                         yield path[: match.start()], settings

@@ -9,7 +9,7 @@ from context_mcp.tree.conventions import folder_of, name_of
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.paths import join
 from context_mcp.tree.sites.generators import DOCUSAURUS, HUGO, MKDOCS, Generator
-from context_mcp.tree.sites.settings import Settings
+from context_mcp.tree.sites.settings import Settings, SettingsFiles
 from context_mcp.tree.sites.site import Mount, Site
 
 LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z]{2,4})?")
@@ -18,8 +18,9 @@ LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z]{2,4})?")
 class Layouts:
     """Works out the folders of each site in one listing."""
 
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, files: SettingsFiles) -> None:
         self._listing = listing
+        self._files = files
 
     def site(self, generator: Generator, home: str, settings: Settings) -> Site | None:
         """Return the site that `settings` configures in the folder `home`, or None if it has no folder of pages."""
@@ -100,7 +101,7 @@ class Layouts:
         versions = {
             name_of(folder).removeprefix("version-"): folder for folder in self._inside(home, f"{own}versioned_docs")
         }
-        released = Settings(self._listing, f"{home}/{own}versions.json".lstrip("/")).data
+        released = self._files.get(f"{home}/{own}versions.json".lstrip("/")).data
         newest = str(released[0]) if released and isinstance(released, list) else "current"
         current = self._folders(home, values.get("path", "docs"))
         folders = {**dict.fromkeys(["current"] if current else [], "".join(current)), **versions}
@@ -123,7 +124,7 @@ class Layouts:
         """Each language may name a content folder, and a module may mount others."""
         default = settings.text("defaultContentLanguage") or "en"
         suffix = settings.path.rpartition(".")[2]
-        apart = Settings(self._listing, f"{home}/config/_default/languages.{suffix}".lstrip("/"))
+        apart = self._files.get(f"{home}/config/_default/languages.{suffix}".lstrip("/"))
         named = {code: settings.text(f"languages.{code}.contentDir") for code in settings.names("languages")}
         if isinstance(apart.data, dict):
             named |= {code: apart.text(f"{code}.contentDir") for code in apart.data}

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from context_mcp.tree.listing import Listing
 from context_mcp.tree.paths import join
-from context_mcp.tree.sites.settings import Settings, strings_of
+from context_mcp.tree.sites.settings import strings_of
 from context_mcp.tree.sites.site import Site
 
 # Settings that map old addresses to new ones, in MkDocs and mdBook.
@@ -27,10 +26,10 @@ _PLACEHOLDER = re.compile(r":\w+\*?|\*|\$1")
 class Redirects:
     """The redirects of one site. Addresses are as written, without slashes at their ends."""
 
-    def __init__(self, listing: Listing, site: Site) -> None:
+    def __init__(self, site: Site) -> None:
         self._exact: dict[str, str] = {}
         self._folders: dict[str, str] = {}  # Redirects of everything beneath an address.
-        for old, new in _declared(listing, site):
+        for old, new in _declared(site):
             folder, *rest = _WILDCARD.split(old.lstrip("/"), maxsplit=1)
             if not rest:
                 self._exact.setdefault(page_address(old), new)
@@ -59,7 +58,7 @@ def page_address(link: str) -> str:
     return f"/{link.strip('/')}".removesuffix(".html").removesuffix("/index").lstrip("/")
 
 
-def _declared(listing: Listing, site: Site) -> Iterator[tuple[str, str]]:
+def _declared(site: Site) -> Iterator[tuple[str, str]]:
     """Yield each old address with its new one, which is "" where it is not known."""
     own = site.settings
     for key in _MAPS:
@@ -71,10 +70,10 @@ def _declared(listing: Listing, site: Site) -> Iterator[tuple[str, str]]:
     for sources in _SCRIPT_SOURCES.findall(own.source):
         yield from ((old, "") for old in re.findall(r"""["'](/[^"']*+)""", sources))
     if (apart := own.text("redirects.$ref")) and (path := join(site.folder, apart)):
-        yield from ((one.get("source", ""), one.get("destination", "")) for one in Settings(listing, path).tables(""))
+        yield from ((one.get("source", ""), one.get("destination", "")) for one in own.files.get(path).tables(""))
     homes = dict.fromkeys((site.folder, *site.static, site.content, ""))
     for name, key, old, new in _LISTS:
-        for settings in [Settings(listing, f"{home}/{name}".lstrip("/")) for home in homes] if name else [own]:
+        for settings in [own.files.get(f"{home}/{name}".lstrip("/")) for home in homes] if name else [own]:
             yield from ((one[old], one.get(new, "")) for one in settings.tables(key) if old in one)
     for path in (f"{home}/{name}".lstrip("/") for home in homes for name in _LINE_FILES):
-        yield from _LINE.findall(Settings(listing, path).source)
+        yield from _LINE.findall(own.files.get(path).source)

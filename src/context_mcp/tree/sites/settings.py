@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from context_mcp.base.errors import ContextError
+from context_mcp.base.files import fingerprint, unchanged
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.reading import read_text
 
@@ -18,26 +19,51 @@ _SCRIPT_TOKEN = re.compile(
 )
 
 
+class SettingsFiles:
+    """The configuration files of one listing. An edit to one makes no new listing, so this notices it."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+        self._opened: dict[str, Settings] = {}
+        self._fingerprints: dict[str, str] = {}
+
+    def get(self, path: str) -> "Settings":
+        """Return the settings at a path from the root. The file is read on first use, and only once."""
+        return self._opened.setdefault(path, Settings(self, path))
+
+    def read(self, path: str) -> str:
+        """Return a file's text, or "" if it is unreadable. One that the walk did not find is never opened."""
+        real = self._listing.real(path)
+        if real not in self._listing.files:
+            return ""
+        self._fingerprints.setdefault(real, fingerprint(f"{self._listing.root}/{real}"))
+        try:
+            return read_text(self._listing.root, real, _MOST_BYTES)
+        except ContextError:
+            return ""
+
+    def is_current(self) -> bool:
+        """Return whether every file that was read is as it was then."""
+        read = self._fingerprints.copy()  # Another thread may be reading a further one.
+        return all(unchanged(f"{self._listing.root}/{path}", known) for path, known in read.items())
+
+
 class Settings:
     """One configuration file. If it is absent, unreadable or does not parse, it has no values.
 
     Args:
-        listing: The walk that found the file. One that it did not find is never opened.
+        files: What reads this file, and any other that it refers to.
         path: The file, from the root.
     """
 
-    def __init__(self, listing: Listing, path: str) -> None:
-        self._listing = listing
+    def __init__(self, files: SettingsFiles, path: str) -> None:
+        self.files = files
         self.path = path
 
     @cached_property
     def source(self) -> str:
         """The file's text."""
-        real = self._listing.real(self.path)
-        try:
-            return read_text(self._listing.root, real, _MOST_BYTES) if real in self._listing.files else ""
-        except ContextError:
-            return ""
+        return self.files.read(self.path)
 
     @cached_property
     def data(self) -> Any:

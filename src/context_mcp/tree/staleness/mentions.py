@@ -31,6 +31,7 @@ _SAYS_GONE = re.compile(
     re.I,
 )
 _CREATE = re.compile(r"\bcreate (?:an?|your) [^.`]{0,80}\b(?:e\.g\.|for example|such as|called|named)\W", re.I)
+_READERS_PROJECT = re.compile(r"\W{0,3}\s+(?:\w+\s+)?(?:in|to|of)\s+your\s+(?:own\s+)?(?:project|(?:web)?site)\b", re.I)
 _NEW_BLOCK = re.compile(r"\s*(?:$|[-*+] |\d+[.)] |\||#|```|~~~)")
 _CODE_SPAN = re.compile(r"`([^`]{2,200})`")
 _URL = re.compile(r"\b\w{2,10}://\S+")
@@ -84,7 +85,9 @@ def find_mentions(document: Document) -> list[Mention]:
                 for name, is_path in names.items()
                 if not (is_code and key_of(name) in declared) and not (is_path and _asks_to_create(lines, number))
             )
-    return list(dict.fromkeys(mentions))[:_MOST_MENTIONS]
+    # Once a path is said to be in the reader's project, it is so throughout the document.
+    readers = {one.name for one in mentions if one.is_path and _is_in_readers_project(lines, one)}
+    return [one for one in dict.fromkeys(mentions) if one.name not in readers][:_MOST_MENTIONS]
 
 
 def _is_record(document: Document) -> bool:
@@ -125,6 +128,12 @@ def _asks_to_create(lines: list[str], number: int) -> bool:
     """Whether a line, with the one before it, tells readers to make a file of their own."""
     sentence = " ".join(line[-_LONGEST_LINE:] for line in lines[max(0, number - 2) : number])
     return _CREATE.search(sentence) is not None
+
+
+def _is_in_readers_project(lines: list[str], mention: Mention) -> bool:
+    """Whether a path is followed closely by words such as "in your project"."""
+    text = " ".join(line[:_LONGEST_LINE] for line in lines[mention.line - 1 : mention.line + 1])
+    return _READERS_PROJECT.match(text.partition(mention.name)[2]) is not None
 
 
 def _says_gone(lines: list[str], number: int) -> bool:

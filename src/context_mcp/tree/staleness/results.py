@@ -16,7 +16,7 @@ from context_mcp.base.files import fingerprint, read_cache, write_cache
 from context_mcp.tree.history.paths import git_fingerprint
 from context_mcp.tree.listing import Scope
 
-FORMAT = 2  # Raise it when a scan would give other results.
+FORMAT = 3  # Raise it when a scan would give other results.
 _FILE = f"stale-{FORMAT}.json"
 # Only a scan sees an uncommitted change to the code, so one is repeated after this long, if documents are being read.
 _RESCAN_SECONDS = 120

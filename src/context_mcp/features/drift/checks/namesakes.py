@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
-from context_mcp.features.drift.fixtures import Fixtures
 from context_mcp.tree import conventions
 from context_mcp.tree.conventions import folder_of, folders_above, is_within, name_of, stem_of
 from context_mcp.tree.editions.languages import tag_of
 from context_mcp.tree.editions.versions import version_named
+from context_mcp.tree.fixtures import Fixtures
 from context_mcp.tree.paths import beneath
 from context_mcp.tree.snapshot import Tree
 

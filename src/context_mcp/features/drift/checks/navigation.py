@@ -49,4 +49,4 @@ def _navigation_files(context: CheckContext, site: Site) -> list[Settings]:
     home = folder_of(site.settings.path)
     names = [f"sidebars.{suffix}" for suffix in ("js", "ts", "json", "mjs", "cjs")]
     paths = (join(home, name) for name in (*names, *_REFERRED.findall(site.settings.source)))
-    return [site.settings, *(Settings(listing, path) for path in paths if path and path in listing.files)]
+    return [site.settings, *(site.settings.files.get(path) for path in paths if path and path in listing.files)]

@@ -32,6 +32,18 @@ class Fixtures:
         tests = self._tests_folder(folder_of(path))
         return bool(tests) and not self._explains_tests(path, tests)
 
+    def is_in_test_case(self, path: str) -> bool:
+        """Whether a file is such an input, and lies in a folder of its own beneath the tests.
+
+        This is stricter than `holds`, because ranking a guide low does more harm than leaving it unchecked.
+        """
+        folder = folder_of(path)
+        tests = self._tests_folder(folder)
+        if not tests or folder == tests or _PROSE_FOLDER.fullmatch(folder[len(tests) + 1 :].partition("/")[0].lower()):
+            return False
+        is_chapter = any(f"{above}/SUMMARY.md" in self._listing.documents for above in folders_above(tests))
+        return not is_chapter and not self._explains_tests(path, tests)
+
     def _tests_folder(self, folder: str) -> str:
         """Return the outermost folder of tests that is `folder` or holds it, or ""."""
         if folder not in self._tests_folders:
