@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
-from context_mcp.features.init.api import initialise
+from context_mcp.features.init.api import initialise, suggested_sources
 
 _DONE = {"create": "Created", "update": "Updated", "keep": "Kept"}
 _PLANNED = {"create": "Would create", "update": "Would update", "keep": "Would keep"}
@@ -26,6 +26,7 @@ def init(
     """Write a commented configuration, the project map and a marked block in AGENTS.md."""
     with opened(root) as workspace:
         changes, notes = initialise(workspace.live(), dry_run=dry_run, experts=expert or (), hook=hook)
+        notes += [suggestion.summary() for suggestion in suggested_sources(workspace)]
     changed = any(change.action != "keep" for change in changes)
     if as_json:
         files = [

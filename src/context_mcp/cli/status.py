@@ -37,6 +37,7 @@ def _summary_lines(report: dict[str, Any]) -> list[str]:
         f"Root       {report['root']}",
         f"Tree       {counts}",
         f"Config     {config['path'] or 'none'}{untrusted}",
+        *_source_lines(report),
         f"Tokenizer  {tokenizer['encoding']} x {tokenizer['scale']:g}, {accuracy}",
         f"Index      {report['index']['path']}",
         f"History    {_history(report['history'])}",
@@ -53,6 +54,17 @@ def _summary_lines(report: dict[str, Any]) -> list[str]:
         lines.append(f"Boot       sends files that git ignores: {', '.join(ignored)}")
     lines += [f"Notice     {notice}" for notice in report["notices"]]
     return lines
+
+
+def _source_lines(report: dict[str, Any]) -> list[str]:
+    """Describe the user's own configuration, each source, and each dependency that could be one."""
+    own = report["user_config"]
+    groups = {
+        "Personal": [f"not in force: {own['problem']}" if own["problem"] else own["path"]] if own["path"] else [],
+        "Sources": [f"{source['name']}, {source['summary']}" for source in report["sources"]],
+        "Packages": [suggestion["summary"] for suggestion in report["suggested_sources"]],
+    }
+    return [f"{'' if n else label:<11}{line}" for label, lines in groups.items() for n, line in enumerate(lines)]
 
 
 def _problem_lines(report: dict[str, Any]) -> list[str]:

@@ -8,8 +8,10 @@ from context_mcp.base.errors import StoreError
 from context_mcp.base.locations import CONFIG, Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.api import ignored_boot_entries, servers_to_probe
+from context_mcp.features.init.api import suggested_sources
 from context_mcp.features.install.api import attached_clients
 from context_mcp.features.policy_checks import PolicyChecks
+from context_mcp.features.sources.api import source_states
 from context_mcp.store.recovery import store_notices
 from context_mcp.store.trust import is_trusted
 from context_mcp.tree.history.live import LiveHistory
@@ -73,6 +75,20 @@ def _useless_globs(tree: Tree) -> list[str]:
     return [f"{found.message} {found.fix}" for found in globs_outside_root(tree.listing.scope.include, tree.root)]
 
 
+def _sources(workspace: Workspace) -> dict[str, Any]:
+    """Return the report's keys about sources."""
+    sources, user_config = workspace.sources, workspace.locations.user_config
+    states = source_states(workspace, workspace.local_caller("cli"))
+    return {
+        "sources": [{**state.as_json(), "summary": state.summary()} for state in states],
+        "suggested_sources": [suggestion.as_json() for suggestion in suggested_sources(workspace)],
+        "user_config": {
+            "path": user_config if os.path.exists(user_config) else None,
+            "problem": sources.user_problem or None,
+        },
+    }
+
+
 def status_report(workspace: Workspace) -> dict[str, Any]:
     """Refresh the tree, and return the report as `status --json` prints it. A store that is down is reported in it."""
     log = os.path.join(workspace.locations.state_dir, "hooks.log")
@@ -113,6 +129,7 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
             "untrusted": [] if loaded.trusted else sorted(loaded.needs_trust),
         },
         "untrusted_servers": servers,
+        **_sources(workspace),
         "policy": [finding.as_json() for finding in live.read(lambda tree: policy(tree, []))],
         "tokenizer": {
             "encoding": vocabulary.encoding,

@@ -115,10 +115,7 @@ def globs_outside_root(include: Iterable[str], root: str) -> list[OutsideGlob]:
             found.append(OutsideGlob(glob, message, f'Write "{written.removeprefix(f"{root}/")}".'))
         elif _leaves(written, root):
             message = f'include = "{glob}" leads out of the root, and nothing outside the root is read.'
-            fix = (
-                "Bring those files into the root (as a git submodule, say), or serve their folder with a second "
-                "server: `context-mcp serve --root FOLDER`. Then remove the glob."
-            )
+            fix = "Add that folder as a source, with `context-mcp source add NAME FOLDER`. Then remove the glob."
             found.append(OutsideGlob(glob, message, fix))
     return found
 

@@ -5,5 +5,6 @@ This module loads pydantic, so hooks must not import it.
 
 from context_mcp.features.init.change import InitChange
 from context_mcp.features.init.initialise import InitResult, initialise
+from context_mcp.features.init.suggestions import suggested_sources
 
-__all__ = ["InitChange", "InitResult", "initialise"]
+__all__ = ["InitChange", "InitResult", "initialise", "suggested_sources"]

@@ -12,6 +12,7 @@ _OPENING = """\
 ## context-mcp needs none of this. Every setting is below at its default: to change one, remove the # before it.
 ## Some are off until you fill them in. Each has an example, and a command that shows its effect:
 ##
+##   sources     a handbook, or a package's documentation      context-mcp source list
 ##   boot        what every conversation starts with           context-mcp boot
 ##   tools       memory and plans as tools for the agent       context-mcp memory list
 ##   checks      commands that verify the steps of a plan      context-mcp plan show
@@ -24,6 +25,7 @@ _OPENING = """\
 # Each stands in place of a default that is empty, and so shows nothing of its shape.
 _EXAMPLES: dict[str, Any] = {
     "exclude": ["drafts/"],
+    "sources": {"handbook": {"path": "../handbook"}},
     "tools": ["memory", "plan"],
     "checks": {"tests": "pytest -q"},
     "plan.default_checks": ["tests"],

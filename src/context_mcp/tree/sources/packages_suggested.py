@@ -37,11 +37,11 @@ class Suggestion(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         """Return this as `--json` prints it."""
-        return self._asdict()
+        return {**self._asdict(), "summary": self.summary()}
 
-    def sentence(self) -> str:
+    def summary(self) -> str:
         """Say what the package ships, and how to add it."""
-        return f"{f'{self.package} {self.version}'.strip()} ships {self.ships}: `{self.command}`"
+        return f"{f'{self.package} {self.version}'.strip()} ships {self.ships}; to serve that, run `{self.command}`"
 
 
 def suggested_packages(root: str, entries: Collection[SourceEntry], environ: Mapping[str, str]) -> list[Suggestion]:

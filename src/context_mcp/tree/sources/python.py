@@ -139,8 +139,12 @@ def readme_of(package: Installation) -> tuple[str, bytes]:
     text = str(metadata.get_payload()).strip() or re.sub(r"\n {7}[ |]", "\n", str(metadata.get("Description", "")))
     kind = str(metadata.get("Description-Content-Type", "")).lower()
     is_markdown = "markdown" in kind if kind else re.search(r"^(?:#+ |```)", text, re.MULTILINE)
+    summary = " ".join(str(metadata.get("Summary", "")).split())
     if text.strip() in ("", "UNKNOWN"):
-        text, is_markdown = f"# {package.name}\n\n{metadata.get('Summary', '')}", True
+        text, is_markdown = f"# {package.name}\n\n{summary}", True
+    elif summary and not text.startswith("---"):  # Many open with a logo and badges, which describe nothing.
+        title, description = (json.dumps(value, ensure_ascii=False) for value in (package.name, summary))
+        text = f"---\ntitle: {title}\ndescription: {description}\n---\n{text}"
     return "README.md" if is_markdown else "README.rst", f"{text}\n".encode(errors="replace")
 
 
