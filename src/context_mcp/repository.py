@@ -35,7 +35,7 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.api import bundle, with_needs
 from context_mcp.features.drift.api import names_to_mark
 from context_mcp.features.memory.api import find_memories, memory_page, remember, with_memories
-from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, with_rules
+from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, unread_sources, with_rules
 from context_mcp.features.sections import find_span
 from context_mcp.routing.locate import Span
 from context_mcp.store.memories import Memory
@@ -216,7 +216,7 @@ class ReadOperations:
         return find_section(self._workspace, self._caller, section, private=self._caller.sees_private_files)
 
     def _map_span(self, selector: str) -> Span:
-        return find_span(self._live, f"map:{selector}", private=self._caller.sees_private_files)
+        return find_span(self._workspace, self._caller, f"map:{selector}", private=self._caller.sees_private_files)
 
     def _rule_span(self, number: str) -> Span:
         return rule_span(self._workspace, self._caller, checked_name("section", number))
@@ -312,9 +312,16 @@ class ToolOperations(ReadOperations):
             if inside(root, checked_name("FILE", file)) is None:
                 raise UsageError(f"{file} is not within {root}. Name a file there, or pass another --root.")
         matches = rules_for(self._workspace, self._caller, files)
-        if not matches:
-            return lambda _allowance: Draft("No rule governs these files.\n", {"rules": []}, outcome="no match")
-        return partial(rules_reply, matches)
+        unread = unread_sources(self._workspace, self._caller)
+
+        def compose(allowance: Allowance) -> Draft:
+            note = unread.text and allowance.share(0.5).clip(unread.text.rstrip())
+            draft = Draft("No rule governs these files.\n", {"rules": []}, outcome="no match")
+            if matches:
+                draft = rules_reply(matches, allowance.without(note))
+            return draft._replace(text=note + draft.text, private=draft.private or unread.private)
+
+        return compose
 
 
 def _text_or_nothing(live: LiveTree, path: str) -> str:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, RefusedError, SourceError, UsageError
 from context_mcp.base.files import encodable
+from context_mcp.config.sources import SourceEntry
 from context_mcp.core.delivery.arguments import NAME_CHARACTERS, check_arguments
 from context_mcp.core.sources import OpenSource
 from context_mcp.core.workspace import Workspace
@@ -143,20 +144,22 @@ def _in_root_or_source(
     if named is None:
         return in_root()
     entry, rest = named
-    root_error = None
     if not (entry.is_personal and ":" in argument):
-        try:
+        with suppress(ContextError):
             return in_root()
-        except ContextError as error:
-            root_error = error
+    return read_source(workspace, caller, entry, lambda source: in_source(source, rest))
+
+
+def read_source(workspace: Workspace, caller: Caller, entry: SourceEntry, reader: Callable[[OpenSource], T]) -> T:
+    """Return what `reader` makes of a source. Its errors name the source, as do the ids that they suggest."""
+    from context_mcp.routing.sources.qualifying import qualify_suggestions
+
     try:
-        return sources.read(entry, caller, lambda source: in_source(source, rest))
+        return workspace.sources.read(entry, caller, reader)
+    except SourceError:
+        raise
     except ContextError as error:
-        if root_error is None:
-            with suppress(ContextError):
-                return in_root()
-        if not isinstance(error, SourceError):
-            error.args = (f"In the source {entry.name}, whose paths take the prefix `{entry.name}:`: {error}",)
+        error.args = (f"In the source {entry.name}: {qualify_suggestions(str(error), entry.name)}",)
         raise
 
 

@@ -12,8 +12,9 @@ from typing import Any
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.clients import CLIENTS
-from context_mcp.base.errors import ContextError
+from context_mcp.base.errors import ContextError, SourceError
 from context_mcp.base.locations import CONFIG
+from context_mcp.base.source_ids import split
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.briefs.api import snippet_text
 from context_mcp.features.drift.api import Finding
@@ -34,7 +35,6 @@ class PolicyChecks:
 
     def __init__(self, workspace: Workspace, caller: Caller) -> None:
         self._workspace, self._caller = workspace, caller
-        self._live = workspace.live_for(caller)
         self._text = workspace.loaded.text
 
     def __call__(self, tree: Tree, drift: list[Finding]) -> list[Finding]:
@@ -42,8 +42,10 @@ class PolicyChecks:
         found = [*drift, *self._sections(tree), *self._snippets()]
         if section := self._workspace.config.rule_index.section.strip():
             with suppress(ContextError):  # Reported with the other sections.
-                index = read_index(self._live, section)
-                found = _with_citations(tree, index, [*found, *self._index_size(index), *_duplicates(index)])
+                index = read_index(self._workspace, self._caller, section)
+                found += self._index_size(index)
+                if not index.source:  # A source is not ours to mend.
+                    found = _with_citations(tree, index, [*found, *_duplicates(index), *self._source_citations(index)])
         return sorted(found, key=lambda finding: (finding.path, finding.line))
 
     def _sections(self, tree: Tree) -> Iterator[Finding]:
@@ -57,10 +59,18 @@ class PolicyChecks:
             is_boot = key_path[0] == "boot"
             if is_boot and self._is_for_someone_else(tree, section, table):
                 continue
+            key = ".".join(map(str, key_path))
             try:
-                find_span(self._live, section, private=is_boot)
+                find_span(self._workspace, self._caller, section, private=is_boot)
             except ContextError as error:
-                message = f"{'.'.join(map(str, key_path))}: {re.split(r' Nearest: | route[(]', str(error))[0]}"
+                if is_boot and split(section):  # The drift feature follows it, or it is in somebody's own source.
+                    continue
+                if isinstance(error, SourceError):  # As in CI, where a source may be neither trusted nor fetched.
+                    message = f"{key} was not checked: its source {error.brief}."
+                    fix = "See `context-mcp source list`."
+                    yield Finding("missing", "warning", CONFIG, self._line(key_path, section), section, message, fix)
+                    continue
+                message = f"{key}: {re.split(r' Nearest: | route[(]', str(error))[0]}"
                 nearest = _nearest(tree, section, error)
                 fix = f"Did you mean {nearest}?" if nearest else "Name a section that page can serve."
                 yield Finding("missing", "error", CONFIG, self._line(key_path, section), section, message, fix)
@@ -77,7 +87,7 @@ class PolicyChecks:
                 size = len(snippet_text(self._workspace, self._caller, snippet).encode())
             except ContextError as error:
                 with suppress(ContextError):  # One that is not there at all is reported with the other sections.
-                    find_span(self._live, snippet.section, private=False)
+                    find_span(self._workspace, self._caller, snippet.section)
                     line = self._line(("snippets", at, "section"), snippet.section)
                     message = f"snippets.{at}.section: {error}"
                     yield Finding("invalid", "error", CONFIG, line, snippet.section, message, "Give it some text.")
@@ -101,7 +111,23 @@ class PolicyChecks:
         if tokens > cap:
             message = f"The rule index costs {count.show(tokens)} tokens, over its cap of {cap:,}."
             fix = "Shorten or remove rules, or raise rule_index.max_tokens."
-            yield Finding("oversized", "error", path, index.rules[0].first_line, CONFIG, message, fix)
+            if index.source:
+                yield Finding("oversized", "error", CONFIG, self._line(("rule_index", "section")), path, message, fix)
+            else:
+                yield Finding("oversized", "error", path, index.rules[0].first_line, CONFIG, message, fix)
+
+    def _source_citations(self, index: NumberedRules) -> Iterator[Finding]:
+        """Report each rule that cites a section which its source lacks."""
+        for rule, citation in index.citations().items():
+            if citation.target.startswith(index.prefixes):
+                try:
+                    find_span(self._workspace, self._caller, citation.target)
+                except SourceError:  # `status` names a source that cannot be read.
+                    continue
+                except ContextError as error:
+                    message = f"The citation of rule {rule.number} does not resolve: {error}"
+                    fix = "Cite the section that carries it in full."
+                    yield Finding("missing", "error", index.document.path, citation.line, citation.target, message, fix)
 
     def _line(self, key_path: KeyPath, value: str = "") -> int:
         """Return the number of the configuration's line that sets a key, or that holds `value` in its list."""
@@ -129,7 +155,8 @@ def _named_sections(value: object, key_path: KeyPath) -> Iterator[tuple[KeyPath,
 
 def _nearest(tree: Tree, section: str, error: ContextError) -> str:
     """Suggest an id for a missing section: the same heading in another file, or what `page` would offer."""
-    if anchor := section.partition("#")[2]:
+    anchor = section.partition("#")[2]
+    if anchor and not split(section):
         with suppress(ContextError):
             span = locate(tree, f"#{anchor}")
             if any(found.anchor == anchor for found in span.document.sections):
@@ -160,6 +187,8 @@ def _with_citations(tree: Tree, index: NumberedRules, findings: list[Finding]) -
             message = f"Rule {rule.number} has no citation."
             fix = "Link to the section that carries it in full."
             findings.append(Finding("invalid", "error", path, rule.first_line, path, message, fix))
+            continue
+        if citation.target.startswith(index.prefixes):
             continue
         try:
             cited_span(tree, path, citation)

@@ -25,9 +25,14 @@ def read_key(path: str) -> str:
     return f"read:{path}"
 
 
-def record_read(ledger: Ledger, config: "Config", caller: Caller, path: str, tokens: int) -> None:
-    """Record that the agent opened the document at `path` itself. Its text is not kept."""
-    arguments = {"path": redact(path)} if config.record_text else None
+def record_read(
+    ledger: Ledger, config: "Config", caller: Caller, path: str, tokens: int, *, private: bool = False
+) -> None:
+    """Record that the agent opened the document at `path` itself. Its text is not kept.
+
+    `private` is whether it lies in one of the user's own sources.
+    """
+    arguments = {"path": redact(path)} if config.record_text and not private else None
     _write(ledger, _row(caller, READ, tokens, sections=[path], arguments=arguments), [read_key(path)])
 
 

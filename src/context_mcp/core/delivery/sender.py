@@ -33,6 +33,7 @@ _OUTAGE_WAIT_SECONDS = 0.05
 _LONGEST_ARGUMENT = 4000
 _MOST_ARGUMENTS = 20
 _OVERSIZE = "[over the limit]"
+_ID_ARGUMENTS = ("section", "more")
 # These give documents exactly as written, so their own lines are built from titles and names that are already clean.
 _VERBATIM_TOOLS = ("route", "open_manifest", "page")
 
@@ -276,6 +277,8 @@ class ReplySender:
         if self.config.record_text:
             is_unchecked = reply.error is not None or draft.outcome == ledger.CANCELLED
             arguments = self._kept_arguments(call, is_unchecked)
+            if draft.private:
+                arguments |= {name: _without_anchors(arguments[name]) for name in _ID_ARGUMENTS if name in arguments}
             if reply.text and not draft.private:
                 text = redact(reply.text)
         return ledger.LedgerRow(
@@ -399,6 +402,14 @@ def _kept_value(value: object) -> object:
     text = value if isinstance(value, str) else json.dumps(value, default=str)
     # More is redacted than is kept, so that a secret which straddles the cut is still recognised.
     return redact(text[: _LONGEST_ARGUMENT + 500])[:_LONGEST_ARGUMENT]
+
+
+def _without_anchors(value: object) -> object:
+    """Return an id of a source, or a list of them, with no anchor. Anything else is returned as it is."""
+    if isinstance(value, list):
+        return list(map(_without_anchors, value))
+    path = str(value).partition("#")[0]
+    return path if ":" in path else value
 
 
 def _never(_key: str) -> bool:

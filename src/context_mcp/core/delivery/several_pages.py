@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from context_mcp.base.errors import ContextError, UsageError
+from context_mcp.base.errors import ContextError, SourceError, UsageError
 from context_mcp.base.files import encodable
 from context_mcp.base.hidden_characters import without_hidden
 from context_mcp.base.hints import page_call
@@ -52,10 +52,18 @@ class SeveralPages:
 
     def __init__(self, asked: Sequence[Asked], page_of: Callable[[Span], Compose]) -> None:
         self._failures = {name: found for name, found in asked if isinstance(found, ContextError)}
+        spans = [found for _, found in asked if isinstance(found, Span)]
+        # A section of the user's own sources is named even where it fails, or is left out.
+        self._names_personal = any(error.is_private for error in self._failures.values()) or any(
+            span.source and span.private for span in spans
+        )
         self._pages = _pages_of(asked, page_of)
         if not self._pages:
             first = next(iter(self._failures.values()))
-            raise type(first)("\n".join(self._failure_lines()))
+            kind = ContextError if isinstance(first, SourceError) else type(first)
+            error = kind("\n".join(self._failure_lines()))
+            error.is_private = self._names_personal
+            raise error
 
     def compose(self, allowance: Allowance) -> Draft:
         """Return the reply: the pages in order, then a line for each name that failed or is left out."""
@@ -79,7 +87,7 @@ class SeveralPages:
             text,
             self._meta(shown, entries),
             keys=[key for draft in shown for key in draft.keys],
-            private=any(part.private for part in shown) or any(error.is_private for error in self._failures.values()),
+            private=self._names_personal or any(part.private for part in shown),
             expert=next((draft.expert for draft in shown if draft.expert), ""),
             outcome="repeat" if {draft.outcome for draft in shown} == {"repeat"} else "ok",
         )

@@ -197,7 +197,7 @@ class ActionRun:
     def _section(self, section: str) -> str:
         from context_mcp.features.sections import find_span  # It loads the parsers, which most tool calls do not need.
 
-        span = find_span(self.workspace.live_for(self.caller), section, private=False)
+        span = find_span(self.workspace, self.caller, section)
         return span.document.text[span.start : span.end]
 
     def _run(self, action: "Action") -> tuple[int, str]:

@@ -5,18 +5,19 @@ from functools import partial
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.clients import client_named
+from context_mcp.base.deadline import OutOfTimeError, finish_within
 from context_mcp.base.errors import ContextError, NotFoundError
 from context_mcp.core.delivery.allowance import Allowance, Draft, size_for
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.commands import command_parts, commands_for, untrusted_commands
-from context_mcp.features.boot.deadline import OutOfTimeError, finish_within
-from context_mcp.features.boot.entries import rule_parts, static_parts
+from context_mcp.features.boot.entries import is_local_user, rule_parts, static_parts
 from context_mcp.features.boot.memories import memory_parts
-from context_mcp.features.boot.parts import INDEX, Part, bullets, fit
+from context_mcp.features.boot.parts import INDEX, Line, Lines, Part, fit
 from context_mcp.features.boot.plan import plan_part
 from context_mcp.features.boot.routing_table import routing_table, usage
 from context_mcp.features.boot.self_test import requirements_part, self_test
+from context_mcp.features.boot.source_part import sources_part
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.preloaded import loaded_by
 from context_mcp.tree.snapshot import Tree
@@ -73,16 +74,19 @@ def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:
     static, missing = static_parts(workspace, caller, loaded, lean=lean)
     rules, unindexed = rule_parts(workspace, caller)
     problems += unindexed
+    sees_personal = is_local_user(workspace, caller) and not lean
+    sources = sources_part(workspace, caller if sees_personal else caller._replace(principal=None))
     if lean:
-        return [usage(opens=True), *rules, _problems_part(problems + missing), *static, table]
+        return [usage(opens=True), *rules, _problems_part([*map(Line, problems), *missing]), *static, table, sources]
     remembered, unread = memory_parts(workspace, caller)
-    problems += missing + unread + untrusted_commands(workspace, caller)
+    lines = [*map(Line, problems), *missing, *map(Line, unread + untrusted_commands(workspace, caller))]
     opening = [self_test(workspace, caller, tree), usage(), *rules, plan_part(workspace, caller)]
-    return [*opening, requirements_part(workspace, caller, tree), _problems_part(problems), *static, table, *remembered]
+    faults = [requirements_part(workspace, caller, tree), _problems_part(lines)]
+    return [*opening, *faults, *static, table, sources, *remembered]
 
 
-def _problems_part(lines: list[str]) -> Part:
-    return Part("problems", bullets("Problems", lines), 0.15)
+def _problems_part(lines: list[Line]) -> Part:
+    return Part("problems", Lines("Problems", [line._replace(text=f"- {line.text}") for line in lines]), 0.15)
 
 
 def _common_allowance(workspace: Workspace, caller: Caller, allowance: Allowance) -> Allowance:
@@ -106,7 +110,9 @@ def _page(workspace: Workspace, caller: Caller, parts: list[Part], asked: str) -
     """
     commands = commands_for(workspace, caller)
     names = [f"boot:{name}" for name in (*(part.name for part in parts), *(command.name for command in commands))]
-    known = {part.name: part for part in (*parts, Part(INDEX, bullets("Parts of the boot bundle, for page", names)))}
+    has_personal = any(part.is_personal for part in parts)
+    index = Lines("Parts of the boot bundle, for page", [Line(f"- {name}", has_personal) for name in names])
+    known = {part.name: part for part in (*parts, Part(INDEX, index))}
     name = asked
     first = 0
     continued = re.fullmatch(r"(.+)~([1-9][0-9]{0,8})", asked)  # `tasks~5` is the part `tasks` from its fifth line.
@@ -116,7 +122,9 @@ def _page(workspace: Workspace, caller: Caller, parts: list[Part], asked: str) -
     ran = command_parts(workspace, caller, [command for command in commands if command.name == name])
     part = ran[0] if ran else known.get(name)
     if part is None:
-        raise NotFoundError(f"The boot bundle has no part named {name[:80]!r}. Pass one of: {', '.join(names)}")
+        error = NotFoundError(f"The boot bundle has no part named {name[:80]!r}. Pass one of: {', '.join(names)}")
+        error.is_private = has_personal
+        raise error
 
     def compose(allowance: Allowance) -> Draft:
         notice = f"{part.notice}\n" if part.notice else ""

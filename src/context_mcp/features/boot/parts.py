@@ -38,6 +38,7 @@ class Part(NamedTuple):
     share: float = 0.2  # The most of the budget that it takes before later parts have had theirs.
     notice: str = ""  # A line that stands once in the bundle, above the first part that has it.
     address: str = ""  # The argument of `page` that fetches it, where `boot:NAME` would not.
+    is_personal: bool = False  # Whether its name tells of the user's own sources, even when it is dropped.
 
 
 class Line(NamedTuple):
@@ -123,7 +124,8 @@ def fit(parts: Sequence[Part], allowance: Allowance) -> Draft:
         ],
     }
     keys = [key for draft in drafts for key in draft.keys]
-    return Draft(text if allowance.fits(text) else "", meta, keys, any(draft.private for draft in drafts))
+    is_private = any(draft.private for draft in drafts) or any(part.is_personal for part in parts)
+    return Draft(text if allowance.fits(text) else "", meta, keys, is_private)
 
 
 def _render_all(parts: Sequence[Part], allowance: Allowance) -> list[Rendered]:

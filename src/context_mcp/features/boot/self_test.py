@@ -5,10 +5,10 @@ import time
 from contextlib import suppress
 
 from context_mcp.base.caller import Caller
+from context_mcp.base.deadline import OutOfTimeError, finish_within
 from context_mcp.base.errors import ContextError
 from context_mcp.base.plurals import counted
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.boot.deadline import OutOfTimeError, finish_within
 from context_mcp.features.boot.parts import Line, Lines, Part, bullets
 from context_mcp.features.boot.requirements.check import missing_requirements
 from context_mcp.features.drift.api import (
@@ -105,5 +105,6 @@ def _count_drift(workspace: Workspace, caller: Caller, baseline: Baseline) -> Dr
 
     live = workspace.live_for(caller)
     count = TokenCounter(None, workspace.config.token_scale)
-    checked = review(live, count, baseline, None, PolicyChecks(workspace, caller), stop_if_late)
+    policy = PolicyChecks(workspace, caller)
+    checked = review(live, count, baseline, None, policy, stop_if_late, sources=workspace.sources)
     return save_counts(live.index.folder, checked, baseline, workspace.loaded.text)

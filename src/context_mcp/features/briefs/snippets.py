@@ -104,7 +104,7 @@ def snippet_text(workspace: Workspace, caller: Caller, snippet: "Snippet") -> st
     from context_mcp.features.sections import find_span
     from context_mcp.tree.parsing.document import without_heading
 
-    span = find_span(workspace.live_for(caller), snippet.section, private=False)
+    span = find_span(workspace, caller, snippet.section)
     document = span.document
     text = document.text[max(span.start, document.front.end) : span.end].strip()
     headed = (section for section in document.sections if span.start <= section.start < span.end and section.level)

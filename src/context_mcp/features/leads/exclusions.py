@@ -28,19 +28,21 @@ _OTHERS_PROMPT = r"(?:^|/)\.[\w-]+/(?:agents?|commands?|prompts?|chatmodes|workf
 
 
 class Exclusions:
-    """What must not be pushed to one client, for one prompt."""
+    """What must not be pushed to one client, for one prompt. `client` is None for a source: none loads its files."""
 
-    def __init__(self, tree: Tree, client: Client, prompt: str) -> None:
+    def __init__(self, tree: Tree, client: Client | None, prompt: str) -> None:
         self._tree = tree
         self._prompt = prompt
-        self._loaded = {entry.path for entry in map(tree.original, loaded_by(client, tree)) if entry}
+        self._entry_files = ENTRY_FILES if client else ()
+        loaded = loaded_by(client, tree) if client else set()
+        self._loaded = {entry.path for entry in map(tree.original, loaded) if entry}
         self._loaded_pairs: set[tuple[str, str]] | None = None
 
     def admits(self, section: FoundSection) -> bool:
         """Return whether a section's file may be pointed at."""
         entry = section.entry
         path = entry.path
-        if path in self._loaded or path.lower() in ENTRY_FILES:
+        if path in self._loaded or path.lower() in self._entry_files:
             return False
         if "." in name_of(path) and name_of(path) in self._prompt:
             return True

@@ -9,18 +9,17 @@ from context_mcp.base.files import encodable
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.leads.exclusions import Exclusions
-from context_mcp.features.leads.judgement import FILES_WEIGHT, worth_pushing
+from context_mcp.features.leads.judgement import FILES_WEIGHT, choose_leads
 from context_mcp.features.leads.prompts import Prompt, read_prompt, subject_words
 from context_mcp.features.memory.api import find_memories, with_memories
 from context_mcp.routing.answer import Answer, FoundSection, answer
 from context_mcp.routing.exact import find_exact_strings
 from context_mcp.routing.query import read_task
-from context_mcp.routing.ranking import RankingRequest, rank
+from context_mcp.routing.ranking import Ranking, RankingRequest, rank
 from context_mcp.routing.weights import Weights
 from context_mcp.store.memories import Memory
 from context_mcp.tree.snapshot import Tree
 
-_MOST_WHEN_EAGER = 3
 _LEAST_PASTED_TERMS = 3
 
 
@@ -63,7 +62,7 @@ def find_leads(
     prompt = read_prompt(encodable(text))
     live = workspace.live_for(caller)
 
-    def read(tree: Tree) -> Leads:
+    def read(tree: Tree) -> tuple[Ranking, Leads]:
         task = "\n".join([_without_undocumented_paths(tree, prompt), *_documented_lines(tree, prompt)]).strip()
         named = [path for written in prompt.source_files for path in tree.resolver.ending_with(written)[:1]]
         exclusions = Exclusions(tree, client, text)
@@ -71,18 +70,30 @@ def find_leads(
             request = RankingRequest(task, [*named, *touched] if task else (), history=history)
             ranking = rank(tree, request, Weights(files=FILES_WEIGHT))
         found = answer(tree, ranking, page_budget=workspace.config.budget.page)
-        admitted = list(filter(exclusions.admits, found.all_results))
-        if found.indexing:
-            sections = []
-        elif eager:
-            sections = admitted[:_MOST_WHEN_EAGER] if found.confident else []
-        else:
-            sections = worth_pushing(found, admitted)
-        return Leads(task, found, [section for section in sections if not exclusions.is_copy_of_loaded(section)])
+        sections = choose_leads(found, exclusions, eager=eager)
+        return ranking, Leads(task, found, [lead for lead in sections if not exclusions.is_copy_of_loaded(lead)])
 
-    leads = live.read(read)
-    has_subject = eager or subject_words(leads.answer.query)
+    ranking, leads = live.read(read)
+    query = leads.answer.query
+    entries = workspace.sources.searched_for(caller._replace(unasked=True))
+    if entries and leads.task and not leads.answer.indexing:
+        from context_mcp.features.leads.source_leads import source_leads  # Most repositories have no such source.
+
+        found = source_leads(workspace, caller, entries, text, leads.task, (ranking, leads.answer), eager=eager)
+        if found:
+            leads = live.read(lambda tree: _led_by(found, leads, Exclusions(tree, client, text)))
+    has_subject = eager or subject_words(query)
     return leads._replace(memories=find_memories(workspace, caller, prompt.said)) if has_subject else leads
+
+
+def _led_by(source: Answer, own: Leads, exclusions: Exclusions) -> Leads:
+    """Put the leads that are a source's results first, and keep a place for the best of the repository's `own`."""
+    new = [section for section in source.results if not exclusions.is_copy_of_loaded(section)]
+    if not new:
+        return own
+    most = max(len(new), len(own.sections), 2)
+    kept = new[: most - 1] if own.sections else new
+    return Leads(own.task, source, [*kept, *own.sections][:most])
 
 
 def _without_undocumented_paths(tree: Tree, prompt: Prompt) -> str:

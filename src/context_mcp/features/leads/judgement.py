@@ -9,6 +9,7 @@ on five trees of different kinds, and its observations chosen by how they did on
 
 import math
 
+from context_mcp.features.leads.exclusions import Exclusions
 from context_mcp.features.leads.prompts import subject_words
 from context_mcp.routing.answer import Answer, FoundSection
 from context_mcp.routing.query import rarity
@@ -20,9 +21,20 @@ FILES_WEIGHT = 0.3  # The files touched so far say less than those that an agent
 _TOUCHED_BONUS = 0.7  # It doubles the odds. No labelled prompts came with files, so this was chosen, not fitted.
 _LEAST_LOG_ODDS = -1.4
 _MOST_LEADS = 2
+_MOST_WHEN_EAGER = 3
 _MOST_JUDGED = 4
 # Every file of its kind has such a term in its path, so it names none of them.
 _KINDS_OF_FILE = frozenset({"skill", "expert", "doc", "readm", "md"})
+
+
+def choose_leads(answer: Answer, exclusions: Exclusions, *, eager: bool) -> list[FoundSection]:
+    """Return the sections of one tree's answer to push. With `eager`, those are the best of any confident answer."""
+    admitted = list(filter(exclusions.admits, answer.all_results))
+    if answer.indexing:
+        return []
+    if eager:
+        return admitted[:_MOST_WHEN_EAGER] if answer.confident else []
+    return worth_pushing(answer, admitted)
 
 
 def worth_pushing(answer: Answer, sections: list[FoundSection]) -> list[FoundSection]:

@@ -31,7 +31,8 @@ def word_leads(answer: Answer, sections: list[FoundSection], allowance: Allowanc
         return NOTHING
     meta = {"sections": [describe(section, allowance) for section in shown]}
     expert = answer.experts[0].ranked.expert.name if answer.experts else ""
-    return Draft(text, meta, [f"pointer:{section.id}" for section in shown], expert=expert)
+    is_personal = any(section.is_personal for section in shown)
+    return Draft(text, meta, [f"pointer:{section.id}" for section in shown], is_personal, expert)
 
 
 def _evidence(answer: Answer, section: FoundSection) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError
+from context_mcp.base.source_ids import path_keys
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
 from context_mcp.core.delivery.outside_reads import read_key
 from context_mcp.core.delivery.sender import Compose
@@ -121,7 +122,7 @@ def _send_pointer(workspace: Workspace, caller: Caller, facet: "Facet", send: Se
     from context_mcp.features.sections import find_span  # It loads the parsers, which most tool calls do not need.
 
     try:
-        span = find_span(workspace.live_for(caller), facet.section, private=False)
+        span = find_span(workspace, caller, facet.section)
     except ContextError:  # `check` reports it.
         return None
     document, path = span.document, span.document.path
@@ -137,7 +138,11 @@ def _send_pointer(workspace: Workspace, caller: Caller, facet: "Facet", send: Se
         if cue[-1].isalnum():
             cue += "."
         text = f"context-mcp: {cue} The policy is {name} ({cost}); page(section) reads it.\n"
-        return Draft(text, {"sections": [{"id": name, "path": path}]}) if allowance.fits(text) else NOTHING
+        return (
+            Draft(text, {"sections": [{"id": name, **path_keys(span.source, path)}]})
+            if allowance.fits(text)
+            else NOTHING
+        )
 
     if not send("nudge", {"facet": facet.name}, _NUDGE_TOKENS, compose):
         return None

@@ -19,6 +19,7 @@ from context_mcp.tree.conventions import folders_above, is_document
 from context_mcp.version import __version__
 
 if TYPE_CHECKING:
+    from context_mcp.config.sources import SourceEntry
     from context_mcp.config.tables import Config
 
 # The folder that a rule is confined to; texts of which a governed path must contain one; and the packed rule.
@@ -63,14 +64,42 @@ class RuleCatalog(NamedTuple):
 
 
 class CatalogFile:
-    """Where a root's catalog is saved. One that was saved under other settings counts as absent."""
+    """Where the catalog of a root or a source is saved. One that was saved under other `settings` counts as absent."""
 
-    def __init__(self, locations: Locations, config: "Config", root: str) -> None:
+    def __init__(self, path: str, settings: object) -> None:
+        self._path = path
+        self._settings = repr((__version__, _FORMAT, settings, digest(ascii(settings_environment()))))
+
+    @classmethod
+    def of_root(cls, locations: Locations, config: "Config", root: str) -> "CatalogFile":
+        """Return the file for the worktree at `root`."""
         folder = locations.index if root == locations.root else Locations(root, locations.environ).index
-        self._path = os.path.join(folder, _FILE)
         private = [(entry.section, entry.private, entry.principal) for entry in config.boot.entries]
         scope = config.include, config.exclude, config.limits, private, locations.user
-        self._settings = repr((__version__, _FORMAT, scope, digest(ascii(settings_environment()))))
+        return cls(os.path.join(folder, _FILE), scope)
+
+    @classmethod
+    def of_source(cls, locations: Locations, entry: "SourceEntry", folder: str) -> "CatalogFile":
+        """Return the file for a source whose documents are in `folder`. It is kept with the root's, by the name."""
+        whose = entry.name, entry.is_personal
+        return cls(os.path.join(locations.index, f"rules-{digest(repr(whose))}.bin"), (whose, folder))
+
+    def confirm(
+        self, catalog: RuleCatalog | None, root: str, files: Sequence[str], *, hurried: bool
+    ) -> RuleCatalog | None:
+        """Return the loaded `catalog` if it is still true of `root`, or else None.
+
+        A `hurried` check of a large tree looks only near the known rules and near `files`.
+        """
+        if catalog is None or not all(unchanged(path, known) for path, known in catalog.sources.items()):
+            return None
+        if hurried and catalog.passes_quick_check(root, files):
+            return catalog
+        documents, folders = map(unpacked, catalog.everything)
+        if not same_rules(root, documents, folders):
+            return None
+        self.save(RuleCatalog.of(catalog.rows, catalog.sources, documents, folders))
+        return catalog
 
     def load(self) -> RuleCatalog | None:
         """Return the saved catalog, or None if there is no usable one."""

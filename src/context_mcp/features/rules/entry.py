@@ -54,6 +54,7 @@ class CachedRule(NamedTuple):
     text: str
     start: int  # Where the front matter ends.
     parts: list[RulePart]
+    source: str = ""  # The name of its source, which then also starts its paths and ids. Empty for the root.
 
     def pack(self) -> bytes:
         """Serialise the rule. marshal takes only plain tuples, so the nested ones lose their names."""

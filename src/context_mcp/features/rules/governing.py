@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from context_mcp.base.accents import as_on_disk
 from context_mcp.base.caller import Caller
-from context_mcp.base.files import encodable, inside, unchanged
+from context_mcp.base.files import encodable, inside
 from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.rules.catalog import CatalogFile, Row, RuleCatalog, same_rules, unpacked
+from context_mcp.features.rules.catalog import CatalogFile, Row
 from context_mcp.features.rules.entry import CachedRule, Match
 
 if TYPE_CHECKING:
@@ -28,7 +28,17 @@ def rules_for(workspace: Workspace, caller: Caller, files: Sequence[str]) -> lis
     paths = list(dict.fromkeys(path for file in files if (path := _from_root(root, file))))
     private = caller.sees_private_files and not caller.unasked
     rows = current_rows(workspace.locations, workspace.config, caller, root, paths, lambda: workspace)
-    return without_copies(matches_in(rows, paths, private=private))
+    return without_copies(matches_in([*rows, *pushed_rows(workspace, caller)], paths, private=private))
+
+
+def pushed_rows(workspace: Workspace, caller: Caller) -> list[Row]:
+    """Return the rules of those of the caller's sources that have `push = true`, for `matches_in`."""
+    entries = workspace.sources.searched_for(caller._replace(unasked=True))
+    if not entries:
+        return []
+    from context_mcp.features.rules.source_rules import source_rows  # Most hooks have no such source.
+
+    return list(source_rows(workspace, caller, entries))
 
 
 def current_rows(
@@ -44,15 +54,10 @@ def current_rows(
     A hurried caller on a large tree checks only near the known rules and near `files`, so it may be late to see a
     distant document become a rule. `get_workspace` is called only if the catalog must be rebuilt.
     """
-    saved = CatalogFile(locations, config, root)
+    saved = CatalogFile.of_root(locations, config, root)
     catalog = saved.load()
-    if catalog and all(unchanged(source, known) for source, known in catalog.sources.items()):
-        if caller.hurried and catalog.passes_quick_check(root, files):
-            return catalog.rows
-        documents, folders = map(unpacked, catalog.everything)
-        if same_rules(root, documents, folders):
-            saved.save(RuleCatalog.of(catalog.rows, catalog.sources, documents, folders))
-            return catalog.rows
+    if current := saved.confirm(catalog, root, files, hurried=caller.hurried):
+        return current.rows
     from context_mcp.features.rules.building import build  # It loads the parsers, which most hooks do not need.
 
     catalog = build(get_workspace().live_for(caller).listing(), catalog)
@@ -61,19 +66,26 @@ def current_rows(
 
 
 def matches_in(rows: list[Row], paths: list[str], *, private: bool) -> list[Match]:
-    """Return each rule's best match among `paths`, most specific first. `private` admits rules in private files."""
+    """Return each rule's best match among `paths`, most specific first, and the repository's before a source's.
+
+    `private` admits the rules in the root's private files. Those of the user's own sources are there by their choice.
+    """
     matches = []
     for base, literals, packed in rows:
         likely = [path for path in paths for literal in literals if literal in path and path.startswith(base)]
         if not likely:
             continue
         rule = CachedRule.unpack(packed)
-        if rule.private and not private:
+        if rule.private and not private and not rule.source:
             continue
         found = [match for match in map(rule.match, dict.fromkeys(likely)) if match]
         if found:
             matches.append(max(found, key=lambda match: match.weight))
-    return sorted(matches, key=lambda match: (-match.weight, not match.rule.binding, match.rule.place))
+    return sorted(matches, key=_precedence)
+
+
+def _precedence(match: Match) -> tuple[int, bool, bool, str]:
+    return -match.weight, not match.rule.binding, bool(match.rule.source), match.rule.place
 
 
 def without_copies(matches: Iterable[Match]) -> list[Match]:

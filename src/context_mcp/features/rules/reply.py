@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from context_mcp.base.hints import page_call
+from context_mcp.base.source_ids import path_keys
 from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.features.rules.entry import CachedRule, Match, RulePart
@@ -151,14 +152,15 @@ def _more(matches: Sequence[Match], number: int) -> str:
 def _section(rule: CachedRule, part: RulePart, allowance: Allowance) -> dict[str, Any]:
     """Describe a section that was sent, for the reply's metadata."""
     tokens = allowance.count(rule.text[part.start : part.end])
-    return {"id": part.id, "path": rule.path, "lines": [part.first_line, part.last_line], "tokens": tokens}
+    lines = [part.first_line, part.last_line]
+    return {"id": part.id, **path_keys(rule.source, rule.path), "lines": lines, "tokens": tokens}
 
 
 def _described(match: Match, form: str) -> dict[str, Any]:
     """Describe a rule and the form in which it was sent, for the reply's metadata."""
     rule = match.rule
     return {
-        "path": rule.path,
+        **path_keys(rule.source, rule.path),
         "reason": match.reason,
         "binding": rule.binding,
         "enforcement": rule.enforcement,

@@ -1,15 +1,19 @@
 """The rule index: numbered one-line standing rules, each citing the section that carries it in full."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError, RefusedError
+from context_mcp.base.source_ids import unqualified
+from context_mcp.core.lookup import read_source
+from context_mcp.core.sources import OpenSource
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.sections import find_span
 from context_mcp.routing.locate import Span, select
+from context_mcp.routing.sources.qualifying import qualify_span
 from context_mcp.tree.conventions import is_document, names_document
-from context_mcp.tree.live import LiveTree
 from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.references import Reference, references
 from context_mcp.tree.resolver import written
@@ -35,12 +39,22 @@ class NumberedRules(NamedTuple):
 
     document: Document
     rules: list[StandingRule]
+    source: str = ""  # The name of the source that holds it, within which its citations are then resolved.
+    prefixes: tuple[str, ...] = ()  # `NAME:` for each source that it may cite by name.
 
     def citations(self) -> dict[StandingRule, Reference]:
         """Map each rule to its citation. Where it names several files, the likeliest wins, and of equals the last."""
         by_line = {line: rule for rule in self.rules for line in range(rule.first_line, rule.last_line + 1)}
-        found = (link for link in references(self.document, thorough=True) if link.line in by_line and _may_cite(link))
-        return {by_line[link.line]: link for link in sorted(found, key=_likelihood)}
+        links = (link for link in references(self.document, thorough=True) if link.line in by_line)
+        found = filter(_may_cite, links)
+        cited = {by_line[link.line]: link for link in sorted(found, key=_likelihood)}
+        # An id in a source looks like an address with a scheme, so it is not among the references.
+        for rule in self.rules:
+            words = (word.rstrip(".,;") for word in re.split(r"[\s`()<>]+", rule.text))
+            ids = [word for word in words if word.startswith(self.prefixes) and word not in self.prefixes]
+            if ids:
+                cited[rule] = Reference(ids[-1], "plain", rule.first_line)
+        return cited
 
     def lines(self) -> list[str]:
         """Return the rules as a bundle shows them: without citing links, since `rule:N` opens the citation."""
@@ -48,15 +62,34 @@ class NumberedRules(NamedTuple):
         return [_without_link(rule.text, citations.get(rule)) for rule in self.rules]
 
 
-def read_index(live: LiveTree, section: str) -> NumberedRules:
+def read_index(workspace: Workspace, caller: Caller, section: str) -> NumberedRules:
     """Read the rule index from `section`. A private file is refused, since every bundle carries the index."""
-    span = find_span(live, section, private=False)
-    return NumberedRules(span.document, _rules(span))
+    span = find_span(workspace, caller, section)
+    prefixes = () if span.source else tuple(f"{name}:" for name in workspace.config.sources)
+    return NumberedRules(span.document, _rules(span), span.source, prefixes)
 
 
-def cited_span(tree: Tree, source: str, citation: Reference) -> Span:
-    """Return the text that a citation in the file `source` points at. Raises NotFoundError if there is none."""
-    target = tree.resolve(source, citation)
+def _follow(workspace: Workspace, caller: Caller, index: NumberedRules, citation: Reference) -> Span:
+    """Return the text that one of the index's citations points at, in the root or in a source."""
+    if citation.target.startswith(index.prefixes):
+        return find_span(workspace, caller, citation.target)
+    path = unqualified(index.source, index.document.path)
+    if not index.source:
+        return workspace.live_for(caller).read(lambda tree: cited_span(tree, path, citation), sweep=True)
+
+    def in_source(source: OpenSource) -> Span:
+        span = source.live.read(lambda tree: cited_span(tree, path, citation), sweep=True)
+        if span.private:
+            raise NotFoundError(f"{citation.target} is not a document that is served.")
+        return qualify_span(span, index.source, is_personal=False)
+
+    (entry,) = (entry for entry in workspace.sources.of_repository() if entry.name == index.source)
+    return read_source(workspace, caller, entry, in_source)
+
+
+def cited_span(tree: Tree, holder: str, citation: Reference) -> Span:
+    """Return the text that a citation in the file `holder` points at. Raises NotFoundError if there is none."""
+    target = tree.resolve(holder, citation)
     if target is None:
         raise NotFoundError(f"{citation.target} is not there.")
     if target.path not in tree.files:
@@ -66,10 +99,10 @@ def cited_span(tree: Tree, source: str, citation: Reference) -> Span:
 
 def rule_span(workspace: Workspace, caller: Caller, asked: str) -> Span:
     """Return the text that `page("rule:N")` serves, where `asked` is N. Raises a ContextError if it cannot."""
-    live, section = workspace.live_for(caller), workspace.config.rule_index.section.strip()
+    section = workspace.config.rule_index.section.strip()
     if not section:
         raise NotFoundError("This repository has no rule index. Name one as `section` under [rule_index].")
-    index = read_index(live, section)
+    index = read_index(workspace, caller, section)
     number = int(asked) if re.fullmatch(r"[0-9]{1,9}", asked) else None
     matching = [rule for rule in index.rules if rule.number == number]
     if not matching:
@@ -80,9 +113,9 @@ def rule_span(workspace: Workspace, caller: Caller, asked: str) -> Span:
         raise NotFoundError(f"More than one rule is numbered {number}. Pass one of: {choices}")
     (rule,) = matching
     if rule not in citations:  # Without a citation, its own lines are served.
-        return select(index.document, f":{rule.first_line}-{rule.last_line}", False)
+        return replace(select(index.document, f":{rule.first_line}-{rule.last_line}", False), source=index.source)
     try:
-        span = live.read(lambda tree: cited_span(tree, path, citations[rule]), sweep=True)
+        span = _follow(workspace, caller, index, citations[rule])
     except ContextError as error:
         raise NotFoundError(f"Rule {number} ({path}:{rule.first_line}) cannot be opened: {error}") from None
     if span.private and not caller.sees_private_files:

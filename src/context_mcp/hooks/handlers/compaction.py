@@ -55,6 +55,9 @@ def offer_checkpoint(hook: HookContext) -> None:
         kept = window.checkpoint()
     if not any(kept.values()):
         return
+    personal = tuple(f"{entry.name}:" for entry in hook.workspace.sources.of_user())
+    if not hook.caller.sees_private_files:  # A token may bear the local user's name.
+        kept["sections"] = [section for section in kept["sections"] if not section.startswith(personal)]
 
     def text(most: int) -> str:
         lines = ["Before the compaction, this conversation had:"]
@@ -68,6 +71,7 @@ def offer_checkpoint(hook: HookContext) -> None:
     def compose(allowance: Allowance) -> Draft:
         most = allowance.most(_MOST_KEPT, text)
         sections = [{"id": section, "path": section.partition("#")[0]} for section in kept["sections"][:most]]
-        return Draft(text(most), {"sections": sections}) if most else NOTHING
+        is_private = any(section["id"].startswith(personal) for section in sections)
+        return Draft(text(most), {"sections": sections}, private=is_private) if most else NOTHING
 
     hook.push("checkpoint", {}, _CHECKPOINT_TOKENS, compose)

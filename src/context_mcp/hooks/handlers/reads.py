@@ -13,24 +13,41 @@ _PRINTING_COMMANDS = ("cat", "head", "tail", "less", "more", "bat", "nl", "sed")
 
 
 def record_reads(hook: HookContext) -> None:
-    """Add a row to the ledger for each document that the tool read."""
+    """Add a row to the ledger for each document that the tool read, in the root or in a source."""
     for path, tokens in documents_read(hook).items():
         record_read(hook.ledger, hook.config, hook.caller, path, tokens)
+    others = {file: tokens for file, tokens in _files_read(hook).items() if not _path_in_root(hook, file)}
+    entries = hook.workspace.sources.visible_to(hook.caller) if others else []
+    if entries:
+        from context_mcp.core.source_files import in_sources  # Most reads are in the root.
+
+        for file, (entry, path) in in_sources(hook.workspace, hook.caller, entries, others).items():
+            record_read(hook.ledger, hook.config, hook.caller, path, others[file], private=entry.is_personal)
 
 
 def documents_read(hook: HookContext) -> dict[str, int]:
-    """Return the path of each document that the tool read, with a rough count of its tokens."""
+    """Return the path of each of the root's documents that the tool read, with a rough count of its tokens."""
+    return {path: tokens for file, tokens in _files_read(hook).items() if (path := _path_in_root(hook, file))}
+
+
+def _path_in_root(hook: HookContext, file: str) -> str | None:
+    path = hook.path_of(file)
+    is_ours = path and conventions.is_document(path) and conventions.NEVER_DOCUMENTS.isdisjoint(path.split("/"))
+    return path if is_ours else None
+
+
+def _files_read(hook: HookContext) -> dict[str, int]:
+    """Return the real path of each document that the tool read, wherever it is, with a rough count of its tokens."""
     event = hook.event
     found = {}
     files = files_shown_by(event.text) if event.action == "shell" else event.files
     for file in files[:_MOST_FILES]:
-        path = hook.path_of(file)
-        if path and conventions.is_document(path) and conventions.NEVER_DOCUMENTS.isdisjoint(path.split("/")):
-            absolute = os.path.join(hook.root, path)
-            if os.path.isfile(absolute):
-                shown = event.output if len(files) == 1 else None
-                size = os.path.getsize(absolute) if shown is None else len(shown.encode("utf-8", "replace"))
-                found[path] = size // _BYTES_PER_TOKEN
+        absolute = os.path.join(hook.root, event.cwd, file)
+        real = os.path.realpath(absolute) if os.path.isfile(absolute) else ""
+        if real and conventions.is_document(real.replace(os.sep, "/")):
+            shown = event.output if len(files) == 1 else None
+            size = os.path.getsize(real) if shown is None else len(shown.encode("utf-8", "replace"))
+            found[real] = size // _BYTES_PER_TOKEN
     return found
 
 

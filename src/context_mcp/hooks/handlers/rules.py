@@ -17,6 +17,7 @@ from context_mcp.features.rules.events import (
     has_text,
     keys_of,
     matches_in,
+    pushed_rows,
     rules_reply,
     without_copies,
 )
@@ -63,10 +64,7 @@ def _matches(hook: HookContext) -> list[Match]:
     if not paths:
         return []
     rows = current_rows(hook.locations, hook.config, caller, root, paths, lambda: hook.workspace)
-    if not rows:
-        return []
-
-    return matches_in(rows, paths, private=False)
+    return matches_in([*rows, *pushed_rows(hook.workspace, caller)], paths, private=False)
 
 
 def _deny(hook: HookContext, matches: list[Match]) -> None:

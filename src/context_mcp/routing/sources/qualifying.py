@@ -1,5 +1,6 @@
 """Put a source's name before the ids and paths of what was found in it, so that each can be passed back to a tool."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,10 @@ from context_mcp.tree.experts import Expert
 if TYPE_CHECKING:  # A prompt's hook qualifies only answers.
     from context_mcp.routing.browse import Item, OpenedManifest
     from context_mcp.routing.locate import Span
+
+_OFFERED = (
+    r"(Nearest: |Pass one of: |Top-level experts: )(?!none\.)(.+?)(?= and \d+ more|\. route\(|\. open_manifest\(|$)"
+)
 
 
 def qualify_answer(found: Answer, source: str, *, is_personal: bool) -> Answer:
@@ -72,6 +77,19 @@ def qualify_manifest(opened: "OpenedManifest", source: str, *, is_personal: bool
         source=source,
         has_personal=is_personal,
     )
+
+
+def qualify_suggestions(message: str, source: str) -> str:
+    """Return the message of an error from a source's tree, with ids and calls that can be passed on as they stand."""
+    if not source:
+        return message
+
+    def offered(found: re.Match[str]) -> str:
+        return found[1] + ", ".join(qualified(source, name) for name in found[2].split(", "))
+
+    message = re.sub(_OFFERED, offered, message)
+    message = re.sub(rf'\b((?:page|open_manifest)\(")(?!{source}:)', rf"\g<1>{source}:", message)
+    return message.replace("open_manifest() lists the root", f'open_manifest("{source}:") lists its top')
 
 
 def _expert(source: str, expert: Expert) -> Expert:

@@ -1,4 +1,4 @@
-"""Stop waiting for work that a conversation can start without."""
+"""Stop waiting for work that a reply can do without."""
 
 import threading
 from collections.abc import Callable
@@ -27,7 +27,7 @@ def finish_within(seconds: float, work: Callable[[], T]) -> T:
         except BaseException as error:
             failures.append(error)
 
-    thread = threading.Thread(target=run, name="boot", daemon=True)
+    thread = threading.Thread(target=run, name="deadline", daemon=True)
     thread.start()
     thread.join(seconds)
     if failures:

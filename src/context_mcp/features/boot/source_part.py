@@ -1,0 +1,22 @@
+"""The part of the bundle that lists the sources."""
+
+from context_mcp.base.caller import Caller
+from context_mcp.core.source_listing import summarise_sources
+from context_mcp.core.workspace import Workspace
+from context_mcp.features.boot.parts import Line, Lines, Part
+from context_mcp.tree.parsing.prose import shorten
+
+_HEADING = 'Sources that route also searches; open_manifest("NAME:") browses one'
+_TITLE_CHARACTERS = 90
+
+
+def sources_part(workspace: Workspace, reader: Caller) -> Part:
+    """Return a line for each source that `reader` may read."""
+    lines = []
+    for entry, holds, title in summarise_sources(workspace.sources, reader):
+        if entry.is_personal and holds == "is not installed":  # It is declared for every repository, and most lack it.
+            continue
+        whose = "the user's own; " if entry.is_personal else ""
+        text = f"- {entry.name}: ({whose}{holds}) {shorten(title, _TITLE_CHARACTERS)}"
+        lines.append(Line(text.rstrip(), entry.is_personal))
+    return Part("sources", Lines(_HEADING, lines), share=0.15)
