@@ -32,7 +32,7 @@ def test_status_warns_of_a_glob_that_leaves_the_root(project, tmp_path, glob):
     (project.root / "out").symlink_to(tmp_path)
     (notice,) = project.configure(f"include = ['{glob}']").json("status")["notices"]
     assert glob in notice
-    assert "--root" in notice
+    assert "context-mcp source add" in notice
 
 
 def test_status_says_how_to_write_an_absolute_glob_from_the_root(project):

@@ -418,4 +418,4 @@ def test_a_glob_that_leaves_the_root_is_a_warning(project):
     project.write({"README.md": "# A\n"}).configure('# Ours.\ninclude = ["notes/*.md", "../handbook/**/*.md"]\n')
     (finding,) = project.json("check")["findings"]
     assert (finding["severity"], finding["path"], finding["line"]) == ("warning", ".context-mcp/config.toml", 2)
-    assert "--root" in finding["fix"]
+    assert "context-mcp source add" in finding["fix"]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from context_mcp.tree.conventions import NEVER_DOCUMENTS
-from context_mcp.tree.sources.packages_project import Installation, Project, plain_version, read_text
+from context_mcp.tree.sources.packages_project import Installation, plain_version, read_text
 
 _NAME = r"(?:@[A-Za-z0-9][\w.-]{0,100}/|(?=[A-Za-z0-9]))[\w-][\w.-]{0,200}"
 # npm, pnpm and Yarn write one of these when they have finished, so a copy made during an install is not kept.
@@ -20,7 +20,7 @@ def is_name(name: str) -> bool:
     return re.fullmatch(_NAME, name, re.ASCII) is not None
 
 
-def find(name: str, folders: Iterable[str], _project: Project) -> Installation | None:
+def find(name: str, folders: Iterable[str]) -> Installation | None:
     """Return the package from the first of `folders` whose `node_modules` has it. Its folder may lie anywhere."""
     for folder in folders if is_name(name) else ():
         modules = os.path.join(folder, "node_modules")

@@ -16,7 +16,7 @@ from context_mcp.tree.sources.copy import Copy
 from context_mcp.tree.sources.packages_cache import cached_copy
 from context_mcp.tree.sources.packages_project import Installation, Project
 
-_ECOSYSTEMS = {"npm": npm, "python": python}
+_IS_NAME = {"npm": npm.is_name, "python": python.is_name}
 _PROJECT_FILES = {"npm": ("package.json",), "python": ("pyproject.toml", "setup.py", "setup.cfg")}
 
 
@@ -47,7 +47,7 @@ def version_of(package: Installation) -> str:
 def find_package(written: str, project: Project) -> Installation:
     """Return the package that is written as `NAME`, `npm:NAME` or `python:NAME`. Raises SourceError."""
     prefix, _, name = written.strip().rpartition(":")
-    kinds = [kind for kind, module in _ECOSYSTEMS.items() if prefix in ("", kind) and module.is_name(name)]
+    kinds = [kind for kind, is_name in _IS_NAME.items() if prefix in ("", kind) and is_name(name)]
     if not kinds:
         raise SourceError(
             "names no package",
@@ -55,7 +55,9 @@ def find_package(written: str, project: Project) -> Installation:
             "npm:redis or python:redis.",
         )
     for folders in project.places():
-        found = [package for kind in kinds if (package := _ECOSYSTEMS[kind].find(name, folders, project))]
+        from_npm = npm.find(name, folders) if "npm" in kinds else None
+        from_python = python.find(name, folders, project) if "python" in kinds else None
+        found = [package for package in (from_npm, from_python) if package]
         if len(found) > 1:
             message = f"{name} is installed for both npm and Python. Write npm:{name} or python:{name}."
             raise SourceError("names two packages", message)
