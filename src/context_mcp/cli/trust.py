@@ -16,7 +16,7 @@ from context_mcp.cli.common import Json, Root, opened
 from context_mcp.config.loading import LoadedConfig, why_trust, written_lifetimes
 from context_mcp.config.sources import SourceEntry
 from context_mcp.config.tables import Config
-from context_mcp.features.boot.api import Server, servers_to_probe
+from context_mcp.features.boot.api import PersonalRequest, Server, personal_requests, servers_to_probe
 from context_mcp.store.trust import approve, is_trusted
 
 # A variable's value is often a secret, and is not shown; but these decide which code a command runs.
@@ -41,21 +41,24 @@ def trust(
         if loaded.needs_trust:
             digests.append(loaded.trust_digest)
         sources = workspace.sources.of_repository()
-        digests += [entry.approval for entry in sources]
+        personal = personal_requests(workspace)
+        digests += [entry.approval for entry in sources] + [request.digest for request in personal]
         waiting = {digest for digest in digests if not is_trusted(workspace.store, digest)}
         if not as_json:
-            _show_request(loaded, servers, sources, waiting)
+            _show_request(loaded, servers, waiting)
+            _show_sources(sources, personal, waiting)
         may_ask = not as_json and sys.stdin is not None and sys.stdin.isatty()
         trusted = not waiting or yes or (may_ask and typer.confirm("Trust exactly this?"))
         if trusted and (waiting or yes):
             approve(workspace.store, digests, written_lifetimes(loaded))
         if as_json:
-            request = {
+            covered = {
                 "settings": loaded.needs_trust,
                 "servers": [_described(server) for server in servers],
                 "sources": [_described_source(entry, trusted) for entry in sources],
+                "personal": [{"section": request.section, "named_by": request.named_by} for request in personal],
             }
-            print(json.dumps({"trusted": trusted, **request}, indent=2))
+            print(json.dumps({"trusted": trusted, **covered}, indent=2))
         if not trusted:
             raise RefusedError("Not trusted. Pass --yes to approve without a prompt.")
         if not as_json:
@@ -64,17 +67,23 @@ def trust(
                 print("Now fetch the git sources with `context-mcp source update`.")
 
 
-def _show_request(
-    loaded: LoadedConfig, servers: Sequence[Server], sources: Sequence[SourceEntry], waiting: set[str]
-) -> None:
-    """Print all that an approval would cover. `waiting` has the digests of what is not yet approved."""
+def _show_request(loaded: LoadedConfig, servers: Sequence[Server], waiting: set[str]) -> None:
+    """Print the settings and servers that an approval would cover. `waiting` has the digests not yet approved."""
     if loaded.needs_trust:
         _show(f"{CONFIG}{_state(loaded.trust_digest in waiting)}", _settings(loaded.needs_trust))
     for server in servers:
         title = f"MCP server {server.name} in {server.source}, to be probed{_state(server.digest in waiting)}"
         _show(title, _server_lines(server))
+
+
+def _show_sources(sources: Sequence[SourceEntry], personal: Sequence[PersonalRequest], waiting: set[str]) -> None:
+    """Print the repository's sources, and what it asks to read of the user's own."""
     for entry in sources:
         _show(f"Source {entry.name}{_state(entry.approval in waiting)}", _source_lines(entry))
+    if personal:
+        state = _state(any(request.digest in waiting for request in personal))
+        lines = (f"{request.section}, named by {request.named_by}" for request in personal)
+        _show(f"Your own sources, which this repository asks to read{state}", lines)
 
 
 def _state(is_waiting: bool) -> str:

@@ -65,7 +65,8 @@ def _runs_in(words: list[str], previous: list[str], depth: int) -> Iterator[list
             arguments = _without_values(rest)
             # We have no one-letter options, so this is some other program's argument.
             is_mention = at > 0 and bool(arguments) and re.fullmatch(r"-[a-zA-Z]", arguments[0])
-            if "--help" not in arguments and not is_mention:
+            asks_for_help = any(word == "--help" and not isinstance(word, _Input) for word in arguments)
+            if not asks_for_help and not is_mention:
                 yield arguments
         elif re.fullmatch(_SHELL, name) and depth < _DEEPEST:
             for script in _scripts_given(name, rest, previous):

@@ -162,4 +162,9 @@ def _paths_in(folder: str) -> list[str]:
 def _delete(folder: str) -> None:
     import shutil
 
+    if os.name == "nt":  # Git's objects are read-only, and Windows deletes no such file.
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                with suppress(OSError):
+                    os.chmod(os.path.join(parent, name), 0o600)
     shutil.rmtree(folder, ignore_errors=True)

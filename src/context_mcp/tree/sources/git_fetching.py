@@ -7,6 +7,7 @@ deleted afterwards, so the cache keeps only files: no address, and nothing that 
 import os
 import re
 import subprocess
+import sys
 from typing import NamedTuple
 
 from context_mcp.base.errors import SourceError
@@ -54,13 +55,15 @@ class _FetchError(Exception):
 
 
 def fetch(entry: SourceEntry, locations: Locations, *, may_prompt: bool) -> Fetched:
-    """Bring a git source's copy up to date. With `may_prompt`, git may ask for credentials at the terminal.
+    """Bring a git source's copy up to date. With `may_prompt`, a person is at a terminal, where git may ask.
 
     Raises:
         SourceError: The source awaits trust, or cannot be fetched. Its last copy is then as it was.
     """
     require_trust(entry)
     shelf = Shelf.of(entry, locations.cache)
+    if may_prompt:
+        print(f"Fetching {entry.name} from {entry.location}", file=sys.stderr)
     try:
         with shelf.locked(_LONGEST_SECONDS):
             copy = shelf.copy()
@@ -108,15 +111,14 @@ class _Remote:
 
     def fetch(self) -> str:
         """Download the commit that the ref names, and return its id."""
-        fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
         try:
-            self._git(*fetch, "--depth=1", "--", self._address, f"{self._ref}:{_FETCHED}")
+            self._download(f"{self._ref}:{_FETCHED}", is_shallow=True)
             return self._git("rev-parse", "--verify", f"{_FETCHED}^{{commit}}").strip()
         except _FetchError as error:
             if not (_may_be_commit(self._ref) and re.search("find remote ref|unadvertised object", str(error))):
                 raise
         # No server finds a commit by the start of its id, and some not by the whole of it. The history has it.
-        self._git(*fetch, "--", self._address, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*")
+        self._download("refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*", is_shallow=False)
         try:
             return self._git("rev-parse", "--verify", f"{self._ref}^{{commit}}").strip()
         except _FetchError:
@@ -133,6 +135,15 @@ class _Remote:
                 is_ignore_file = name == ".gitignore" and name in files
                 if is_ignore_file or (os.path.islink(path) and inside(folder, path) is None):
                     os.unlink(path)
+
+    def _download(self, *refspecs: str, is_shallow: bool) -> None:
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
+        try:
+            self._git("fetch", *options, *(["--depth=1"] if is_shallow else []), "--", self._address, *refspecs)
+        except _FetchError as error:
+            if not is_shallow or "does not support shallow" not in str(error):
+                raise
+            self._download(*refspecs, is_shallow=False)  # A server of plain files can only give the whole history.
 
     def _git(self, *arguments: str) -> str:
         """Return what git prints. Raises _FetchError."""
