@@ -140,11 +140,11 @@ def test_a_rule_index_may_lie_in_a_source_or_cite_one(shop, handbook):
     assert ids(shop.api.page("rule:1")) == ["handbook:security/laptops.md#a-stolen-laptop"]
     assert "citation" not in shop.cli("check").stdout
 
-    shop.write({"OURS.md": f"1. Plan for leave ([why]({LEAVE}))\n2. Rest: handbook:people/leave.md#nap.\n"})
+    shop.write({"OURS.md": f"1. Plan for leave: {LEAVE}.\n2. Rest: [nap](handbook:people/leave.md#nap).\n"})
     shop.configure(f'{SOURCE}[rule_index]\nsection = "OURS.md"\n')
     assert ids(shop.api.page("rule:1")) == [LEAVE]
     checked = shop.cli("check").stdout
-    assert "rule 2 does not resolve" in checked and "rule 1" not in checked.lower()
+    assert "rule 2 does not resolve" in checked and checked.count("OURS.md:") == 1
 
 
 @pytest.mark.parametrize(

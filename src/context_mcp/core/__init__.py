@@ -2,7 +2,7 @@
 
 - `workspace`: the locations, configuration, store, sender and tree that all calls on one root share.
 - `sources`: the further trees that a caller may read. `source_search` ranks them with the root, and
-  `source_listing` describes them.
+  `source_listing` describes them. `source_files` tells which of them holds a file.
 - `lookup`: find the answer to a task, or the text of a section, without sending anything.
 - `delivery`: write a reply, fit it to its budget, count it and record it.
 

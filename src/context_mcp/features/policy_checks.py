@@ -45,7 +45,9 @@ class PolicyChecks:
                 index = read_index(self._workspace, self._caller, section)
                 found += self._index_size(index)
                 if not index.source:  # A source is not ours to mend.
-                    found = _with_citations(tree, index, [*found, *_duplicates(index), *self._source_citations(index)])
+                    found = _with_citations(tree, index, [*found, *_duplicates(index)])
+                    for broken in self._source_citations(index):
+                        found = [other for other in found if not _is_same_fault(other, broken)] + [broken]
         return sorted(found, key=lambda finding: (finding.path, finding.line))
 
     def _sections(self, tree: Tree) -> Iterator[Finding]:
@@ -163,6 +165,11 @@ def _nearest(tree: Tree, section: str, error: ContextError) -> str:
                 return f"{span.document.path}#{anchor}"
     offered = _NEAREST.search(str(error))
     return offered[1] if offered else ""
+
+
+def _is_same_fault(finding: Finding, citation: Finding) -> bool:
+    """Whether `finding` is the drift feature's own report of the link that is a rule's broken `citation`."""
+    return (finding.kind, finding.path, finding.line) == (citation.kind, citation.path, citation.line)
 
 
 def _duplicates(index: NumberedRules) -> Iterator[Finding]:

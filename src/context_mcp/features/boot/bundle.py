@@ -17,7 +17,7 @@ from context_mcp.features.boot.parts import INDEX, Line, Lines, Part, fit
 from context_mcp.features.boot.plan import plan_part
 from context_mcp.features.boot.routing_table import routing_table, usage
 from context_mcp.features.boot.self_test import requirements_part, self_test
-from context_mcp.features.boot.source_part import sources_part
+from context_mcp.features.boot.source_part import source_parts
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.preloaded import loaded_by
 from context_mcp.tree.snapshot import Tree
@@ -75,14 +75,14 @@ def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:
     rules, unindexed = rule_parts(workspace, caller)
     problems += unindexed
     sees_personal = is_local_user(workspace, caller) and not lean
-    sources = sources_part(workspace, caller if sees_personal else caller._replace(principal=None))
+    sources = source_parts(workspace, caller if sees_personal else caller._replace(principal=None))
     if lean:
-        return [usage(opens=True), *rules, _problems_part([*map(Line, problems), *missing]), *static, table, sources]
+        return [usage(opens=True), *rules, _problems_part([*map(Line, problems), *missing]), *static, table, *sources]
     remembered, unread = memory_parts(workspace, caller)
     lines = [*map(Line, problems), *missing, *map(Line, unread + untrusted_commands(workspace, caller))]
     opening = [self_test(workspace, caller, tree), usage(), *rules, plan_part(workspace, caller)]
     faults = [requirements_part(workspace, caller, tree), _problems_part(lines)]
-    return [*opening, *faults, *static, table, sources, *remembered]
+    return [*opening, *faults, *static, table, *sources, *remembered]
 
 
 def _problems_part(lines: list[Line]) -> Part:

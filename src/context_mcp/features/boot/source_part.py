@@ -10,8 +10,8 @@ _HEADING = 'Sources that route also searches; open_manifest("NAME:") browses one
 _TITLE_CHARACTERS = 90
 
 
-def sources_part(workspace: Workspace, reader: Caller) -> Part:
-    """Return a line for each source that `reader` may read."""
+def source_parts(workspace: Workspace, reader: Caller) -> list[Part]:
+    """Return one part, with a line for each source that `reader` may read; or no part if there is none."""
     lines = []
     for entry, holds, title in summarise_sources(workspace.sources, reader):
         if entry.is_personal and holds == "is not installed":  # It is declared for every repository, and most lack it.
@@ -19,4 +19,4 @@ def sources_part(workspace: Workspace, reader: Caller) -> Part:
         whose = "the user's own; " if entry.is_personal else ""
         text = f"- {entry.name}: ({whose}{holds}) {shorten(title, _TITLE_CHARACTERS)}"
         lines.append(Line(text.rstrip(), entry.is_personal))
-    return Part("sources", Lines(_HEADING, lines), share=0.15)
+    return [Part("sources", Lines(_HEADING, lines), share=0.15)] if lines else []
