@@ -1,5 +1,7 @@
 """How a source's name is joined to its paths and ids: `NAME:path#anchor`."""
 
+import re
+
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 RESERVED = ("boot", "map", "rule", "memory")  # `page` gives these prefixes other meanings.
 
@@ -12,6 +14,12 @@ def qualified(source: str, name: str) -> str:
 def unqualified(source: str, name: str) -> str:
     """Return a path or an id as it is from the top of its source."""
     return name.removeprefix(f"{source}:") if source else name
+
+
+def split(name: str) -> tuple[str, str] | None:
+    """Return the source's name and the rest, if an id has the form `NAME:path`. That source may not exist."""
+    found = re.fullmatch(rf"({NAME}):(?!//|\d+(?:-\d+)?$)(.*)", name.strip(), re.S)
+    return (found[1], found[2].strip()) if found and found[1] not in RESERVED else None
 
 
 def path_keys(source: str, path: str) -> dict[str, str]:

@@ -1,8 +1,9 @@
 """The command that runs a repository's routing tests."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -12,6 +13,9 @@ from context_mcp.core.lookup import find_answer
 from context_mcp.routing import evaluation
 from context_mcp.routing.evaluation import ROUTES, CaseResult
 from context_mcp.tree.parsing.prose import shorten
+from context_mcp.tree.snapshot import Tree
+
+T = TypeVar("T")
 
 
 def evaluate(
@@ -27,8 +31,16 @@ def evaluate(
     with opened(root) as workspace:
         live = workspace.live()
         caller = workspace.local_caller("cli")
+
+        def in_source(name: str, look: Callable[[Tree, str], T]) -> tuple[str, T] | None:
+            named = workspace.sources.named_in(caller, name)
+            if named is None:
+                return None
+            entry, rest = named
+            return entry.name, workspace.sources.open(entry, caller).live.read(lambda tree: look(tree, rest))
+
         cases = evaluation.read_cases(live.root, live.scope.document_bytes)
-        outcomes = evaluation.evaluate(live, cases, lambda task: find_answer(workspace, caller, task))
+        outcomes = evaluation.evaluate(live, cases, lambda task: find_answer(workspace, caller, task), in_source)
     hits = sum(outcome.hit for outcome in outcomes)
     total = len(outcomes)
     passed = hits / total >= minimum

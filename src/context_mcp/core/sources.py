@@ -6,13 +6,13 @@ Every hook imports this module, so the tree is imported only when a source is re
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.errors import ConfigError, ContextError, SourceError, StoreError
+from context_mcp.base.errors import ConfigError, ContextError, SourceError, StoreError, logger
 from context_mcp.base.files import fingerprint, unchanged
 from context_mcp.base.locations import CONFIG, Locations, root_for
 from context_mcp.config.loading import load_user
@@ -32,6 +32,9 @@ T = TypeVar("T")
 SLOW = "is slow to read"
 _MOST_WAIT_SECONDS = 3.0  # For the indexing of all sources together. The root may take longer.
 _LEAST_WAIT_SECONDS = 1.0  # What each source is given to answer, even after another has used the time up.
+_TURN_SECONDS = 0.1  # Sources are read in turn, but one that takes longer than this does not hold up the next.
+_MOST_MISSES = 2  # A source that was too slow this often in a row gets only a moment, until it is quick again.
+_MOMENT_SECONDS = 0.3
 
 
 class OpenSource(NamedTuple):
@@ -47,6 +50,32 @@ class Reading(NamedTuple, Generic[T]):
 
     values: list[tuple[OpenSource, T]]
     errors: list[tuple[SourceEntry, SourceError]]
+
+
+class _Job(threading.Thread, Generic[T]):
+    """The reading of one source, in a thread that can be left behind. A dead network drive never answers."""
+
+    def __init__(self, entry: SourceEntry, work: Callable[[], T], deadline: float, on_time: Callable[[], None]) -> None:
+        super().__init__(name=f"source {entry.name}", daemon=True)
+        self.deadline = deadline
+        self._work = work
+        self._on_time = on_time
+        self._results: list[T] = []
+        self._failure: BaseException | None = None
+
+    def run(self) -> None:
+        try:
+            self._results.append(self._work())
+        except BaseException as error:  # Raised again in the caller's thread.
+            self._failure = error
+        if time.monotonic() <= self.deadline:
+            self._on_time()
+
+    def result(self) -> T:
+        """Return the value of a job that has ended, or raise its error."""
+        if self._failure is not None:
+            raise self._failure
+        return self._results[0]
 
 
 class Sources:
@@ -75,7 +104,9 @@ class Sources:
         self._lock = threading.Lock()
         self._trees: dict[str, tuple[str, LiveTree]] = {}  # By folder, with the fingerprint of its configuration.
         self._last_opened: dict[str, LiveTree] = {}  # By name.
-        self._overdue: dict[SourceEntry, threading.Thread] = {}
+        self._overdue: dict[SourceEntry, threading.Thread] = {}  # The last job that a call gave up on.
+        self._misses: Counter[SourceEntry] = Counter()
+        self._approved: set[str] = set()
 
     # Who may read what
 
@@ -103,11 +134,21 @@ class Sources:
     def of_repository(self) -> list[SourceEntry]:
         """Return the repository's sources, trusted or not, and whether or not the user has one of the same name."""
         config = self._config()
-        approved: set[str] = set()
-        if config.sources:
-            with suppress(StoreError):
-                approved = approved_digests(self._store)
+        if not config.sources:
+            return []
+        try:
+            approved = self._approved = approved_digests(self._store)
+        except StoreError:  # An outage withdraws no approval.
+            approved = self._approved
         return repository_entries(config, self._locations, approved)
+
+    def folders_in_root(self) -> list[str]:
+        """Return the path from the root of each of the repository's sources that is a folder inside it."""
+        entries = repository_entries(self._config(), self._locations, ())
+        tops = (os.path.join(entry.written_folder, entry.table.folder) for entry in entries if entry.kind == "folder")
+        root = os.path.join(self._locations.main_root, "")
+        inner = [top for top in map(os.path.normpath, tops) if top.startswith(root)]
+        return [top.removeprefix(root).replace(os.sep, "/") for top in inner]
 
     def of_user(self) -> list[SourceEntry]:
         """Return the user's own sources."""
@@ -153,7 +194,7 @@ class Sources:
     def read(self, entry: SourceEntry, caller: Caller, reader: Callable[[OpenSource], T]) -> T:
         """Return what `reader` makes of one source. Raises its errors, or SourceError if it is missing or too slow."""
         try:
-            return self._in_time(entry, lambda: reader(self.open(entry, caller)), self._deadline())
+            return self._begin(entry, lambda: reader(self.open(entry, caller)), self._deadline())()
         except ContextError as error:
             if isinstance(error, SourceError) and caller.remote:  # The message names paths on the server.
                 raise SourceError(error.brief, f"The source {entry.name} {error.brief}.") from None
@@ -163,7 +204,10 @@ class Sources:
     def read_each(
         self, entries: Iterable[SourceEntry], caller: Caller, reader: Callable[[OpenSource], T]
     ) -> Reading[T]:
-        """Call `reader` on each source in turn. One that is missing, slow or broken does not stop the others."""
+        """Call `reader` on each source. One that is missing, slow or broken does not stop the others.
+
+        The calls may overlap, in threads, and one that is slow may still be running when this returns.
+        """
 
         def read(entry: SourceEntry) -> tuple[OpenSource, T]:
             source = self.open(entry, caller)
@@ -171,12 +215,15 @@ class Sources:
 
         reading: Reading[T] = Reading([], [])
         deadline = self._deadline()
-        for entry in entries:
+        begun = [(entry, self._begin(entry, partial(read, entry), deadline)) for entry in entries]
+        for entry, finish in begun:
             try:
-                reading.values.append(self._in_time(entry, partial(read, entry), deadline))
+                reading.values.append(finish())
             except SourceError as error:
                 reading.errors.append((entry, error))
-            except (ContextError, OSError) as error:
+            except Exception as error:
+                if not isinstance(error, ContextError | OSError):
+                    logger(__name__).exception("The source %s cannot be read.", entry.name)
                 message = f"The source {entry.name} cannot be read: {error}"
                 reading.errors.append((entry, SourceError("cannot be read", message)))
         return reading
@@ -184,31 +231,38 @@ class Sources:
     def _deadline(self) -> float | None:
         return None if self._wait_seconds is None else time.monotonic() + self._wait_seconds
 
-    def _in_time(self, entry: SourceEntry, job: Callable[[], T], deadline: float | None) -> T:
-        """Return the job's result, or give up soon after `deadline`. A folder on a dead network drive never answers."""
+    def _begin(self, entry: SourceEntry, work: Callable[[], T], deadline: float | None) -> Callable[[], T]:
+        """Start on `work`. Returns a function that gives its result, or gives up soon after `deadline`."""
         if deadline is None:
-            return job()
+            return work
         slow = SourceError(SLOW, f"The source {entry.name} {SLOW}, or is still being indexed. Try again in a moment.")
+
+        def refuse() -> T:
+            raise slow
+
         if entry in self._overdue and self._overdue[entry].is_alive():
-            raise slow
-        results: list[T] = []
-        failures: list[Exception] = []
+            return refuse
+        now = time.monotonic()
+        job = _Job(entry, work, max(deadline, now) + _LEAST_WAIT_SECONDS, partial(self._forgive, entry))
+        until = now + _MOMENT_SECONDS if self._misses[entry] >= _MOST_MISSES else job.deadline
+        job.start()
+        job.join(_TURN_SECONDS)
 
-        def run() -> None:
-            try:
-                results.append(job())
-            except Exception as error:  # Raised again in the caller's thread.
-                failures.append(error)
-
-        thread = threading.Thread(target=run, name=f"source {entry.name}", daemon=True)
-        thread.start()
-        thread.join(max(0.0, deadline - time.monotonic()) + _LEAST_WAIT_SECONDS)
-        if thread.is_alive():
-            self._overdue[entry] = thread
+        def finish() -> T:
+            job.join(max(0.0, until - time.monotonic()))
+            if not job.is_alive():
+                return job.result()
+            with self._lock:
+                if not (entry in self._overdue and self._overdue[entry].is_alive()):  # Calls at once miss only once.
+                    self._misses[entry] += 1
+                    self._overdue[entry] = job
             raise slow
-        if failures:
-            raise failures[0]
-        return results[0]
+
+        return finish
+
+    def _forgive(self, entry: SourceEntry) -> None:
+        with self._lock:
+            self._misses.pop(entry, None)
 
     def _tree_in(self, folder: str) -> "LiveTree":
         """Return the tree of the source in `folder`, which is a new one if its scope has changed."""
@@ -227,7 +281,7 @@ class Sources:
         with self._lock:
             live = self._trees.get(folder, ("", None))[1]
             if live is None or live.scope != scope:
-                live = LiveTree(folder, scope, index, self._wait_seconds, self._progress)
+                live = LiveTree(folder, scope, index, self._wait_seconds, self._progress, waits_once=True)
                 if self._short_lived:
                     live.resume()
             self._trees = {other: tree for other, tree in self._trees.items() if other not in gone}

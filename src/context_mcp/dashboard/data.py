@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import fingerprint
+from context_mcp.base.source_ids import qualified
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.drift.api import (
     BASELINE,
@@ -18,8 +19,9 @@ from context_mcp.features.drift.api import (
     unreachable_documents,
 )
 from context_mcp.features.policy_checks import PolicyChecks
-from context_mcp.reports.tree import tree_report
+from context_mcp.reports.tree import describe_documents
 from context_mcp.store import usage
+from context_mcp.tree.snapshot import Tree
 
 Query = Mapping[str, str]
 T = TypeVar("T")
@@ -28,7 +30,8 @@ T = TypeVar("T")
 class DocumentRow(NamedTuple):
     """What the treemap needs to know of one document."""
 
-    path: str
+    id: str  # Its name in the ledger.
+    path: str  # Its place in the treemap, where a source is a folder named `NAME:`.
     tokens: int
     private: bool
     unreachable: bool
@@ -47,6 +50,8 @@ class DashboardData:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        # Remote, and so shown no private file and no personal source, and the cause of no command.
+        self.caller = workspace.local_caller("api")._replace(remote=True)
         self._lock = threading.Lock()
         self._cache: dict[str, tuple[object, Any]] = {}
 
@@ -56,24 +61,37 @@ class DashboardData:
             return usage.latest_id(connection)
 
     def tree_state(self) -> object:
-        """Return a value that changes with the tree, the drift baseline, the configuration or the way of counting."""
+        """Return a value that changes with the trees, the drift baseline, the configuration or the counting."""
         workspace = self.workspace
         tree = workspace.live().refresh()
         accepted = fingerprint(os.path.join(tree.root, BASELINE))
         names = hash(frozenset(tree.listing.files))  # A link can break by the loss of a file that is not indexed.
-        return tree.view.generation, tree.indexing, names, accepted, workspace.loaded.text, workspace.counter().exact
+        trees, unread = self.sources()
+        versions = [(one.root, one.view.generation, one.indexing) for one in (tree, *trees.values())]
+        return versions, unread, names, accepted, workspace.loaded.text, workspace.counter().exact
+
+    def sources(self) -> tuple[dict[str, Tree], dict[str, str]]:
+        """Return the tree of each of the repository's sources by name, and why each of the others cannot be read."""
+        sources = self.workspace.sources
+        reading = sources.read_each(sources.searched_for(self.caller), self.caller, lambda one: one.live.refresh())
+        trees = {source.entry.name: tree for source, tree in reading.values}
+        return trees, {entry.name: error.brief for entry, error in reading.errors}
 
     def documents(self) -> list[DocumentRow]:
-        """Return every served file that is not a copy of another."""
+        """Return every served file of the root and its sources that is not a copy of another."""
 
         def measure() -> list[DocumentRow]:
             context = CheckContext(self.workspace.live().refresh(), self.workspace.counter())
             unreachable = unreachable_documents(context, strict_indexes(context))
-            return [
-                DocumentRow(document["path"], document["tokens"], document["private"], document["path"] in unreachable)
-                for document in tree_report(self.workspace)["documents"]
-                if not document["copy_of"]
-            ]
+            rows = []
+            for source, tree in {"": context.tree, **self.sources()[0]}.items():
+                for document in describe_documents(tree, context.count):
+                    path, private = document["path"], document["private"]
+                    if not document["copy_of"] and not (source and private):
+                        place = f"{source}:/{path}" if source else path
+                        is_lost = not source and path in unreachable
+                        rows.append(DocumentRow(qualified(source, path), place, document["tokens"], private, is_lost))
+            return rows
 
         return self._cached("documents", measure)
 
@@ -84,7 +102,7 @@ class DashboardData:
             workspace = self.workspace
             policy = PolicyChecks(workspace, workspace.local_caller("cli"))
             accepted = read_baseline(workspace.locations.root)
-            found = review(workspace.live(), workspace.counter(), accepted, None, policy)
+            found = review(workspace.live(), workspace.counter(), accepted, None, policy, sources=workspace.sources)
             return found.findings, found.silenced
 
         return self._cached("drift", check)

@@ -84,6 +84,11 @@ class Node(NamedTuple):
     heat: int
 
     @property
+    def label(self) -> str:
+        """Its name, with a slash after that of a folder. That of a source ends in a colon."""
+        return f"{self.name}/" if self.is_folder and not self.name.endswith(":") else self.name
+
+    @property
     def is_folder(self) -> bool:
         """Whether this is a folder rather than a single document."""
         return self.path != self.documents[0].path
@@ -101,8 +106,7 @@ class _Treemap:
     """Builds nodes and tiles, coloured by how often each is read compared with the most read document."""
 
     def __init__(self, documents: Sequence[DocumentRow], use: Mapping[str, usage.DocumentUse]) -> None:
-        paths = [document.path for document in documents if document.path in use]
-        self._reads = {path: use[path].sent + use[path].opened for path in paths}
+        self._reads = {row.path: use[row.id].sent + use[row.id].opened for row in documents if row.id in use}
         self._most_reads = max(self._reads.values(), default=0)
 
     def node(self, path: str, name: str, documents: Sequence[DocumentRow]) -> Node:
@@ -152,8 +156,10 @@ def tree(data: DashboardData, query: Query) -> dict[str, Any]:
     path = query.get("path", "").strip("/")
     skip = whole_number(query, "skip")
     everything = data.documents()
+    unread_sources = {} if path else data.sources()[1]
     if not everything:
-        return {"node": None}
+        return {"node": None, "unread_sources": unread_sources}
+    path = next((document.path for document in everything if document.id == path), path)
     documents = everything
     if path:
         documents = [document for document in everything if f"{document.path}/".startswith(f"{path}/")]
@@ -168,9 +174,10 @@ def tree(data: DashboardData, query: Query) -> dict[str, Any]:
     shown = entries[skip : skip + _ENTRIES_A_PAGE]
     return {
         "node": node,
+        "unread_sources": unread_sources,
         "trail": [(name, "/".join(names[: depth + 1])) for depth, name in enumerate(names[:-1])],
         "exact": data.workspace.counter().exact,
-        "use": use.get(path, usage.DocumentUse(0, 0, 0, 0)),
+        "use": use.get(documents[0].id, usage.DocumentUse(0, 0, 0, 0)),
         "entries": shown,
         "entry_count": len(entries),
         "maps": [(name, canvas, list(treemap.tiles(shown, canvas))) for name, canvas in _CANVASES.items()],

@@ -45,8 +45,7 @@ def try_task(data: DashboardData, query: Query) -> dict[str, Any]:
     data.workspace.live()  # Before the copy is made, so that both share the one tree.
     workspace = copy.copy(data.workspace)
     workspace.sender = _UnrecordedSender(workspace.store, workspace.config, workspace.counter)
-    # As a remote caller, who is shown no private file and causes no command to run.
-    caller = workspace.local_caller("api")._replace(remote=True)
+    caller = data.caller
     files = [name.strip() for name in typed_files.split(",") if name.strip()]
     reply = content["reply"] = ReadOperations(workspace, caller).route(task, files)
     if reply.error is None:

@@ -15,7 +15,7 @@ def tree_report(workspace: Workspace) -> dict[str, Any]:
     """Return every expert and served file, as `tree --json` prints them. It reads each file, to count its tokens."""
     tree = workspace.live().refresh()
     count = workspace.counter()
-    documents = [_document(tree, path, count) for path in sorted(tree.files, key=natural_order)]
+    documents = describe_documents(tree, count)
     experts = []
     for expert in tree.experts:
         parent = tree.experts.parent(expert)
@@ -30,6 +30,11 @@ def tree_report(workspace: Workspace) -> dict[str, Any]:
         )
     total = sum(document["tokens"] for document in documents if not document["copy_of"])
     return {"root": tree.root, "exact": count.exact, "tokens": total, "experts": experts, "documents": documents}
+
+
+def describe_documents(tree: Tree, count: TokenCounter) -> list[dict[str, Any]]:
+    """Return each file of a tree, with its cost."""
+    return [_document(tree, path, count) for path in sorted(tree.files, key=natural_order)]
 
 
 def _document(tree: Tree, path: str, count: TokenCounter) -> dict[str, Any]:

@@ -5,10 +5,12 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
-from context_mcp.base.errors import ContextError, NotFoundError, RefusedError, UnreadableError, UsageError
+from context_mcp.base.errors import ContextError, NotFoundError, RefusedError, SourceError, UnreadableError, UsageError
 from context_mcp.base.files import encodable, inside
 from context_mcp.base.locations import FOLDER
+from context_mcp.base.source_ids import qualified
 from context_mcp.routing.answer import Answer
 from context_mcp.routing.browse import find_place
 from context_mcp.routing.locate import locate
@@ -17,6 +19,8 @@ from context_mcp.tree.parsing.document import section_id
 from context_mcp.tree.parsing.references import phrases
 from context_mcp.tree.reading import read_text
 from context_mcp.tree.snapshot import Tree
+
+T = TypeVar("T")
 
 ROUTES = f"{FOLDER}/routes.jsonl"
 
@@ -65,6 +69,13 @@ class _Expected:
     warnings: list[str]
 
 
+class InSource(Protocol):
+    """Looks up a name of the form `NAME:rest` in that source."""
+
+    def __call__(self, name: str, look: Callable[[Tree, str], T], /) -> tuple[str, T] | None:
+        """Return the source's name, and what `look` makes of its tree and the rest. None if no source is named."""
+
+
 def read_cases(root: str, max_bytes: int) -> list[Case]:
     """Read the tests in the root's routes file. Raises `UsageError` if it is missing, empty or malformed."""
     real = inside(root, ROUTES)
@@ -108,12 +119,17 @@ def _case(number: int, line: str) -> Case:
     return Case(number, task, expert or None, section or None)
 
 
-def evaluate(live: LiveTree, cases: Sequence[Case], route: Callable[[str], Answer]) -> list[CaseResult]:
-    """Run each test's task through `route`, and return one result for each test, in order."""
+def evaluate(
+    live: LiveTree, cases: Sequence[Case], route: Callable[[str], Answer], in_source: InSource | None = None
+) -> list[CaseResult]:
+    """Run each test's task through `route`, and return one result for each test, in order.
+
+    `in_source` looks up an expected name that the root lacks.
+    """
 
     def expect(tree: Tree) -> list[_Expected]:
         declared = _declared_wordings(tree)
-        return [_expected(tree, case, declared) for case in cases]
+        return [_expected(tree, case, declared, in_source) for case in cases]
 
     outcomes = []
     for case, expected in zip(cases, live.read(expect, sweep=True), strict=True):
@@ -142,8 +158,17 @@ def _declared_wordings(tree: Tree) -> dict[str, str]:
     return found
 
 
-def _expected(tree: Tree, case: Case, declared: dict[str, str]) -> _Expected:
+def _expected(tree: Tree, case: Case, declared: dict[str, str], in_source: InSource | None) -> _Expected:
     """Look up what a test expects, and warn of anything wrong with the test itself."""
+
+    def find(name: str, look: Callable[[Tree, str], T]) -> tuple[str, T]:
+        try:
+            return "", look(tree, name)
+        except ContextError:
+            if in_source and (found := in_source(name, look)):
+                return found
+            raise
+
     scopes: frozenset[str] = frozenset()
     path = section = ""
     warnings = []
@@ -151,15 +176,21 @@ def _expected(tree: Tree, case: Case, declared: dict[str, str]) -> _Expected:
         warnings.append(f"the task only copies a trigger declared in {source}. Word it as someone would ask.")
     try:
         if case.expert:
-            scopes = _expert_scopes(tree, case.expert)
+            home, scopes = find(case.expert, _expert_scopes)
+            scopes = frozenset(qualified(home, scope) for scope in scopes)
     except ContextError as error:
-        warnings.append(f"the expected expert does not exist. {error}")
+        warnings.append(_not_found("expert", error))
     try:
         if case.section:
-            path, section = _section(tree, case.section)
+            home, (path, section) = find(case.section, _section)
+            path, section = qualified(home, path), section and qualified(home, section)
     except ContextError as error:
-        warnings.append(f"the expected section does not exist. {error}")
+        warnings.append(_not_found("section", error))
     return _Expected(scopes, path, section, warnings)
+
+
+def _not_found(what: str, error: ContextError) -> str:
+    return f"the expected {what} {'cannot be read' if isinstance(error, SourceError) else 'does not exist'}. {error}"
 
 
 def _expert_scopes(tree: Tree, name: str) -> frozenset[str]:

@@ -2,7 +2,7 @@
 
 - `app` builds the server. `handlers` answers its requests by calling the operations of `repository.py`.
 - `tools` and `resources` define what a client sees. `cancellations` undoes the calls that a client gives up on.
-- `stdio` and `http` run the server, and `watcher` keeps the index fresh meanwhile.
+- `stdio` and `http` run the server, while `watcher` keeps the root's index fresh and `source_watchers` the sources'.
 - HTTP alone uses `options`, `middleware`, `auth`, `operators` (the dashboard's login) and `hook_route`.
 - `instrumentation` reports each HTTP call to `logs` and `telemetry`.
 """

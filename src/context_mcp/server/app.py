@@ -15,6 +15,7 @@ from context_mcp.server import tools
 from context_mcp.server.cancellations import Cancellations
 from context_mcp.server.handlers import Handlers
 from context_mcp.server.resources import Notifier
+from context_mcp.server.source_watchers import SourceWatchers
 from context_mcp.server.watcher import Watcher
 from context_mcp.tree.live import cached_overview
 from context_mcp.version import __version__
@@ -68,9 +69,11 @@ def create_server(
         loop = asyncio.get_running_loop()
 
         def announce(changed: set[str], list_changed: bool) -> None:
-            asyncio.run_coroutine_threadsafe(notifier.announce(changed, list_changed), loop)
+            if not watcher.stopping.is_set():  # The loop may be gone by then.
+                asyncio.run_coroutine_threadsafe(notifier.announce(changed, list_changed), loop)
 
         watcher = Watcher(workspace, announce, watch=watch)
+        SourceWatchers(workspace, caller, watcher, announce, watch=watch).start()  # It waits for the root's index.
         handlers.start_background_work = watcher.begin
         # Indexing would slow the handshake down, so it starts a little later.
         start = loop.call_later(_HANDSHAKE_SECONDS, watcher.begin)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -15,6 +16,7 @@ from context_mcp.base.files import encodable
 from context_mcp.core.delivery.arguments import NAME_CHARACTERS
 from context_mcp.core.delivery.outside_reads import record_schemas
 from context_mcp.core.delivery.reply import Reply
+from context_mcp.core.sources import OpenSource
 from context_mcp.core.workspace import Workspace
 from context_mcp.repository import ToolOperations
 from context_mcp.server import resources, tools
@@ -123,7 +125,7 @@ class Handlers:
         cursor = ""
         if params is not None and params.cursor:
             cursor = resources.within_limit("cursor", params.cursor)
-        return await self._from_tree(lambda tree: resources.list_resources(tree, cursor))
+        return resources.page_of(await self._from_trees(partial(resources.resources_after, cursor)))
 
     async def list_templates(self, _context: Context, _params: object) -> types.ListResourceTemplatesResult:
         """Return the one resource template, which takes any section's id."""
@@ -166,8 +168,8 @@ class Handlers:
         """Suggest section ids or experts' names for an argument that is partly typed."""
         name = resources.within_limit("The argument's name", params.argument.name)
         typed = resources.within_limit("The text to complete", params.argument.value)
-        completion = await self._from_tree(lambda tree: resources.complete(tree, name, typed))
-        return types.CompleteResult(completion=completion)
+        values = await self._from_trees(partial(resources.possible_values, name, typed))
+        return types.CompleteResult(completion=resources.complete(values, typed))
 
     async def cancelled(self, _context: Context, params: types.CancelledNotificationParams) -> None:
         """Handle `notifications/cancelled`, even just after the reply, when the SDK itself would ignore it."""
@@ -175,9 +177,20 @@ class Handlers:
         if not self._base_caller.remote:
             self._cancellations.notice(CallId.of("", params.request_id), refund=True)
 
-    async def _from_tree(self, read: Callable[[Tree], T]) -> T:
+    async def _from_trees(self, read: Callable[[Tree, str], list[T]]) -> list[T]:
+        """Join what `read` finds in the root and in each source that can be read. It takes a tree and its name."""
+        sources, caller = self._workspace.sources, self._base_caller
+
+        def in_source(source: OpenSource) -> list[T]:
+            return source.live.read(lambda tree: read(tree, source.entry.name))
+
+        def in_all() -> list[T]:
+            own = self._workspace.live().read(lambda tree: read(tree, ""))
+            reading = sources.read_each(sources.searched_for(caller), caller, in_source)
+            return own + [item for _, found in reading.values for item in found]
+
         try:
-            return await self._in_thread(lambda: self._workspace.live().read(read))
+            return await self._in_thread(in_all)
         except ContextError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
 

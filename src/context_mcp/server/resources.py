@@ -1,7 +1,7 @@
 """Documents as MCP resources: their URIs, their list, the completion of their names, and notices of changes."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -11,6 +11,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourcesListChanged, ResourceUpdated
 
+from context_mcp.base.source_ids import qualified
 from context_mcp.core.delivery.arguments import LIST_ITEMS, NAME_CHARACTERS
 from context_mcp.tree.conventions import natural_order
 from context_mcp.tree.formats import MARKDOWN, OPENAPI, format_of
@@ -46,9 +47,9 @@ def checked_uri(uri: object) -> str:
     return within_limit("uri", str(uri), URI_CHARACTERS)
 
 
-def uri_of(path: str) -> str:
-    """Return the resource URI of a path from the root."""
-    return SCHEME + quote(path)
+def uri_of(path: str, source: str = "") -> str:
+    """Return the resource URI of a path from the root, or from the top of a source."""
+    return SCHEME + qualified(source, quote(path))
 
 
 def section_of(uri: str) -> str | None:
@@ -56,19 +57,24 @@ def section_of(uri: str) -> str | None:
     return unquote(uri.removeprefix(SCHEME)) if uri.startswith(SCHEME) else None
 
 
-def list_resources(tree: Tree, cursor: str) -> types.ListResourcesResult:
-    """Return the page of files after `cursor`, which is the last path sent and so survives changes to the tree."""
-    paths = sorted(path for path in _public_paths(tree.current) if path > cursor)
-    page = paths[:_PAGE_RESOURCES]
-    next_cursor = page[-1] if len(paths) > len(page) else None
-    return types.ListResourcesResult(resources=[_resource(tree, path) for path in page], next_cursor=next_cursor)
+def resources_after(cursor: str, tree: Tree, source: str) -> list[types.Resource]:
+    """Return enough of one tree's files to fill the page after `cursor`. `source` is the tree's name, or ""."""
+    paths = sorted(path for path in _public_paths(tree.current) if qualified(source, path) > cursor)
+    return [_resource(tree, source, path) for path in paths[: _PAGE_RESOURCES + 1]]
+
+
+def page_of(found: Iterable[types.Resource]) -> types.ListResourcesResult:
+    """Return the first page of resources. Its cursor is the last name sent, and so survives changes to the trees."""
+    ordered = sorted(found, key=lambda resource: resource.name)
+    page = ordered[:_PAGE_RESOURCES]
+    return types.ListResourcesResult(resources=page, next_cursor=page[-1].name if len(ordered) > len(page) else None)
 
 
 def _public_paths(tree: Tree) -> list[str]:
     return [entry.path for entry in tree.by_id.values() if not entry.private]
 
 
-def _resource(tree: Tree, path: str) -> types.Resource:
+def _resource(tree: Tree, source: str, path: str) -> types.Resource:
     entry = tree.files[path]
     if entry.is_data:
         title = None
@@ -77,30 +83,39 @@ def _resource(tree: Tree, path: str) -> types.Resource:
         title = entry.title
         mime_type = (format_of(path) or (OPENAPI if path.lower().endswith(SUFFIXES) else MARKDOWN)).mime_type
     return types.Resource(
-        uri=uri_of(entry.path), name=entry.path, title=title, description=entry.summary or None, mime_type=mime_type
+        uri=uri_of(entry.path, source),
+        name=qualified(source, entry.path),
+        title=title,
+        description=entry.summary or None,
+        mime_type=mime_type,
     )
 
 
-def complete(tree: Tree, argument: str, typed: str) -> types.Completion:
-    """Return the values of `argument` that contain the `typed` text, with those that start with it first."""
+def complete(values: Iterable[str], typed: str) -> types.Completion:
+    """Return the values that contain the `typed` text, with those that start with it first."""
     wanted = typed.casefold()
-    found = [name for name in _possible_values(tree, argument, typed) if wanted in name.casefold()]
+    found = [name for name in values if wanted in name.casefold()]
     found.sort(key=lambda name: not name.casefold().startswith(wanted))
     return types.Completion(values=found[:_MOST_COMPLETIONS], total=len(found), has_more=len(found) > _MOST_COMPLETIONS)
 
 
-def _possible_values(tree: Tree, argument: str, typed: str) -> list[str]:
-    """Return experts for `within`. For `section`, return paths, or one file's sections once `path#` is typed."""
+def possible_values(argument: str, typed: str, tree: Tree, source: str) -> list[str]:
+    """Return one tree's values of `argument`. `source` is the tree's name, or "".
+
+    Those of `within` are experts and sources. Those of `section` are paths, or a file's sections once `path#` is typed.
+    """
+    prefix = qualified(source, "")
     if argument == "within":
-        return [tree.experts.handle(expert) for expert in tree.experts]
+        handles = [prefix + tree.experts.handle(expert) for expert in tree.experts]
+        return [prefix, *handles] if source else handles
     if argument != "section":
         return []
-    if "#" in typed:
-        path = typed.rpartition("#")[0]
+    if "#" in typed and typed.startswith(prefix):
+        path = typed.removeprefix(prefix).rpartition("#")[0]
         entry = tree.original(path)
         if entry and not entry.private:
-            return [section_id(path, anchor) for anchor in tree.view.catalog.anchors(entry.id)]
-    return sorted(_public_paths(tree), key=natural_order)
+            return [prefix + section_id(path, anchor) for anchor in tree.view.catalog.anchors(entry.id)]
+    return [prefix + path for path in sorted(_public_paths(tree), key=natural_order)]
 
 
 class Notifier:

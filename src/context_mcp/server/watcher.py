@@ -7,7 +7,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import FOLDER
@@ -34,16 +34,18 @@ class Watcher(threading.Thread):
     """A background thread that refreshes the workspace's tree, and calls `announce` with what changed.
 
     With `watch` off, it only builds the index and loads the vocabulary ahead of the first call. Set `stopping` to end
-    it.
+    it. `settled` is set once the first indexing has ended, well or badly.
     """
 
     def __init__(self, workspace: Workspace, announce: Announce, *, watch: bool) -> None:
         super().__init__(name="watcher", daemon=True)
         self.stopping = threading.Event()
+        self.settled = threading.Event()
         self._workspace = workspace
         self._announce = announce
         self._watch = watch
         self._announced: Tree | None = None
+        self._digests: Mapping[str, object] | None = None  # Of the files as they were last announced.
         self._next_sweep = 0.0
 
     def begin(self) -> None:
@@ -58,14 +60,21 @@ class Watcher(threading.Thread):
         pause = 0.0
         while not self.stopping.is_set():
             try:
-                live = self._workspace.live()
+                live = self._current()
                 tree = self._sweep(live)
+                if tree.indexing:
+                    self.stopping.wait(_RETRY_SECONDS)
+                    continue
+                self.settled.set()
                 if not self._watch:
                     return
-                if not tree.indexing:
+                if self._needs_watches(live):
                     self._follow(live, tree)
+                else:
+                    self._rest(live)
                 pause = 0.0
             except Exception as error:  # Calls sweep for themselves meanwhile, so answers stay right.
+                self.settled.set()
                 if str(error) != last_error:
                     last_error = str(error)
                     log.warning(
@@ -75,12 +84,26 @@ class Watcher(threading.Thread):
                 pause = min(_LONGEST_RETRY_SECONDS, pause * 2 or _RETRY_SECONDS)
                 self.stopping.wait(pause)
 
+    def _current(self) -> LiveTree:
+        """Return the tree to watch, which is another one after a change to the configuration."""
+        return self._workspace.live()
+
+    def _needs_watches(self, live: LiveTree) -> bool:
+        """Return whether to ask the system for file events. Otherwise a sweep now and then is enough."""
+        return True
+
+    def _rest(self, live: LiveTree) -> None:
+        """Wait for the next sweep, or until there is reason not to."""
+        while time.monotonic() < self._next_sweep and not self.stopping.wait(_TICK_MS / 1000):
+            if self._current() is not live or self._needs_watches(live):
+                return
+
     def _follow(self, live: LiveTree, tree: Tree) -> None:
         """Refresh the tree at each file event. Return when the watches must be set up anew."""
         folders = _folders_to_watch(tree)
         try:
             for paths in self._events(live.root, folders):
-                if self._workspace.live() is not live:
+                if self._current() is not live:
                     return
                 if live.watched is None or time.monotonic() > self._next_sweep:
                     latest = self._sweep(live)  # The first covers the gap before the watches were in place.
@@ -132,17 +155,14 @@ class Watcher(threading.Thread):
         return tree
 
     def _announce_changes(self, tree: Tree) -> None:
-        before = self._announced
-        if tree is before or tree.indexing:
-            return
-        self._announced = tree
-        if before is None:
-            return
-        old = _public_digests(before)
-        new = _public_digests(tree)
-        changed = {path for path, _ in old.items() ^ new.items()}
-        if changed:
-            self._announce(changed, old.keys() != new.keys())
+        if tree is not self._announced and not tree.indexing:
+            self._announced = tree
+            self._announce_digests(_public_digests(tree))
+
+    def _announce_digests(self, digests: Mapping[str, object]) -> None:
+        old, self._digests = self._digests, digests
+        if old is not None and (changed := {path for path, _ in old.items() ^ digests.items()}):
+            self._announce(changed, old.keys() != digests.keys())
 
 
 def _public_digests(tree: Tree) -> dict[str, object]:

@@ -72,15 +72,28 @@ class LiveTree:
     `read` is the way in. Beneath it, `discover` walks the root and `Index` keeps what the files say in `folder`.
 
     `wait_seconds` bounds how long a call waits for indexing. With None, the call does all of the work itself.
+    With `waits_once`, that time runs from the start of a background job, so later calls do not wait for it again.
     `progress` is told how far an indexing has come.
     """
 
-    def __init__(self, root: str, scope: Scope, folder: str, wait_seconds: float | None, progress: Progress) -> None:
+    def __init__(
+        self,
+        root: str,
+        scope: Scope,
+        folder: str,
+        wait_seconds: float | None,
+        progress: Progress,
+        *,
+        waits_once: bool = False,
+    ) -> None:
         self.root = root
         self.scope = scope
         self.index = Index(folder, root, scope)
         self.watched: Collection[str] | None = None  # The folders whose changes a watcher is reporting.
+        self.swept_documents = SWEPT_DOCUMENTS  # With no more than this, every call sweeps, even when watched.
         self.latest: Tree | None = None
+        self._waits_once = waits_once
+        self._job_started: float | None = None  # When the job that is running in the background began.
         self._wait_seconds = wait_seconds
         self._progress = progress
         self._lock = threading.Lock()
@@ -196,7 +209,8 @@ class LiveTree:
         """Return the current tree or, if that cannot be had in time, what the index holds so far."""
         try:
             if self._wait_seconds is not None:
-                return self._catch_up_by(time.monotonic() + self._wait_seconds, sweep, suspects)
+                started = (self._waits_once and self._job_started) or time.monotonic()
+                return self._catch_up_by(started + self._wait_seconds, sweep, suspects)
             with self._lock:
                 return self._catch_up(sweep, suspects, math.inf)
         except IndexBusyError:
@@ -220,6 +234,7 @@ class LiveTree:
                     self._may_detach = False
                     _index_in_another_process(self.root, self.scope, self.index.folder, deadline - time.monotonic())
                 else:
+                    self._job_started = time.monotonic()
                     threading.Thread(target=self._index_and_release, name="indexing", daemon=True).start()
                     handed_over = True
             finally:
@@ -237,6 +252,7 @@ class LiveTree:
         except BaseException as error:
             self._failure = error
         finally:
+            self._job_started = None
             self._lock.release()
 
     def _catch_up(self, sweep: bool, suspects: Collection[str], deadline: float) -> Tree:
@@ -317,7 +333,7 @@ class LiveTree:
         watched, listing = self.watched, tree.listing
         if watched is None or view is not tree.view or listing is not self._listing:
             return False
-        if len(listing.documents) <= SWEPT_DOCUMENTS:
+        if len(listing.documents) <= self.swept_documents:
             return False
         if time.monotonic() - self._unwatched_checked > _UNWATCHED_LAG_SECONDS:
             # Folders without documents are not watched, and may have gained one.

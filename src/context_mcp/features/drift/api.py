@@ -9,6 +9,7 @@ This module loads the Markdown and YAML parsers, so a hook on a tool event must 
 from context_mcp.features.drift.baseline import BASELINE, Baseline, read_baseline
 from context_mcp.features.drift.cached_counts import DriftCounts, begin_attempt, end_attempt, load_counts, save_counts
 from context_mcp.features.drift.check_context import CheckContext
+from context_mcp.features.drift.checks.into_sources import without_sources_own
 from context_mcp.features.drift.checks.missing import find_missing
 from context_mcp.features.drift.checks.unlisted import find_unlisted, strict_indexes
 from context_mcp.features.drift.checks.unreachable import unreachable_documents
@@ -48,4 +49,5 @@ __all__ = [
     "strict_indexes",
     "unreachable_documents",
     "without_silenced",
+    "without_sources_own",
 ]

@@ -34,10 +34,10 @@ def save_counts(folder: str, review: Review, baseline: Baseline, config_text: st
     tree = review.context.tree
     severities = [finding.severity for finding in review.findings]
     counts = DriftCounts(severities.count("error"), severities.count("warning"))
-    # The checks also read files that the index does not hold, such as a site's navigation.
-    unindexed = review.context.paths_read - tree.files.keys()
-    others = {path: fingerprint(f"{tree.root}/{path}") for path in unindexed}
-    if not tree.indexing and TOO_RECENT not in others.values():
+    # The checks also read files that the index does not hold, such as a site's navigation and the files of sources.
+    unindexed = (review.context.paths_read - tree.files.keys()) | review.context.source_files
+    others = {path: fingerprint(os.path.join(tree.root, path)) for path in unindexed}
+    if review.context.is_complete and not tree.indexing and TOO_RECENT not in others.values():
         with suppress(OSError):
             saved = {"state": _state(tree, baseline, config_text), "others": others, "tally": counts}
             write_atomically(os.path.join(folder, _FILE), json.dumps(saved).encode())
@@ -67,7 +67,9 @@ def load_counts(folder: str, tree: Tree, baseline: Baseline, config_text: str) -
     """Return the saved counts, or None if there are none or they are out of date."""
     with suppress(OSError, ValueError, TypeError, KeyError), open(os.path.join(folder, _FILE), "rb") as file:
         saved = json.load(file)
-        is_same = all(fingerprint(f"{tree.root}/{path}") == known for path, known in dict(saved["others"]).items())
+        is_same = all(
+            fingerprint(os.path.join(tree.root, path)) == known for path, known in dict(saved["others"]).items()
+        )
         if is_same and saved["state"] == _state(tree, baseline, config_text):
             return DriftCounts(*map(int, saved["tally"]))
     return None

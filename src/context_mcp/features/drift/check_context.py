@@ -55,6 +55,9 @@ class CheckContext:
         self.check_time = hurry or (lambda: None)
         self.tree = tree
         self.count = count
+        self.source_folders: list[str] = []  # Those of sources inside the root, whose files are not checked.
+        self.source_files: set[str] = set()  # The absolute paths in sources that references were followed to.
+        self.is_complete = True  # False if references lead into a source that could not be read.
         self._texts: dict[str, str] = {}
         self._documents: dict[str, Document] = {}
         self._links: dict[str, list[ResolvedReference]] = {}
@@ -66,6 +69,7 @@ class CheckContext:
             path
             for path, entry in self.tree.files.items()
             if not (entry.listed or entry.private or self.fixtures.holds(path))
+            and not any(conventions.is_within(path, folder) for folder in self.source_folders)
         )
 
     @cached_property

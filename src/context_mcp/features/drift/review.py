@@ -8,9 +8,11 @@ from context_mcp.base.errors import UsageError
 from context_mcp.base.git import git
 from context_mcp.base.git_index import index_variables
 from context_mcp.base.locations import checkout_of
+from context_mcp.core.sources import Sources
 from context_mcp.features.drift.baseline import Baseline, without_accepted
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.conflicts import find_conflicts
+from context_mcp.features.drift.checks.into_sources import find_missing_in_sources, without_sources_own
 from context_mcp.features.drift.checks.invalid import find_invalid
 from context_mcp.features.drift.checks.missing import find_missing
 from context_mcp.features.drift.checks.outdated_entries import find_outdated
@@ -55,6 +57,8 @@ def review(
     staged: set[str] | None,
     extra_checks: ExtraChecks,
     hurry: Callable[[], None] | None = None,
+    *,
+    sources: Sources | None = None,
 ) -> Review:
     """Run every check on the tree as it is now. No file of the repository is written.
 
@@ -65,11 +69,13 @@ def review(
         staged: The result of `staged_names`, to keep only what a commit touches. None keeps everything.
         extra_checks: Adds the findings of checks that need more than the tree.
         hurry: A time limit. See `CheckContext`.
+        sources: The workspace's sources. Without them, no reference is followed into one.
     """
 
     def read(tree: Tree) -> Review:
         context = CheckContext(tree, count, hurry)
-        found = extra_checks(tree, _find_drift(context))
+        context.source_folders = sources.folders_in_root() if sources else []
+        found = extra_checks(tree, _find_drift(context, sources))
         if staged is not None:
             found = [finding for finding in found if _is_touched(finding, staged)]
         kept = without_accepted(baseline, without_silenced(context, found))
@@ -78,9 +84,11 @@ def review(
     return live.read(read, sweep=True)
 
 
-def _find_drift(context: CheckContext) -> list[Finding]:
+def _find_drift(context: CheckContext, sources: Sources | None) -> list[Finding]:
     """Return the findings of all checks, without duplicates, sorted by file and line."""
     findings = without_repeats({finding for check in _CHECKS for finding in check(context)})
+    if sources is not None:
+        findings = set(without_sources_own([*findings, *find_missing_in_sources(context, sources)], sources))
     return sorted(findings, key=lambda found: (found.path, found.line, found.kind, found.target, found.message))
 
 

@@ -41,7 +41,8 @@ def run_check(workspace: Workspace, extra_checks: ExtraChecks, options: CheckOpt
     root = workspace.locations.root
     baseline = Baseline() if options.write_baseline else read_baseline(root)
     staged = staged_names(root, workspace.locations.environ) if options.staged else None
-    review_tree = partial(review, workspace.live(), workspace.counter(), baseline, staged, extra_checks)
+    live, count = workspace.live(), workspace.counter()
+    review_tree = partial(review, live, count, baseline, staged, extra_checks, sources=workspace.sources)
 
     repairs = None
     if options.fix and not options.preview:
@@ -49,7 +50,7 @@ def run_check(workspace: Workspace, extra_checks: ExtraChecks, options: CheckOpt
     else:
         found = review_tree()
     if not options.staged:
-        cached_counts.save_counts(workspace.live().index.folder, found, baseline, workspace.loaded.text)
+        cached_counts.save_counts(live.index.folder, found, baseline, workspace.loaded.text)
     if options.preview:
         repairs = repair(found, prune=options.prune, save=False)
     if not options.write_baseline:

@@ -61,7 +61,7 @@ def propose_pruning(
     The lines in `spared` are left alone, since another proposal changes them and must still apply.
     """
     scratch = run.scratch
-    bloated = (fix for fix in _bloated(found.context) if fix.old not in spared)
+    bloated = (fix for fix in _bloated(found.context) if fix.old not in spared and scratch.is_ours(fix.path))
     fixes: list[Finding | _Cut] = [*_wanted(run, found, (RemoveEntry,))]
     fixes += (fix for fix in bloated if not run.is_dismissed(_key(fix)))
     if not fixes:

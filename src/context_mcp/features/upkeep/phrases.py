@@ -27,10 +27,18 @@ class Phrasebook:
     """The phrases of past tasks that are safe to publish, and how many conversations used each.
 
     `said` pairs each task with its conversation. `private` holds texts whose words must not leak. `is_public` says
-    whether the shared documents use a term. `phrases(task)` returns a task's safe phrases.
+    whether the shared documents use a term, and `is_personal` whether one of the user's own sources does.
+    `phrases(task)` returns a task's safe phrases.
     """
 
-    def __init__(self, said: Iterable[tuple[str, str]], private: Iterable[str], is_public: Callable[[str], bool]):
+    def __init__(
+        self,
+        said: Iterable[tuple[str, str]],
+        private: Iterable[str],
+        is_public: Callable[[str], bool],
+        is_personal: Callable[[str], bool] = lambda _term: False,
+    ):
+        self._is_personal = cache(is_personal)
         self._is_public = cache(is_public)
         self._private = {term for text in private for term in analyzer.analyse(text).split()}
         self._lower: set[str] = set()
@@ -95,9 +103,12 @@ class Phrasebook:
             else:
                 is_ordinary = (word == lower or (not at and lower in self._lower)) and lower not in self._named
                 may_be_name = may_be_name or bool(_AFTER_NAME.fullmatch(following))
-                is_safe = is_ordinary and not may_be_name and _term(lower) not in self._private
+                is_safe = is_ordinary and not may_be_name and not self._is_private(_term(lower))
                 yield lower if is_safe else ""
                 may_be_name = may_be_name or bool(_BEFORE_NAME.fullmatch(lower))
+
+    def _is_private(self, term: str) -> bool:
+        return term in self._private or any(map(self._is_personal, term.split()))
 
     def _is_known(self, word: str) -> bool:
         """Say whether a word is common, or is used in the shared documents."""

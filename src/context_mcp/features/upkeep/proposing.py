@@ -8,15 +8,17 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from context_mcp.base import source_ids
 from context_mcp.base.errors import ContextError
 from context_mcp.base.plurals import counted
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.drift.api import Review, read_baseline, review
+from context_mcp.features.drift.api import Review, read_baseline, review, without_sources_own
 from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.features.project_map.api import map_status, render_map
 from context_mcp.features.upkeep import index_proposals
 from context_mcp.features.upkeep.duplicates import propose_merges
 from context_mcp.features.upkeep.misses import NO_MATCH, Miss, conversation_of, find_misses, task_of
+from context_mcp.features.upkeep.personal import PersonalSources
 from context_mcp.features.upkeep.phrases import Phrasebook
 from context_mcp.features.upkeep.proposal import Proposal, report_line
 from context_mcp.features.upkeep.reports import MOST_BYTES, MOST_PROPOSALS, size_of
@@ -56,7 +58,7 @@ def propose(workspace: Workspace, deadline: float) -> Proposed:
     count = workspace.counter()
     baseline = read_baseline(root)
     policy = PolicyChecks(workspace, workspace.local_caller("cli"))
-    found = review(workspace.live(), count, baseline, None, policy)
+    found = review(workspace.live(), count, baseline, None, policy, sources=workspace.sources)
     tree = found.context.tree
     settings = workspace.config.upkeep
     map_text = render_map(tree)
@@ -67,13 +69,18 @@ def propose(workspace: Workspace, deadline: float) -> Proposed:
         since = time.time() - workspace.config.retention_days * 86_400
         calls = upkeep.latest_calls(connection, since, settings.max_rows)
         use = usage.document_use(connection)
+    personal = PersonalSources(workspace)
+    calls = [personal.without_task(call) for call in calls]
     with scratch_copy(workspace, tree, deadline) as scratch:
         if scratch.is_late:
             return Proposed([_drift_line(found), f"Project map: {map_state}."], [], [_OUT_OF_TIME])
         cases, tests_problem = _routing_tests(workspace)
-        run = RunContext(settings, tree, scratch, cases, tests_problem, dismissed)
-        misses = find_misses(tree, calls)
-        book = _phrasebook(workspace, run, calls)
+        own_cases = [case for case in cases if not _expects_a_source(case)]
+        run = RunContext(settings, tree, scratch, own_cases, tests_problem, dismissed)
+        if on_sources := len(cases) - len(own_cases):
+            run.left_out.append(f"{counted(on_sources, 'routing test')} of sources, which `context-mcp eval` runs.")
+        misses = [miss for miss in find_misses(tree, calls) if scratch.is_ours(miss.path)]
+        book = _phrasebook(workspace, run, calls, personal)
         summary = list(_tree_summary(run, found, map_state))
         if calls or use:
             summary += (*_search_summary(calls, misses, book), *_use_summary(found, use, calls))
@@ -85,7 +92,9 @@ def propose(workspace: Workspace, deadline: float) -> Proposed:
         made: list[Proposal] = []
 
         def review_copy() -> Review:
-            return review(scratch.live, count, baseline, None, lambda _tree, drift: drift)
+            return review(
+                scratch.live, count, baseline, None, lambda _tree, drift: without_sources_own(drift, workspace.sources)
+            )
 
         # In order of rank: a broken index misleads everyone, and a miss has already cost somebody.
         makers: list[Maker] = [
@@ -139,8 +148,15 @@ def _routing_tests(workspace: Workspace) -> tuple[list[Case], str]:
         return [], str(error).partition(" Write one test")[0]
 
 
-def _phrasebook(workspace: Workspace, run: RunContext, calls: Sequence[upkeep.PastCall]) -> Phrasebook:
-    """Collect phrases from the ledger's tasks. Memories, user names and private files count as private text."""
+def _expects_a_source(case: Case) -> bool:
+    """Say whether a routing test names a source, which the scratch copy does not have."""
+    return any(source_ids.split(name) for name in (case.expert, case.section) if name)
+
+
+def _phrasebook(
+    workspace: Workspace, run: RunContext, calls: Sequence[PastCall], personal: PersonalSources
+) -> Phrasebook:
+    """Collect phrases from the ledger's tasks. Memories, user names, private files and personal sources are private."""
     tree = run.tree
     with workspace.store.transaction(write=False) as connection:
         private = [*upkeep.memory_texts(connection), workspace.locations.user, *{call.principal for call in calls}]
@@ -149,7 +165,7 @@ def _phrasebook(workspace: Workspace, run: RunContext, calls: Sequence[upkeep.Pa
             private.append(read_text(tree.root, path, tree.listing.scope.document_bytes))
     public = run.scratch.live.read(lambda copy: copy.view.searcher)
     said = ((task_of(call), conversation_of(call)) for call in calls if call.tool == "route")
-    return Phrasebook(said, private, lambda term: public.frequency(term) > 0)
+    return Phrasebook(said, private, lambda term: public.frequency(term) > 0, personal.has_term)
 
 
 def _drift_line(found: Review) -> str:

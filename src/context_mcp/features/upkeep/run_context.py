@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from context_mcp.base.errors import RefusedError
 from context_mcp.base.files import inside
 from context_mcp.base.plurals import counted
 from context_mcp.config.tables import Upkeep
@@ -20,6 +21,7 @@ from context_mcp.routing.answer import Answer, answer
 from context_mcp.routing.evaluation import ROUTES, Case, evaluate
 from context_mcp.routing.ranking import RankingRequest, rank
 from context_mcp.routing.weights import Weights
+from context_mcp.tree.conventions import is_within
 from context_mcp.tree.editing import TextFile
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.snapshot import Tree
@@ -40,6 +42,7 @@ class ScratchTree:
         self._workspace = workspace
         self._deadline = deadline
         self._touched: Checkpoint = {}
+        self._source_folders = workspace.sources.folders_in_root()
         self._copy(tree)
         self.live = LiveTree(self.root, tree.listing.scope, os.path.join(folder, "index"), None, lambda *_: None)
 
@@ -68,6 +71,10 @@ class ScratchTree:
                 Path(self.root, link).parent.mkdir(parents=True, exist_ok=True)
                 Path(self.root, link).symlink_to(Path(self.root, real))
 
+    def is_ours(self, path: str) -> bool:
+        """Say whether a file may be patched, which that of a source inside the root may not."""
+        return not any(is_within(path, folder) for folder in self._source_folders)
+
     def touch(self, path: str) -> None:
         """Remember a file's content. Call this before writing the file, so that `restore` can put it back."""
         self._touched.setdefault(path, self._read(path))
@@ -75,6 +82,8 @@ class ScratchTree:
     def open(self, path: str) -> TextFile:
         """Open a file of the copy for editing, and remember its content."""
         file = TextFile.open(self.root, path)
+        if not self.is_ours(file.path):
+            raise RefusedError(f"{path} belongs to a source, and is not edited.")
         self.touch(file.path)
         return file
 

@@ -2,6 +2,7 @@
 
 - `missing`, `unlisted`, `unreachable`, `outdated`, `conflicts`, `oversized`, `invalid`, `stale`: one kind of
   finding each.
+- `into_sources`: what is missing where a reference leads into a source.
 - `superseded`: one more sort of conflict.
 - `severity`, `moves`: how serious a broken reference is, and where its file went.
 - `navigation`, `wording`: helpers that read a docs site's navigation, and compare texts.
