@@ -328,3 +328,25 @@ def test_a_copy_that_nobody_reads_is_reclaimed(user, home):
     os.utime(marker, (0, 0))
     reclaim(str(home / "cache"), 60)
     assert copies(home) + list(home.glob("cache/index/files-*/catalog.sqlite3")) == []
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        'exclude = ["people/pay.md"]',
+        'exclude = ["pay.md"]',
+        'exclude = ["*/p*", "security/", "/leave.md"]',
+        'exclude = ["{people/pay,security/x}.md"]',
+        'exclude = ["people/**", "!people/leave.md"]',
+        '[[boot.entries]]\nsection = "people/pay.md"\nprivate = true',
+    ],
+)
+def test_what_a_remote_leaves_out_stays_out_of_a_folder_of_it(project, remote, settings):
+    remote.write({"people/pay.md": "# Salaries\n\nBands and bonuses.\n"}).commit()
+    project.cli("source", "add", "handbook", remote.root.as_uri(), "--folder", "people")
+    assert ids(project.api.route("salaries")) == ["handbook:pay.md#salaries"]
+
+    remote.configure(settings).commit()
+    assert project.json("source", "update")["sources"][0]["documents"] == 1
+    assert ids(project.api.route("salaries")) == []
+    assert "sixteen weeks" in project.api.page("handbook:leave.md").text

@@ -31,7 +31,7 @@ _NONE = "There are no sources. Add one with `context-mcp source add NAME LOCATIO
 @app.command()
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="What its ids start with, as in NAME:path#anchor.")],
-    location: Annotated[str, typer.Argument(metavar="[LOCATION]", help="A folder, or a git address.")] = "",
+    location: Annotated[str, typer.Argument(metavar="LOCATION", help="A folder, or a git address.")] = "",
     package: Annotated[
         str, typer.Option(metavar="NAME", help="An installed package instead: NAME, npm:NAME or python:NAME.")
     ] = "",
@@ -80,7 +80,7 @@ def list_sources(root: Root = None, as_json: Json = False) -> None:
 
 @app.command()
 def update(
-    name: Annotated[str, typer.Argument(metavar="[NAME]", help="Default: all of them.")] = "",
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Default: all of them.")] = "",
     root: Root = None,
     as_json: Json = False,
 ) -> None:

@@ -9,3 +9,4 @@ class Copy(NamedTuple):
     folder: str  # A real, absolute path.
     version: str = ""  # A commit or a package's version. Empty for a folder, which is always as it is now.
     updated: float | None = None  # When it was fetched or installed, by `time.time`.
+    top: str = ""  # The whole source, if `folder` is only a part of it.

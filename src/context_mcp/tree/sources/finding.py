@@ -22,7 +22,8 @@ def find_copy(entry: SourceEntry, root: str, cache: str) -> Copy:
     """
     require_trust(entry)
     copy = _whole_copy(entry, root, cache)
-    return copy._replace(folder=_subfolder(entry, copy.folder)) if entry.table.folder else copy
+    folder = _subfolder(entry, copy.folder) if entry.table.folder else copy.folder
+    return copy if folder == copy.folder else copy._replace(folder=folder, top=copy.folder)
 
 
 def require_trust(entry: SourceEntry) -> None:
