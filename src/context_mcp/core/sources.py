@@ -102,7 +102,8 @@ class Sources:
         self._short_lived = short_lived
         self._user: tuple[str, UserConfig, str] = ("", UserConfig(), "")  # With its fingerprint and its problem.
         self._lock = threading.Lock()
-        self._trees: dict[str, tuple[str, LiveTree]] = {}  # By folder, with the fingerprint of its configuration.
+        # By folder and top, with the fingerprints of their configurations.
+        self._trees: dict[tuple[str, str], tuple[list[str], LiveTree]] = {}
         self._last_opened: dict[str, LiveTree] = {}  # By name.
         self._overdue: dict[SourceEntry, threading.Thread] = {}  # The last job that a call gave up on.
         self._misses: Counter[SourceEntry] = Counter()
@@ -182,7 +183,7 @@ class Sources:
         root = root_for(self._locations.root, "" if caller.remote else caller.workdir)
         copy = find_copy(entry, root, self._locations.cache)
         try:
-            live = self._last_opened[entry.name] = self._tree_in(copy.folder)
+            live = self._last_opened[entry.name] = self._tree_in(copy)
         except ConfigError as error:
             raise SourceError("has a broken configuration", f"In the source {entry.name}, {error}") from None
         return OpenSource(entry, copy, live)
@@ -264,26 +265,27 @@ class Sources:
         with self._lock:
             self._misses.pop(entry, None)
 
-    def _tree_in(self, folder: str) -> "LiveTree":
-        """Return the tree of the source in `folder`, which is a new one if its scope has changed."""
+    def _tree_in(self, copy: "Copy") -> "LiveTree":
+        """Return the tree of a source's copy, which is a new one if its scope has changed."""
         from context_mcp.tree.live import LiveTree
         from context_mcp.tree.sources.scope import scope_of
 
-        file = os.path.join(folder, CONFIG)
-        known, live = self._trees.get(folder, ("", None))
-        if live is not None and unchanged(file, known):
+        key = copy.folder, copy.top
+        files = [os.path.join(folder, CONFIG) for folder in key if folder]
+        known, live = self._trees.get(key, ([], None))
+        if live is not None and all(map(unchanged, files, known)):
             return live
-        known = fingerprint(file)
-        scope, index = scope_of(folder, self._locations.cache)
+        known = list(map(fingerprint, files))
+        scope, index = scope_of(copy.folder, self._locations.cache, copy.top)
         # An update or an upgrade leaves the old copy's tree behind. Only the cache is sure to answer at once.
-        cached = [other for other in list(self._trees) if other.startswith(self._locations.cache)]
-        gone = [other for other in cached if not os.path.isdir(other)]
+        cached = [other for other in list(self._trees) if other[0].startswith(self._locations.cache)]
+        gone = [other for other in cached if not os.path.isdir(other[0])]
         with self._lock:
-            live = self._trees.get(folder, ("", None))[1]
+            live = self._trees.get(key, ([], None))[1]
             if live is None or live.scope != scope:
-                live = LiveTree(folder, scope, index, self._wait_seconds, self._progress, waits_once=True)
+                live = LiveTree(copy.folder, scope, index, self._wait_seconds, self._progress, waits_once=True)
                 if self._short_lived:
                     live.resume()
             self._trees = {other: tree for other, tree in self._trees.items() if other not in gone}
-            self._trees[folder] = known, live
+            self._trees[key] = known, live
         return live
