@@ -193,3 +193,9 @@ async def test_a_source_that_never_answers_does_not_hold_a_reply_up(shop, handbo
         released.set()
     text = result.content[0].text
     assert "handbook is slow to read" in text and "refunds.md#partial-refunds" in text
+
+
+def test_a_personal_package_that_a_repository_lacks_is_not_mentioned(harbour, home):
+    Project(home).write({"config.toml": '[sources.charts]\npackage = "npm:charts"\n'})
+    reply = harbour.api.route("partial refund card fee")
+    assert reply.meta["confident"] and "charts" not in reply.text

@@ -52,7 +52,9 @@ class SourceSearch:
 
         unfinished = {name for name, sampled in self._sampled.items() if sampled.tree.indexing}
         unfinished |= {name for name, answer in answers.items() if answer.answer.indexing}
-        unsearched = [(entry.name, error.brief) for entry, error in self._errors]
+        # The user may name a package for all of their repositories, of which only some have it.
+        errors = [pair for pair in self._errors if not (pair[0].is_personal and pair[1].brief == "is not installed")]
+        unsearched = [(entry.name, error.brief) for entry, error in errors]
         unsearched += [(name, "is still being indexed") for name in sorted(unfinished)]
         is_partial = bool(unfinished) or any(error.brief == SLOW for _, error in self._errors)
         named = {name for name, _ in unsearched} | (set() if merged.confident else samples.keys())
@@ -91,7 +93,9 @@ class SourceSearch:
             lambda tree: self._search(source.live, tree, task), just_read=sampled.tree if sampled else None
         )
         found = qualify_answer(found, entry.name, is_personal=entry.is_personal)
-        return TreeAnswer(found, Sample.of_ranking(ranking), self._favour(entry))
+        if not found.experts_are_declared:  # Its top folders, such as a package's `dist`, say nothing beside the ids.
+            found = found._replace(experts=[])
+        return TreeAnswer(found, Sample.of_ranking(ranking), self._favour(entry), routes_bind=entry.table.push)
 
     def _favour(self, entry: SourceEntry) -> float:
         return NAMED_FAVOUR if is_named(self._task, (entry.name, entry.table.package)) else 1.0

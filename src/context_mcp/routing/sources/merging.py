@@ -26,6 +26,7 @@ class TreeAnswer(NamedTuple):
     answer: Answer
     sample: Sample
     favour: float  # Multiplies its fit.
+    routes_bind: bool = True  # Otherwise its declared routes order only its own results.
 
 
 def merge(root: TreeAnswer, sources: Sequence[TreeAnswer], pool: Pool) -> Answer:
@@ -64,7 +65,7 @@ def _weights(trees: Sequence[TreeAnswer], pool: Pool) -> list[float]:
     fits = []
     for tree in trees:
         fit = pool.fit(tree.sample) * tree.favour * (1.0 if tree.answer.confident else _UNCOVERED)
-        fits.append(fit * _ROUTE_FAVOUR if tree.sample.has_route else fit)
+        fits.append(fit * _ROUTE_FAVOUR if tree.sample.has_route and tree.routes_bind else fit)
     leader = trees[fits.index(max(fits))]
     if trees[0].sample.has_route and leader.sample.has_route and leader.favour <= ROOT_FAVOUR:
         fits[0] = max(fits)  # Where both declare a route for the task, the repository's is the one that binds.
