@@ -89,9 +89,45 @@ class Locations:
 def find_root(start: str) -> str:
     """Return the nearest folder from `start` upward that has `.context-mcp/` or `.git`, or else `start`."""
     for folder in upward(os.path.realpath(start)):
-        if os.path.isdir(os.path.join(folder, FOLDER)) or os.path.lexists(os.path.join(folder, ".git")):
+        if _is_marked(folder):
             return folder
     return start
+
+
+def find_project(start: str, environ: Mapping[str, str]) -> str | None:
+    """Return the root above `start` as `find_root` does, or None if `start` is in no project.
+
+    The home folder and those above it are never a project, though many people keep their dotfiles in a checkout there.
+    """
+    if not os.path.isdir(start):
+        return None
+    root = os.path.realpath(find_root(start))
+    return root if _is_marked(root) and not holds_home(root, environ) else None
+
+
+def holds_home(folder: str, environ: Mapping[str, str]) -> bool:
+    """Return whether `folder` is the home folder or one above it."""
+    above = upward(os.path.realpath(home_folder(environ)))
+    return any(os.path.exists(other) and os.path.samefile(folder, other) for other in above)
+
+
+def _is_marked(folder: str) -> bool:
+    return os.path.isdir(os.path.join(folder, FOLDER)) or os.path.lexists(os.path.join(folder, ".git"))
+
+
+def home_folder(environ: Mapping[str, str]) -> str:
+    """Return the home folder as coding clients find it. On Windows they ignore the HOME that Git's bash sets."""
+    return environ.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
+
+
+def apps_folder(environ: Mapping[str, str]) -> str:
+    """Return the folder in which desktop programs keep the user's settings."""
+    home = home_folder(environ)
+    if sys.platform == "win32":
+        return environ.get("APPDATA") or os.path.join(home, "AppData", "Roaming")
+    if sys.platform == "darwin":
+        return os.path.join(home, "Library", "Application Support")
+    return environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config")
 
 
 def upward(folder: str) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from context_mcp.base.clients.events import OUR_TOOLS, Event, ForeignEventError, HookResponse, kind_of, short_path
 from context_mcp.base.clients.payloads import table_at, text_at
-from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, bearer_header
+from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, UserFolder, bearer_header
 from context_mcp.base.locations import upward
 
 KINDS = {
@@ -172,5 +172,8 @@ CLIENT = Client(
         allowed=("route", "open_manifest", "page"),
         remote_keys={"type": "http", **bearer_header("${CONTEXT_MCP_TOKEN}")},
         lookup_order=1,
+        user=UserFolder(".claude", "~/.claude.json", "settings.json", "CLAUDE_CONFIG_DIR"),
+        local_hooks_file=".claude/settings.local.json",
+        local_servers_key="projects",
     ),
 )

@@ -6,7 +6,7 @@ from context_mcp.base.clients.claude import COMMON_EVENTS, KINDS, event_of
 from context_mcp.base.clients.claude import write as write_as_claude
 from context_mcp.base.clients.events import READ_TOOLS, Event, HookResponse, kind_of
 from context_mcp.base.clients.payloads import actions, our_tool, table_at, text_at, with_tool
-from context_mcp.base.clients.record import Client, Dialect, InstallTarget
+from context_mcp.base.clients.record import Client, Dialect, InstallTarget, UserFolder
 
 _ACTIONS = actions(write="apply_patch", shell="Bash shell shell_command exec_command", dispatch="spawn_agent Agent")
 
@@ -55,5 +55,6 @@ CLIENT = Client(
         servers_key="mcp_servers",
         remote_keys={"bearer_token_env_var": "CONTEXT_MCP_TOKEN"},
         lookup_order=5,
+        user=UserFolder(".codex", "config.toml", "hooks.json", "CODEX_HOME"),
     ),
 )

@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.base.clients.events import READ_TOOLS, Event, HookResponse, kind_of
 from context_mcp.base.clients.payloads import actions, arguments_of, our_tool, text_at, with_tool
-from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, bearer_header
+from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, UserFolder, bearer_header
 
 _KINDS = {
     "sessionStart": "start",
@@ -105,5 +105,8 @@ CLIENT = Client(
         hooks_file_keys={"version": 1},
         remote_keys=bearer_header("${env:CONTEXT_MCP_TOKEN}"),
         lookup_order=2,
+        programs=("cursor", "cursor-agent"),
+        user=UserFolder(".cursor", "mcp.json", "hooks.json"),
+        uses_powershell=True,
     ),
 )

@@ -5,7 +5,7 @@ from typing import Any
 from context_mcp.base.clients.claude import event_of
 from context_mcp.base.clients.events import Event, HookResponse, kind_of
 from context_mcp.base.clients.payloads import actions, our_tool, table_at, text_at, with_tool
-from context_mcp.base.clients.record import Client, Dialect, InstallTarget, bearer_header
+from context_mcp.base.clients.record import Client, Dialect, InstallTarget, UserFolder, bearer_header
 
 _KINDS = {
     "SessionStart": "start",
@@ -69,6 +69,8 @@ CLIENT = Client(
         url_key="httpUrl",
         remote_keys=bearer_header("${CONTEXT_MCP_TOKEN}"),
         lookup_order=4,
+        user=UserFolder(".gemini", "settings.json", "settings.json", "GEMINI_CLI_HOME", ".gemini"),
+        uses_powershell=True,
         expands_bare_variables=True,
     ),
 )

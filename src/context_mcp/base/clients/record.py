@@ -1,9 +1,11 @@
 """The types that describe a client. Each client's module fills in one `Client`."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from context_mcp.base.clients.events import Event, HookResponse
+from context_mcp.base.locations import apps_folder, home_folder
 
 SERVER = "context-mcp"  # The name of our entry among a client's MCP servers.
 
@@ -18,6 +20,25 @@ class Dialect(NamedTuple):
 
     read: Callable[[dict[str, Any]], Event | None]
     write: Callable[[Event, dict[str, Any], HookResponse], dict[str, Any] | None]
+
+
+class UserFolder(NamedTuple):
+    """The folder of a client's settings for the user, and the files in it that apply to every project."""
+
+    default: str  # From the home folder, with forward slashes. `{apps}` is the system's folder for programs' settings.
+    server_file: str  # From the folder. One that starts with `~/` is from the home folder, unless the folder was moved.
+    hooks_file: str
+    variable: str = ""  # The client's environment variable that moves the folder.
+    below_variable: str = ""  # The folder's path from the variable's, if the variable names a folder above it.
+
+    def path(self, environ: Mapping[str, str], file: str = "") -> str:
+        """Return the absolute path of the folder, or of `file`, which is spelt as `server_file` is."""
+        if moved := environ.get(self.variable):
+            return os.path.abspath(os.path.join(moved, self.below_variable, file.removeprefix("~/")))
+        home = home_folder(environ)
+        if file.startswith("~/"):
+            return os.path.abspath(os.path.join(home, file[2:]))
+        return os.path.abspath(os.path.join(home, self.default.format(apps=apps_folder(environ)), file))
 
 
 class InstallTarget(NamedTuple):
@@ -39,6 +60,17 @@ class InstallTarget(NamedTuple):
     remote_keys: Mapping[str, Any] = {}  # Further keys for a remote server. They name the token's variable only.
     lookup_order: int = 100  # Where several clients' files declare a server of one name, the lowest counts.
     expands_bare_variables: bool = False  # Whether `$NAME` in a server's entry means `${NAME}`.
+    programs: tuple[str, ...] = ()  # The names of its commands, if not `name`. They are looked for, and never run.
+    user: UserFolder | None = None  # For `--user`.
+    local_server_file: str = ""  # For `--local`, if it reads another file than `server_file` too.
+    local_hooks_file: str = ""  # The same for `hooks_file`.
+    local_servers_key: str = ""  # The table in the user's server file that has each repository's private servers.
+    allow_path: tuple[str, ...] = ("permissions", "allow")  # The list of approved tools in `hooks_file`.
+    allow_rule: str = "mcp__{server}__{tool}"  # How that list names a tool.
+    command_as_list: bool = False  # Whether a server's `command` holds its arguments too.
+    env_key: str = "env"  # The key for a server's environment variables.
+    plugin: str = ""  # A script in this package. If set, `hooks_file` is a copy of it with `const COMMAND` filled in.
+    uses_powershell: bool = False  # Whether it runs hooks in PowerShell on Windows.
 
 
 class Client(NamedTuple):

@@ -6,7 +6,7 @@ from context_mcp.base.clients.claude import COMMON_EVENTS, KINDS, event_of
 from context_mcp.base.clients.claude import write as write_as_claude
 from context_mcp.base.clients.events import Event, HookResponse, kind_of
 from context_mcp.base.clients.payloads import actions, our_tool, text_at, with_tool
-from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, bearer_header
+from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, UserFolder, bearer_header
 
 _HANDSHAKE = ("visual studio code", "vscode")
 _ACTIONS = actions(
@@ -66,5 +66,9 @@ CLIENT = Client(
         grouped=False,
         remote_keys={"type": "http", **bearer_header("${env:CONTEXT_MCP_TOKEN}")},
         lookup_order=3,
+        programs=("code",),
+        user=UserFolder("{apps}/Code/User", "mcp.json", f"~/.copilot/hooks/{SERVER}-vscode.json"),
+        local_hooks_file=f".github/hooks/{SERVER}.local.json",
+        uses_powershell=True,
     ),
 )
