@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from postgres_server import PostgresServer, find_programs
-from real_clients.harness import ClaudeCode
+from real_clients.harness import RealClient
 from requirements import require
 from support import CHECKOUT, Project, wait_for_history_builders
+
+pytest.register_assert_rewrite("real_clients.scenarios")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -45,7 +47,8 @@ def uses_store(item):
 
 def is_slow(item):
     engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
-    return item.get_closest_marker("slow") or engine == "postgresql" or {"claude", "postgres"} & {*item.fixturenames}
+    drives_a_program = {"real_client", "postgres"} & {*item.fixturenames}
+    return item.get_closest_marker("slow") or engine == "postgresql" or drives_a_program
 
 
 def pytest_generate_tests(metafunc):
@@ -113,6 +116,11 @@ def configured_harbour(tmp_path):
 
 
 @pytest.fixture
-def claude(tmp_path_factory):
-    """The real Claude Code, with a scripted model and no network."""
-    return ClaudeCode(tmp_path_factory.mktemp("claude"))
+def real_client(tmp_path_factory):
+    """Gives the real client of a name, with a scripted model and no network."""
+    return lambda name: RealClient(name, tmp_path_factory.mktemp(name))
+
+
+@pytest.fixture
+def claude(real_client):
+    return real_client("claude")

@@ -1,11 +1,11 @@
-"""Drive the real Claude Code with a scripted model, cut off from the network and from the user's own set-up.
+"""Drive a real client with a scripted model, cut off from the network and from the user's own set-up.
 
     run = claude.ask(harbour, "Fix the refund", call("Read", file_path=path), say("Fixed."))
     opening, after_read = run.main.requests
     assert "a rule" in after_read.new
 
 The model answers a conversation's request N with step N, so what step N caused is in request N + 1. Past the last
-step it says "Done.". `claude.run` takes any command, such as one that starts several `claude -p`.
+step it says "Done.". `run` takes any command, such as one that starts the client several times.
 """
 
 import getpass
@@ -21,47 +21,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from real_clients import drivers, isolated
+from real_clients.steps import script
 from requirements import require
 from support import CHECKOUT
 
-ISOLATED = Path(__file__).with_name("isolated.py")
-_PACKAGES = CHECKOUT / ".cache/claude-code/node_modules/@anthropic-ai"
+ISOLATED = Path(isolated.__file__)
 _PASSED_ON = ("CONTEXT_MCP_HOME", "CONTEXT_MCP_OFFLINE", "CONTEXT_MCP_VOCABULARY", "ORT_DISABLE_TELEMETRY")
-_TIMEOUT_SECONDS = 150
-
-
-def say(text):
-    """End the turn."""
-    return {"text": text}
-
-
-def call(tool, /, **arguments):
-    return {"tool": tool, "arguments": arguments}
-
-
-def ours(tool, /, **arguments):
-    return call(f"mcp__context-mcp__{tool}", **arguments)
-
-
-def delegate(brief, **arguments):
-    """Start a subagent and wait for it. It needs a script of its own, with a cue from the brief."""
-    defaults = {"description": "Delegated work", "subagent_type": "general-purpose", "run_in_background": False}
-    return call("Agent", prompt=brief, **defaults | arguments)
-
-
-def compact():
-    """Refuse the request as too long. The client summarises all but the last step and its result, and asks again."""
-    return {"compact": True}
-
-
-def holding(tokens, step):
-    """The step, from a model that reports this many tokens in its context. At 990,000 the client compacts."""
-    return {**step, "context_tokens": tokens}
-
-
-def script(cue, *steps):
-    """For a conversation with `cue` in its first request. Several that match are taken in turn; the last repeats."""
-    return {"cue": cue, "steps": steps}
 
 
 @dataclass
@@ -87,12 +53,19 @@ class Conversation:
         """As the ledger spells it."""
         return f"{self.session}/{self.agent}" if self.agent else self.session
 
+    def after(self, label):
+        """The request that followed the step with this label."""
+        labels = [request.step.get("label") for request in self.requests]
+        assert label in labels[:-1], f"The conversation ended before the result of {label!r}: {self.requests[-1]}"
+        return self.requests[labels.index(label) + 1]
+
 
 @dataclass
 class Run:
     returncode: int
     stdout: str
     stderr: str
+    folder: Path  # It holds record.json, and the client's raw requests in posts.json.
     conversations: list[Conversation] = field(repr=False)  # In the order in which they began.
 
     @property
@@ -105,72 +78,63 @@ class Run:
         return [one for one in self.conversations if one.agent]
 
 
-class ClaudeCode:
+class RealClient:
     """One user's client. Its settings and transcripts last from run to run, so a conversation can be resumed."""
 
-    def __init__(self, folder):
+    def __init__(self, name, folder):
         remedy = "It takes Linux, `unshare`, and either root or unprivileged user namespaces."
         self._unshare = require(_unshare(), "A network namespace", remedy)
-        program = require(next(_PACKAGES.glob("claude-code-linux-*/claude"), None), "The tests' copy of Claude Code")
-        self.folder = folder
-        for name in ("bin", "config", "home", "tmp"):
-            (folder / name).mkdir()
-        (folder / "bin/claude").symlink_to(program)
+        self.name, self.driver, self.folder, self.home = name, drivers.load(name), folder, folder / "home"
+        programs = sorted((CHECKOUT / ".cache").glob(self.driver.PROGRAM))
+        require(programs, f"The tests' copy of {self.driver.TITLE}")
+        for part in ("bin", "home", "tmp"):
+            (folder / part).mkdir()
+        (folder / "bin" / name).symlink_to(programs[0])
+        if node := shutil.which("node"):
+            (folder / "bin/node").symlink_to(node)
 
-    def ask(self, project, prompt, *steps, subagents=(), allow=(), options=(), env=None):
-        """One `claude -p` that must succeed. `allow` names the tools for which the user would be asked."""
-        command = ["claude", "-p", prompt, "--output-format", "json", "--permission-mode", "default", *options]
-        command += ["--allowedTools", ",".join(allow)] if allow else []
-        run = self.run(project, command, script(prompt, *steps), *subagents, env=env)
+    def ask(self, project, prompt, *steps, subagents=(), resume=None, options=(), env=None, cwd="."):
+        """One turn that must succeed. `subagents` are scripts, and `options` go at the end of the command line."""
+        command = [*self.driver.command(prompt, resume), *options]
+        scripts = [script(prompt, *steps), *({**one, "subagent": True} for one in subagents)]
+        run = self.run(project, command, *scripts, env=env, cwd=cwd)
         assert run.returncode == 0, run
         return run
 
-    def run(self, project, command, *scripts, env=None):
-        """Any command, in the project's root, with `claude` and `context-mcp` on its PATH."""
-        self._trust(project)
+    def run(self, project, command, *scripts, env=None, cwd="."):
+        """Any command, in the project's folder `cwd`, with the client and `context-mcp` on its PATH."""
+        root = project.root.resolve()
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.folder))
-        given, record, stdout, stderr = (folder / name for name in ("scripts.json", "record.json", "stdout", "stderr"))
-        given.write_text(json.dumps(scripts), encoding="utf-8")
-        variables = [f"{name}={value}" for name, value in {**(env or {}), **self._environment()}.items()]
-        line = [*self._unshare, "env", "-i", *variables, sys.executable, ISOLATED, given, record, *map(str, command)]
+        (folder / "scripts.json").write_text(json.dumps(scripts), encoding="utf-8")
+        variables = {**self._environment(), "PWD": root / cwd, **self.driver.prepare(self.home, root), **(env or {})}
+        line = [*self._unshare, "env", "-i", *(f"{name}={value}" for name, value in variables.items())]
+        line += [sys.executable, ISOLATED, self.name, folder, *map(str, command)]
+        record, stdout, stderr = (folder / name for name in ("record.json", "stdout", "stderr"))
         with stdout.open("wb") as out, stderr.open("wb") as err:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
-            process = subprocess.Popen(line, cwd=project.root, start_new_session=True, **streams)
+            process = subprocess.Popen(line, cwd=root / cwd, start_new_session=True, **streams)
         try:
-            process.wait(_TIMEOUT_SECONDS)
+            process.wait(isolated.TIMEOUT_SECONDS + 30)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
         output = [path.read_text(encoding="utf-8", errors="replace") for path in (stdout, stderr)]
         assert record.exists(), output
         seen = json.loads(record.read_bytes())
-        assert not seen["faults"], seen["faults"]
+        assert not seen["faults"], f"In {folder}: {seen['faults'][0]}"
         conversations = [
             Conversation(one["session"], one["agent"], one["cue"], [Request(**request) for request in one["requests"]])
             for one in seen["conversations"]
         ]
-        return Run(process.returncode, *output, conversations)
-
-    def _trust(self, project):
-        """As the user does in the client's first dialog. Until then it ignores what the project allows."""
-        path = self.folder / "config/.claude.json"
-        state = json.loads(path.read_bytes()) if path.exists() else {}
-        state.setdefault("projects", {}).setdefault(str(project.root.resolve()), {})["hasTrustDialogAccepted"] = True
-        path.write_text(json.dumps(state), encoding="utf-8")
+        return Run(process.returncode, *output, folder, conversations)
 
     def _environment(self):
         return {
             **{name: os.environ[name] for name in _PASSED_ON},
             "PATH": f"{self.folder / 'bin'}:{Path(sys.executable).parent}:/usr/bin:/bin",
-            "HOME": self.folder / "home",
+            "HOME": self.home,
             "TMPDIR": self.folder / "tmp",
             "LOGNAME": getpass.getuser(),
-            "CLAUDE_CONFIG_DIR": self.folder / "config",
-            "ANTHROPIC_API_KEY": "dummy",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            # On a busy machine the server would otherwise miss the first request.
-            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000",
-            "MCP_TIMEOUT": "60000",
         }
 
 

@@ -1,11 +1,12 @@
 """Run in a new network namespace: serve the scripted model there for as long as one command takes.
 
-Usage: isolated.py SCRIPTS.json RECORD.json COMMAND...
+Usage: isolated.py CLIENT FOLDER COMMAND...
+
+It reads FOLDER/scripts.json. It writes what the model saw to record.json there, and the raw requests to posts.json.
 """
 
 import fcntl
 import json
-import os
 import socket
 import struct
 import subprocess
@@ -13,8 +14,7 @@ import sys
 import threading
 from pathlib import Path
 
-from scripted_model import ScriptedModel
-
+TIMEOUT_SECONDS = 300
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
 _INTERFACE = struct.Struct("16sH22x")
 
@@ -28,15 +28,23 @@ def raise_loopback():
         fcntl.ioctl(control, _SET_FLAGS, _INTERFACE.pack(b"lo", flags | _UP))
 
 
-def main(scripts, record, *command):
+def main(client, folder, *command):
     raise_loopback()
-    model = ScriptedModel(json.loads(Path(scripts).read_bytes()))
+    sys.path.insert(0, str(Path(__file__).parent.parent))  # PYTHONPATH would reach the command too.
+    from real_clients import drivers
+    from real_clients.scripted_model import ScriptedModel
+
+    model = ScriptedModel(drivers.load(client), json.loads(Path(folder, "scripts.json").read_bytes()))
     threading.Thread(target=model.serve_forever, daemon=True).start()
-    environment = {**os.environ, "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{model.server_port}"}
-    status = subprocess.run(command, env=environment, check=False).returncode
+    try:
+        status = subprocess.run(command, timeout=TIMEOUT_SECONDS, check=False).returncode
+    except subprocess.TimeoutExpired as error:
+        model.faults.append(str(error))
+        status = 1
     with model.lock:
         seen = {"conversations": list(model.conversations.values()), "faults": model.faults}
-        Path(record).write_text(json.dumps(seen, indent=1), encoding="utf-8")
+        Path(folder, "record.json").write_text(json.dumps(seen, indent=1), encoding="utf-8")
+        Path(folder, "posts.json").write_text(json.dumps(model.posts, indent=1), encoding="utf-8")
     return status
 
 

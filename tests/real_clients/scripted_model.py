@@ -1,49 +1,68 @@
-"""A model that follows scripts, and speaks enough of Anthropic's Messages API for Claude Code."""
+"""A model that follows scripts, and records what it is sent. A driver gives it a client's wire format."""
 
 import json
 import threading
-import uuid
+import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-_TOO_LONG = {"type": "invalid_request_error", "message": "prompt is too long: 2000000 tokens > 1000000 maximum"}
+from real_clients.steps import say
+from real_clients.wire import PORT, Response, as_json, joined
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    def __init__(self, scripts):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.scripts, self.conversations, self.faults = scripts, {}, []
+    def __init__(self, driver, scripts):
+        super().__init__(("127.0.0.1", PORT), _Handler)
+        self.driver, self.scripts = driver, scripts
+        self.conversations, self.faults, self.posts = {}, [], []
         self.lock = threading.Lock()
 
-    def next_step(self, session, agent, body):
+    def answer(self, path, headers, body):
+        """Return the response to one POST."""
+        with self.lock:
+            self.posts.append({"path": path, "headers": dict(headers), "body": body})
+            try:
+                asked = self.driver.parse(path, headers, body)
+                return asked if isinstance(asked, Response) else self.driver.respond(self._next_step(asked), asked)
+            except Exception:  # The test must fail with the driver's fault, not with what the client makes of it.
+                self.faults.append(traceback.format_exc())
+                return as_json({"error": {"message": "The driver failed."}}, 400)
+
+    def _next_step(self, asked):
         """Record a request, and choose its answer."""
-        messages = body["messages"]
-        answered = max((i + 1 for i, message in enumerate(messages) if message["role"] == "assistant"), default=0)
-        new = text_of(messages[answered:])
-        if (session, agent) not in self.conversations:
-            self.conversations[session, agent] = self._begin(session, agent, new)
-        conversation = self.conversations[session, agent]
-        requests, steps = conversation["requests"], conversation["steps"]
-        if "TEXT ONLY" in new and "<summary>" in new:  # The client's request for a summary, which takes no step.
+        key = asked.session, self._agent_of(asked)
+        if key not in self.conversations:
+            self.conversations[key] = self._begin(*key, joined(asked.unanswered))
+        conversation = self.conversations[key]
+        if asked.wants_summary:
             conversation["compacted"] = True
-            return {"text": "<summary>The work so far.</summary>"}
+            return say(asked.summary)
+        requests, steps = conversation["requests"], conversation["steps"]
         compacted = conversation.pop("compacted", False)
-        step = steps[len(requests)] if len(requests) < len(steps) else {"text": "Done."}
-        results = [block for message in messages[answered:] for block in _blocks(message["content"], "tool_result")]
+        step = steps[len(requests)] if len(requests) < len(steps) else say("Done.")
+        results = [message for message in asked.unanswered if message.role == "tool"]
         requests.append(
             {
-                "new": text_of(messages) if compacted else new,
+                "new": joined(asked.messages if compacted else asked.unanswered),
                 "compacted": compacted,
-                "result": text_of(results),
-                "failed": any(block.get("is_error") for block in results),
-                "whole": f"{text_of(body.get('system', ''))}\n{text_of(messages)}",
-                "tools": [tool["name"] for tool in body.get("tools", [])],
+                "result": joined(results),
+                "failed": any(message.failed for message in results),
+                "whole": f"{asked.system}\n{joined(asked.messages)}",
+                "tools": list(asked.tools),
                 "step": step,
             }
         )
         return step
 
+    def _agent_of(self, asked):
+        if asked.agent is not None:
+            return asked.agent
+        prompts = joined(message for message in asked.messages if message.role == "user")
+        return next((one["cue"] for one in self.scripts if one.get("subagent") and one["cue"] in prompts), "")
+
     def _begin(self, session, agent, prompt):
         matching = [script for script in self.scripts if script["cue"] in prompt]
+        if agent:  # A forked subagent's first request also has its parent's cue.
+            matching = [script for script in matching if script.get("subagent")] or matching
         if not matching:
             self.faults.append(f"No script has a cue in this prompt: {prompt[-2000:]}")
             matching = [{"cue": None, "steps": []}]
@@ -52,60 +71,31 @@ class ScriptedModel(ThreadingHTTPServer):
         return {"session": session, "agent": agent, "cue": script["cue"], "steps": script["steps"], "requests": []}
 
 
-def text_of(content):
-    """All the text in messages or blocks, whatever their role: where a hook's text lands depends on the model."""
-    if isinstance(content, str):
-        return content
-    return "\n".join(filter(None, (text_of(part.get("text") or part.get("content") or "") for part in content)))
-
-
-def _blocks(content, kind):
-    return [] if isinstance(content, str) else [block for block in content if block["type"] == kind]
-
-
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        if self.path.partition("?")[0] != "/v1/messages":
-            self._send_error(404, {"type": "not_found_error", "message": self.path})
-            return
-        request = json.loads(body)
-        session, agent = self.headers["x-claude-code-session-id"], self.headers.get("x-claude-code-agent-id", "")
-        with self.server.lock:
-            step = self.server.next_step(session, agent, request)
-        if step.get("compact"):
-            self._send_error(400, _TOO_LONG)
-            return
-        events = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in _events(step, request["model"]))
-        self._send(200, "text/event-stream", "".join(events))
+        body = json.loads(self._body() or "{}")
+        self._send(self.server.answer(self.path.partition("?")[0], self.headers, body))
 
-    def _send_error(self, status, error):
-        self._send(status, "application/json", json.dumps({"type": "error", "error": error}))
+    def do_GET(self):
+        self._send(as_json({"error": {"message": "Not found."}}, 404))
 
-    def _send(self, status, kind, text):
-        self.send_response(status)
-        self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(text.encode())))
+    def _body(self):
+        if self.headers.get("transfer-encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("content-length", 0)))
+        chunks = []
+        while size := int(self.rfile.readline(), 16):
+            chunks.append(self.rfile.read(size))
+            self.rfile.readline()
+        self.rfile.readline()
+        return b"".join(chunks)
+
+    def _send(self, response):
+        content = response.text.encode()
+        self.send_response(response.status)
+        self.send_header("content-type", response.content_type)
+        self.send_header("content-length", str(len(content)))
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(content)
 
     def log_message(self, *arguments):
         """Stderr belongs to the command under test."""
-
-
-def _events(step, model):
-    unique, usage = uuid.uuid4().hex, {"input_tokens": step.get("context_tokens", 100), "output_tokens": 10}
-    if "tool" in step:
-        block = {"type": "tool_use", "id": f"toolu_{unique}", "name": step["tool"], "input": {}}
-        delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(step["arguments"])}, "tool_use"
-    else:
-        block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": step["text"]}, "end_turn"
-    message = {"id": f"msg_{unique}", "type": "message", "role": "assistant", "model": model, "content": []}
-    return [
-        {"type": "message_start", "message": {**message, "stop_reason": None, "usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": reason, "stop_sequence": None}, "usage": usage},
-        {"type": "message_stop"},
-    ]

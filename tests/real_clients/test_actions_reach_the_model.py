@@ -1,6 +1,7 @@
 """Lifecycle actions, as the model behind the real Claude Code meets them."""
 
-from real_clients.harness import call, compact, say
+from real_clients.drivers.claude import compact
+from real_clients.steps import call, say
 
 CONFIG = """
 [lifecycle]
@@ -40,7 +41,7 @@ def test_text_is_added_tools_are_denied_and_the_turn_is_held_twice(claude, proje
         call("Write", file_path=str(outside), content="No."),
         call("Bash", command="echo '# Gamma' > docs/gamma.md"),
         *[say("Written.")] * 5,
-        allow=["Bash", "Write"],
+        options=["--allowedTools", "Bash"],
     )
     opening, denied, confined, _, *held = run.main.requests
     assert "The release is frozen." in opening.new

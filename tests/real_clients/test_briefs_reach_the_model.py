@@ -1,7 +1,8 @@
 """The rule index and the mandatory snippets, in the real Claude Code."""
 
 import pytest
-from real_clients.harness import delegate, say, script
+from real_clients.drivers.claude import delegate
+from real_clients.steps import say, script
 
 RULE = "4. Keep money in cents: book.md#money"
 SNIPPET = "Report what you did not test."

@@ -4,7 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from real_clients.harness import ISOLATED, call, compact, delegate, holding, ours, say, script
+from real_clients.drivers.claude import compact, delegate, ours
+from real_clients.harness import ISOLATED
+from real_clients.steps import call, holding, say, script
 from requirements import require
 
 PROMPT = "Does a partial refund keep the original card fee?"
@@ -116,8 +118,7 @@ def test_fresh_conversations_each_get_a_bundle_and_their_own_reads(claude, attac
 
 def test_the_harness_runs_nothing_outside_a_namespace_of_its_own(tmp_path):
     require(sys.platform == "linux", "Linux", "Only it has network namespaces.")
-    (tmp_path / "scripts.json").write_text("[]")
-    command = [sys.executable, ISOLATED, "scripts.json", "record.json", "touch", "ran"]
+    command = [sys.executable, ISOLATED, "claude", tmp_path, "touch", "ran"]
 
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=60)
 

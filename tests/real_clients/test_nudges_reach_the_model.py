@@ -1,6 +1,7 @@
 """A nudge in the real Claude Code: when it arrives, and what it yields."""
 
-from real_clients.harness import call, ours
+from real_clients.drivers.claude import ours
+from real_clients.steps import call
 
 SECTION = "docs/policy.md#tests"
 CUE = "Changes here come with a test."

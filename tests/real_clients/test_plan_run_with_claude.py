@@ -2,7 +2,8 @@
 
 import json
 
-from real_clients.harness import call, compact, ours, say, script
+from real_clients.drivers.claude import compact, ours
+from real_clients.steps import call, say, script
 
 CHECKS = '[checks]\none = "test -f one"\ntwo = "test -f two"\nthree = "test -f three"\n'
 RUN = ["context-mcp", "plan", "run", "--json", "--max-attempts", "1"]

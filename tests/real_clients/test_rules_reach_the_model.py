@@ -1,6 +1,6 @@
 """File-scoped rules in the real Claude Code."""
 
-from real_clients.harness import call
+from real_clients.steps import call
 
 ON_READ, NATIVE, BINDING = "Amounts are whole cents.", "Name things in English.", "Never drop a column."
 
@@ -22,7 +22,7 @@ def test_a_rule_arrives_on_read_and_a_binding_one_denies_a_blind_write_once(clau
     read = call("Read", file_path=str(project.root / "src/pay.py"))
     write = call("Write", file_path=str(project.root / "db/one.sql"), content="SELECT 1;\n")
 
-    run = claude.ask(project, "Carry on.", read, write, write, allow=["Write"])
+    run = claude.ask(project, "Carry on.", read, write, write)
 
     opening, after_read, denied, written = run.main.requests
     assert ON_READ not in opening.whole and ON_READ in after_read.new

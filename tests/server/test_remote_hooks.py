@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from real_clients.harness import ours, say, script
+from real_clients.drivers.claude import ours
+from real_clients.steps import say, script
 from server.replica import replica, token_for
 from support import COMMAND, Project
 

@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from features.plans.planned import Agent, evidence, planned, shown, statuses
-from real_clients.harness import call, compact
+from real_clients.drivers.claude import compact
+from real_clients.steps import call
 from stored import query
 from support import Project
 
