@@ -4,6 +4,7 @@ import re
 import threading
 
 import pytest
+import stored
 from support import Project, experts, ids
 
 from context_mcp import Repository
@@ -199,3 +200,25 @@ def test_a_personal_package_that_a_repository_lacks_is_not_mentioned(harbour, ho
     Project(home).write({"config.toml": '[sources.charts]\npackage = "npm:charts"\n'})
     reply = harbour.api.route("partial refund card fee")
     assert reply.meta["confident"] and "charts" not in reply.text
+
+
+def test_a_mistyped_source_is_answered_with_the_sources_that_there_are(shop, notes):
+    replies = shop.api.page("handbok:a.md"), shop.api.open_manifest("handbok:"), shop.api.route("x", within="handbok:")
+    for reply in replies:
+        assert "there is no source handbok. The sources are handbook:, me:" in reply.text
+    assert "me:" not in str(stored.query(shop, "SELECT * FROM payloads"))
+    for other in "Makefile:10-20", "Note: nothing", "https://docs.invalid/a":
+        assert "no source" not in shop.api.page(other).text
+
+
+def test_a_path_that_leaves_a_source_is_not_said_to_leave_the_root(shop):
+    assert (
+        "../a.md is outside it, and is not served. Pass a path from its top." in shop.api.page("handbook:../a.md").text
+    )
+
+
+def test_a_source_has_one_size_wherever_it_is_listed(shop, handbook):
+    handbook.write({"README.md": "# Handbook\n\nSee [the rates](rates.json).\n", "rates.json": "{}\n"})
+    assert shop.api.page("handbook:rates.json").error is None
+    for text in shop.api.open_manifest().text, shop.api.boot().text, shop.cli("source", "list").stdout:
+        assert "4 documents" in text

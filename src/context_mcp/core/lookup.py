@@ -6,12 +6,13 @@ A prompt's hook names no file or section, so `locate` and `browse` are imported 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.errors import ContextError, RefusedError, SourceError, UsageError
+from context_mcp.base.errors import ContextError, NotFoundError, RefusedError, SourceError, UsageError
 from context_mcp.base.files import encodable
 from context_mcp.config.sources import SourceEntry
 from context_mcp.core.delivery.arguments import NAME_CHARACTERS, check_arguments
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BROKEN_USER_CONFIG = ("your own config.toml", "is invalid")
+_SOURCE_PREFIX = r"([\w-]{1,40}):(?![\s\d:]|//)"  # Not a heading, a range of lines, a symbol or a URL.
 
 
 def find_answer(workspace: Workspace, caller: Caller, task: str, files: Sequence[str] = (), within: str = "") -> Answer:
@@ -101,7 +103,7 @@ def find_source_span(source: OpenSource, section: str) -> Span:
 
     name = source.entry.name
     if not section:
-        raise UsageError(f'That is all of a source. Use open_manifest("{name}:").')
+        raise UsageError(f'Name one of its sections or documents. open_manifest("{name}:") lists them.')
     span = _locate(source.live, section)
     if span.private:
         raise RefusedError(f"{span.document.path} is ignored by git, and is not served.")
@@ -142,12 +144,26 @@ def _in_root_or_source(
     sources = workspace.sources
     named = sources.named_in(caller, argument) or sources.named_in(caller, f"{argument}:")
     if named is None:
-        return in_root()
+        try:
+            return in_root()
+        except NotFoundError as error:
+            raise _no_such_source(sources.visible_to(caller), argument) or error from None
     entry, rest = named
     if not (entry.is_personal and ":" in argument):
         with suppress(ContextError):
             return in_root()
     return read_source(workspace, caller, entry, lambda source: in_source(source, rest))
+
+
+def _no_such_source(entries: list[SourceEntry], argument: str) -> NotFoundError | None:
+    """Return an error that lists the sources, if there are any and `argument` starts like the id of another."""
+    prefix = re.match(_SOURCE_PREFIX, argument)
+    if not (entries and prefix):
+        return None
+    names = ", ".join(f"{entry.name}:" for entry in entries)
+    error = NotFoundError(f"{argument} names nothing, and there is no source {prefix[1]}. The sources are {names}")
+    error.is_private = any(entry.is_personal for entry in entries)
+    return error
 
 
 def read_source(workspace: Workspace, caller: Caller, entry: SourceEntry, reader: Callable[[OpenSource], T]) -> T:

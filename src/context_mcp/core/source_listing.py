@@ -52,8 +52,13 @@ def with_sources(sources: Sources, caller: Caller, root: OpenedManifest) -> Open
     return root._replace(items=items + root.items, has_personal=any(line.entry.is_personal for line in lines))
 
 
+def served_documents(tree: Tree) -> list[str]:
+    """Return the paths that count towards a source's size. Data files do not, as in the root's count."""
+    return [path for path, file in tree.files.items() if not (file.private or file.is_data)]
+
+
 def _line(source: OpenSource, tree: Tree) -> SourceLine:
-    size = "still being indexed" if tree.indexing else counted(len(tree.current.by_id), "document")
+    size = "still being indexed" if tree.indexing else counted(len(served_documents(tree)), "document")
     guide = tree.files.get(find_place(tree, "").manifest)
     title = " — ".join(filter(None, (guide.title, guide.summary))) if guide else ""
     return SourceLine(source.entry, _holds(source, size), title)

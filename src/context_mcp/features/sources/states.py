@@ -11,6 +11,7 @@ from context_mcp.base.git import git
 from context_mcp.base.locations import checkout_of
 from context_mcp.base.plurals import counted
 from context_mcp.config.sources import SourceEntry
+from context_mcp.core.source_listing import served_documents
 from context_mcp.core.sources import OpenSource
 from context_mcp.core.workspace import Workspace
 
@@ -108,7 +109,7 @@ def _declared(entry: SourceEntry, problem: str = "") -> SourceState:
 def _measured(source: OpenSource, root: str) -> SourceState:
     copy = source.copy
     files = []
-    paths = source.live.read(lambda tree: [path for path, file in tree.files.items() if not file.private])
+    paths = source.live.read(served_documents)
     for path in paths:
         with suppress(OSError):
             files.append(os.lstat(os.path.join(copy.folder, path)))

@@ -89,6 +89,7 @@ def qualify_suggestions(message: str, source: str) -> str:
 
     message = re.sub(_OFFERED, offered, message)
     message = re.sub(rf'\b((?:page|open_manifest)\(")(?!{source}:)', rf"\g<1>{source}:", message)
+    message = message.replace("outside the root", "outside it").replace("a path from the root", "a path from its top")
     return message.replace("open_manifest() lists the root", f'open_manifest("{source}:") lists its top')
 
 

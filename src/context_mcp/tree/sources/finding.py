@@ -48,7 +48,8 @@ def _whole_copy(entry: SourceEntry, root: str, cache: str) -> Copy:
 def _folder_copy(entry: SourceEntry) -> Copy:
     folder = os.path.realpath(entry.written_folder)
     if not os.path.isdir(folder):
-        raise SourceError("is missing", f"The source {entry.name} is missing: {entry.written_folder} is not a folder.")
+        problem = f"The source {entry.name} is missing: {entry.written_folder} is not a folder."
+        raise SourceError("is missing", f"{problem} Put it there, or correct its path.")
     return Copy(folder)
 
 
