@@ -38,6 +38,18 @@ def test_a_request_after_a_byte_order_mark_is_served(project):
         assert wire.reply_to(70)["result"] == {}
 
 
+def test_a_client_that_gave_up_on_its_probe_gets_the_older_handshake(project):
+    meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "impatient", "version": "1"}}
+    probe = {"jsonrpc": "2.0", "id": 70, "method": "server/discover", "params": {"_meta": meta}}
+    fallback = {"jsonrpc": "2.0", "id": 71, "method": "initialize", "params": hello}
+    with serving(project) as wire:
+        wire.write(f"{json.dumps(probe)}\n{json.dumps(fallback)}".encode())
+        assert wire.reply_to(71)["result"]["protocolVersion"] == "2025-06-18"
+        wire.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}')
+        assert wire.ask("tools/list")["tools"][0]["name"] == "route"
+
+
 def test_a_request_cut_off_by_the_end_of_input_is_answered(project):
     with serving(project) as wire:
         wire.process.stdin.write(PING[:-9])

@@ -51,6 +51,7 @@ class Caller(NamedTuple):
         False  # A client is blocked until the reply: skip embeddings, and accept a recent list of the rules.
     )
     uses_commands: bool = False  # The reader is at a shell, so hints name commands instead of tools.
+    compactions: int | None = None  # How often the conversation has been compacted, where its client says.
 
     @property
     def sees_private_files(self) -> bool:

@@ -37,6 +37,7 @@ _HANDLERS = (
     _Handler(actions.act, {"before_tool", "before_compaction"}),
     _Handler(tag_calls.tag_call, {"before_tool:ours"}),
     _Handler(compaction.start_window, {"start", "before_compaction", "after_compaction"}, remote=True),
+    _Handler(briefs.send_to_subagent, {"start"}),
     _Handler(boot.send_bundle, {"start"}, remote=True),
     _Handler(boot.send_bundle_late, {"prompt", "after_tool"}, remote=True),
     _Handler(actions.act, {"start"}),

@@ -11,6 +11,7 @@ import anyio.to_thread
 from mcp import MCPError, types
 
 from context_mcp.base.caller import Caller, Cancellation
+from context_mcp.base.clients import client_named
 from context_mcp.base.errors import ContextError, RefusedError, StoreError
 from context_mcp.base.files import encodable
 from context_mcp.core.delivery.arguments import NAME_CHARACTERS
@@ -216,21 +217,25 @@ class Handlers:
         record_schemas(workspace.sender.ledger, workspace.config, caller, text, workspace.counter())
 
     def _caller(self, context: Context, surface: str, given: Mapping[str, Any]) -> Caller:
-        """Work out who makes a request, from the arguments that a hook tagged it with, the handshake and its token."""
-        client = context.session.client_params
+        """Work out who makes a request, from the handshake, the client's own ids or a hook's tags, and its token."""
+        handshake, request = context.session.client_params, context.request
+        client = handshake.client_info.name if handshake else ""
+        if request is not None and not client:
+            # Earlier revisions name the client only in the handshake, which another replica may have taken.
+            client = request.headers.get("user-agent", "")
         conversation = encodable(str(given.get("conversation") or ""))
         workdir = encodable(str(given.get("workdir") or ""))
         caller = self._base_caller._replace(
             surface=surface,
             conversation=conversation.replace("\0", "?"),
             workdir="" if self._base_caller.remote else workdir,
-            client=client.client_info.name if client else "",
+            client=client,
         )
-        request = context.request
+        read_ids = client_named(client).read_call_ids
+        if read_ids and (ids := read_ids(dict(context.meta or {}))):
+            caller = caller._replace(conversation=ids.conversation, compactions=ids.compactions)
         if request is None:  # Over stdio.
             return caller
-        # Earlier revisions name the client only in the handshake, which another replica may have taken.
-        caller = caller._replace(client=caller.client or request.headers.get("user-agent", ""))
         return with_token_identity(caller, request.scope, self._daily_tokens)
 
 

@@ -12,6 +12,7 @@ import sys
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
+from io import BufferedReader
 from typing import BinaryIO, NoReturn, cast
 
 import anyio
@@ -54,7 +55,7 @@ def exit_now(workspace: Workspace) -> NoReturn:
     os._exit(0)
 
 
-def _take_stdin() -> BinaryIO:
+def _take_stdin() -> BufferedReader:
     """Return a private copy of stdin, and make the original read as empty so that no child can consume a request."""
     private = os.fdopen(os.dup(0), "rb")
     with open(os.devnull, "rb") as empty:
@@ -62,8 +63,11 @@ def _take_stdin() -> BinaryIO:
     return private
 
 
-async def _valid_lines(stream: BinaryIO, refuse: Callable[[types.JSONRPCError], Awaitable[None]]) -> AsyncIterator[str]:
+async def _valid_lines(
+    stream: BufferedReader, refuse: Callable[[types.JSONRPCError], Awaitable[None]]
+) -> AsyncIterator[str]:
     """Yield each line that is one JSON-RPC message. Skip blank lines, and give `refuse` an error for any other."""
+    await anyio.to_thread.run_sync(_skip_abandoned_probe, stream)
     while line := await anyio.to_thread.run_sync(_read_line, stream):
         if len(line) > _MESSAGE_BYTES:
             await refuse(_error(types.INVALID_REQUEST, f"The message is over the limit of {_MESSAGE_BYTES:,} bytes."))
@@ -76,6 +80,22 @@ async def _valid_lines(stream: BinaryIO, refuse: Callable[[types.JSONRPCError], 
             yield text
         else:
             await refuse(error)
+
+
+def _skip_abandoned_probe(stream: BufferedReader) -> None:
+    """Drop an opening `server/discover` if `initialize` is already waiting behind it.
+
+    A client that tires of waiting for a slow start falls back to the older handshake. The SDK would take the probe for
+    its choice of the newer revision, and refuse that handshake.
+    """
+    waiting = []
+    for line in stream.peek().split(b"\n")[:-1]:
+        try:
+            waiting.append(json.loads(line)["method"])
+        except (ValueError, RecursionError, LookupError, TypeError):
+            return
+    if waiting[:1] == ["server/discover"] and "initialize" in waiting:
+        stream.readline()
 
 
 def _read_line(stream: BinaryIO) -> bytes:

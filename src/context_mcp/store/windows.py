@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from context_mcp.base.files import digest
 from context_mcp.store.database import Connection
 
+_CLIENTS_COUNT = "compactions:"
 _LONGEST_NAME_BYTES = 1000  # PostgreSQL indexes at most 2,704 bytes: a principal, a conversation and a key.
 
 
@@ -70,6 +71,20 @@ class Window:
         self.connection.execute("DELETE FROM sent WHERE principal = ? AND conversation = ?", self.owner)
         query = "UPDATE windows SET checkpoint = ? WHERE principal = ? AND conversation = ?"
         self.connection.execute(query, (json.dumps(checkpoint), *self.owner))
+
+    def catch_up(self, compactions: int) -> None:
+        """Begin the next window if the client has compacted the conversation and no hook has said so.
+
+        `compactions` is the client's own count. The window notes it, because its `number` may be ahead for other
+        reasons.
+        """
+        noted = self.keys_under(_CLIENTS_COUNT)
+        if noted == [str(compactions)]:
+            return
+        if noted or self.number <= compactions:
+            self.number = max(self.number, compactions)
+            self.restart({})
+        self.add(0, [f"{_CLIENTS_COUNT}{compactions}"])
 
     def checkpoint(self) -> dict[str, list[str]]:
         """Return the checkpoint that the last `restart` saved, or an empty one."""

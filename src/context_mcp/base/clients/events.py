@@ -70,6 +70,7 @@ class Event(NamedTuple):
     files: Sequence[str] = ()  # What it reads or writes, as the client spelt them.
     output: str | None = None  # What a read gave, where the client says.
     printed: str = ""  # The start of a shell command's output, where the client says.
+    inherited: str = ""  # What hooks told its parent, at the start of a subagent that is known to have that too.
     window_tokens: int = 0  # The size of the model's context, where the client says.
     continued: bool = False  # Whether a hook has already kept this turn from ending.
     busy: bool = False  # Whether subagents are still running in the background.

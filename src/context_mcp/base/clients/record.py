@@ -51,6 +51,7 @@ class InstallTarget(NamedTuple):
     next_steps: tuple[str, ...]  # What `install` tells the user to do afterwards.
     servers_key: str = "mcpServers"  # The table of servers in `server_file`.
     server_keys: Mapping[str, Any] = {}  # Further keys of our server's entry.
+    server_file_keys: Mapping[str, Any] = {}  # Keys at the top of `server_file`, unless the user has set them.
     root_variable: str = ""  # Stands for the project's folder, in a client that does not start servers there.
     grouped: bool = True  # Whether hooks sit in groups under a matcher. A group with none matches every tool.
     hook_keys: Mapping[str, Any] = {"type": "command"}  # Further keys of each hook's entry.
@@ -73,6 +74,13 @@ class InstallTarget(NamedTuple):
     uses_powershell: bool = False  # Whether it runs hooks in PowerShell on Windows.
 
 
+class CallIds(NamedTuple):
+    """Whose window an MCP request comes from, as the client itself says."""
+
+    conversation: str  # Spelt as `Event.conversation` is, so that calls and hooks share one window.
+    compactions: int  # How often that conversation has been compacted.
+
+
 class Client(NamedTuple):
     """Everything that context-mcp knows about one coding client."""
 
@@ -88,6 +96,9 @@ class Client(NamedTuple):
     result_sizes: Mapping[str, tuple[int, int]] = {}  # By part of its handshake name. See `result_size`.
     expands_imports: bool = False  # Whether `@path` in an entry file loads that file too.
     fallback_entry: str = ""  # Loaded where there is none of the entry files.
+    override_entry: str = ""  # Where it exists, it is loaded in place of the entry files.
+    hides_briefs: bool = False  # Whether a subagent may be started with a brief that hooks cannot read.
+    read_call_ids: Callable[[dict[str, Any]], CallIds | None] | None = None  # Takes a request's `_meta`.
     rewrites_arguments: bool = True  # Whether a hook can change a tool's arguments without approving the call.
     rule_folders: Mapping[str, str] = {}  # Its folders of rules, each with the label of the rules in it.
     own_rules: tuple[str, ...] = ()  # The labels of the rules, and the nested manifests, that it loads by itself.

@@ -390,7 +390,13 @@ def _meta(tokens: int, budget: int, count: TokenCounter) -> dict[str, Any]:
 
 
 def _window_of(connection: Connection, caller: Caller) -> Window | None:
-    return Window(connection, caller.principal or "", caller.conversation) if caller.conversation else None
+    """Return the caller's current window, or None if its conversation is unknown."""
+    if not caller.conversation:
+        return None
+    window = Window(connection, caller.principal or "", caller.conversation)
+    if caller.compactions is not None:
+        window.catch_up(caller.compactions)
+    return window
 
 
 def _kept_value(value: object) -> object:

@@ -15,7 +15,7 @@ from context_mcp.features.boot.entries import is_local_user, rule_parts, static_
 from context_mcp.features.boot.memories import memory_parts
 from context_mcp.features.boot.parts import INDEX, Line, Lines, Part, fit
 from context_mcp.features.boot.plan import plan_part
-from context_mcp.features.boot.routing_table import routing_table, usage
+from context_mcp.features.boot.routing_table import has_routing_table, has_usage, routing_table, usage
 from context_mcp.features.boot.self_test import requirements_part, self_test
 from context_mcp.features.boot.source_part import source_parts
 from context_mcp.tokens.counter import TokenCounter
@@ -25,13 +25,14 @@ from context_mcp.tree.snapshot import Tree
 _HOOK_TREE_SECONDS = 12  # A start hook that waits much longer for the tree is ended with no bundle at all.
 
 
-def bundle(workspace: Workspace, caller: Caller, part: str = "", *, lean: bool = False) -> Compose:
+def bundle(workspace: Workspace, caller: Caller, part: str = "", *, lean: bool = False, inherited: str = "") -> Compose:
     """Gather the bundle, and return a function that writes it within an allowance.
 
     Files, the store and commands are read here, so that the sender's transaction has only to fit the text.
 
     `part` names one part to serve by itself, and raises NotFoundError if there is no such part. `lean` asks for a
-    subagent's bundle, which has no memory, no commands and nothing private.
+    subagent's bundle, which has no memory, no commands and nothing private. `inherited` is text that the subagent
+    has from its parent: parts that it holds are left out.
     """
     parts = _parts(workspace, caller, lean=lean)
     if part:
@@ -41,16 +42,34 @@ def bundle(workspace: Workspace, caller: Caller, part: str = "", *, lean: bool =
 
     def compose(allowance: Allowance) -> Draft:
         common = _common_allowance(workspace, caller, allowance)
+        new, inherited_keys = _without_inherited(parts, inherited, common)
         # The estimate leans high, so only an odd text is fitted twice.
-        draft = fit(parts, common)
+        draft = fit(new, common)
         while draft.text and not allowance.fits(draft.text):
             common = common._replace(tokens=common.tokens * 9 // 10)
-            draft = fit(parts, common)
-        if not draft.text:
+            draft = fit(new, common)
+        if new and not draft.text:
             return draft
-        return draft._replace(keys=["boot", *draft.keys])
+        return draft._replace(keys=["boot", *inherited_keys, *draft.keys])
 
     return compose
+
+
+def _without_inherited(parts: list[Part], inherited: str, allowance: Allowance) -> tuple[list[Part], list[str]]:
+    """Return the parts that a subagent still needs, and the window's keys for those that it has `inherited`."""
+    if not has_usage(inherited):  # Every bundle has that line.
+        return parts, []
+    opening, *others = parts
+    new: list[Part] = []
+    keys: list[str] = []
+    for part in others:
+        draft = part.body.render(allowance).draft
+        # The parent's routing table has the same rows in more words.
+        if draft.text.strip() in inherited or (part.name == "routing" and has_routing_table(inherited)):
+            keys += draft.keys
+        else:
+            new.append(part)
+    return [opening, *new] if new else [], keys
 
 
 def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:

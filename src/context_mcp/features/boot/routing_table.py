@@ -31,6 +31,16 @@ def usage(*, opens: bool = False) -> Part:
     return Part("usage", Lines("", [Line(text)]), share=1)
 
 
+def has_usage(text: str) -> bool:
+    """Return whether `text` holds the line on how to use the tools."""
+    return _USAGE in text
+
+
+def has_routing_table(text: str) -> bool:
+    """Return whether `text` holds a routing table."""
+    return _HEADING in text
+
+
 def routing_table(tree: Tree | None, loaded: Collection[str], *, lean: bool) -> Part:
     """Return the declared routes, then the top-level experts and the main folders that no route leads to.
 

@@ -68,6 +68,18 @@ class SnippetRegistry:
         )
         return [snippet for snippet in due if _normalised(snippet.text) not in carried]
 
+    def for_unread_brief(self, known: str) -> list[RequiredSnippet]:
+        """Return every snippet that could apply to a brief which cannot be read, but for those in the `known` text.
+
+        The text of a snippet with conditions on words or files starts by stating them, for the subagent to judge.
+        """
+        carried = _normalised(known)
+        return [
+            RequiredSnippet(snippet.name, _conditions(snippet) + text)
+            for snippet in self._snippets
+            if _normalised(text := self._text(snippet)) not in carried
+        ]
+
     def completing(self, render: Callable[[list[RequiredSnippet]], str]) -> list[RequiredSnippet]:
         """Return the snippets with which `render` gives a complete brief. One's own words may call for another."""
         added: list[RequiredSnippet] = []
@@ -121,6 +133,16 @@ def snippets_block(snippets: Sequence[RequiredSnippet]) -> str:
     if not snippets:
         return ""
     return "\nThroughout the task:" + "".join(f"\n{snippet.text}\n" for snippet in snippets)
+
+
+def _conditions(snippet: "Snippet") -> str:
+    """Return a line that states a snippet's conditions on words and files, or "" if it has none."""
+    conditions = []
+    if snippet.words:
+        conditions.append("mentions " + " or ".join(f'"{phrase}"' for phrase in snippet.words))
+    if snippet.files:
+        conditions.append("concerns " + " or ".join(snippet.files))
+    return f"If your task {' and '.join(conditions)}:\n" if conditions else ""
 
 
 def _normalised(text: str) -> str:

@@ -34,5 +34,6 @@ def _send(hook: HookContext) -> None:
     lean = bool(event.subagent)
     caller = hook.caller._replace(agent=event.agent_type) if lean else hook.caller
     arguments = {"cause": event.cause, "agent": caller.agent}
-    hook.push("boot", arguments, hook.config.budget.boot, bundle(hook.workspace, caller, lean=lean))
+    compose = bundle(hook.workspace, caller, lean=lean, inherited=event.inherited)
+    hook.push("boot", arguments, hook.config.budget.boot, compose)
     offer_checkpoint(hook)
