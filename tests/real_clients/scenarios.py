@@ -115,11 +115,11 @@ def deny_on_write(seen):
 
 
 def subagent(seen):
-    subagent_lacks_nothing_it_needs(seen)
+    subagent_lacks_nothing(seen)
     assert seen.first.subagents[0].requests[0].whole.count(BUNDLE) == 1
 
 
-def subagent_lacks_nothing_it_needs(seen):
+def subagent_lacks_nothing(seen):
     """A forked subagent inherits its parent's history, so what counts is that it has a text, not who sent it."""
     (child,) = seen.first.subagents
     assert TEXT in child.after("page").whole
@@ -169,9 +169,7 @@ SCENARIOS = {
     "stamping": Scenario("Calls are tagged with their conversation", stamping),
     "rule_on_read": Scenario("Reading a file brings its rule", rule_on_read),
     "deny_on_write": Scenario("A binding rule denies a blind write", deny_on_write),
-    "subagent": Scenario(
-        "A subagent starts with the bundle, in its own window", subagent, subagent_lacks_nothing_it_needs
-    ),
+    "subagent": Scenario("A subagent starts with the bundle, in its own window", subagent, subagent_lacks_nothing),
     "compaction": Scenario(
         "After compaction, the bundle and lost text come again", compaction, lost_text_is_sent_again
     ),

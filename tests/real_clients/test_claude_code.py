@@ -1,4 +1,4 @@
-"""What reaches the model in the real Claude Code, after nothing but `install claude`."""
+"""What reaches the model in the real Claude Code, beyond the scenarios that all clients share."""
 
 import subprocess
 import sys
@@ -6,14 +6,11 @@ import sys
 import pytest
 from real_clients.drivers.claude import compact, delegate, ours
 from real_clients.harness import ISOLATED
+from real_clients.scenarios import PROMPT, REMINDER, SECTION, TEXT
 from real_clients.steps import call, holding, say, script
 from requirements import require
 
-PROMPT = "Does a partial refund keep the original card fee?"
-REFUNDS = "experts/billing/refunds.md"
-SECTION = f"{REFUNDS}#partial-refunds"
-TEXT = "### Discounted orders"  # A page of the section has it, and a lead, which quotes one passage, does not.
-REMINDER = "already sent"
+REFUNDS = SECTION.partition("#")[0]
 
 
 @pytest.fixture
@@ -28,32 +25,18 @@ def ledger(project, conversation):
     return [(one["window"], one["surface"], one["tool"]) for one in calls if one["conversation"] == conversation.id]
 
 
-def test_each_context_gets_the_bundle_and_a_section_once(claude, attached):
+def test_each_window_is_charged_apart_and_a_compaction_brings_a_checkpoint(claude, attached):
     bundle = attached.cli("boot").stdout.strip()
     page = ours("page", section=SECTION)
     steps = [page, page, delegate("Look the fee up."), compact(), page, say("It does.")]
 
     run = claude.ask(attached, PROMPT, *steps, subagents=[script("Look the fee up.", page)])
 
-    opening, paged, repeated, _, compacted, paged_again = run.main.requests
-    assert bundle.startswith("context-mcp")
-    assert opening.whole.count(bundle) == 1
-    assert SECTION in opening.new and TEXT not in opening.whole
-    assert {f"mcp__context-mcp__{tool}" for tool in ("route", "open_manifest", "page")} <= set(opening.tools)
-    assert TEXT in paged.result
-    assert REMINDER in repeated.result and TEXT not in repeated.new
-
+    opening, *_, compacted, _ = run.main.requests
     (subagent,) = run.subagents
-    briefed, paged_by_subagent = subagent.requests
-    self_test, usage = [line for line in bundle.splitlines() if line][:2]
-    assert usage in briefed.new and self_test not in briefed.whole
-    assert TEXT in paged_by_subagent.result
-
-    assert compacted.compacted and TEXT not in compacted.whole
-    assert compacted.whole.count(bundle) == 1
+    self_test = bundle.splitlines()[0]
+    assert bundle in opening.whole and self_test not in subagent.requests[0].whole
     assert f"Read or pointed to, for page: {SECTION}" in compacted.new
-    assert TEXT in paged_again.result
-
     assert ledger(attached, run.main) == [
         (1, "hook", "boot"),
         (1, "hook", "pointers"),
@@ -64,20 +47,6 @@ def test_each_context_gets_the_bundle_and_a_section_once(claude, attached):
         (2, "tool", "page"),
     ]
     assert ledger(attached, subagent) == [(1, "hook", "boot"), (1, "tool", "page")]
-
-
-def test_a_resumed_conversation_is_sent_nothing_twice(claude, attached):
-    bundle = attached.cli("boot").stdout.strip()
-    page = ours("page", section=SECTION)
-    first = claude.ask(attached, PROMPT, page)
-
-    second = claude.ask(attached, PROMPT, page, options=["--resume", first.main.session])
-
-    assert SECTION in first.main.requests[0].new
-    resumed, repeated = second.main.requests
-    assert resumed.whole.count(bundle) == 1 and bundle not in resumed.new
-    assert TEXT in resumed.whole and SECTION not in resumed.new
-    assert REMINDER in repeated.result and TEXT not in repeated.new
 
 
 def test_a_subagent_that_fills_its_context_starts_a_window_of_its_own(claude, attached):

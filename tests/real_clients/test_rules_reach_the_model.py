@@ -5,7 +5,7 @@ from real_clients.steps import call
 ON_READ, NATIVE, BINDING = "Amounts are whole cents.", "Name things in English.", "Never drop a column."
 
 
-def test_a_rule_arrives_on_read_and_a_binding_one_denies_a_blind_write_once(claude, project):
+def test_a_rule_that_the_client_loads_by_itself_still_arrives_once(claude, project):
     project.write(
         {
             ".cursor/rules/money.mdc": f"---\nglobs: src/*.py\n---\n{ON_READ}\n",
@@ -24,8 +24,7 @@ def test_a_rule_arrives_on_read_and_a_binding_one_denies_a_blind_write_once(clau
 
     run = claude.ask(project, "Carry on.", read, write, write)
 
-    opening, after_read, denied, written = run.main.requests
-    assert ON_READ not in opening.whole and ON_READ in after_read.new
+    _, after_read, denied, written = run.main.requests
     assert denied.failed and BINDING in denied.result and BINDING not in after_read.whole
     assert not written.failed and project.read("db/one.sql") == "SELECT 1;\n"
     # Each comes once, from us or from the client, which loads its own after a write too.
