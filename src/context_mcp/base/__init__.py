@@ -3,5 +3,6 @@
 - `errors`: the exceptions that users see. `caller`: who is asking. `clients`: what is known of each client.
 - `locations`: the root, and the cache and state folders. `files`: fingerprints, safe paths, writing and decoding.
 - `git`, `processes` and `watchdog`: running other programs, and ending them. `deadline`: giving up on slow work.
+- `mcp_client`: talking to an MCP server without the SDK.
 - `accents`, `hidden_characters`, `jsonc`, `plurals`, `redaction`, `toml` and `urls`: small operations on text.
 """

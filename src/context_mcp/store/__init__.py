@@ -6,5 +6,6 @@ Callers get a `Store` from `database.open_store`, open a transaction, and pass i
 - Recording replies: `ledger`, `windows` and `daily_usage`.
 - Reading the ledger back: `usage` and its `rollups` for all of it, `spend` and `pointer_use` for chosen rows.
 - The tables of features: `contexts`, `credentials`, `memories`, `nudges`, `steps`, `trust`, `turns` and `upkeep`.
+- `last_calls`: when each client last called, kept in files beside the store.
 - Maintenance: `transfer` exports and imports. `origin`, `recovery` and `adoption` follow a repository that has moved.
 """

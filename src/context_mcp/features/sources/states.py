@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 from context_mcp.base.caller import Caller
 from context_mcp.base.git import git
 from context_mcp.base.locations import checkout_of
-from context_mcp.base.plurals import counted
+from context_mcp.base.plurals import ago, counted
 from context_mcp.config.sources import SourceEntry
 from context_mcp.core.source_listing import served_documents
 from context_mcp.core.sources import OpenSource
 from context_mcp.core.workspace import Workspace
-
-_AGE_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
 class SourceState(NamedTuple):
@@ -68,7 +66,7 @@ class SourceState(NamedTuple):
             parts.append(f"version {self.version}" if self.kind == "package" else f"commit {self.version[:12]}")
         if self.age_seconds is not None:
             verb = {"folder": "changed", "git": "fetched", "package": "installed"}[self.kind]
-            parts.append(f"{verb} {_ago(self.age_seconds)}")
+            parts.append(f"{verb} {ago(self.age_seconds)}")
         return ", ".join([*parts, counted(self.documents, "document"), _size(self.size_bytes)])
 
 
@@ -120,13 +118,6 @@ def _measured(source: OpenSource, root: str) -> SourceState:
     return _declared(source.entry)._replace(
         version=copy.version, updated=copy.updated, documents=len(files), size_bytes=sum(file.st_size for file in files)
     )
-
-
-def _ago(seconds: int) -> str:
-    for unit, length in _AGE_UNITS:
-        if seconds >= length:
-            return f"{counted(seconds // length, unit)} ago"
-    return "just now"
 
 
 def _size(size_bytes: int) -> str:

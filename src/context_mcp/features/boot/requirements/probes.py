@@ -1,33 +1,37 @@
 """Find out whether MCP servers work, by starting or connecting to each and making a handshake.
 
-Only trusted servers are probed, side by side, and each result is cached for a while. The handshake is written in plain
-JSON-RPC, because importing the SDK would take longer than the start of a conversation may.
+Only trusted servers are probed, side by side, and each result is cached for a while.
 """
 
 import http.client
 import json
 import os
-import queue
 import shutil
-import subprocess
 import threading
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from context_mcp.base.errors import StoreError
 from context_mcp.base.files import digest, write_atomically
 from context_mcp.base.locations import Locations
-from context_mcp.base.processes import end_group, start_group
+from context_mcp.base.mcp_client import (
+    LONGEST_LINE_BYTES,
+    STATELESS,
+    Message,
+    greetings,
+    lines_until,
+    response_in,
+    stdio_server,
+)
 from context_mcp.base.urls import is_loopback
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.requirements.servers import Server
 from context_mcp.store.trust import is_trusted
-from context_mcp.version import __version__
 
 _PROBING = "CONTEXT_MCP_PROBING"  # Set for what a probe starts, which may be us under another name.
 _DEFAULT_SECONDS = 3.0
@@ -36,22 +40,7 @@ _GRACE_SECONDS = 1.0
 _SUCCESS_LASTS_SECONDS = 900
 _FAILURE_LASTS_SECONDS = 60
 
-
-Message = dict[str, Any]
-
-_LONGEST_LINE_BYTES = 1_000_000
-_CLIENT = {"name": "context-mcp-probe", "version": __version__}
-_STATELESS = "2026-07-28"
-_GREETINGS: dict[str, Message] = {
-    "initialize": {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": _CLIENT},
-    "server/discover": {
-        "_meta": {
-            "io.modelcontextprotocol/protocolVersion": _STATELESS,
-            "io.modelcontextprotocol/clientInfo": _CLIENT,
-            "io.modelcontextprotocol/clientCapabilities": {},
-        }
-    },
-}
+SIGN_IN = "it asks for a sign-in"
 
 
 class ProbeResult(NamedTuple):
@@ -71,7 +60,7 @@ def probe(workspace: Workspace, root: str, servers: Iterable[Server]) -> dict[st
     threads = []
 
     def run(server: Server, path: str) -> None:
-        results[server.name] = result = _probe_now(server, root, locations, seconds)
+        results[server.name] = result = probe_now(server, root, locations, seconds)
         with suppress(OSError):
             write_atomically(path, json.dumps(result).encode())
 
@@ -108,8 +97,8 @@ def _without_probing(workspace: Workspace, server: Server, values: dict[str, str
     return ProbeResult(f"needs the variable {unset[0]}") if unset else None
 
 
-def _probe_now(server: Server, root: str, locations: Locations, seconds: float) -> ProbeResult:
-    """Make the handshake, and turn any failure into a result."""
+def probe_now(server: Server, root: str, locations: Locations, seconds: float) -> ProbeResult:
+    """Make the handshake, and turn any failure into a result. The caller must know that the server is trusted."""
     try:
         _handshake(server, root, locations.environ | {_PROBING: "1"}, seconds, offline=locations.offline)
     except TimeoutError:
@@ -160,29 +149,11 @@ def _handshake(server: Server, root: str, environ: Mapping[str, str], seconds: f
 
 def _try_greetings(ask: Callable[[Message], Message]) -> None:
     """Send each opening request through `ask`, until the server accepts one."""
-    for number, (method, params) in enumerate(_GREETINGS.items(), 1):
+    for number, (method, params) in enumerate(greetings("context-mcp-probe").items(), 1):
         result = ask({"jsonrpc": "2.0", "id": number, "method": method, "params": params}).get("result")
         if isinstance(result, dict) and not result.keys().isdisjoint(("protocolVersion", "supportedVersions")):
             return
     raise _FailedError("refused the handshake")
-
-
-def _answer(data: bytes) -> Message | None:
-    """Parse a JSON-RPC response. Returns None for a log line, a notification or a request."""
-    with suppress(ValueError, RecursionError):
-        message = json.loads(data)
-        if isinstance(message, dict) and ("result" in message or "error" in message):
-            return message
-    return None
-
-
-def _lines(stream: IO[bytes], deadline: float) -> Iterator[bytes]:
-    """Yield lines until the stream ends or the deadline passes."""
-    while time.monotonic() < deadline:
-        line = stream.readline(_LONGEST_LINE_BYTES)
-        if not line:
-            return
-        yield line
 
 
 def _over_stdio(server: Server, folder: str, environ: dict[str, str], deadline: float) -> None:
@@ -192,42 +163,14 @@ def _over_stdio(server: Server, folder: str, environ: dict[str, str], deadline: 
         program = shutil.which(command, path=environ.get("PATH"))
         if program is None:
             raise _FailedError("cannot start: its command is not found")
-        pipe = subprocess.PIPE
-        process = start_group(
-            [program, *server.args], cwd=folder, env=environ, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )
+        with stdio_server([program, *server.args], folder, environ) as send:
+            _try_greetings(lambda request: send(request, deadline))
+    except TimeoutError:
+        raise
+    except EOFError:
+        raise _FailedError("exited before the handshake") from None
     except (OSError, ValueError) as error:
         raise _FailedError(f"cannot start: {getattr(error, 'strerror', 'its definition is invalid')}") from None
-    requests = process.stdin
-    output = process.stdout
-    assert requests is not None
-    assert output is not None
-    answers: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-
-    def listen() -> None:
-        with output:
-            for answer in filter(None, map(_answer, _lines(output, deadline))):
-                answers.put(answer)
-        answers.put(None)
-
-    def ask(request: Message) -> Message:
-        with suppress(OSError):  # If it has exited, its output ends too.
-            requests.write(json.dumps(request).encode() + b"\n")
-            requests.flush()
-        with suppress(queue.Empty):
-            if answer := answers.get(timeout=max(0, deadline - time.monotonic())):
-                return answer
-        if time.monotonic() >= deadline:
-            raise TimeoutError
-        raise _FailedError("exited before the handshake")
-
-    try:
-        threading.Thread(target=listen, daemon=True).start()
-        _try_greetings(ask)
-    finally:
-        with suppress(OSError):
-            requests.close()
-        end_group(process)
 
 
 def _over_http(server: Server, deadline: float, offline: bool) -> None:
@@ -243,7 +186,7 @@ def _over_http(server: Server, deadline: float, offline: bool) -> None:
     def ask(request: Message) -> Message:
         headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         if request["method"] != "initialize":
-            headers |= {"MCP-Protocol-Version": _STATELESS, "Mcp-Method": request["method"]}
+            headers |= {"MCP-Protocol-Version": STATELESS, "Mcp-Method": request["method"]}
         with closing(send("POST", json.dumps(request).encode(), headers)) as response:
             answer = _http_answer(response, deadline)
         if session := response.headers.get("Mcp-Session-Id"):
@@ -271,12 +214,16 @@ def _over_http(server: Server, deadline: float, offline: bool) -> None:
 def _http_answer(response: Any, deadline: float) -> Message:
     """Return the JSON-RPC response in a plain body or an event stream, or an empty one if there is none."""
     if response.status in (401, 403):
-        raise _UncheckedError("it asks for a sign-in")
+        raise _UncheckedError(SIGN_IN)
     if 300 <= response.status < 400:
         raise _UncheckedError("it redirects")
     if response.status >= 500:
         raise _FailedError(f"answered HTTP {response.status}")
     if response.headers.get_content_type() != "text/event-stream":
-        return _answer(response.read(_LONGEST_LINE_BYTES)) or {}
-    events = (_answer(line.removeprefix(b"data:")) for line in _lines(response, deadline) if line.startswith(b"data:"))
+        return response_in(response.read(LONGEST_LINE_BYTES)) or {}
+    events = (
+        response_in(line.removeprefix(b"data:"))
+        for line in lines_until(response, deadline)
+        if line.startswith(b"data:")
+    )
     return next(filter(None, events), {})
