@@ -6,7 +6,7 @@ from typing import Any
 
 from context_mcp.base.clients.events import OUR_TOOLS, Event, ForeignEventError, HookResponse, kind_of, short_path
 from context_mcp.base.clients.payloads import table_at, text_at
-from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, UserFolder, bearer_header
+from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, Launch, UserFolder, bearer_header
 from context_mcp.base.locations import upward
 
 KINDS = {
@@ -159,6 +159,7 @@ CLIENT = Client(
     own_rules=("claude", "claude.md"),
     loads_rules_after=("read", "write"),
     dialect=Dialect(read, write),
+    launch=Launch("claude-code", sets={"CLAUDE_PROJECT_DIR": "{root}"}),
     install=InstallTarget(
         name="claude",
         server_file=".mcp.json",

@@ -9,7 +9,7 @@ from context_mcp.base.clients.claude import COMMON_EVENTS, KINDS, event_of
 from context_mcp.base.clients.claude import write as write_as_claude
 from context_mcp.base.clients.events import READ_TOOLS, Event, HookResponse, kind_of
 from context_mcp.base.clients.payloads import actions, our_tool, table_at, text_at, with_tool
-from context_mcp.base.clients.record import CallIds, Client, Dialect, InstallTarget, UserFolder
+from context_mcp.base.clients.record import CallIds, Client, Dialect, InstallTarget, Launch, UserFolder
 
 _ACTIONS = actions(
     write="apply_patch",
@@ -84,6 +84,9 @@ def write(event: Event, payload: dict[str, Any], response: HookResponse) -> dict
     """Return the JSON by which this client takes `response`, or None if there is nothing to say."""
     answer = write_as_claude(event, payload, response)
     specific = table_at(answer or {}, "hookSpecificOutput")
+    if text_at(specific, "permissionDecisionReason").rstrip().endswith("."):
+        # Codex strips full stops from the end of a reason, which may be a rule or a snippet to be copied word for word.
+        specific["permissionDecisionReason"] = specific["permissionDecisionReason"].rstrip() + "\n."
     if "updatedInput" not in specific:
         return answer
     # Codex takes new arguments only together with approval, which we give to nothing that can change anything.
@@ -106,6 +109,15 @@ CLIENT = Client(
     read_call_ids=read_call_ids,
     rewrites_arguments=False,
     dialect=Dialect(read, write),
+    launch=Launch(
+        "codex-mcp-client",
+        is_stateless=True,
+        start_seconds=10,
+        server_variables=(
+            *"HOME LOGNAME PATH SHELL USER LANG LC_ALL TERM TMPDIR TZ".split(),
+            *"PATHEXT COMSPEC SYSTEMROOT USERNAME USERPROFILE APPDATA LOCALAPPDATA TEMP TMP".split(),
+        ),
+    ),
     install=InstallTarget(
         name="codex",
         server_file=".codex/config.toml",
@@ -122,6 +134,8 @@ CLIENT = Client(
         server_file_keys={"mcp_optional_startup_grace_ms": 30_000},
         remote_keys={"bearer_token_env_var": "CONTEXT_MCP_TOKEN"},
         lookup_order=5,
-        user=UserFolder(".codex", "config.toml", "hooks.json", "CODEX_HOME"),
+        user=UserFolder(
+            ".codex", "config.toml", "hooks.json", "CODEX_HOME", next_steps=("Trust each hook under /hooks.",)
+        ),
     ),
 )

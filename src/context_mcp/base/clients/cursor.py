@@ -4,7 +4,7 @@ from typing import Any
 
 from context_mcp.base.clients.events import READ_TOOLS, Event, HookResponse, kind_of
 from context_mcp.base.clients.payloads import actions, arguments_of, our_tool, text_at, with_tool
-from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, UserFolder, bearer_header
+from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, Launch, UserFolder, bearer_header
 
 _KINDS = {
     "sessionStart": "start",
@@ -90,6 +90,7 @@ CLIENT = Client(
     rule_folders={".cursor/rules": "cursor"},
     own_rules=("cursor", "agents.md"),
     dialect=Dialect(read, write),
+    launch=Launch(event_fields={"cursor_version": "1"}),
     install=InstallTarget(
         name="cursor",
         server_file=".cursor/mcp.json",

@@ -5,7 +5,7 @@ from typing import Any
 from context_mcp.base.clients.claude import event_of
 from context_mcp.base.clients.events import Event, HookResponse, kind_of
 from context_mcp.base.clients.payloads import actions, our_tool, table_at, text_at, with_tool
-from context_mcp.base.clients.record import Client, Dialect, InstallTarget, UserFolder, bearer_header
+from context_mcp.base.clients.record import Client, Dialect, InstallTarget, Launch, UserFolder, bearer_header
 
 _KINDS = {
     "SessionStart": "start",
@@ -60,6 +60,7 @@ CLIENT = Client(
     reports_compaction=False,
     expands_imports=True,
     dialect=Dialect(read, write),
+    launch=Launch("gemini-cli-mcp-client", withholds=("TOKEN",), sets={"CLAUDE_PROJECT_DIR": "{root}"}),
     install=InstallTarget(
         name="gemini",
         server_file=".gemini/settings.json",

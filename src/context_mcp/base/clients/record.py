@@ -30,6 +30,7 @@ class UserFolder(NamedTuple):
     hooks_file: str
     variable: str = ""  # The client's environment variable that moves the folder.
     below_variable: str = ""  # The folder's path from the variable's, if the variable names a folder above it.
+    next_steps: tuple[str, ...] = ()  # What the user must still do after installing there, beyond starting the client.
 
     def path(self, environ: Mapping[str, str], file: str = "") -> str:
         """Return the absolute path of the folder, or of `file`, which is spelt as `server_file` is."""
@@ -81,6 +82,18 @@ class CallIds(NamedTuple):
     compactions: int  # How often that conversation has been compacted.
 
 
+class Launch(NamedTuple):
+    """How a client starts our server and our hooks, so that `status --probe` can do the same."""
+
+    name: str = ""  # Its whole name in the MCP handshake, if that is not the first of `Client.handshake`.
+    is_stateless: bool = False  # Whether it opens with `server/discover` rather than `initialize`.
+    start_seconds: float = 30  # How long it waits for a server, unless the entry has `startup_timeout_sec`.
+    server_variables: tuple[str, ...] | None = None  # All that a server inherits, beside its `env_vars`. None for any.
+    withholds: tuple[str, ...] = ()  # A server inherits no variable with one of these in its name.
+    sets: Mapping[str, str] = {}  # The variables that it adds. `{root}` is the project's folder.
+    event_fields: Mapping[str, Any] = {}  # Where its first events differ from Claude Code's.
+
+
 class Client(NamedTuple):
     """Everything that context-mcp knows about one coding client."""
 
@@ -91,6 +104,7 @@ class Client(NamedTuple):
     reports_compaction: bool  # False if it has an event before a compaction, but none after.
     dialect: Dialect
     install: InstallTarget
+    launch: Launch = Launch()
     hook_bytes: int = 9_900  # Claude Code keeps 10,000 characters. A longer text becomes a path and a preview.
     hook_tokens: int = 10_000
     result_sizes: Mapping[str, tuple[int, int]] = {}  # By part of its handshake name. See `result_size`.

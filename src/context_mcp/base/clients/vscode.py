@@ -6,7 +6,7 @@ from context_mcp.base.clients.claude import COMMON_EVENTS, KINDS, event_of
 from context_mcp.base.clients.claude import write as write_as_claude
 from context_mcp.base.clients.events import Event, HookResponse, kind_of
 from context_mcp.base.clients.payloads import actions, our_tool, text_at, with_tool
-from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, UserFolder, bearer_header
+from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, Launch, UserFolder, bearer_header
 
 _HANDSHAKE = ("visual studio code", "vscode")
 _ACTIONS = actions(
@@ -54,6 +54,7 @@ CLIENT = Client(
     rule_folders={".github/instructions": "copilot"},
     own_rules=("copilot",),
     dialect=Dialect(read, write),
+    launch=Launch("Visual Studio Code", event_fields={"source": "new"}),
     install=InstallTarget(
         name="vscode",
         server_file=".vscode/mcp.json",
