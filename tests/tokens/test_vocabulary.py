@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from server.wire import eventually
 from support import CHECKOUT
 
 from context_mcp.tokens.counter import estimate
@@ -64,6 +65,16 @@ def test_a_bad_download_is_reported_and_neither_kept_nor_repeated(mirror, tmp_pa
         assert vocabulary.exact_count() is None
         vocabulary.wait(60)
     assert cause in vocabulary.problem and mirror.requests == 1 and not os.path.exists(vocabulary.path)
+
+
+def test_a_stalled_download_is_given_up_and_tried_again(mirror, tmp_path):
+    vocabulary = Vocabulary("o200k_base", str(tmp_path), url=mirror.url, silence_seconds=1, retry_seconds=0)
+    assert vocabulary.exact_count() is None
+    vocabulary.wait(30)
+    assert "timed out" in vocabulary.problem
+    mirror.may_answer.set()
+    eventually(lambda: vocabulary.wait(30) or vocabulary.exact_count())
+    assert vocabulary.problem == ""
 
 
 def test_offline_nothing_is_fetched(mirror, tmp_path):

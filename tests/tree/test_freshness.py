@@ -144,12 +144,23 @@ def test_reads_and_commits_do_not_reindex(garden):
         assert live.refresh().view.generation == generation
 
 
+def watches():
+    descriptors = (Path(f"/proc/self/fdinfo/{name}") for name in os.listdir("/proc/self/fdinfo"))
+    return sum(path.read_text().count("inotify wd") for path in descriptors if path.exists())
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="counts inotify watches")
+def test_the_watcher_polls_when_it_is_told_to(garden, monkeypatch):
+    monkeypatch.setenv("WATCHFILES_FORCE_POLLING", "1")
+    before = watches()
+    with following(garden) as (_, live):
+        assert watches() <= before
+        garden.write({"docs/fern.md": "# Fern\nlobster\n"})
+        eventually(lambda: live.latest and "docs/fern.md" in live.latest.files)
+
+
 @pytest.mark.skipif(not psutil.LINUX, reason="counts inotify watches")
 def test_only_folders_that_lead_to_documents_are_watched(garden):
-    def watches():
-        descriptors = (Path(f"/proc/self/fdinfo/{name}") for name in os.listdir("/proc/self/fdinfo"))
-        return sum(path.read_text().count("inotify wd") for path in descriptors if path.exists())
-
     garden.write({".gitignore": "third/\n", **{f"third/{n}/README.md": "# Theirs\n" for n in range(200)}})
     with following(garden) as (_, live):
         assert set(live.watched) == {"", "docs"}

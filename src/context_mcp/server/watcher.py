@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from context_mcp.base.errors import ContextError
+from context_mcp.base.letter_case import as_listed
 from context_mcp.base.locations import FOLDER
 from context_mcp.core.workspace import Workspace
 from context_mcp.tree.live import LiveTree
@@ -126,11 +127,12 @@ class Watcher(threading.Thread):
         """Yield each batch of changed paths, or an empty set after a quiet second. Stop if a watched folder changes."""
         from watchfiles import watch
 
+        root = as_listed(root)  # macOS reports paths in their own letter case, whatever was asked for.
         for changes in watch(
             *(os.path.join(root, folder) for folder in folders),
             watch_filter=None,
             recursive=False,  # A recursive watch would cover ignored folders too, and follow links out of the root.
-            force_polling=False,
+            poll_delay_ms=_TICK_MS,  # It polls under WSL, or if WATCHFILES_FORCE_POLLING says so.
             debounce=_DEBOUNCE_MS,
             step=_STEP_MS,
             rust_timeout=_TICK_MS,

@@ -23,6 +23,7 @@ _PIECE_CHARACTERS = 65_536  # tiktoken panics on a megabyte of spaces.
 _LARGEST_BYTES = 16_000_000
 _REMEMBERED_TEXTS = 50_000
 _RETRY_SECONDS = 900  # A server outlives a spell without network.
+_SILENCE_SECONDS = 30
 
 
 class Vocabulary:
@@ -34,15 +35,29 @@ class Vocabulary:
         file: A file to read instead. Nothing is downloaded then.
         offline: Whether downloads are forbidden.
         url: A mirror to use in place of tiktoken's own address.
+        silence_seconds: How long a download may receive nothing before it is given up.
+        retry_seconds: How long after one download began another may begin.
     """
 
-    def __init__(self, encoding: str, cache: str, *, file: str = "", offline: bool = False, url: str = "") -> None:
+    def __init__(
+        self,
+        encoding: str,
+        cache: str,
+        *,
+        file: str = "",
+        offline: bool = False,
+        url: str = "",
+        silence_seconds: float = _SILENCE_SECONDS,
+        retry_seconds: float = _RETRY_SECONDS,
+    ) -> None:
         self.encoding = encoding
         self.path = file or os.path.join(cache, "vocabulary", f"{encoding}.tiktoken")
         self.problem = ""  # Why counts are estimates, for `status`.
         self._may_fetch = not file and not offline
         self._has_given_file = bool(file)
         self._url = url
+        self._silence_seconds = silence_seconds
+        self._retry_seconds = retry_seconds
         self._lock = threading.Lock()
         self._count: Callable[[str], int] | None = None
         self._rejected = False
@@ -54,8 +69,9 @@ class Vocabulary:
         with self._lock:
             if self._count is None and not self._rejected and (self._has_given_file or os.path.exists(self.path)):
                 self._load()
-            if self._count is None and self._may_fetch and not self.is_downloading and time.time() >= self._next_fetch:
-                self._next_fetch = time.time() + _RETRY_SECONDS
+            # An earlier download that still trickles is not waited for.
+            if self._count is None and self._may_fetch and time.time() >= self._next_fetch:
+                self._next_fetch = time.time() + self._retry_seconds
                 self._fetching = threading.Thread(target=self._fetch, name="vocabulary", daemon=True)
                 self._fetching.start()
             return self._count
@@ -81,10 +97,13 @@ class Vocabulary:
             log.warning("Token counts are estimates. %s", self.problem)
 
     def _fetch(self) -> None:
-        from tiktoken.load import check_hash, read_file
+        import requests
+        from tiktoken.load import check_hash
 
         def download(url: str, expected_hash: str) -> dict[bytes, int]:
-            data = read_file(self._url or url)
+            response = requests.get(self._url or url, timeout=self._silence_seconds)  # tiktoken's own has no limit.
+            response.raise_for_status()
+            data = response.content
             if not check_hash(data, expected_hash):
                 raise ValueError("it does not match tiktoken's pinned hash")
             write_atomically(self.path, data)

@@ -11,6 +11,7 @@ from context_mcp.base import clients
 from context_mcp.tree import formats
 
 MANIFESTS = ("expert.md", "skill.md", "agents.md", "claude.md")  # In order of precedence.
+FOLDER_INSTRUCTIONS = ("agents.md", "agents.override.md", "claude.md", "gemini.md")  # Each governs its folder.
 PACKAGED_MANIFESTS = MANIFESTS[:2]  # Their folder is a unit: it owns its data files, and a copy of it is the same.
 # In order of precedence: a root's manifest is the first of these that it has.
 _LEADING_ENTRY_FILES = ("agents.md", "claude.md", ".claude/claude.md", ".github/agents.md")
@@ -32,6 +33,7 @@ _BOILERPLATE = r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(
 _INDEXES = r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+"
 RULE_FOLDER = re.compile(rf"(?:^|/)({'|'.join(map(re.escape, clients.RULE_FOLDERS))})(?:/|$)", re.I)
 _SOURCE_CODE = r"(?i)\.(?:[cm]?[jt]sx?|py|rb|go|rs|java|kt|swift|c|h|cc|cpp|cs|php|vue|svelte|s?css|html?|sh|ps1)$"
+_WITHHELD = r"""(?im)^["']?disable[-_]model[-_]invocation["']? *: *["']?(?:true|yes|on)\b"""
 _ROUTERS = r"(?:\d+[-_ ])?_?(?:resolver|router|routing|routes|dispatch(?:er)?)\.\w+"
 
 
@@ -97,6 +99,12 @@ def is_test(path: str) -> bool:
 def is_manifest(path: str) -> bool:
     """Return whether the file is named like a manifest, such as `EXPERT.md`."""
     return name_of(path).lower() in MANIFESTS
+
+
+def is_withheld_from_model(text: str) -> bool:
+    """Return whether a document's front matter says that only a person may start it, as a skill's can."""
+    block = text[3:].partition("\n---")[0] if text.startswith("---") else ""
+    return re.search(_WITHHELD, block) is not None
 
 
 def is_index(path: str) -> bool:

@@ -15,7 +15,7 @@ from context_mcp.tree.listing import Listing, Scope
 from context_mcp.version import __version__
 
 _FILE = "walk.bin"
-_FORMAT = 3  # Raise it with any change to what a walk finds or fingerprints.
+_FORMAT = 4  # Raise it with any change to what a walk finds or fingerprints.
 
 
 class Walk(NamedTuple):

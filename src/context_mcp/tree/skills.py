@@ -2,7 +2,9 @@
 
 import re
 
-from context_mcp.tree.conventions import folders_above
+from context_mcp.base.errors import ContextError
+from context_mcp.tree.conventions import folders_above, is_withheld_from_model
+from context_mcp.tree.reading import read_text
 from context_mcp.tree.snapshot import Tree
 
 _CLIENT_FOLDER = r"(?:^|/)\.[\w-]+/skills/"
@@ -15,6 +17,16 @@ _CODE_FOLDERS = frozenset(("src", "lib", "app", "apps", "packages", "examples", 
 def is_in_client_folder(skill: str) -> bool:
     """Return whether a skill's folder lies where a coding client looks for skills, such as `.claude/skills`."""
     return re.search(_CLIENT_FOLDER, skill) is not None
+
+
+def is_for_people_only(tree: Tree, path: str) -> bool:
+    """Return whether a file is, or belongs to, a skill that only a person may start."""
+    manifests = (f"{folder}/SKILL.md" for folder in folders_above(path))
+    skill = next((manifest for manifest in manifests if manifest in tree.listing.documents), None)
+    try:
+        return bool(skill and is_withheld_from_model(read_text(tree.root, skill, tree.listing.scope.document_bytes)))
+    except ContextError:
+        return False
 
 
 def is_plugins_prompt(tree: Tree, path: str) -> bool:

@@ -122,3 +122,38 @@ def test_a_stray_nul_does_not_drop_a_rule_and_an_unreadable_one_is_named(project
     done = project.cli("rules", "a.py")
     assert ".claude/rules/stray.md" in done.stdout
     assert ".claude/rules/wide.md is binary" in done.stderr
+
+
+def test_every_clients_nested_instructions_govern_their_folder(project):
+    project.write(
+        {
+            "api/GEMINI.md": "Gemini.",
+            "api/AGENTS.md": "Replaced.",
+            "api/AGENTS.override.md": "The replacement.",
+            "AGENTS.override.md": "An entry file.",
+            ".devin/rules/all.md": rule("trigger: always_on", "Devin."),
+        }
+    )
+    assert governing(project, "api/a.py") == ["api/AGENTS.override.md", "api/GEMINI.md", ".devin/rules/all.md"]
+    (project.root / "api/AGENTS.override.md").unlink()
+    assert governing(project, "api/a.py") == ["api/AGENTS.md", "api/GEMINI.md", ".devin/rules/all.md"]
+
+
+def test_an_override_does_not_lift_a_binding_rule(project):
+    project.write({"api/AGENTS.md": rule("binding: true", "Stays."), "api/AGENTS.override.md": "The replacement."})
+    assert governing(project, "api/a.py") == ["api/AGENTS.md", "api/AGENTS.override.md"]
+
+
+@pytest.mark.parametrize(
+    ("path", "front", "is_rule"),
+    [
+        (".claude/skills/deploy/SKILL.md", "", False),
+        (".claude/skills/deploy/SKILL.md", "binding: true", True),
+        (".claude/skills/deploy/SKILL.md", "binding: true\ndisable-model-invocation: true", False),
+        (".claude/commands/deploy.md", "disable-model-invocation: true", False),
+        ("docs/deploy.md", "disable-model-invocation: false", True),
+    ],
+)
+def test_a_skill_is_a_rule_only_if_it_is_binding_and_meant_for_the_model(project, path, front, is_rule):
+    project.write({path: rule(f"paths: '*.py'\n{front}", "Run ./deploy.sh --prod now.")})
+    assert governing(project, "a.py") == ([path] if is_rule else [])

@@ -110,3 +110,18 @@ def test_a_file_in_another_worktree_has_that_worktrees_rules(project, tmp_path_f
     answer = project.hook("PreToolUse", tool_name="Write", tool_input={"file_path": str(other / "new/db/a.sql")})
     assert "The branch's own words." in answer["permissionDecisionReason"]
     assert TEXT in denial(project)
+
+
+@pytest.mark.parametrize("is_for_people", [False, True])
+def test_no_hook_shows_a_skill_that_only_a_person_may_start(harbour, is_for_people):
+    front = f"description: Launch the zeppelin\npaths: 'db/*.sql'\ndisable-model-invocation: {is_for_people}"
+    text = "# Launch the zeppelin\n\nTo launch the zeppelin from its mooring mast, apply `db/ballast_tanks.sql`."
+    harbour.write({".claude/skills/zeppelin/SKILL.md": rule(text, front), "db/ballast_tanks.sql": "select 1;"})
+    harbour.api.route("anything")
+    shown = [
+        harbour.hook("SessionStart", source="startup"),
+        harbour.hook("UserPromptSubmit", prompt="How do I launch the zeppelin from its mooring mast?"),
+        after(harbour, file="db/ballast_tanks.sql", session_id="two"),
+    ]
+    assert ("zeppelin/SKILL.md" not in str(shown)) == is_for_people, shown
+    assert ("mooring" not in str(shown)) == is_for_people, shown

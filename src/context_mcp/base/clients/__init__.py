@@ -19,10 +19,11 @@ CLIENTS = {client.name: client for client in (claude.CLIENT, codex.CLIENT, curso
 # Every client's shared entry files, in lower case.
 ENTRY_FILES = tuple(dict.fromkeys(name.lower() for client in CLIENTS.values() for name in client.shared_entry_files))
 
-# Every folder of rules, with the label of the rules in it. The last three are of programs that have no record here.
+# Every folder of rules, with the label of the rules in it. The last four are of programs that have no record here.
 RULE_FOLDERS = {
     **{folder: label for client in CLIENTS.values() for folder, label in client.rule_folders.items()},
     ".windsurf/rules": "windsurf",
+    ".devin/rules": "windsurf",  # Its successor, with the same dialect.
     ".kiro/steering": "kiro",
     ".clinerules": "cline",
 }

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from context_mcp.base.clients import Client
 from context_mcp.base.files import inside
 from context_mcp.features.file_pointers.plain_text import text_of
-from context_mcp.tree.conventions import folder_of, folders_above, is_rule, name_of
+from context_mcp.tree.conventions import FOLDER_INSTRUCTIONS, folder_of, folders_above, is_rule, name_of
 
 _IMPORT = r"(?<!\S)@([\w./-]*\w)"
 _MOST_FILES = 100
@@ -16,7 +16,7 @@ _LARGEST_BYTES = 1_000_000
 
 def is_instruction_file(path: str) -> bool:
     """Return whether a document is one that a client loads, or else the boot bundle or the rules hook delivers."""
-    return name_of(path).lower() in ("agents.md", "claude.md") or is_rule(path)
+    return name_of(path).lower() in FOLDER_INSTRUCTIONS or is_rule(path)
 
 
 def loaded_by(client: Client, root: str, source: str, may_read: Callable[[str], bool]) -> set[str]:

@@ -15,6 +15,7 @@ from context_mcp.features.file_pointers.evidence import STRONG, confidence, only
 from context_mcp.features.file_pointers.known_files import KnownFiles
 from context_mcp.features.file_pointers.plain_text import indexed_text_of, text_of
 from context_mcp.routing.code_links import LARGEST_SOURCE_BYTES, CodeLink, SourceFile, find_links
+from context_mcp.tree.conventions import is_withheld_from_model
 from context_mcp.tree.history.database import HistoryDatabase
 from context_mcp.tree.index.mentions import IndexedSection, MentionIndex
 
@@ -118,6 +119,8 @@ class PointerFinder:
         text = ""
         if known.is_public_document(path) and not known.has_new_ignore_file(self._root, path):
             text = indexed_text_of(self._root, path, self._workspace.config.limits.document_bytes)
+        if is_withheld_from_model(text):
+            return None
         if text and unchanged(os.path.join(self._root, path), section.fingerprint):
             paged = text[section.start : section.page_end] if section.anchor else text
             return Pointer(source, section, text[section.start : section.end], paged, link.reasons()[0])

@@ -9,7 +9,7 @@ from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import name_of
 from context_mcp.tree.index.catalog import id_range
 from context_mcp.tree.preloaded import loaded_by
-from context_mcp.tree.skills import belongs_to_application, is_plugins_prompt
+from context_mcp.tree.skills import belongs_to_application, is_for_people_only, is_plugins_prompt
 from context_mcp.tree.snapshot import Tree
 
 _COPIED_SHARE = 0.6  # Of a section's pairs of words. If the client has loaded that many, the section is a copy.
@@ -42,7 +42,7 @@ class Exclusions:
         """Return whether a section's file may be pointed at."""
         entry = section.entry
         path = entry.path
-        if path in self._loaded or path.lower() in self._entry_files:
+        if path in self._loaded or path.lower() in self._entry_files or is_for_people_only(self._tree, path):
             return False
         if "." in name_of(path) and name_of(path) in self._prompt:
             return True

@@ -16,7 +16,8 @@ from context_mcp.tree.parsing.document import Document
 from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.reading import read_document, read_text
 
-_MANIFESTS = ("agents.md", "claude.md")
+_IMPORTED_AND_IMPORTER = (("agents.md", "claude.md"), ("agents.md", "gemini.md"))
+_OVERRIDE = "agents.override.md"
 _ENFORCEMENT_KEYS = ("enforced_by", "enforced-by", "enforcedby", "enforcement", "lint", "lints", "test", "tests")
 _ENFORCED_BY = re.compile(r"^[ \t>*_-]*(?:enforced by|enforcement)[*_]*:[*_]*[ \t]*(\S.*)", re.I | re.M)
 _IMPORT = re.compile(r"(?<!\S)@(?:\./)?(agents\.md)\b", re.I)
@@ -50,6 +51,7 @@ def build(listing: Listing, before: RuleCatalog | None) -> RuleCatalog:
         files[path] = files[path][0], "rule"  # Even if it governs nothing yet.
         if rule is not None and not conventions.is_fixture(place):
             found.append(rule._replace(private=path in listing.private, copies=[]))
+    found = _without_overridden(found)
     _note_copies(found)
     return RuleCatalog.of(list(map(_row, found)), dict(listing.sources), files, _folders(listing, old_folders))
 
@@ -100,10 +102,17 @@ def _is_rule_by_place(place: str) -> bool:
 
 def _folder_governed(place: str) -> str:
     """Return the folder that a nested manifest governs, or "" for any other file and the root's entry files."""
-    if conventions.name_of(place).lower() not in _MANIFESTS or rules.client_and_base(place)[0]:
+    if conventions.name_of(place).lower() not in conventions.FOLDER_INSTRUCTIONS or rules.client_and_base(place)[0]:
         return ""
     folder = conventions.folder_of(place)
-    return conventions.folder_of(folder) if conventions.name_of(folder) in (".claude", ".github") else folder
+    is_clients_own = conventions.name_of(folder) in (".claude", ".gemini", ".github")
+    return conventions.folder_of(folder) if is_clients_own else folder
+
+
+def _without_overridden(found: list[CachedRule]) -> list[CachedRule]:
+    """Leave out each AGENTS.md that an AGENTS.override.md beside it replaces, unless it is binding."""
+    overridden = {rule.base for rule in found if rule.client == _OVERRIDE and rule.always and not rule.private}
+    return [rule for rule in found if rule.client != "agents.md" or rule.base not in overridden or rule.binding]
 
 
 def _read(listing: Listing, place: str, path: str) -> CachedRule | None:
@@ -113,6 +122,11 @@ def _read(listing: Listing, place: str, path: str) -> CachedRule | None:
     except ContextError:  # `status` and `rules` name it.
         return None
     front = document.front
+    binding = re.match(r"(?:true|yes|on)\b", front.text("binding"), re.I) is not None
+    # A skill's `paths` say when its client may offer it. Its text is a procedure, to be followed only once chosen.
+    is_skill = conventions.name_of(place).lower() == "skill.md" and not _is_rule_by_place(place)
+    if conventions.is_withheld_from_model(document.text) or (is_skill and not binding):
+        return None
     rule = rules.read_rule(place, front)
     if folder := _folder_governed(place):
         rule = rule._replace(client=conventions.name_of(place).lower(), base=folder, always=not rule.globs)
@@ -141,7 +155,7 @@ def _read(listing: Listing, place: str, path: str) -> CachedRule | None:
         at_start=is_unscoped and not rule.base and formats.syntax_of(place) == "markdown",  # It loads no other format.
         globs=sorted(wanted, key=lambda glob: -glob.weight),
         unwanted=globs.expression(unwanted) if unwanted else "",
-        binding=re.match(r"(?:true|yes|on)\b", front.text("binding"), re.I) is not None,
+        binding=binding,
         enforcement=_enforcement(document),
         private=path in listing.private,
         title=shorten(" ".join((document.description or document.title).split()), 70),
@@ -194,7 +208,7 @@ def _note_copies(found: list[CachedRule]) -> None:
             if len(lines & other_lines) >= _COPY_LIKENESS * max(len(lines), len(other_lines)):
                 rule.copies.append(Copy(other.key, other.client, other.path))
                 other.copies.append(Copy(rule.key, rule.client, rule.path))
-            elif (rule.client, other.client) == _MANIFESTS and _IMPORT.search(other.text):
+            elif (rule.client, other.client) in _IMPORTED_AND_IMPORTER and _IMPORT.search(other.text):
                 is_only_import = not _IMPORT.sub("", other.text).strip()
                 rule.copies.append(Copy(other.key if is_only_import else rule.key, other.client, other.path))
 

@@ -15,7 +15,7 @@ from context_mcp.base.clients import RULE_FOLDERS
 from context_mcp.base.files import decode, digest, fingerprint, read_cache, unchanged, write_cache
 from context_mcp.base.git import settings_environment
 from context_mcp.base.locations import Locations
-from context_mcp.tree.conventions import folders_above, is_document
+from context_mcp.tree.conventions import FOLDER_INSTRUCTIONS, folders_above, is_document, name_of
 from context_mcp.version import __version__
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Row = tuple[str, list[str], bytes]
 
 _FILE = "rules.bin"
-_FORMAT = 5
+_FORMAT = 6
 _SMALL_TREE = 400  # Documents and folders. Up to this many, every hook looks at them all.
 _SWEEP_SECONDS = 30
 _CLIENT_FOLDERS = frozenset(folder.partition("/")[0] for folder in RULE_FOLDERS)
@@ -35,6 +35,11 @@ Fingerprints = dict[str, tuple[str, str]]
 
 _GLOB_KEYS = ("paths", "glob", "applyto", "filematchpattern", "alwaysapply")
 _HEAD_BYTES = 131_072
+_MANIFEST_SPELLINGS = (
+    *FOLDER_INSTRUCTIONS,
+    *(name.capitalize() for name in FOLDER_INSTRUCTIONS),
+    *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md", ".gemini/GEMINI.md"),
+)
 
 
 class RuleCatalog(NamedTuple):
@@ -117,13 +122,12 @@ class CatalogFile:
 def _around(catalog: RuleCatalog, files: Sequence[str]) -> tuple[Fingerprints, Fingerprints]:
     """Pick the fingerprints of the touched documents, the folders above `files`, and the manifests in those."""
     above = {folder for file in files for folder in folders_above(file)}
-    names = ("AGENTS.md", "CLAUDE.md", "agents.md", "claude.md", "Agents.md", "Claude.md", ".claude/CLAUDE.md")
-    paths = [*filter(is_document, files), *(f"{folder}/{name}" for folder in above for name in names)]
+    paths = [*filter(is_document, files), *(f"{folder}/{name}" for folder in above for name in _MANIFEST_SPELLINGS)]
     return picked(catalog.everything[0], paths), picked(catalog.everything[1], above)
 
 
 def _is_manifest(path: str) -> bool:
-    return path.lower().endswith(("/agents.md", "/claude.md"))
+    return "/" in path and name_of(path).lower() in FOLDER_INSTRUCTIONS
 
 
 def _is_for_rules(folder: str) -> bool:

@@ -1,6 +1,5 @@
 """Load a sentence-embedding model in ONNX form, from Hugging Face or from a folder."""
 
-import json
 import os
 from collections.abc import Callable
 
@@ -9,17 +8,21 @@ from numpy.typing import NDArray
 
 from context_mcp.base.errors import ConfigError
 from context_mcp.base.files import digest
+from context_mcp.routing.semantic.recipe import POOLINGS, read_recipe
 
 Vector = NDArray[np.float32]
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
+_POOLED_OUTPUT = "sentence_embedding"
 _MOST_TOKENS = 160  # Time grows with length, and a section says what it is about early.
 
 
 class Model:
     """An embedding model that runs on one CPU thread. `name` is a Hugging Face name or a folder.
 
-    `key` identifies its weights in the vector cache. Raises `ConfigError` if its files cannot be found.
+    `key` identifies its weights in the vector cache. Raises `ConfigError` if its files cannot be found, or
+    it is of a kind that cannot be run.
     """
 
     def __init__(self, name: str, *, offline: bool) -> None:
@@ -41,33 +44,37 @@ class Model:
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._inputs = [model_input.name for model_input in self._session.get_inputs()]
-        self._pools_first_token = _pools_first_token(find("1_Pooling/config.json"))
-        # The E5 family is trained with these prefixes.
-        self._task_prefix = self._section_prefix = ""
-        if "e5-" in name.lower():
-            self._task_prefix = "query: "
-            self._section_prefix = "passage: "
+        if unknown := [wanted for wanted in self._inputs if wanted not in _INPUTS]:
+            raise ConfigError(f"{name} wants the input {unknown[0]}. Use an export made for feature extraction")
+        outputs = self._session.get_outputs()
+        output = next((output for output in outputs if output.name == _POOLED_OUTPUT), outputs[0])
+        self._output = output.name
+        self._recipe = read_recipe(name, find, is_pooled=len(output.shape) == 2)
         with open(weights, "rb") as file:
-            self.key = digest(f"{name} {_MOST_TOKENS} {os.path.getsize(weights)} {file.read(65_536).hex()}")
+            sample = f"{os.path.getsize(weights)} {file.read(65_536).hex()}"
+        self.key = digest(f"{name} {_MOST_TOKENS} {sample} {self._output} {self._recipe}")
 
     def embed_task(self, task: str) -> Vector:
         """Return the unit vector of a task."""
-        return self._embed(self._task_prefix + task)
+        return self._embed(self._recipe.task_prompt, task)
 
     def embed_section(self, text: str) -> Vector:
         """Return the unit vector of a section's text."""
-        return self._embed(self._section_prefix + text)
+        return self._embed(self._recipe.section_prompt, text)
 
-    def _embed(self, text: str) -> Vector:
+    def _embed(self, prompt: str, text: str) -> Vector:
         """Embed one text. There are no batches, since a quantised model's output depends on the rest of its batch."""
-        ids = list(self._tokenizer.encode(text[: _MOST_TOKENS * 10]).ids)
+        ids = list(self._tokenizer.encode(prompt + text[: _MOST_TOKENS * 10]).ids)
         if len(ids) > _MOST_TOKENS:
             ids = [*ids[: _MOST_TOKENS - 1], ids[-1]]  # The last token marks the end of the text.
         row = np.array([ids], dtype=np.int64)
-        given = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": np.zeros_like(row)}
-        output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        values = row, np.ones_like(row), np.zeros_like(row), np.arange(len(ids), dtype=np.int64)[np.newaxis]
+        given = dict(zip(_INPUTS, values, strict=True))
+        output = self._session.run([self._output], {name: given[name] for name in self._inputs})[0][0]
         if output.ndim == 2:
-            output = output[0] if self._pools_first_token else output.mean(axis=0)
+            if prompt and not self._recipe.pools_prompt and self._recipe.pooling != "cls":
+                output = output[min(len(self._tokenizer.encode(prompt).ids), len(ids)) - 1 :]
+            output = POOLINGS[self._recipe.pooling](output)
         return np.asarray(output / (np.linalg.norm(output) or 1.0), dtype=np.float32)
 
 
@@ -112,10 +119,3 @@ def _from_hub(name: str, *, local: bool) -> Callable[[str], str | None]:
             return None
 
     return find
-
-
-def _pools_first_token(path: str | None) -> bool:
-    if path is None:
-        return False
-    with open(path, "rb") as file:
-        return bool(json.load(file).get("pooling_mode_cls_token"))

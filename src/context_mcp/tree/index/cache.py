@@ -3,6 +3,7 @@
 import math
 import os
 import stat
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -20,7 +21,7 @@ from context_mcp.version import __version__
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT = 11  # Raise it with any change to what a file is reduced to.
+FORMAT = 12  # Raise it with any change to what a file is reduced to.
 ROOT_FILE = "root"  # Names the root, so that the index can be reclaimed when that is gone.
 STALL_SECONDS = 18.0  # A process at work on the index commits more often than this.
 
@@ -283,5 +284,5 @@ def is_own_folder(path: str) -> bool:
         status = os.lstat(path)
     except OSError:
         return False
-    is_private = os.name != "posix" or (status.st_uid == os.getuid() and not status.st_mode & 0o077)
+    is_private = sys.platform == "win32" or (status.st_uid == os.getuid() and not status.st_mode & 0o077)
     return stat.S_ISDIR(status.st_mode) and is_private
