@@ -105,6 +105,11 @@ def test_the_snippets_are_not_repeated_after_a_brief_that_was_checked(shop):
     assert ALWAYS in start_subagent(shop, "other")
 
 
+def test_a_refusal_keeps_its_last_full_stop_although_codex_strips_those(shop):
+    answer = send(shop.configure(SNIPPETS), "PreToolUse", tool_name="spawn_agent", tool_input={"message": "Look"})
+    assert ALWAYS in answer["permissionDecisionReason"].strip().rstrip(".")
+
+
 def test_a_subagent_is_told_of_the_snippets_that_could_not_be_sent(shop):
     long = f'[[snippets]]\nname = "long"\ntext = "{"Mind the gap. " * 2000}"\n'
     told = start_subagent(shop.configure(f'{long}{SNIPPETS}[[snippets]]\nname = "lost"\nsection = "nowhere.md"\n'))
