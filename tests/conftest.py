@@ -85,7 +85,9 @@ def home(tmp_path_factory, monkeypatch):
     if not VOCABULARY.exists():
         pytest.fail("The vocabulary is missing. Run scripts/setup.")
     for name in list(os.environ):
-        if name.startswith(("CONTEXT_MCP_", "CLAUDE_", "COPILOT_", "VSCODE_", "XDG_", "GIT_", "OTEL_")):
+        if name.startswith(
+            ("CONTEXT_MCP_", "CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_", "VSCODE_", "XDG_", "GIT_", "OTEL_")
+        ):
             monkeypatch.delenv(name)
     scratch = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(scratch))

@@ -24,6 +24,16 @@ if TYPE_CHECKING:
 Root = Annotated[
     str | None, typer.Option("--root", metavar="FOLDER", help="The repository. Default: the one you are in.")
 ]
+Scope = Annotated[
+    str,
+    typer.Option(
+        "--scope", metavar="NAME", help="Set by `install`. With user or plugin, do nothing outside a project."
+    ),
+]
+Repositories = Annotated[
+    list[str] | None,
+    typer.Option("--repository", metavar="FOLDER", help="Set by `install --local`: a repository in which to act."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Files = Annotated[
     list[str] | None, typer.Option("--files", metavar="PATH...", help="The paths concerned, which need not exist yet.")

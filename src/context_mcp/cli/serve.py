@@ -1,13 +1,15 @@
 """The `serve` command. It imports the server only once the options are checked, so that `--help` stays quick."""
 
+import os
 from typing import Annotated, Any, Literal
 
 import typer
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.locations import Locations
+from context_mcp.base.scopes import attached_root, check_scope, starts_anywhere
 from context_mcp.base.urls import is_loopback
-from context_mcp.cli.common import Root
+from context_mcp.cli.common import Repositories, Root, Scope
 from context_mcp.core.workspace import Workspace
 from context_mcp.server.options import HttpOptions
 from context_mcp.tokens.counter import MINIMUM_TOKENS
@@ -29,6 +31,8 @@ def serve(
     tools: Annotated[
         list[str] | None, typer.Option(metavar="NAMES", help="Further toolsets, with commas between: memory, plan.")
     ] = None,
+    scope: Scope = "project",
+    repository: Repositories = None,
     http: Annotated[
         bool, typer.Option("--http", help="Serve Streamable HTTP instead of stdio. The options below need it.")
     ] = False,
@@ -58,12 +62,21 @@ def serve(
 ) -> None:
     """Run the MCP server."""
     toolsets = _split_names(tools)
+    check_scope(scope)
+    if http and (scope != "project" or repository):
+        raise UsageError("--scope and --repository are for a server that a client starts. With --http, use --root.")
     if not http:
-        for name in context.params.keys() - {"root", "watch", "tools", "http"}:
+        for name in context.params.keys() - {"root", "watch", "tools", "scope", "repository", "http"}:
             source = context.get_parameter_source(name)
             if source and source.name == "COMMANDLINE":
                 raise UsageError(f"--{name.replace('_', '-')} needs --http.")
-        workspace = Workspace(Locations(root), wait_seconds=_INDEX_WAIT_SECONDS)
+        locations = _locations(root, scope, repository or [])
+        if locations is None:
+            from context_mcp.server.idle import serve_idle
+
+            serve_idle()
+            return
+        workspace = Workspace(locations, wait_seconds=_INDEX_WAIT_SECONDS)
         from context_mcp.server.stdio import serve_stdio
 
         serve_stdio(workspace, watch=watch, toolsets=toolsets)
@@ -85,6 +98,23 @@ def serve(
     from context_mcp.server.http import serve_http
 
     serve_http(workspace, options, watch=watch, toolsets=toolsets)
+
+
+def _locations(root: str | None, scope: str, repositories: list[str]) -> Locations | None:
+    """Return what an installation in `scope` serves from here, or None if it has nothing to do."""
+    if not starts_anywhere(scope, repositories):
+        return Locations(root)
+    start = os.environ.get("CLAUDE_PROJECT_DIR", "") if root is None else root
+    found = attached_root(start or ".", scope, repositories, os.environ)
+    if found is None:
+        return None
+    locations = Locations(found)
+    if scope == "plugin":
+        from context_mcp.features.install.api import has_other_server
+
+        if has_other_server(locations):
+            return None
+    return locations
 
 
 def _check_options(options: HttpOptions) -> None:

@@ -3,6 +3,7 @@
 The client starts `context-mcp hook` at each event of a conversation, with the event as JSON on stdin.
 
 - `main`: the process. It reads the event in the client's dialect (see `base.clients`) and prints the response.
+- `claims`: lets one installation answer each event, when the client runs the hooks of several.
 - `dispatch`: the table of which handlers run for which events.
 - `handlers`: what is done at an event, one module for each feature.
 - `context`: `HookContext`, the state that the handlers of one event share.

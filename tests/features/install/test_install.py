@@ -15,7 +15,7 @@ from support import Project
 from context_mcp.base import jsonc
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import Locations
-from context_mcp.features.install import installing
+from context_mcp.features.install import api, installing
 from context_mcp.features.install.api import TARGETS
 from context_mcp.features.install.attached import attached_clients
 
@@ -83,7 +83,7 @@ def test_the_bare_name_is_used_only_if_it_is_this_copy_outside_any_environment(p
     assert install(project).command == [str(SCRIPT)]
     link.unlink()
     link.symlink_to(SCRIPT)
-    assert install(project)[1:] == (["context-mcp"], [])
+    assert install(project)[1:3] == (["context-mcp"], [])
 
 
 def test_a_shell_runs_the_hook_from_an_awkward_path_on_a_root_inside_a_repository(project, tmp_path):
@@ -140,10 +140,12 @@ def test_reinstalling_updates_the_command_and_keeps_what_the_user_added(project)
     server = {"command": "/old/context-mcp", "args": ["serve", "--no-watch"], "env": {"A": "1"}}
     hooks = [{"command": "A=$B /old/context-mcp hook --agent x", "timeout": 9}, {"command": "notify"}]
     project.write({".mcp.json": json.dumps({"mcpServers": {"context-mcp": server}})})
-    install(project.write({SETTINGS: json.dumps({"hooks": {"Stop": [{"hooks": hooks}]}})}), command="uvx context-mcp")
-    server |= {"command": "uvx", "args": ["context-mcp", "serve", "--no-watch"], "alwaysLoad": True}
+    install(
+        project.write({SETTINGS: json.dumps({"hooks": {"Stop": [{"hooks": hooks}]}})}), command="uv run context-mcp"
+    )
+    server |= {"command": "uv", "args": ["run", "context-mcp", "serve", "--no-watch"], "alwaysLoad": True}
     assert json.loads(project.read(".mcp.json")) == {"mcpServers": {"context-mcp": server}}
-    assert commands(project, "Stop") == ["A=$B uvx context-mcp hook --agent x", "notify"]
+    assert commands(project, "Stop") == ["A=$B uv run context-mcp hook --agent x", "notify"]
     uninstall(project)
     assert json.loads(project.read(SETTINGS)) == {"hooks": {"Stop": [{"hooks": [{"command": "notify"}]}]}}
 
@@ -161,7 +163,8 @@ def test_codexs_toml_is_merged_and_restored(project, saved):
     install(project, "codex", command="old")
     install(project, "codex", command="new")
     servers = tomllib.loads(project.read(".codex/config.toml"))["mcp_servers"]
-    assert servers == {"other": {"command": "o"}, "context-mcp": {"command": "new", "args": ["serve"]}}
+    ours = {"command": "new", "args": ["serve"], **TARGETS["codex"].server_keys}
+    assert servers == {"other": {"command": "o"}, "context-mcp": ours}
     uninstall(project, "codex")
     assert contents(project) == before
 
@@ -245,8 +248,11 @@ def test_a_renamed_server_is_still_ours(project, client):
     project.write({path: renamed})
     assert attached_clients(Locations(project.root))[0]["server"]
     install(project, client)
-    assert project.read(path) == renamed
-    assert client != "claude" or "mcp__docs__page" in project.read(SETTINGS)
+    target = TARGETS[client]
+    servers = api.ClientSettings(str(project.root), target).server.get((target.servers_key,), dict)
+    assert list(servers) == ["docs"]
+    for tool in target.allowed:
+        assert target.allow_rule.format(server="docs", tool=tool) in project.read(target.hooks_file)
     uninstall(project, client)
     assert contents(project) == {}
 

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from context_mcp.base.clients.events import Event, HookResponse
 from context_mcp.base.locations import apps_folder, home_folder
 
 SERVER = "context-mcp"  # The name of our entry among a client's MCP servers.
+
+# What a line of a transcript can show that the model has lost: all but a summary, whole messages, the results of
+# tools, or a pushed text that it keeps only until the conversation is resumed.
+Loss = Literal["compaction", "messages", "results", "on_resume"]
 
 
 class Dialect(NamedTuple):
@@ -56,15 +60,18 @@ class InstallTarget(NamedTuple):
     root_variable: str = ""  # Stands for the project's folder, in a client that does not start servers there.
     grouped: bool = True  # Whether hooks sit in groups under a matcher. A group with none matches every tool.
     hook_keys: Mapping[str, Any] = {"type": "command"}  # Further keys of each hook's entry.
+    hook_ending: str = ""  # Follows each hook's command line, in whichever shell the client uses.
     hooks_file_keys: Mapping[str, Any] = {}  # Keys that `hooks_file` needs at its top.
     allowed: tuple[str, ...] = ()  # The tools to list under `permissions.allow` in `hooks_file`.
     url_key: str = "url"  # The key for a remote server's address.
     remote_keys: Mapping[str, Any] = {}  # Further keys for a remote server. They name the token's variable only.
     lookup_order: int = 100  # Where several clients' files declare a server of one name, the lowest counts.
     expands_bare_variables: bool = False  # Whether `$NAME` in a server's entry means `${NAME}`.
+    omits_dollar_sign: bool = False  # Whether a variable in a server's entry is written `{env:NAME}`.
     programs: tuple[str, ...] = ()  # The names of its commands, if not `name`. They are looked for, and never run.
     user: UserFolder | None = None  # For `--user`.
     local_server_file: str = ""  # For `--local`, if it reads another file than `server_file` too.
+    local_server_is_fallback: bool = False  # Whether it reads that file only where there is no `server_file`.
     local_hooks_file: str = ""  # The same for `hooks_file`.
     local_servers_key: str = ""  # The table in the user's server file that has each repository's private servers.
     allow_path: tuple[str, ...] = ("permissions", "allow")  # The list of approved tools in `hooks_file`.
@@ -105,6 +112,8 @@ class Client(NamedTuple):
     dialect: Dialect
     install: InstallTarget
     launch: Launch = Launch()
+    keeps_start_text: bool = True  # Whether the text added at a start is still there when a conversation is resumed.
+    instructs_summariser: bool = False  # Whether plain text printed before a compaction reaches the summariser.
     hook_bytes: int = 9_900  # Claude Code keeps 10,000 characters. A longer text becomes a path and a preview.
     hook_tokens: int = 10_000
     result_sizes: Mapping[str, tuple[int, int]] = {}  # By part of its handshake name. See `result_size`.
@@ -114,9 +123,28 @@ class Client(NamedTuple):
     hides_briefs: bool = False  # Whether a subagent may be started with a brief that hooks cannot read.
     read_call_ids: Callable[[dict[str, Any]], CallIds | None] | None = None  # Takes a request's `_meta`.
     rewrites_arguments: bool = True  # Whether a hook can change a tool's arguments without approving the call.
+    unawaited_events: tuple[str, ...] = ()  # Those of `context_events` whose text may come late, or never.
+    escapes_brackets: bool = False  # Whether `<` and `>` in added text reach the model as `&lt;` and `&gt;`.
+    # If a subagent's tool events do not name it, what shows that one is running: the two events of the tool that
+    # dispatches it, or its own start and end.
+    subagent_sign: Literal["", "dispatch", "start"] = ""
+    briefed_agents: tuple[str, ...] = ()  # The types of subagent that have no start, and get the bundle in their brief.
+    read_loss: Callable[[bytes], Loss | None] | None = None  # Takes a line of its transcript.
+    rule_suffixes: tuple[str, ...] = ("",)  # The endings of the files that it loads from its folders of rules.
     rule_folders: Mapping[str, str] = {}  # Its folders of rules, each with the label of the rules in it.
     own_rules: tuple[str, ...] = ()  # The labels of the rules, and the nested manifests, that it loads by itself.
     loads_rules_after: tuple[str, ...] = ("read",)  # The actions of its own tools that make it load them.
+    reloads_rules: bool = True  # Whether it loads them again after a compaction.
+
+    @property
+    def takes_text_at_start(self) -> bool:
+        """Whether text that is added at the start of a conversation surely reaches the model."""
+        return "start" in self.context_events and "start" not in self.unawaited_events
+
+    @property
+    def takes_bundle_late(self) -> bool:
+        """Whether a prompt or a tool's result may have to carry the bundle."""
+        return not (self.reports_compaction and self.takes_text_at_start)
 
     @property
     def shared_entry_files(self) -> tuple[str, ...]:

@@ -2,20 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from context_mcp.base.clients import SERVER, InstallTarget
 from context_mcp.base.jsonc import Path
-from context_mcp.features.install.launcher import join, split
+from context_mcp.features.install.launcher import hook_line, join, split
 from context_mcp.features.install.settings import Settings
 
 _OUR_PROGRAM = re.compile(r"(?:.*[/\\])?context[-_]mcp(?:\.exe|[@=\[].*)?")
 _ASSIGNMENTS = re.compile(r"""\s*(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])*\s+)*""")
 _OPERATORS = ("&&", "||", "|", ";")
-_LOCAL_KEYS = {"type", "command", "args", "env", "env_vars", "envFile", "cwd"}
-_REMOTE_KEYS = {"url", "httpUrl", "headers", "bearer_token_env_var"}
-_ALLOW = ("permissions", "allow")
+_LOCAL_KEYS = {"type", "command", "args", "env", "env_vars", "envFile", "environment", "cwd"}
+_REMOTE_KEYS = {"url", "httpUrl", "headers", "bearer_token_env_var", "oauth"}
+_OUR_OPTIONS = ("--root", "--client", "--url", "--scope", "--repository")
+
+Entry = dict[str, Any]
 
 
 class Hook(NamedTuple):
@@ -24,8 +27,23 @@ class Hook(NamedTuple):
     path: Path
     entry: dict[str, Any]
     assignments: str  # Any `NAME=value` words that the user put before the command.
-    launcher: list[str]
-    options: list[str]  # Those that the user added.
+    words: list[str]
+
+    @property
+    def launcher(self) -> list[str]:
+        """The words that start context-mcp."""
+        return self.words[: self.words.index("hook", 1)]
+
+    @property
+    def options(self) -> list[str]:
+        """The options that the user added."""
+        return _users_options(self.words, "hook")
+
+    @property
+    def command_line(self) -> str:
+        """The command as a shell is given it."""
+        is_one_string = "command" in self.entry and "args" not in self.entry
+        return str(self.entry["command"]) if is_one_string else join(self.words)
 
     @property
     def event(self) -> str | int:
@@ -45,13 +63,10 @@ def _serves(entry: Any, root: str) -> bool:
     """Whether `entry` runs our server on `root`. One that serves another folder belongs to the user."""
     if not isinstance(entry, dict):
         return False
-    words = _words([entry.get("command")], entry)
+    words = server_command(entry)
     if "serve" not in words[1:] or not _OUR_PROGRAM.fullmatch(words[words.index("serve", 1) - 1]):
         return False
-    parts = []
-    for word in words:
-        parts += word.split("=", 1) if word.startswith("--root=") else [word]
-    given = parts[parts.index("--root") + 1] if "--root" in parts[:-1] else "."
+    given = next(iter(option_values(words, "--root")), ".")
     folder = os.path.join(root, str(entry.get("cwd") or ""), given).replace("${workspaceFolder}", ".")
     return os.path.normpath(folder) == os.path.normpath(root)
 
@@ -61,9 +76,21 @@ def server_entry(settings: Settings, target: InstallTarget) -> dict[str, Any]:
     return settings.get((target.servers_key, server_name(settings, target)), dict)
 
 
+def server_command(entry: Entry) -> list[str]:
+    """Return the words of the command in a server's entry, which may list its arguments apart or not."""
+    command = entry.get("command")
+    return _words(command if isinstance(command, list) else [command], entry)
+
+
+def option_values(words: list[str], name: str) -> list[str]:
+    """Return each value that a command's words give to the option `name`."""
+    parts = [part for word in words for part in (word.split("=", 1) if word.startswith(f"{name}=") else [word])]
+    return [value for option, value in pairwise(parts) if option == name]
+
+
 def server_launcher(entry: dict[str, Any]) -> list[str]:
     """Return the words by which a server's entry starts context-mcp: those before `serve`."""
-    words = _words([entry.get("command")], entry)
+    words = server_command(entry)
     return words[: words.index("serve")] if "serve" in words else words
 
 
@@ -78,13 +105,37 @@ def add_server(settings: Settings, target: InstallTarget, launcher: list[str], o
     """Add or update the entry for a local server, keeping the keys and options that the user added."""
     path = (target.servers_key, server_name(settings, target))
     present = server_entry(settings, target)
-    kept = _users_options(_words([], present), "serve")
-    wanted = {"command": launcher[0], "args": [*launcher[1:], "serve", *options, *kept]}
-    transport = {"type": "stdio"} if "type" in present else {}
-    defaults = {key: value for key, value in target.server_keys.items() if key not in present}
-    settings.update(path, wanted | defaults | transport)
+    words = [*launcher, "serve", *options, *_users_options(server_command(present), "serve")]
+    wanted: Entry = {"command": words} if target.command_as_list else {"command": words[0], "args": words[1:]}
+    transport = {"type": target.server_keys.get("type", "stdio")} if "type" in present else {}
+    settings.update(path, wanted | lacking(present, target.server_keys) | transport)
     for key in sorted(present.keys() & _REMOTE_KEYS):  # An entry has one transport.
         settings.delete((*path, key))
+
+
+def lacking(present: Entry, defaults: Mapping[str, Any]) -> Entry:
+    """Return the defaults that an entry lacks: absent keys, and its lists with any absent members added."""
+    absent = {}
+    for key, value in defaults.items():
+        if key not in present:
+            absent[key] = value
+        elif (
+            isinstance(value, list) and isinstance(present[key], list) and any(one not in present[key] for one in value)
+        ):
+            absent[key] = [*present[key], *(member for member in value if member not in present[key])]
+    return absent
+
+
+def missing_keys(server: Settings, hooks: Settings, target: InstallTarget) -> list[str]:
+    """Return the keys that `install` would add to the settings of an installed local server, or add members to."""
+    entry = server_entry(server, target)
+    if not server_command(entry):
+        return []
+    keys = list(lacking(entry, target.server_keys))
+    keys += [key for key in target.server_file_keys if key not in server.get((), dict)]
+    if target.allowed and not hooks.get(target.allow_path, list):  # A list without our tools is the user's choice.
+        keys.append(".".join(target.allow_path))
+    return keys
 
 
 def server_url(entry: dict[str, Any]) -> str | None:
@@ -105,44 +156,53 @@ def add_remote_server(settings: Settings, target: InstallTarget, url: str) -> No
         settings.delete((*path, key))
 
 
+def add_file_keys(settings: Settings, keys: Mapping[str, Any]) -> None:
+    """Put those of `keys` that a file lacks at its top."""
+    for key, value in keys.items():
+        if key not in settings.get((), dict):
+            settings.put((key,), value)
+
+
 def remove_server(settings: Settings, target: InstallTarget) -> None:
-    """Remove our server's entry, if there is one."""
+    """Remove our server's entry, if there is one, and the keys that came with it unless the user changed them."""
     name = server_name(settings, target)
     if name in settings.get((target.servers_key,), dict):
         settings.delete((target.servers_key, name))
+        for key, value in target.server_file_keys.items():
+            if settings.get((), dict).get(key) == value:
+                settings.delete((key,))
 
 
 def our_hooks(settings: Settings, target: InstallTarget, known: list[str]) -> list[Hook]:
     """Return our hooks. `known`, from `hook_mark`, identifies those that `--command` gave another name."""
     found = []
     for path, entry in _hook_entries(settings, target):
-        command = entry["command"]
+        command = entry["command"].removesuffix(target.hook_ending)
         rest = _ASSIGNMENTS.sub("", command, count=1)
         words = _words([command] if "args" in entry else list(split(rest)), entry)
         if "hook" in words[1:] and set(words).isdisjoint(_OPERATORS):
-            launcher = words[: words.index("hook", 1)]
+            hook = Hook(path, entry, command.removesuffix(rest), words)
+            launcher = hook.launcher
             remote_mark = words[len(launcher) :][:3]  # As in `hook --url URL`.
             if known in (launcher, remote_mark) or _OUR_PROGRAM.fullmatch(launcher[-1]):
-                found.append(Hook(path, entry, command.removesuffix(rest), launcher, _users_options(words, "hook")))
+                found.append(hook)
     return found
 
 
-def add_hooks(
-    settings: Settings, target: InstallTarget, known: list[str], launcher: list[str], options: list[str]
-) -> None:
-    """Update the command of the hooks that we have, and add a hook for each event that lacks one."""
-    words = [*launcher, "hook", *options]
-    for key, value in target.hooks_file_keys.items():
-        if key not in settings.get((), dict):
-            settings.put((key,), value)
-    present = our_hooks(settings, target, known)
+def add_hooks(settings: Settings, target: InstallTarget, present: list[Hook], words: list[str]) -> None:
+    """Give the `present` hooks the command `words`, and add a hook for each event that lacks one."""
+    add_file_keys(settings, target.hooks_file_keys)
     for hook in present:
         if "args" in hook.entry:
             settings.update(hook.path, {"command": words[0], "args": [*words[1:], *hook.options]})
         else:
-            settings.update(hook.path, {"command": hook.assignments + join([*words, *hook.options])})
+            line = hook_line(target, [*words, *hook.options])
+            settings.update(hook.path, {"command": hook.assignments + line + target.hook_ending})
+        # Not `type`: an entry that works without it is left as the user wrote it.
+        further = {key: value for key, value in target.hook_keys.items() if key != "type"}
+        settings.update(hook.path, lacking(hook.entry, further))
     # One string, not `args`: clients that borrow Claude Code's hooks would drop those, and block on the usage error.
-    entry = {**target.hook_keys, "command": join(words)}
+    entry = {**target.hook_keys, "command": hook_line(target, words) + target.hook_ending}
     for event in target.events:
         if all(hook.event != event for hook in present):
             settings.append(("hooks", event), {"hooks": [entry]} if target.grouped else entry)
@@ -150,26 +210,26 @@ def add_hooks(
 
 def allow_tools(settings: Settings, target: InstallTarget, server: str) -> None:
     """List the read tools of `server` as approved, in a client that has such a list."""
-    for rule in _permission_rules(target, server):
-        if rule not in settings.get(_ALLOW, list):
-            settings.append(_ALLOW, rule)
+    for rule in permission_rules(target, server):
+        if rule not in settings.get(target.allow_path, list):
+            settings.append(target.allow_path, rule)
 
 
 def disallow_tools(settings: Settings, target: InstallTarget, server: str) -> None:
     """Remove the approvals that `allow_tools` added, under the server's present name or its usual one."""
-    for rule in (*_permission_rules(target, server), *_permission_rules(target, SERVER)):
-        while rule in settings.get(_ALLOW, list):
-            settings.delete((*_ALLOW, settings.get(_ALLOW, list).index(rule)))
+    for rule in (*permission_rules(target, server), *permission_rules(target, SERVER)):
+        while rule in settings.get(target.allow_path, list):
+            settings.delete((*target.allow_path, settings.get(target.allow_path, list).index(rule)))
 
 
-def _permission_rules(target: InstallTarget, server: str) -> list[str]:
+def permission_rules(target: InstallTarget, server: str) -> list[str]:
     """Return the client's names for the tools to approve."""
-    return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__{tool}" for tool in target.allowed]
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", server)
+    return [target.allow_rule.format(server=name, tool=tool) for tool in target.allowed]
 
 
-def remove_hooks(settings: Settings, target: InstallTarget, known: list[str]) -> None:
-    """Remove our hooks, and any group or top-level key that was there only for them."""
-    hooks = our_hooks(settings, target, known)
+def remove_hooks(settings: Settings, target: InstallTarget, hooks: list[Hook]) -> None:
+    """Remove our `hooks`, and any group or top-level key that was there only for them."""
     for hook in reversed(hooks):
         is_alone = target.grouped and len(settings.get(hook.path[:-1], list)) == 1
         settings.delete(hook.path[:-2] if is_alone else hook.path)
@@ -207,8 +267,8 @@ def _users_options(words: list[str], verb: str) -> list[str]:
     kept = []
     rest = iter(words[words.index(verb) + 1 :])
     for word in rest:
-        if word in ("--root", "--client", "--url"):
+        if word in _OUR_OPTIONS:
             next(rest, None)
-        elif not word.startswith(("--root=", "--client=", "--url=")):
+        elif word.partition("=")[0] not in _OUR_OPTIONS:
             kept.append(word)
     return kept

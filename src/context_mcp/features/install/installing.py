@@ -1,77 +1,35 @@
-"""Install and uninstall. The changes to every file are worked out before the first is written.
+"""Install and uninstall, for a project, for one repository in private, or for the user.
 
-Removing our entries cannot tell which empty containers and which spacing were there before them. So the first install
-keeps a receipt for each file: the lines in which the original differs from what uninstalling would leave. Receipts are
-private to the user, outside the repository.
+A private installation goes into files that git does not track. Where the client's only file is tracked, it goes into
+the user's settings instead, with commands that name the repositories in which to act.
 """
 
-import difflib
-import json
 import os
-from contextlib import suppress
 from typing import NamedTuple
 
-from context_mcp.base.clients import CLIENTS, InstallTarget
+from context_mcp.base.clients import InstallTarget
 from context_mcp.base.errors import RefusedError, UsageError
-from context_mcp.base.files import digest, write_atomically
-from context_mcp.base.locations import Locations, find_root, upward
+from context_mcp.base.locations import Locations, find_root, holds_home
 from context_mcp.base.urls import TOKEN_VARIABLE, server_url
-from context_mcp.features.install import entries
+from context_mcp.features.install.client_settings import (
+    TARGETS,
+    ClientSettings,
+    local_settings,
+    main_root,
+    user_settings,
+)
+from context_mcp.features.install.excludes import Excludes, can_hide, is_tracked
 from context_mcp.features.install.launcher import choose_launcher
-from context_mcp.features.install.settings import Settings
-
-TARGETS = {name: client.install for name, client in CLIENTS.items()}
-
-
-class SettingsChange(NamedTuple):
-    """What happens to one settings file."""
-
-    path: str
-    action: str  # create, update, remove or keep
-    diff: str
+from context_mcp.features.install.saving import Changes, SettingsChange
 
 
 class InstallResult(NamedTuple):
-    """The change to each file, the command that starts context-mcp, and any notes for the user."""
+    """The change to each file, the command that starts context-mcp, and any notes and next steps for the user."""
 
     changes: list[SettingsChange]
     command: list[str]
     notes: list[str]
-
-
-class ClientSettings:
-    """A client's settings: `server` and `hooks`, which may be the same file, and `all` without repeats."""
-
-    def __init__(self, root: str, target: InstallTarget) -> None:
-        self.target = target
-        self.all = [Settings(root, path) for path in dict.fromkeys((target.server_file, target.hooks_file))]
-        self.server = self.all[0]
-        self.hooks = self.all[-1]
-
-    @property
-    def launcher(self) -> list[str]:
-        """The words by which the installed server's entry starts context-mcp."""
-        return entries.server_launcher(entries.server_entry(self.server, self.target))
-
-    @property
-    def hook_mark(self) -> list[str]:
-        """The words by which the installed hooks are recognised. See `entries.hook_mark`."""
-        return entries.hook_mark(entries.server_entry(self.server, self.target))
-
-    def strip(self) -> None:
-        """Remove all our entries from the texts."""
-        entries.remove_hooks(self.hooks, self.target, self.hook_mark)
-        entries.disallow_tools(self.hooks, self.target, entries.server_name(self.server, self.target))
-        entries.remove_server(self.server, self.target)
-
-    def texts_once_stripped(self) -> list[str]:
-        """Return what `strip` would leave of each file, without changing any."""
-        held = [settings.text for settings in self.all]
-        self.strip()
-        stripped = [settings.text for settings in self.all]
-        for settings, text in zip(self.all, held, strict=True):
-            settings.text = text
-        return stripped
+    next_steps: tuple[str, ...] = ()
 
 
 def target_named(name: str) -> InstallTarget:
@@ -85,142 +43,238 @@ def install(
     locations: Locations,
     target: InstallTarget,
     *,
+    scope: str = "project",
     command: str | None = None,
     url: str | None = None,
     dry_run: bool = False,
 ) -> InstallResult:
     """Add our server and hooks to a client's settings, or bring them up to date, and return what changed.
 
-    `command` replaces the words that start context-mcp. `url` names a team's server to use in place of a local one.
-    With `dry_run`, nothing is written. Raises RefusedError if a file cannot be parsed or written.
+    `scope` is project, local or user. `command` replaces the words that start context-mcp. `url` names a team's server
+    to use in place of a local one. With `dry_run`, nothing is written. Raises RefusedError if a file cannot be parsed
+    or written.
     """
-    files = ClientSettings(locations.root, target)
     launcher, notes = choose_launcher(locations, command)
-    first_installs = [
-        settings.text == text for settings, text in zip(files.all, files.texts_once_stripped(), strict=True)
-    ]
-    # A folder inside a larger repository would be taken for that repository.
-    root = [] if find_root(locations.root) == locations.root else ["--root", locations.root]
-    server_root = ["--root", target.root_variable] if target.root_variable else root
-    client = [] if target.name == "claude" else ["--client", target.name]
-    known = files.hook_mark
-    remote = []
-    if url is None:
-        entries.add_server(files.server, target, launcher, server_root)
-    else:
-        address = server_url(url, locations.environ).geturl()
-        remote = ["--url", address]
-        entries.add_remote_server(files.server, target, address)
+    if url is not None:
+        if scope == "user":
+            raise UsageError("A team's server holds one repository, so --url cannot go with --user. Use --local.")
+        url = server_url(url, locations.environ).geturl()
         notes.append(f"Start the client with your token in {TOKEN_VARIABLE}. It is written to no file.")
-    entries.add_hooks(files.hooks, target, known, launcher, [*remote, *client, *root])
-    entries.allow_tools(files.hooks, target, entries.server_name(files.server, target))
+    if scope == "project":
+        result = _install_project(locations, target, launcher, url, dry_run=dry_run)
+    elif scope == "local":
+        result = _install_local(locations, target, launcher, url, dry_run=dry_run)
+    else:
+        files = user_settings(locations, target)
+        result = _install_in_user_settings(locations, files, launcher, "user", files.repositories, dry_run=dry_run)
+    return result._replace(notes=[*notes, *result.notes])
+
+
+def uninstall(
+    locations: Locations, target: InstallTarget, *, scope: str = "project", dry_run: bool = False
+) -> InstallResult:
+    """Remove the entries of one scope, and any file that then holds nothing, and return what changed."""
+    changes = Changes(locations)
+    notes = []
+    if scope == "project":
+        files = ClientSettings(locations.root, target)
+        launcher = files.launcher
+        if holds_project(locations, files):
+            notes = _strip_project(files)
+        changes.removing(files.all)
+    elif scope == "local":
+        files = local_settings(locations, target)
+        launcher = files.launcher
+        _remove_local(changes, files)
+        if target.user and main_root(locations) in (users := user_settings(locations, target)).repositories:
+            others = [root for root in users.repositories if root != main_root(locations)]
+            _narrow(changes, users, users.scope, others)
+    else:
+        files = user_settings(locations, target)
+        launcher = files.launcher
+        notes = [f"{root} stays attached by --local, through the same entries." for root in files.repositories]
+        _narrow(changes, files, "local", files.repositories)
+    return InstallResult(changes.apply(dry_run=dry_run), launcher, notes)
+
+
+def holds_local(files: ClientSettings) -> bool:
+    """Return whether the files from `local_settings` hold a private installation, and not only a project's entries."""
+    if not files.shared_with_project:
+        return bool(files.scope)
+    return files.scope == "local"
+
+
+def holds_project(locations: Locations, files: ClientSettings) -> bool:
+    """Return whether any entries in a project's files are the project's, and not private ones or a user's."""
+    return files.scope != "user" and not files.repositories and not _private_occupants(locations, files)
+
+
+def _private_occupants(locations: Locations, files: ClientSettings) -> list[InstallTarget]:
+    """Return the clients whose private installations use one of a project's files."""
+    paths = {file.path for file in files.all}
+    occupants = []
+    for target in TARGETS.values():
+        used = paths & {target.local_server_file or target.server_file, target.local_hooks_file or target.hooks_file}
+        if not used or target.local_servers_key:
+            continue
+        local = local_settings(locations, target)
+        if holds_local(local) and any(file.path in used and not is_tracked(file) for file in local.all):
+            occupants.append(target)
+    return occupants
+
+
+def _install_project(
+    locations: Locations, target: InstallTarget, launcher: list[str], url: str | None, *, dry_run: bool
+) -> InstallResult:
+    files = ClientSettings(locations.root, target)
+    if files.scope == "user" or files.repositories:
+        raise RefusedError(f"{locations.root} holds your own settings, and is no project. Run this in a repository.")
+    notes = []
+    replaced: list[SettingsChange] = []
+    if occupants := _private_occupants(locations, files):
+        _add_for_root(trial := Changes(locations), files, launcher, "project", url)
+        trial.apply(dry_run=True)  # Whatever refuses the new installation must do so while the old one is whole.
+        for occupant in occupants:
+            replaced += uninstall(locations, occupant, scope="local", dry_run=dry_run).changes
+            notes.append(f"This takes the place of `install {occupant.name} --local`, so git will see its files.")
+        files = ClientSettings(locations.root, target)
+    changes = Changes(locations)
+    _add_for_root(changes, files, launcher, "project", url)
+    root = _root_option(locations.root)
     if local := [word for word in (launcher[0], *root) if os.path.isabs(word)]:
         advice = "from a root with .git or .context-mcp" if root else "such as context-mcp"
         notes.append(
             f"{' and '.join(local)} may exist only on this machine. Before you commit "
-            f"{' and '.join(settings.path for settings in files.all)}, install again with a --command that everyone has"
+            f"{' and '.join(file.path for file in files.all)}, install again with a --command that everyone has"
             f", {advice}."
         )
-    changes = _apply(locations.root, files.all, removed=[], dry_run=dry_run)
-    for settings, is_first, stripped in zip(files.all, first_installs, files.texts_once_stripped(), strict=True):
-        if is_first and not dry_run:
-            _drop_receipt(locations, settings.path)
-            if settings.file.exists:
-                _keep_receipt(locations, settings.path, settings.opened, stripped)
-    return InstallResult(changes, launcher, notes)
+    by_path = {change.path: change for change in (*replaced, *changes.apply(dry_run=dry_run))}
+    return InstallResult(list(by_path.values()), launcher, notes, target.next_steps)
 
 
-def uninstall(locations: Locations, target: InstallTarget, *, dry_run: bool = False) -> InstallResult:
-    """Remove our entries, and any file that then holds nothing, and return what changed."""
-    files = ClientSettings(locations.root, target)
-    held = [settings.text for settings in files.all]
-    launcher = files.launcher
+def _install_local(
+    locations: Locations, target: InstallTarget, launcher: list[str], url: str | None, *, dry_run: bool
+) -> InstallResult:
+    if holds_home(locations.root, locations.environ):
+        raise RefusedError(f"{locations.root} is no project. Run this in a repository, or use --user for them all.")
+    files = local_settings(locations, target)
+    shared = files.shared_with_project
+    taken = [file.path for file in files.all if not can_hide(file, is_shared=file in shared)]
+    if files.scope and not holds_local(files):
+        taken = taken or [file.path for file in shared]
+    if target.local_server_is_fallback and os.path.exists(os.path.join(files.root, target.server_file)):
+        taken = taken or ([] if holds_local(files) else [target.server_file])
+    if taken:
+        reason = f"{' and '.join(taken)} cannot be changed in private"
+        if url is not None or target.user is None:
+            raise RefusedError(
+                f"{reason}, and {target.name} has no other settings for one repository. No file was changed. "
+                "Install without --local, and leave the change uncommitted."
+            )
+        users = user_settings(locations, target)
+        scope = "user" if users.scope in ("user", "project") else "local"
+        repositories = list(dict.fromkeys([*users.repositories, main_root(locations)]))
+        result = _install_in_user_settings(locations, users, launcher, scope, repositories, dry_run=dry_run)
+        return result._replace(notes=[f"{reason}, so this repository is named in your own settings instead."])
+    changes = Changes(locations)
+    if excludes := Excludes.of(files.root, target.name):  # First, so that git never sees the files.
+        excludes.hide([])
+        stripped, is_first = excludes.text, not excludes.is_edited
+        excludes.text = excludes.opened
+        excludes.hide(files.all)
+        changes.adding(excludes, stripped, is_first=is_first)
+    _add_for_root(changes, files, launcher, "local", url)
+    steps = _user_steps(target, "this repository") if target.local_servers_key else target.next_steps
+    return InstallResult(changes.apply(dry_run=dry_run), launcher, [], steps)
+
+
+def _install_in_user_settings(
+    locations: Locations,
+    files: ClientSettings,
+    launcher: list[str],
+    scope: str,
+    repositories: list[str],
+    *,
+    dry_run: bool,
+) -> InstallResult:
+    if os.path.dirname(launcher[0]) and not os.path.isabs(launcher[0]):
+        raise UsageError(f"{launcher[0]} is relative, and your own settings apply in every folder. Give its full path.")
+    changes = Changes(locations)
+    _add(changes, files, launcher, _scope_options(scope, repositories))
+    steps = _user_steps(files.target, "any repository" if scope == "user" else "this repository")
+    return InstallResult(changes.apply(dry_run=dry_run), launcher, [], steps)
+
+
+def _user_steps(target: InstallTarget, where: str) -> tuple[str, ...]:
+    return f"Start {target.name} anew, in {where}.", *(target.user.next_steps if target.user else ())
+
+
+def _scope_options(scope: str, repositories: list[str]) -> list[str]:
+    """Return the options by which the server and the hooks know where to act."""
+    named = [word for root in repositories for word in ("--repository", root)]
+    return [] if scope == "project" else ["--scope", scope, *named]
+
+
+def _root_option(root: str) -> list[str]:
+    """Return `--root` for a folder inside a larger repository, which would otherwise be taken for that repository."""
+    return [] if find_root(root) == root else ["--root", root]
+
+
+def _add_for_root(changes: Changes, files: ClientSettings, launcher: list[str], scope: str, url: str | None) -> None:
+    _add(changes, files, launcher, _scope_options(scope, []), root=_root_option(files.root), url=url)
+
+
+def _add(
+    changes: Changes,
+    files: ClientSettings,
+    launcher: list[str],
+    options: list[str],
+    *,
+    root: list[str] | None = None,
+    url: str | None = None,
+) -> None:
+    """Put our entries into `files`, with `options` for both the server and the hooks."""
+    target = files.target
+    firsts = [file.text == text for file, text in zip(files.all, files.texts_once_stripped(), strict=True)]
+    server_root = ["--root", target.root_variable] if target.root_variable else root or []
+    client = [] if target.name == "claude" else ["--client", target.name]
+    remote = ["--url", url] if url else []
+    files.add(launcher, [*server_root, *options], [*remote, *client, *(root or []), *options], url)
+    for file, stripped, is_first in zip(files.all, files.texts_once_stripped(), firsts, strict=True):
+        changes.adding(file, stripped, is_first=is_first)
+
+
+def _strip_project(files: ClientSettings) -> list[str]:
+    """Remove a project's entries, but for a server that another client's hooks still rely on. Returns any notes."""
+    target = files.target
+    held = files.server.text
     files.strip()
-    removed = []
-    for settings, text in zip(files.all, held, strict=True):
-        if settings.text == text:
-            settings.text = settings.opened
-        elif (original := _text_from_receipt(locations, settings.path, settings.text)) is not None:
-            settings.text = original
-        elif settings.holds_nothing and not settings.is_linked:  # Removing it would cut the link.
-            settings.text = ""
-            removed.append(settings)
-    changes = _apply(locations.root, files.all, removed, dry_run=dry_run)
-    if not dry_run:
-        for settings in files.all:
-            _drop_receipt(locations, settings.path)
-    return InstallResult(changes, launcher, [])
+    for other in TARGETS.values():
+        shares_server = other.name != target.name and other.server_file == target.server_file
+        if shares_server and ClientSettings(files.root, other).our_hooks:
+            files.server.text = held
+            return [f"The server stays in {target.server_file}, since {other.name} uses it too."]
+    return []
 
 
-def _apply(root: str, files: list[Settings], removed: list[Settings], *, dry_run: bool) -> list[SettingsChange]:
-    """Check that every changed file can be written, then save or remove each. Returns the changes."""
-    changes = []
-    for settings in files:
-        file = settings.edited_file()
-        if settings in removed:
-            action = "remove"
-        elif not file.changed:
-            action = "keep"
-        else:
-            action = "update" if file.exists else "create"
-        changes.append(SettingsChange(settings.path, action, file.diff()))
-        if action != "keep":
-            _require_writable(root, file.path)
-    if dry_run:
-        return changes
-    for settings in files:
-        if settings in removed:
-            _remove(root, settings.path)
-        else:
-            settings.file.save()
-    return changes
+def _remove_local(changes: Changes, files: ClientSettings) -> None:
+    """Remove a private installation from the repository's files, and its block from git's exclude file."""
+    if holds_local(files):
+        # A pull overwrites an excluded file without asking, and it is then the team's.
+        tracked = {file: file.text for file in files.all if is_tracked(file)}
+        files.strip()
+        for file, text in tracked.items():
+            file.text = text
+    changes.removing(files.all)
+    if excludes := Excludes.of(files.root, files.target.name):
+        excludes.hide([])
+        changes.removing([excludes])
 
 
-def _require_writable(root: str, path: str) -> None:
-    absolute = os.path.join(root, path)
-    folder = next(folder for folder in upward(os.path.dirname(absolute)) if os.path.exists(folder))
-    if not os.access(folder, os.W_OK) or (os.path.exists(absolute) and not os.access(absolute, os.W_OK)):
-        raise RefusedError(f"{path} cannot be written. No file was changed. Check its permissions and its folder's.")
-
-
-def _remove(root: str, path: str) -> None:
-    """Delete a file, and the folders above it that are left empty."""
-    try:
-        os.unlink(os.path.join(root, path))
-    except OSError as error:
-        raise RefusedError(f"{path} cannot be removed: {error.strerror}.") from None
-    with suppress(OSError):  # A folder that holds anything else stays.
-        while path := os.path.dirname(path):
-            os.rmdir(os.path.join(root, path))
-
-
-def _keep_receipt(locations: Locations, path: str, original: str, stripped: str) -> None:
-    """Record how to get the `original` text back from `stripped`, which is what uninstalling would leave."""
-    before = original.splitlines(keepends=True)
-    after = stripped.splitlines(keepends=True)
-    differences = difflib.SequenceMatcher(None, after, before).get_opcodes()
-    edits = [(start, end, before[first:last]) for action, start, end, first, last in differences if action != "equal"]
-    with suppress(OSError):  # Uninstalling is correct without one.
-        os.makedirs(locations.state_dir, mode=0o700, exist_ok=True)  # The store will be kept here too.
-        write_atomically(_receipt_path(locations, path), json.dumps({"of": digest(stripped), "edits": edits}).encode())
-
-
-def _text_from_receipt(locations: Locations, path: str, stripped: str) -> str | None:
-    """Return the text from before installing, or None if there is no receipt or the user has since edited it."""
-    with suppress(OSError, ValueError, LookupError, TypeError), open(_receipt_path(locations, path), "rb") as file:
-        receipt = json.load(file)
-        lines = stripped.splitlines(keepends=True)
-        if receipt["of"] == digest(stripped):
-            for start, end, original in reversed(receipt["edits"]):
-                lines[start:end] = original
-            return "".join(lines)
-    return None
-
-
-def _drop_receipt(locations: Locations, path: str) -> None:
-    with suppress(OSError):
-        os.unlink(_receipt_path(locations, path))
-
-
-def _receipt_path(locations: Locations, path: str) -> str:
-    return os.path.join(locations.state_dir, "receipts", digest(os.path.join(locations.root, path)))
+def _narrow(changes: Changes, files: ClientSettings, scope: str, repositories: list[str]) -> None:
+    """Make the entries in the user's settings apply to less, or remove them if that is nothing."""
+    if scope == "local" and not repositories:
+        files.strip()
+        changes.removing(files.all)
+    else:
+        _add(changes, files, files.launcher or files.our_hooks[0].launcher, _scope_options(scope, repositories))

@@ -1,6 +1,7 @@
 """Choose the command that starts this installation from a client, which may not share the terminal's PATH."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -8,11 +9,14 @@ import sys
 import sysconfig
 from typing import NamedTuple
 
+from context_mcp.base.clients import InstallTarget
 from context_mcp.base.errors import UsageError
 from context_mcp.base.locations import Locations
 
 _NAME = "context-mcp"
 _INSTALL_FOR_GOOD = f"Install {_NAME} with `uv tool install` or `pipx install`, and run this again."
+_POWERSHELL_QUOTES = "'\u2018\u2019\u201a\u201b"  # It takes typographic quotes for plain ones.
+_POWERSHELL_WORD = re.compile(rf"'((?:[^{_POWERSHELL_QUOTES}]|[{_POWERSHELL_QUOTES}]{{2}})*)'|\"([^\"]*)\"|(\S+)")
 
 
 class Launcher(NamedTuple):
@@ -50,7 +54,7 @@ def _given(locations: Locations, command: str) -> Launcher:
     """Split the user's command into words, with a note if the client may not find it."""
     words = [command] if os.path.isfile(command) else split(command)
     if not words or not words[0]:
-        raise UsageError(f'--command needs a command with its quotes closed, such as "uvx {_NAME}".')
+        raise UsageError(f'--command needs a command with its quotes closed, such as "uv run {_NAME}".')
     words[0] = os.path.expanduser(words[0])
     if not resolves(locations, words[0]):
         return Launcher(words, [f"{words[0]} was not found here. The client must be able to find it."])
@@ -62,10 +66,10 @@ def _given(locations: Locations, command: str) -> Launcher:
 def _lasting_path(locations: Locations) -> str:
     """Return PATH without the environments that are on it only while activated, or while `uvx` runs."""
     folders = locations.environ.get("PATH", "").split(os.pathsep)
-    return os.pathsep.join(folder for folder in folders if os.path.isabs(folder) and not _is_environment(folder))
+    return os.pathsep.join(folder for folder in folders if os.path.isabs(folder) and not is_environment(folder))
 
 
-def _is_environment(folder: str) -> bool:
+def is_environment(folder: str) -> bool:
     """Whether `folder` holds the scripts of a virtual or conda environment."""
     return any(os.path.exists(os.path.join(folder, os.pardir, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
 
@@ -83,8 +87,28 @@ def join(words: list[str]) -> str:
     return shlex.join(words)
 
 
+def hook_line(target: InstallTarget, words: list[str], platform: str = sys.platform) -> str:
+    """Quote and join a hook's words for the shell in which this client runs hooks on `platform`."""
+    if not (target.uses_powershell and platform == "win32"):
+        return join(words)
+    words = [word.replace("\\", "/") for word in words]
+    quoted = [word if re.fullmatch(r"--[\w-]+|[\w/.][\w/.:-]*|-\w", word) else _for_powershell(word) for word in words]
+    # Without `&`, PowerShell takes a quoted program for text. With no quotes, the line suits every shell.
+    return " ".join(quoted if quoted == words else ["&", *quoted])
+
+
+def _for_powershell(word: str) -> str:
+    """Put a word in single quotes, within which PowerShell expands nothing."""
+    return "'" + re.sub(f"([{_POWERSHELL_QUOTES}])", r"\1\1", word) + "'"
+
+
 def split(command: str) -> list[str]:
-    """Split a command into words as a shell would. Returns none if a quote is left open."""
+    """Split a command into words as a shell would, or PowerShell after `&`. Returns none if a quote is left open."""
+    if command.startswith("& "):
+        return [
+            re.sub(f"([{_POWERSHELL_QUOTES}]).", r"\1", single) or double or bare
+            for single, double, bare in _POWERSHELL_WORD.findall(command[2:])
+        ]
     try:
         return shlex.split(command.replace("\\", "/") if os.name == "nt" else command)
     except ValueError:
