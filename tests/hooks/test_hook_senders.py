@@ -35,8 +35,6 @@ def test_new_fields_and_inherited_variables_silence_nothing(harbour, fields, env
         ("VS Code", {"transcript_path": VSCODE_TRANSCRIPT}, {}),
         ("VS Code", {"source": "new"}, {}),
         ("VS Code", {}, {"VSCODE_HANDLES_UNCAUGHT_ERRORS": "true"}),
-        ("Copilot CLI", {"source": "new"}, {"COPILOT_CLI": "1"}),
-        ("Copilot CLI", {"transcript_path": "/home/user/.copilot/session-state/one/events.jsonl"}, {}),
     ],
 )
 def test_another_clients_event_is_ignored_and_recorded(harbour, sender, fields, environment):
@@ -45,7 +43,7 @@ def test_another_clients_event_is_ignored_and_recorded(harbour, sender, fields, 
     assert f"The claude hook ignored an event that came from {sender}" in notice
 
 
-@pytest.mark.parametrize("client", ["claude", "codex", "cursor", "gemini", "vscode"])
+@pytest.mark.parametrize("client", ["claude", "codex", "copilot", "cursor", "gemini", "opencode", "vscode"])
 def test_only_the_latest_unknown_event_is_kept(project, client):
     project.hook("Earlier", "--client", client)
     project.hook("Later\x1b" + "x" * 10_000, "--client", client)

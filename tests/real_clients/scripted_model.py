@@ -37,7 +37,7 @@ class ScriptedModel(ThreadingHTTPServer):
             conversation["compacted"] = True
             return say(asked.summary)
         requests, steps = conversation["requests"], conversation["steps"]
-        compacted = conversation.pop("compacted", False)
+        compacted = not asked.awaits_summary and conversation.pop("compacted", False)
         step = steps[len(requests)] if len(requests) < len(steps) else say("Done.")
         results = [message for message in asked.unanswered if message.role == "tool"]
         requests.append(

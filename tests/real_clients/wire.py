@@ -23,6 +23,7 @@ class Asked(NamedTuple):
     session: str = ""  # Empty if the wire does not say. A run then has one main conversation.
     agent: str | None = None  # Empty for the main agent. With None, a subagent is known by its script's cue.
     wants_summary: bool = False  # The request that makes a compaction. It takes no step of the script.
+    awaits_summary: bool = False  # Whether it lacks the summary, in a client that has one written in the background.
     summary: str = "The work so far."  # The answer to that request, in the form that the client expects.
     body: dict | None = None  # The request's JSON, for a driver whose answer depends on it.
 

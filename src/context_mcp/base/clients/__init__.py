@@ -9,12 +9,14 @@ module and list it in `CLIENTS` below.
 - `payloads`: helpers for reading an event's JSON.
 """
 
-from context_mcp.base.clients import claude, codex, cursor, gemini, vscode
+from typing import Any
+
+from context_mcp.base.clients import claude, codex, copilot, cursor, gemini, opencode, vscode
 from context_mcp.base.clients.record import SERVER, Client, InstallTarget
 
-__all__ = ["CLIENTS", "ENTRY_FILES", "RULE_FOLDERS", "SERVER", "Client", "InstallTarget", "client_named", "result_size"]
+__all__ = ["CLIENTS", "ENTRY_FILES", "RULE_FOLDERS", "SERVER", "Client", "InstallTarget", "answering_client", "client_named", "result_size"]
 
-CLIENTS = {client.name: client for client in (claude.CLIENT, codex.CLIENT, cursor.CLIENT, gemini.CLIENT, vscode.CLIENT)}
+CLIENTS = {module.CLIENT.name: module.CLIENT for module in (claude, codex, copilot, cursor, gemini, opencode, vscode)}
 
 # Every client's shared entry files, in lower case.
 ENTRY_FILES = tuple(dict.fromkeys(name.lower() for client in CLIENTS.values() for name in client.shared_entry_files))
@@ -28,10 +30,7 @@ RULE_FOLDERS = {
     ".clinerules": "cline",
 }
 
-_RESULT_SIZES = {
-    **{part: size for client in CLIENTS.values() for part, size in client.result_sizes.items()},
-    "opencode": (50_000, 2_000),
-}
+_RESULT_SIZES = {part: size for client in CLIENTS.values() for part, size in client.result_sizes.items()}
 _DEFAULT_RESULT_SIZE = (40_000, 100_000)
 
 
@@ -42,6 +41,16 @@ def result_size(name: str) -> tuple[int, int]:
     """
     sizes = [size for part, size in _RESULT_SIZES.items() if part in name.lower()]
     return min(sizes, default=_DEFAULT_RESULT_SIZE)
+
+
+def answering_client(name: str, payload: dict[str, Any]) -> Client:
+    """Return the client in whose dialect to answer an event that reached the hook installed for `name`.
+
+    Copilot CLI also runs the hooks of Claude Code and VS Code, and ignores most answers in their dialects.
+    """
+    if name in ("claude", "vscode") and copilot.is_sender(payload):
+        return copilot.CLIENT
+    return CLIENTS[name]
 
 
 def client_named(name: str) -> Client:

@@ -105,6 +105,8 @@ def _server(name: str, target: InstallTarget, entry: dict[str, Any]) -> Server:
 
     def text(value: Any) -> str:
         written = value if isinstance(value, str) else json.dumps(value, default=str)
+        if target.omits_dollar_sign:
+            return written.replace("{env:", "${env:")
         if target.expands_bare_variables:
             return re.sub(r"\$([A-Za-z_]\w*)", r"${\1}", written)
         return written
@@ -112,6 +114,8 @@ def _server(name: str, target: InstallTarget, entry: dict[str, Any]) -> Server:
     def texts(key: str) -> dict[str, str]:
         return {field: text(value) for field, value in _table(entry.get(key)).items()}
 
+    if target.command_as_list and isinstance(words := entry.get("command"), list):
+        entry = {**entry, "command": words[0] if words else "", "args": words[1:]}
     command = text(entry.get("command") or "")
     args = entry.get("args") or []
     url = "" if command else text(entry.get("httpUrl") or entry.get("url") or "")
@@ -127,10 +131,10 @@ def _server(name: str, target: InstallTarget, entry: dict[str, Any]) -> Server:
         unchecked = f"it is disabled in {source}"
     elif entry.get("type") == "sse" or url.rstrip("/").endswith("/sse"):
         unchecked = "it uses the older SSE transport"
-    elif entry.get("envFile") or "${input:" in str(entry):
+    elif entry.get("envFile") or "${input:" in str(entry) or "{file:" in str(entry):
         unchecked = "only the client has its settings"
     cwd = text(entry.get("cwd") or "")
-    return Server(name, source, command, list(map(text, args)), texts("env"), cwd, url, headers, unchecked)
+    return Server(name, source, command, list(map(text, args)), texts(target.env_key), cwd, url, headers, unchecked)
 
 
 def _table(value: Any) -> dict[str, Any]:
