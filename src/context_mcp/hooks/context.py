@@ -13,12 +13,13 @@ from context_mcp.base.clients.events import Event, HookResponse
 from context_mcp.base.errors import ConfigError, StoreError
 from context_mcp.base.files import inside
 from context_mcp.base.locations import FOLLOWING, Locations, root_for
-from context_mcp.core.delivery.allowance import Size
+from context_mcp.core.delivery.allowance import Allowance, Draft, Size, is_sent_key
 from context_mcp.core.delivery.sender import Call, Compose
 from context_mcp.core.workspace import Workspace
 from context_mcp.store.contexts import needs_following
 from context_mcp.store.database import Store
 from context_mcp.store.ledger import Ledger
+from context_mcp.store.turns import Turn
 from context_mcp.store.windows import Window
 
 if TYPE_CHECKING:  # The schema needs pydantic.
@@ -26,6 +27,7 @@ if TYPE_CHECKING:  # The schema needs pydantic.
 
 _INDEX_WAIT_SECONDS = 3.0
 _STORE_WAIT_SECONDS = 2.0
+_BRACKETS_NOTE = "(Above, &lt; and &gt; stand for angle brackets, which this client escapes.)\n"
 
 
 class HookContext:
@@ -51,6 +53,8 @@ class HookContext:
             hurried=True,
         )
         self.response = HookResponse()
+        self.is_window_uncertain = False  # Whether the event may be another agent's than the window's.
+        self.dispatched = ""  # The id that we gave to the subagent that this event starts, if the client gives none.
         self._started = time.perf_counter()
         self._bytes_left = client.hook_bytes
         self._tokens_left = client.hook_tokens
@@ -101,6 +105,16 @@ class HookContext:
         """Whether text added to this event would reach the model."""
         return self.event.kind in self.client.context_events
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the client waits for the answer to this event before it goes on."""
+        return self.event.kind not in self.client.unawaited_events
+
+    def reassign(self, subagent: str, agent_type: str) -> None:
+        """Take the event for this subagent's from now on; or for the main agent's, if `subagent` is empty."""
+        self.event = self.event._replace(subagent=subagent, agent_type=agent_type)
+        self.caller = self.caller._replace(conversation=self.event.conversation)
+
     def path_of(self, file: str) -> str | None:
         """Return the path of `file`, as the client spelt it, from the worktree's root; or None if it is outside."""
         return inside(self.root, os.path.join(self.event.cwd, file))
@@ -110,6 +124,12 @@ class HookContext:
         """Open the conversation's window in one transaction. Do not push text while it is open."""
         with self.workspace.store.transaction(write=write, wait_seconds=_STORE_WAIT_SECONDS) as connection:
             yield Window(connection, self.caller.principal or "", self.caller.conversation)
+
+    @contextmanager
+    def turn(self, *, write: bool = True) -> Iterator[Turn]:
+        """Open the main agent's turn in one transaction, even at a subagent's event."""
+        with self.store.transaction(write=write, wait_seconds=_STORE_WAIT_SECONDS) as connection:
+            yield Turn(connection, self.caller.principal or "", self.event.session)
 
     def push(
         self, tool: str, arguments: Mapping[str, Any], budget: int, compose: Compose, *, binding: bool = False
@@ -121,6 +141,8 @@ class HookContext:
         """
         if not self.carries_context:
             return False
+        if self.client.escapes_brackets:
+            compose = _explaining_brackets(compose)
         text = self.deliver(tool, arguments, budget, compose, binding=binding)
         if text:
             self.response.context.append(text)
@@ -152,3 +174,26 @@ class HookContext:
             self._bytes_left -= len(reply.text.encode("utf-8", "replace")) + 1  # A newline joins it to the next.
         self._tokens_left -= reply.meta["tokens"]
         return reply.text
+
+
+def unconfirmed(compose: Compose) -> Compose:
+    """Return `compose` changed so that its text does not count as sent, for one that may not arrive in time."""
+    return lambda allowance: compose(allowance)._replace(keys=())
+
+
+def _explaining_brackets(compose: Compose) -> Compose:
+    """Return `compose` changed so that a text with angle brackets says what became of them, and can still be paged."""
+
+    def has_brackets(draft: Draft) -> bool:
+        return "<" in draft.text or ">" in draft.text
+
+    def explained(allowance: Allowance) -> Draft:
+        draft = compose(allowance)
+        if has_brackets(draft):
+            draft = compose(allowance.without(_BRACKETS_NOTE))
+        if not has_brackets(draft):
+            return draft
+        keys = [key for key in draft.keys if not is_sent_key(key)]
+        return draft._replace(text=draft.text + _BRACKETS_NOTE, keys=keys)
+
+    return explained

@@ -17,7 +17,9 @@ from context_mcp.hooks.handlers import (
     pointers,
     reads,
     rules,
+    subagents,
     tag_calls,
+    transcript,
 )
 
 
@@ -30,8 +32,11 @@ class _Handler(NamedTuple):
     remote: bool = False
 
 
+_FILE_EVENTS = {f"{kind}_tool:{action}" for kind in ("before", "after") for action in ("read", "write", "shell")}
 # Order is priority: earlier handlers have the first use of the text that the client takes from one event.
 _HANDLERS = (
+    _Handler(subagents.attribute, {"start", "prompt", "before_tool", "after_tool", "before_compaction", "turn_end"}),
+    _Handler(transcript.notice_losses, {"start", "prompt", "before_tool", "after_tool", "turn_end"}),
     _Handler(plans.guard, {"before_tool:plan"}),
     _Handler(plans.follow, {"start", "step", "before_tool:plan", "after_tool:plan"}),
     _Handler(actions.act, {"before_tool", "before_compaction"}),
@@ -47,8 +52,11 @@ _HANDLERS = (
     _Handler(actions.keep_summary, {"after_compaction"}),
     _Handler(actions.end_turn, {"turn_end"}),
     _Handler(briefs.hold_to_snippets, {"before_tool:dispatch"}),
+    _Handler(subagents.settle, {"before_tool:dispatch", "turn_end"}),
+    _Handler(subagents.forget_shared, _FILE_EVENTS),
     _Handler(reads.record_reads, {"after_tool:read", "after_tool:shell"}),
     _Handler(rules.guard_write, {"before_tool:write"}),
+    _Handler(rules.send_rules_early, {"before_tool:read", "before_tool:shell"}),
     _Handler(rules.send_rules, {"after_tool:read", "after_tool:shell", "after_tool:write"}),
     _Handler(compaction.note_edits, {"after_tool:write"}, remote=True),
     _Handler(pointers.point, {"prompt"}, remote=True),

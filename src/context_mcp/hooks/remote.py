@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from context_mcp.base.errors import RefusedError
+from context_mcp.base.errors import RefusedError, StoreError
 from context_mcp.base.urls import TOKEN_VARIABLE, server_url
 from context_mcp.hooks.context import HookContext
+from context_mcp.hooks.handlers import subagents, transcript
 from context_mcp.hooks.handlers.reads import documents_read
 from context_mcp.hooks.handlers.tag_calls import tag_call
 
@@ -26,14 +28,22 @@ def seconds_for(kind: str) -> int:
 
 def answer(hook: HookContext, url: str) -> None:
     """Send the event to the server at `url`, if it needs the server, and add the server's texts to the response."""
+    losses: set[str] = set()
+    with suppress(StoreError):  # What no event says is worked out here, since the server sees only some of them.
+        losses |= transcript.new_losses(hook)
+    with suppress(StoreError):
+        subagents.attribute(hook)
     event = hook.event
     if event.kind == "before_tool" and event.action == "ours":
         tag_call(hook)
+    if losses - {"results"}:
+        compaction = {"client": hook.client.name, "kind": "after_compaction", "session": event.session}
+        _post(url, compaction, hook.locations.environ, _WAIT_SECONDS["after_compaction"])
     if event.kind not in _WAIT_SECONDS:
         return
     files = _files(hook) if event.kind == "after_tool" else {}
-    if event.kind == "after_tool" and not any(files.values()) and hook.client.reports_compaction:
-        return  # For other clients, this event may have to carry the bundle after a compaction.
+    if event.kind == "after_tool" and not any(files.values()) and not hook.client.takes_bundle_late:
+        return  # For other clients, this event may have to carry the bundle.
     message = {
         "client": hook.client.name,
         "isolated": hook.locations.flag("CONTEXT_MCP_ISOLATED"),

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from context_mcp.base.files import digest
 from context_mcp.store.database import Connection
@@ -56,6 +56,10 @@ class Window:
         self._save()
         rows = [(*self.owner, indexable(key)) for key in keys]
         self.connection.executemany("DELETE FROM sent WHERE principal = ? AND conversation = ? AND key = ?", rows)
+
+    def forget(self, is_lost: Callable[[str], bool]) -> None:
+        """Take the keys for which `is_lost` holds as never sent. Their tokens still count as used."""
+        self.take_back(0, list(filter(is_lost, self.keys_under(""))), pushed=0)
 
     def keys_under(self, prefix: str) -> list[str]:
         """Return the rest of each sent key that starts with `prefix`, in order."""

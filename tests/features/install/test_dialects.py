@@ -40,6 +40,9 @@ def send(project, client, event, **fields):
 @pytest.mark.parametrize("client", EVENTS)
 def test_a_conversation_starts_with_the_bundle(harbour, client):
     answer = send(harbour, client, START, source="new" if client == "vscode" else "startup")
+    if client == "gemini":
+        assert answer == {}
+        answer = send(harbour, client, "BeforeAgent", prompt="Hello")
     assert answer["additional_context" if client == "cursor" else "additionalContext"].strip()
     assert [call["tool"] for call in harbour.json("spend")["calls"]] == ["boot"]
 
@@ -84,8 +87,8 @@ def test_no_other_tool_is_approved_or_rewritten(project, client, tool):
     ],
 )
 def test_the_agents_own_reads_are_recorded(harbour, client, tool, arguments):
-    assert send(harbour, client, AFTER, tool_name=tool, tool_input=arguments) == {}
-    assert [call["sections"] for call in harbour.json("spend")["calls"]] == [[REFUNDS]]
+    send(harbour, client, AFTER, tool_name=tool, tool_input=arguments)
+    assert [call["sections"] for call in harbour.json("spend")["calls"] if call["tool"] != "boot"] == [[REFUNDS]]
 
 
 def test_every_file_of_a_patch_is_recalled_after_compaction(harbour):
@@ -95,6 +98,7 @@ def test_every_file_of_a_patch_is_recalled_after_compaction(harbour):
 
 
 def test_gemini_gets_the_bundle_again_only_after_a_compression_that_surely_happened(harbour):
+    send(harbour, "gemini", "BeforeAgent", prompt="Hello")
     send(harbour, "gemini", "PreCompress", trigger="auto")
     assert send(harbour, "gemini", AFTER, tool_name="glob") == {}
     send(harbour, "gemini", "PreCompress", trigger="manual")

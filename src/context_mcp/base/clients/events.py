@@ -72,6 +72,7 @@ class Event(NamedTuple):
     printed: str = ""  # The start of a shell command's output, where the client says.
     inherited: str = ""  # What hooks told its parent, at the start of a subagent that is known to have that too.
     window_tokens: int = 0  # The size of the model's context, where the client says.
+    at: float = 0.0  # When the client made the event, in seconds since the epoch, where it says.
     continued: bool = False  # Whether a hook has already kept this turn from ending.
     busy: bool = False  # Whether subagents are still running in the background.
 
@@ -93,6 +94,11 @@ class Event(NamedTuple):
         if self.session and self.subagent:
             return f"{self.session}/{self.subagent}"
         return self.session
+
+    @property
+    def continues_turn(self) -> bool:
+        """Whether a prompt is no person's, but a background task's report or our own reason for holding the turn."""
+        return self.text.lstrip().startswith(("<task-notification>", "context-mcp ("))
 
     @property
     def may_concern_plan(self) -> bool:

@@ -29,6 +29,16 @@ def table_at(table: dict[str, Any], key: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def time_at(table: dict[str, Any], key: str) -> float:
+    """Return the ISO time under `key` in seconds since the epoch, or 0 if there is none."""
+    from datetime import datetime  # Most clients' hooks have no use for it.
+
+    try:
+        return datetime.fromisoformat(text_at(table, key)).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return 0.0
+
+
 def actions(**tools: str) -> dict[str, str]:
     """Map each tool's name to its action. Each keyword is an action, and its value lists tools with spaces between."""
     return {tool: action for action, names in tools.items() for tool in names.split()}
@@ -94,7 +104,7 @@ def _files(arguments: dict[str, Any]) -> list[str]:
         if isinstance(arguments.get(key), list):
             holders += [item if isinstance(item, dict) else {"path": item} for item in arguments[key]]
     named = [text_at(holder, *_PATH_KEYS) for holder in holders]
-    patched = _patched(text_at(arguments, "command", "input", "patch"))
+    patched = _patched(text_at(arguments, "command", "input", "patch", "patchText"))
     return [file for file in dict.fromkeys([*named, *patched]) if file]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from context_mcp.base.clients.claude import COMMON_EVENTS, KINDS, event_of
 from context_mcp.base.clients.claude import write as write_as_claude
 from context_mcp.base.clients.events import Event, HookResponse, kind_of
-from context_mcp.base.clients.payloads import actions, our_tool, text_at, with_tool
+from context_mcp.base.clients.payloads import actions, our_tool, text_at, time_at, with_tool
 from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, Launch, UserFolder, bearer_header
 
 _HANDSHAKE = ("visual studio code", "vscode")
@@ -22,7 +22,7 @@ def read(payload: dict[str, Any]) -> Event | None:
     """Return the event that `payload` describes. See `Dialect`."""
     payload = _respelt(payload)
     kind = kind_of(payload["hook_event_name"], KINDS)
-    event = event_of(kind, payload)
+    event = event_of(kind, payload)._replace(at=time_at(payload, "timestamp"))
     if not kind.endswith("_tool"):
         return event._replace(cause="startup") if event.cause == "new" else event
     return with_tool(event, payload, _ACTIONS, our_tool(text_at(payload, "tool_name"), "mcp_{server}_{tool}"))
@@ -50,6 +50,8 @@ CLIENT = Client(
     entry_files=("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"),
     context_events=("start", "prompt", "before_tool", "after_tool"),
     reports_compaction=False,
+    unawaited_events=("after_tool",),
+    subagent_sign="start",
     result_sizes=dict.fromkeys(_HANDSHAKE, (8_000, 100_000)),
     rule_folders={".github/instructions": "copilot"},
     own_rules=("copilot",),

@@ -28,6 +28,11 @@ def sent_key(path: str, text: str) -> str:
     return digest(f"{path}\n{text}")
 
 
+def is_sent_key(key: str) -> bool:
+    """Return whether `key` is one that `sent_key` made. Every other key of a window has a word in it."""
+    return set(key) <= set("0123456789abcdef")
+
+
 class Draft(NamedTuple):
     """A reply before the sender adds its footer and records it."""
 

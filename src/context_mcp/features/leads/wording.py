@@ -39,7 +39,7 @@ def _evidence(answer: Answer, section: FoundSection) -> str:
     """Return the section's best passage in quotes: whole if it plainly answers, and otherwise around the match."""
     ranked = rank_passages([section])
     if not ranked:
-        return shorten(section.trail, 70)
+        return shorten(section.trail.replace(" > ", " / "), 70)  # Gemini CLI would show "&gt;".
     best = ranked[0]
     start, end = best.passage.range
     text = section.file_text

@@ -54,7 +54,7 @@ def end_turn(hook: HookContext) -> None:
 def begin_turn(hook: HookContext) -> None:
     """Start a new turn's record at a start or a prompt, unless that only continues the current turn."""
     event = hook.event
-    goes_on = event.cause == "compact" or event.text.lstrip().startswith("<task-notification>")
+    goes_on = event.cause == "compact" or event.continues_turn
     if event.session and not event.subagent and not goes_on and (hook.follows_steps or _follows_turns(hook)):
         from context_mcp.features.actions import events as actions
 
@@ -141,7 +141,7 @@ def _add(hook: HookContext, notes: list[Note]) -> None:
     budget = hook.config.lifecycle.budget
     if hook.carries_context:
         hook.push("actions", arguments, budget, actions.compose_notes(notes))
-    elif hook.event.kind == "before_compaction" and hook.client.name == "claude":
+    elif hook.event.kind == "before_compaction" and hook.client.instructs_summariser:
         # By now the window's allowance may be spent, and this text is not for the window.
         hook.response.for_summariser += hook.deliver(
             "actions", arguments, budget, actions.compose_notes(notes), binding=True

@@ -25,7 +25,7 @@ def start_window(hook: HookContext) -> None:
         # One compaction brings two events, in either order. The second must not undo what followed the first.
         seen = window.keys_under("compacted:")
         if not seen or event.kind in seen:
-            window.restart(_checkpoint(window))
+            window.restart(checkpoint_of(window))
         window.add(0, [f"compacted:{event.kind}"])
 
 
@@ -37,7 +37,7 @@ def note_edits(hook: HookContext) -> None:
             window.add(0, [EDITED + path for path in paths])
 
 
-def _checkpoint(window: Window) -> dict[str, list[str]]:
+def checkpoint_of(window: Window) -> dict[str, list[str]]:
     """Return what to recall after a compaction: the last routed task, the sections sent and the files edited."""
     sections, task = ledger.sections_and_last_task(window.connection, *window.owner, window.number)
     earlier = window.checkpoint()

@@ -5,14 +5,11 @@ A repeat read costs one look at the window. The feature is imported only for a f
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.handlers.compaction import EDITED
 from context_mcp.hooks.handlers.reads import files_shown_by
 from context_mcp.store import ledger
-from context_mcp.store.turns import Turn
 from context_mcp.tree.conventions import is_document, is_source_code
 
 # The window's keys, each followed by a source file's path:
@@ -24,7 +21,6 @@ _SHELL_USED = "shell_used"
 
 _MOST_FILES = 8  # That one event looks up.
 _POINTER_TOKENS = 200
-_STORE_WAIT_SECONDS = 2.0
 
 
 def point_after_tool(hook: HookContext) -> None:
@@ -39,7 +35,7 @@ def point_after_tool(hook: HookContext) -> None:
 def note_start(hook: HookContext) -> None:
     """Note when the conversation began, so that files which had changed before do not count as its edits."""
     if _is_on(hook) and not hook.event.subagent:
-        with _turn(hook) as turn:
+        with hook.turn() as turn:
             if hook.event.cause != "compact" or turn.get(_SHELL_SINCE) is None:
                 turn.put(_SHELL_SINCE, time.time())
 
@@ -48,10 +44,10 @@ def note_shell(hook: HookContext) -> None:
     """Note that the turn has run a shell command. Only then is the next prompt worth a run of git."""
     if not _is_on(hook):
         return
-    with _turn(hook, write=False) as turn:
+    with hook.turn(write=False) as turn:
         is_noted = turn.get(_SHELL_USED)
     if not is_noted:
-        with _turn(hook) as turn:
+        with hook.turn() as turn:
             turn.put(_SHELL_USED, True)
 
 
@@ -59,7 +55,7 @@ def point_at_prompt(hook: HookContext) -> None:
     """Push pointers for the files that the last turn edited through the shell, and for any that were left waiting."""
     if not _is_on(hook):
         return
-    with _turn(hook) as turn:
+    with hook.turn() as turn:
         since = turn.get(_SHELL_SINCE) if turn.get(_SHELL_USED) else None
         turn.drop(_SHELL_USED)
         turn.put(_SHELL_SINCE, time.time())
@@ -73,13 +69,6 @@ def point_at_prompt(hook: HookContext) -> None:
 
 def _is_on(hook: HookContext) -> bool:
     return bool(hook.event.session) and hook.config.hooks.file_pointers and hook.config.budget.pushed > 0
-
-
-@contextmanager
-def _turn(hook: HookContext, *, write: bool = True) -> Iterator[Turn]:
-    """Open the main conversation's turn. A subagent gets no prompt, so its shell commands count there."""
-    with hook.store.transaction(write=write, wait_seconds=_STORE_WAIT_SECONDS) as connection:
-        yield Turn(connection, hook.caller.principal or "", hook.event.session)
 
 
 def _point(hook: HookContext, touched: list[str]) -> None:

@@ -11,7 +11,7 @@ _MOST_TOUCHED_FILES = 8
 def point(hook: HookContext) -> None:
     """Push the leads and memories for the prompt that the window lacks. Most prompts have none."""
     text = hook.event.text.strip()
-    is_from_person = text and not text.startswith("<task-notification>")
+    is_from_person = text and not hook.event.continues_turn
     if not (is_from_person and hook.carries_context and hook.config.hooks.pointers):
         return
     # This needs the index, which a tool event must not import.

@@ -21,7 +21,7 @@ from context_mcp.features.rules.events import (
     rules_reply,
     without_copies,
 )
-from context_mcp.hooks.context import HookContext
+from context_mcp.hooks.context import HookContext, unconfirmed
 from context_mcp.hooks.handlers.reads import files_shown_by
 
 if TYPE_CHECKING:
@@ -45,6 +45,12 @@ def send_rules(hook: HookContext) -> None:
         return
     if matches := _matches(hook):
         _push(hook, matches)
+
+
+def send_rules_early(hook: HookContext) -> None:
+    """Before a read, push its rules, if the client would not wait for them afterwards."""
+    if "after_tool" in hook.client.unawaited_events and not hook.response.refusals:
+        send_rules(hook)
 
 
 def _matches(hook: HookContext) -> list[Match]:
@@ -91,7 +97,11 @@ def _push(hook: HookContext, matches: list[Match]) -> None:
     others = [match for match in due if not match.rule.binding]
     budget = hook.config.budget.rules
     if binding:
-        hook.push("rules", _arguments(binding), budget, _composer(binding, _PUSHED), binding=True)
+        compose = _composer(binding, _PUSHED)
+        # A rule that may come too late must still deny the next write.
+        hook.push(
+            "rules", _arguments(binding), budget, compose if hook.is_awaited else unconfirmed(compose), binding=True
+        )
         budget //= 2
     if others:
         hook.push("rules", _arguments(others), budget, _composer(others, _PUSHED), binding=False)
@@ -104,7 +114,9 @@ def _due(hook: HookContext, matches: list[Match]) -> list[Match]:
     if not hook.config.rules.foreign_always:
         matches = [match for match in matches if match.weight or match.rule.binding or match.rule.client in ("", *own)]
     starting = [
-        match for match in matches if match.rule.at_start and match.rule.client in own and hook.client.entry_files
+        match
+        for match in matches
+        if match.rule.at_start and hook.client.entry_files and _loads(hook, match.rule.client, match.rule.place)
     ]
     from_start = {key for match in starting for key in keys_of(match.rule)}
     matches = [match for match in matches if match.rule.key not in from_start]
@@ -112,9 +124,11 @@ def _due(hook: HookContext, matches: list[Match]) -> list[Match]:
         return []
     with hook.window(write=False) as window:
         due = _unsent(matches, window.has)
-        is_loading = event.kind == "after_tool" and event.action in hook.client.loads_rules_after
+        is_guarding = (event.kind, event.action) == ("before_tool", "write")
+        is_loading = not is_guarding and event.action in hook.client.loads_rules_after
+        is_loading = is_loading and (hook.client.reloads_rules or window.number == 1)
         native = [
-            match for match in due if is_loading and (_is_own(match, matches, own) or _is_fallback_entry(match, hook))
+            match for match in due if is_loading and (_is_own(match, matches, hook) or _is_fallback_entry(match, hook))
         ]
         # The client loads each of its rules once, so we must push a later change.
         loaded = [match for match in native if not window.has(keys_of(match.rule)[-1])]
@@ -124,10 +138,18 @@ def _due(hook: HookContext, matches: list[Match]) -> list[Match]:
     return without_copies(match for match in due if match not in loaded)
 
 
-def _is_own(match: Match, matches: list[Match], own: tuple[str, ...]) -> bool:
+def _is_own(match: Match, matches: list[Match], hook: HookContext) -> bool:
     """Whether the client loads this rule, or a copy of it that matches too."""
     matched = {other.rule.path for other in matches}
-    return match.rule.client in own or any(client in own and path in matched for _, client, path in match.rule.copies)
+    copies = [(label, path) for _, label, path in match.rule.copies if path in matched]
+    return any(_loads(hook, label, path) for label, path in [(match.rule.client, match.rule.place), *copies])
+
+
+def _loads(hook: HookContext, label: str, path: str) -> bool:
+    """Whether the client loads a rule that has this label and lies at this path."""
+    client = hook.client
+    is_ignored = label in client.rule_folders.values() and not path.lower().endswith(client.rule_suffixes)
+    return label in client.own_rules and not is_ignored
 
 
 def _is_fallback_entry(match: Match, hook: HookContext) -> bool:
