@@ -5,7 +5,6 @@ Usage: isolated.py CLIENT FOLDER COMMAND...
 It reads FOLDER/scripts.json. It writes what the model saw to record.json there, and the raw requests to posts.json.
 """
 
-import fcntl
 import json
 import socket
 import struct
@@ -21,6 +20,8 @@ _INTERFACE = struct.Struct("16sH22x")
 
 def raise_loopback():
     """As `ip link set lo up` does, which not every machine has. Only in a new namespace is loopback down."""
+    import fcntl  # Windows has none, and every test imports this module.
+
     with socket.socket() as control:
         _, flags = _INTERFACE.unpack(fcntl.ioctl(control, _GET_FLAGS, _INTERFACE.pack(b"lo", 0)))
         if flags & _UP or [name for _, name in socket.if_nameindex()] != ["lo"]:

@@ -1,14 +1,18 @@
 """Small file operations that every layer needs."""
 
 import os
+import sys
 import time
 from contextlib import suppress
 from hashlib import blake2b
 from zlib import crc32
 
+from context_mcp.base.letter_case import is_same_place
+
 TOO_RECENT = "unsettled"
 _FINE_CLOCK_NS = 20_000_000
 _COARSE_CLOCK_NS = 2_000_000_000
+_REPLACE_PAUSES = (0.005, 0.02, 0.075, 0.2, 0.4)  # In seconds.
 
 
 def fingerprint(path: str) -> str:
@@ -46,7 +50,25 @@ def inside(root: str, path: str) -> str | None:
     if real == root:
         return ""
     prefix = os.path.join(root, "")
-    return real[len(prefix) :].replace(os.sep, "/") if real.startswith(prefix) else None
+    if real.startswith(prefix):
+        return real[len(prefix) :].replace(os.sep, "/")
+    # macOS accepts the root in any letter case, and `realpath` leaves it as it was written.
+    names = real.split(os.sep)
+    depth = prefix.count(os.sep)
+    return "/".join(names[depth:]) if is_same_place(os.sep.join(names[:depth]), root) else None
+
+
+def rename(source: str, target: str) -> None:
+    """Rename a file or folder, as `os.replace` does. Raises OSError.
+
+    Windows refuses while a reader or a virus scanner has either open, so there it is tried for a moment longer.
+    """
+    for pause in _REPLACE_PAUSES if sys.platform == "win32" else ():
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            time.sleep(pause)
+    return os.replace(source, target)
 
 
 def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
@@ -56,7 +78,7 @@ def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
     try:
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
-        os.replace(temporary, path)
+        rename(temporary, path)
     finally:
         if os.path.lexists(temporary):
             os.unlink(temporary)

@@ -2,7 +2,10 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from context_mcp.base.programs import find_program
 
 _TIMEOUT_SECONDS = 120
 _BLOBS_AT_ONCE = 200
@@ -20,6 +23,15 @@ class GitError(Exception):
         self.remedy = remedy
         self.status = status  # Git's exit status.
         self.exited = status is not None  # Whether git ran to its end.
+
+
+def git_program() -> str:
+    """Return the name by which to start git. Raises FileNotFoundError on Windows, where a bare name is unsafe."""
+    if sys.platform != "win32":
+        return "git"
+    if program := find_program("git.exe"):
+        return program
+    raise FileNotFoundError("git.exe")
 
 
 def git(folder: str, *arguments: str, variables: Mapping[str, str] | None = None) -> str | None:
@@ -56,7 +68,7 @@ def run_git_bytes(
     environ.update(variables or {})
     try:
         done = subprocess.run(
-            ["git", *_SAFE, "-C", folder, *arguments],
+            [git_program(), *_SAFE, "-C", folder, *arguments],
             input=stdin.encode("utf-8", "surrogateescape"),
             capture_output=True,
             timeout=seconds,

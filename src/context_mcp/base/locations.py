@@ -3,16 +3,20 @@
 Hooks load this module, so it spells out each platform's folders instead of importing a library for them.
 """
 
+import json
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import digest, inside
+from context_mcp.base.letter_case import as_listed, ignores_case, is_same_place
 
 FOLDER = ".context-mcp"
 CONFIG = f"{FOLDER}/config.toml"
 STORE = "store.sqlite3"
+ORIGIN = "origin.json"  # Beside the store, it records the root. See `store/origin.py`.
 FOLLOWING = "following"  # A file that lies beside the store while a step of the plan is under way.
 
 
@@ -45,7 +49,7 @@ class Locations:
         self.user_config = os.path.join(settings, "config.toml")
         self.index = os.path.join(self.cache, "index", folder_name(self.root))
         self.main_root = _main_checkout(self.root)  # All of a repository's worktrees share its store.
-        self.state_dir = os.path.join(self.state, folder_name(self.main_root))
+        self.state_dir = _state_folder(self.state, self.root, self.main_root)
         self.store = os.path.join(self.state_dir, STORE)
 
     def flag(self, name: str) -> bool:
@@ -78,11 +82,13 @@ class Locations:
         for name in ("LOGNAME", "USER", "USERNAME"):
             if self.environ.get(name):
                 return self.environ[name]
+        if sys.platform == "win32":
+            return "local"
         try:
-            import pwd  # Windows has no such module.
+            import pwd
 
             return pwd.getpwuid(os.getuid()).pw_name
-        except (ImportError, KeyError):  # A container's user may have no name.
+        except KeyError:  # A container's user may have no name.
             return "local"
 
 
@@ -185,6 +191,31 @@ def _main_checkout(root: str) -> str:
     common = common_git_folder(checkout)
     main = os.path.dirname(common) if os.path.basename(common) == ".git" else common
     return os.path.normpath(os.path.join(main, os.path.relpath(root, checkout)))
+
+
+def _state_folder(state: str, root: str, main_root: str) -> str:
+    """Return the repository's folder under `state`, which is the same in whatever letter case its root is written.
+
+    A new one is named after the root's own spelling. One that was made under another spelling stays in use.
+    """
+    as_written = os.path.join(state, folder_name(main_root))
+    if os.path.isdir(as_written) or not ignores_case(root):
+        return as_written
+    own_spelling = _main_checkout(as_listed(root))
+    usual = os.path.join(state, folder_name(own_spelling))
+    if os.path.isdir(usual) or not os.path.isdir(state):
+        return usual
+    with suppress(OSError):
+        for name in sorted(os.listdir(state)):
+            if is_same_place(_recorded_root(os.path.join(state, name)), own_spelling):
+                return os.path.join(state, name)
+    return usual
+
+
+def _recorded_root(folder: str) -> str:
+    with suppress(OSError, ValueError, LookupError, TypeError), open(os.path.join(folder, ORIGIN), "rb") as file:
+        return str(json.load(file)["root"])
+    return ""
 
 
 def _first_line(path: str) -> str:

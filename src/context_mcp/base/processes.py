@@ -1,7 +1,7 @@
 """Run a trusted command away from the terminal, within a time limit, and with bounded output.
 
 `run_command` is for short commands such as step checks, and `run_long_command` for agents. `start_group` and
-`end_group` serve a caller that talks to the process. Except on Windows, each command runs under `watchdog.py`.
+`end_group` serve a caller that talks to the process. Each command runs under `watchdog.py`, or in a Windows job.
 """
 
 import errno
@@ -15,7 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from context_mcp.base.files import decode
 
@@ -203,23 +203,21 @@ def start_group(
 ) -> "subprocess.Popen[bytes]":
     """Start a shell command or a program, which `end_group` ends with all that it started.
 
-    Except on Windows, it also ends soon after `limit_seconds`, and when this process dies. With `grace_seconds` it
-    first gets SIGTERM and that long to exit. `lock` names a file that it holds. `options` are those of `Popen`.
+    It also ends when this process dies. `lock` names a file that it holds. `options` are those of `Popen`. Except on
+    Windows, it ends by itself soon after `limit_seconds`, and with `grace_seconds` it first gets SIGTERM and that long
+    to exit.
     """
     if sys.platform == "win32":
-        return subprocess.Popen(command, shell=isinstance(command, str), **options)
+        from context_mcp.base.windows_jobs import JobProcess
+
+        return JobProcess(command, lock, **options)
     words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
     return _WatchedProcess(words, limit_seconds + _BACKSTOP_SECONDS, grace_seconds, lock, **options)
 
 
 def end_group(process: "subprocess.Popen[bytes]") -> None:
     """End a process that `start_group` gave, with all that it started."""
-    if isinstance(process, _WatchedProcess):
-        process.end_all()
-        return
-    with suppress(OSError):
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-    process.wait()
+    cast(_WatchedProcess, process).end_all()  # A `JobProcess` has the same method.
 
 
 class _BoundedOutput:

@@ -16,6 +16,8 @@ import signal
 import sys
 import time
 
+assert sys.platform != "win32"  # See `windows_jobs.py`.
+
 _LOCK_SECONDS = 10  # An earlier holder needs only its grace and its clearing up.
 _CLEARING_SECONDS = 2  # A process of another user, or one that is stuck in the kernel, cannot be ended.
 _PR_SET_CHILD_SUBREAPER = 36
@@ -142,7 +144,7 @@ def _descendants() -> list[int]:
 
 def _parents() -> dict[int, int]:
     """Return the parent of every process on the machine."""
-    parents = {}
+    parents: dict[int, int] = {}
     try:
         if sys.platform != "linux":
             with os.popen("/bin/ps -A -o pid= -o ppid=") as listing:

@@ -11,7 +11,7 @@ from typing import Annotated, TextIO
 import typer
 
 from context_mcp.base.errors import StoreError, UsageError
-from context_mcp.base.files import encoding_of
+from context_mcp.base.files import encoding_of, rename
 from context_mcp.base.plurals import counted
 from context_mcp.cli.common import Json, Root, opened, print_json, print_table, printable
 from context_mcp.store import contexts
@@ -145,7 +145,7 @@ def _writing(file: str) -> Iterator[TextIO]:
                 yield stream
                 stream.flush()
                 os.fsync(descriptor)
-            os.replace(temporary, target)
+            rename(temporary, target)
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(temporary)

@@ -20,6 +20,8 @@ class Scheduler(StrEnum):
 
     cron = "cron"
     systemd = "systemd"
+    launchd = "launchd"
+    schtasks = "schtasks"
     github = "github"
 
 

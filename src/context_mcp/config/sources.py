@@ -73,5 +73,9 @@ def _approval_digest(entry: SourceEntry) -> str:
     covered = {key: value for key, value in entry.table._asdict().items() if value != Source._field_defaults[key]}
     if entry.place_on_disk.startswith(os.path.join(entry.base, "")):
         # A later commit could turn a folder of the repository into a link to anywhere.
-        covered["leads to"] = os.path.relpath(os.path.realpath(entry.place_on_disk), entry.base)
+        real = os.path.realpath(entry.place_on_disk)
+        try:
+            covered["leads to"] = os.path.relpath(real, entry.base)
+        except ValueError:  # It is on another of Windows's drives.
+            covered["leads to"] = real
     return digest(json.dumps(["source", entry.name, covered], sort_keys=True))

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from contextlib import closing
 
 from context_mcp.base.errors import StoreError
-from context_mcp.base.files import digest
-from context_mcp.base.locations import FOLLOWING, STORE, Locations
+from context_mcp.base.files import digest, rename
+from context_mcp.base.locations import FOLLOWING, ORIGIN, STORE, Locations
 from context_mcp.store import contexts, memories
 from context_mcp.store.database import Connection, Store
-from context_mcp.store.origin import ORIGIN
 from context_mcp.store.recovery import Orphan
 from context_mcp.store.sqlite import SqliteStore
 from context_mcp.store.transfer import Row, copy_rows, table_names
@@ -56,7 +55,7 @@ def _copy_files(old: str, new: str, step_id: Callable[[int], int]) -> None:
             if not is_left_behind and not os.path.lexists(target):
                 partial = os.path.join(new, "adopting.tmp")
                 shutil.copy2(os.path.join(folder, name), partial)
-                os.replace(partial, target)
+                rename(partial, target)
 
 
 def _raise(error: OSError) -> None:

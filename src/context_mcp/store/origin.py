@@ -7,9 +7,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from context_mcp.base.files import digest, write_atomically
-from context_mcp.base.locations import checkout_of, common_git_folder
+from context_mcp.base.locations import ORIGIN, checkout_of, common_git_folder
 
-ORIGIN = "origin.json"
 _REFRESH_SECONDS = 3600
 _MOST_ENTRIES = 50
 

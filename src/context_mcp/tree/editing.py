@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 import stat
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
 from context_mcp.base.errors import RefusedError, UnreadableError
-from context_mcp.base.files import decode, encoding_of, inside, write_atomically
+from context_mcp.base.files import decode, encoding_of, inside, rename, write_atomically
 from context_mcp.tree.formats import format_in, syntax_of
 
 
@@ -35,7 +36,7 @@ def _replace(path: str, data: bytes, status: os.stat_result) -> bool:
     try:
         with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             created = os.fstat(file.fileno())
-            if (created.st_uid, created.st_gid) != (status.st_uid, status.st_gid):
+            if sys.platform != "win32" and (created.st_uid, created.st_gid) != (status.st_uid, status.st_gid):
                 try:
                     os.fchown(file.fileno(), status.st_uid, status.st_gid)
                 except OSError:
@@ -43,7 +44,7 @@ def _replace(path: str, data: bytes, status: os.stat_result) -> bool:
             shutil.copystat(path, temporary)  # For extended attributes, which hold access control lists.
             file.write(data)
         os.chmod(temporary, stat.S_IMODE(status.st_mode))  # Writing clears the set-id bits.
-        os.replace(temporary, path)
+        rename(temporary, path)
     finally:
         if os.path.lexists(temporary):
             os.unlink(temporary)

@@ -7,7 +7,6 @@ work: answers are right without one.
 import marshal
 import math
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -15,6 +14,7 @@ from contextlib import suppress
 from dataclasses import astuple
 from typing import NamedTuple, TypeVar
 
+from context_mcp.base.background import start_module
 from context_mcp.base.errors import ContextError
 from context_mcp.base.files import fingerprint, write_atomically
 from context_mcp.tree import data_files, last_walk
@@ -391,18 +391,8 @@ def _index_in_another_process(root: str, scope: Scope, folder: str, wait_seconds
 
     A thread would not do: a hook ends within seconds, and its threads end with it.
     """
-    import subprocess
-
     with suppress(OSError):  # The caller then does what it can by itself.
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "context_mcp.tree.indexer"],
-            cwd=os.path.dirname(folder),
-            stdin=subprocess.PIPE,
-            # A client waits until the hook's own output is closed, so the process must not inherit it.
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        process = start_module("context_mcp.tree.indexer", folder=os.path.dirname(folder), with_stdin=True)
         job = marshal.dumps((root, astuple(scope), folder))
         waiting = threading.Thread(target=process.communicate, args=(job,), daemon=True)
         waiting.start()

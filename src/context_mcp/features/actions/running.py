@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from context_mcp.config.tables import Action, Config
 
 _PATTERN_SECONDS = 0.5
+_QUICK_STEPS = 20_000_000
 _SEARCH = "import json, re, sys; sys.exit(not re.search(*json.load(sys.stdin)))"
 _ALL_COMMANDS_SECONDS = 21  # A hook gives up at 25, and must leave no command running.
 _NOT_STARTED = (126, 127, 9009)  # How shells say that a program is missing or cannot be run.
@@ -106,6 +107,15 @@ def _touches(globs: list[str], event: ActionEvent) -> bool:
     return any(map(matcher(globs), paths))
 
 
+def _is_surely_quick(pattern: str, text: str) -> bool:
+    """Whether a search has so few ways to backtrack that it needs no time limit. In doubt, the answer is no."""
+    if re.search(r"\)[*+{]|\(\?(?!:)|\\\d", pattern):  # A repeated group, a flag or look-around, a back-reference.
+        return False
+    repeats = sum(map(pattern.count, "*+{"))
+    choices = sum(map(pattern.count, "|?"))
+    return bool((len(text) + 1) ** (repeats + 1) * 2**choices * len(pattern) <= _QUICK_STEPS)
+
+
 def _search_with_limit(pattern: str, text: str) -> bool:
     """Search for a configured pattern. Raises ContextError if that takes too long.
 
@@ -113,6 +123,8 @@ def _search_with_limit(pattern: str, text: str) -> bool:
     """
     too_slow = ContextError(f"its pattern took over {_PATTERN_SECONDS} s, so it was skipped. Simplify the pattern.")
     if sys.platform == "win32":
+        if _is_surely_quick(pattern, text):  # Starting an interpreter costs more than the rest of the hook.
+            return re.search(pattern, text) is not None
         import subprocess  # Slow to import, and needed only here.
 
         given = json.dumps([pattern, text]).encode()

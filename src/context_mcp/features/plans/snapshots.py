@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import file_digest, sha256
 
-from context_mcp.base.files import encodable
+from context_mcp.base.files import encodable, rename
 from context_mcp.base.git import GitError, git, without_programs
 from context_mcp.base.locations import checkout_of, common_git_folder, git_folder
 from context_mcp.base.redaction import is_secret_file, redact
@@ -141,7 +141,7 @@ class Snapshot:
         if step.base.startswith(_PLAIN) or (step.base and os.path.isdir(folder)):
             return step.base
         shutil.rmtree(folder, ignore_errors=True)
-        os.rename(self._objects, folder)
+        rename(self._objects, folder)
         return self.tree
 
     def changed_files(self, step: Step) -> list[str]:
@@ -286,7 +286,7 @@ def _carry_over(workspace: Workspace, step: Step, earlier: str) -> None:
             if os.path.isfile(source):  # Otherwise the repository has it.
                 os.makedirs(os.path.join(objects, tree[:2]), exist_ok=True)
                 shutil.copyfile(source, os.path.join(objects, tree[:2], tree[2:]))
-        os.rename(objects, step_folder(workspace, step.id))
+        rename(objects, step_folder(workspace, step.id))
 
 
 def _remove(folder: str) -> None:

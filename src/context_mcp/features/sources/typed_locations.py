@@ -56,7 +56,8 @@ def _as_written(locations: Locations, location: str, folder: str, is_personal: b
     """Return how an entry names `folder`. A relative path stays relative in a repository, which others check out."""
     if location.startswith("~") and os.path.normpath(os.path.expanduser(location)) == folder:
         return location
-    if is_personal or os.path.isabs(location):
+    is_on_another_drive = os.path.splitdrive(folder)[0].lower() != os.path.splitdrive(locations.main_root)[0].lower()
+    if is_personal or os.path.isabs(location) or is_on_another_drive:
         return folder
     # An entry's path starts from the main checkout, which usually has the same folders as a worktree.
     own = inside(locations.root, folder)

@@ -1,13 +1,18 @@
-"""Write schedules for cron, systemd and GitHub Actions. The local ones fire hourly, and upkeep decides if it is due."""
+"""Write schedules for cron, systemd, launchd, Windows's Task Scheduler and GitHub Actions.
+
+The local ones fire hourly, and upkeep decides if it is due.
+"""
 
 import json
 import os
+import plistlib
 import re
 import shlex
-import shutil
+from html import escape
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.locations import Locations, checkout_of
+from context_mcp.base.programs import find_program
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.install.api import choose_launcher
 
@@ -16,7 +21,7 @@ _FOLDERS = ("CONTEXT_MCP_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "CONTEXT_MCP
 _SETTINGS = ("CONTEXT_MCP_OFFLINE", "CONTEXT_MCP_SEMANTIC")
 _NO_DATABASE = (
     "The schedule leaves out CONTEXT_MCP_DATABASE_URL, which may hold a password. "
-    "Set it in the crontab or the service, or the runs will use the embedded store."
+    "Set it in the scheduled job, or the runs will use the embedded store."
 )
 _CRON = """\
 # Add this with `crontab -e`. It runs only when due; `context-mcp upkeep show` prints the report.
@@ -45,6 +50,39 @@ Persistent=true
 
 [Install]
 WantedBy=timers.target
+"""
+_LAUNCHD_ADVICE = """\
+<!-- Save this as ~/Library/LaunchAgents/{name}.plist, and then:
+     launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/{name}.plist -->
+"""
+# It is ASCII and declares no encoding, so it survives whichever one a shell's redirection gives it.
+_TASK = """\
+<!-- Save this as upkeep.xml, and then: schtasks /Create /XML upkeep.xml /TN {name} -->
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <RegistrationInfo>
+    <Description>context-mcp upkeep, when it is due</Description>
+  </RegistrationInfo>
+  <Triggers>
+    <TimeTrigger>
+      <Repetition>
+        <Interval>PT1H</Interval>
+      </Repetition>
+      <StartBoundary>2020-01-01T00:17:00</StartBoundary>
+    </TimeTrigger>
+  </Triggers>
+  <Settings>
+    <MultipleInstancesPolicy>IgnoreNew</MultipleInstancesPolicy>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <StartWhenAvailable>true</StartWhenAvailable>
+  </Settings>
+  <Actions>
+    <Exec>
+      <Command>powershell.exe</Command>
+      <Arguments>-NoProfile -NonInteractive -WindowStyle Hidden -Command "{script}"</Arguments>
+    </Exec>
+  </Actions>
+</Task>
 """
 _GITHUB = """\
 # Save as .github/workflows/upkeep.yml. A runner has no ledger, so the run is forced and covers drift only.
@@ -83,32 +121,72 @@ jobs:
 
 
 def schedule(workspace: Workspace, kind: str) -> tuple[str, list[str]]:
-    """Return the text of a schedule of this kind ("cron", "systemd" or "github"), and any warnings about it."""
+    """Return the text of a schedule of this kind, and any warnings about it.
+
+    `kind` is "cron", "systemd", "launchd", "schtasks" or "github".
+    """
     locations = workspace.locations
     if kind == "github":
         folder = os.path.relpath(locations.root, checkout_of(locations.root) or locations.root).replace(os.sep, "/")
         return _GITHUB.replace("<root>", json.dumps(folder, ensure_ascii=False)), []
     launcher = choose_launcher(locations, None)
-    program = shutil.which(launcher.words[0], path=locations.environ.get("PATH")) or launcher.words[0]
+    program = find_program(launcher.words[0], path=locations.environ.get("PATH")) or launcher.words[0]
     variables = _variables(locations, with_path=workspace.config.upkeep.delegate)
-    words = ["/usr/bin/env", *variables, program, *launcher.words[1:], "upkeep", "--root", locations.root]
+    command = [program, *launcher.words[1:], "upkeep", "--root", locations.root]
+    words = ["/usr/bin/env", *(f"{name}={value}" for name, value in variables.items()), *command]
     for word in words:
-        if not word.isprintable() or "\\%" in word:
+        if not word.isprintable() or (kind == "cron" and "\\%" in word):
             raise UsageError(f"{word!a} has characters that a schedule cannot hold. Give the folder a plainer name.")
     warnings = [*launcher.notes, _NO_DATABASE] if locations.database_url else launcher.notes
     if kind == "cron":
         return _CRON.format(command=shlex.join(words).replace("%", "\\%")), warnings
     name = f"context-mcp-upkeep-{os.path.basename(locations.index)}"
+    name_in_xml = re.sub("-+", "-", name)  # A comment there cannot hold two dashes together.
+    if kind == "launchd":
+        return _launchd_agent(name_in_xml, command, variables), warnings
+    if kind == "schtasks":
+        return _windows_task(name_in_xml, command, variables), warnings
     return _SYSTEMD.format(name=name, command=" ".join(map(_for_systemd, words))), warnings
 
 
-def _variables(locations: Locations, *, with_path: bool) -> list[str]:
-    """Return the `NAME=value` settings that a scheduled run needs. `with_path` adds the PATH, for running an agent."""
+def _variables(locations: Locations, *, with_path: bool) -> dict[str, str]:
+    """Return the environment variables that a scheduled run needs. `with_path` adds the PATH, for running an agent."""
     environ = locations.environ
-    folders = [f"{name}={os.path.abspath(os.path.expanduser(environ[name]))}" for name in _FOLDERS if environ.get(name)]
+    folders = {name: os.path.abspath(os.path.expanduser(environ[name])) for name in _FOLDERS if environ.get(name)}
     names = (*_SETTINGS, "PATH") if with_path else _SETTINGS
-    settings = [f"{name}={environ[name]}" for name in names if environ.get(name)]
-    return ["CONTEXT_MCP_SCHEDULED=1", *folders, *settings]
+    settings = {name: environ[name] for name in names if environ.get(name)}
+    return {"CONTEXT_MCP_SCHEDULED": "1", **folders, **settings}
+
+
+def _launchd_agent(name: str, command: list[str], variables: dict[str, str]) -> str:
+    """Return a property list. launchd makes up for an hour that passed while the machine slept."""
+    agent = {
+        "Label": name,
+        "ProgramArguments": command,
+        "EnvironmentVariables": variables,
+        "StartCalendarInterval": {"Minute": 17},
+        "ProcessType": "Background",
+    }
+    declaration, _, rest = plistlib.dumps(agent, sort_keys=False).decode().partition("\n")
+    return f"{declaration}\n{_LAUNCHD_ADVICE.format(name=name)}{rest}"
+
+
+def _windows_task(name: str, command: list[str], variables: dict[str, str]) -> str:
+    """Return a task's definition. A task has no environment of its own, so PowerShell sets the variables."""
+    settings = [f"$env:{variable} = {_for_powershell(value)}" for variable, value in variables.items()]
+    script = "; ".join([*settings, f"& {' '.join(map(_for_powershell, command))}", "exit $LASTEXITCODE"])
+    return _TASK.format(name=name, script=escape(script, quote=False))
+
+
+def _for_powershell(word: str) -> str:
+    """Quote one word in plain ASCII, without the `%` that Task Scheduler expands or the `"` that ends the script."""
+    quoted = "'" + word.replace("'", "''") + "'"
+
+    def by_number(found: re.Match[str]) -> str:
+        return f"' + [char]::ConvertFromUtf32({ord(found[0])}) + '"
+
+    plain = re.sub(r'[%"]|[^ -~]', by_number, quoted)
+    return quoted if plain == quoted else f"({plain})"
 
 
 def _for_systemd(word: str) -> str:

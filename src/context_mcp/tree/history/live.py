@@ -2,13 +2,13 @@
 
 import os
 import sqlite3
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from context_mcp.base.background import start_module
 from context_mcp.base.files import TOO_RECENT
 from context_mcp.tree.history.database import HistoryDatabase, State
 from context_mcp.tree.history.paths import HistoryPaths, git_fingerprint
@@ -126,17 +126,7 @@ class LiveHistory:
 
 def _start_builder(paths: HistoryPaths) -> "Popen[bytes] | None":
     """Start `building` as a process that can outlive this one. Returns None if it cannot be started."""
-    import subprocess
-
     try:
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "context_mcp.tree.history.building", *paths],
-            cwd=paths.folder,
-            # A client waits until the hook's own output is closed, so the process must not inherit it.
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        return start_module("context_mcp.tree.history.building", *paths, folder=paths.folder)
     except OSError:
         return None

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from context_mcp.base.errors import SourceError
-from context_mcp.base.files import digest, write_atomically
+from context_mcp.base.files import digest, rename, write_atomically
 from context_mcp.base.locations import folder_name
 from context_mcp.config.git_addresses import address_problem, ref_problem
 from context_mcp.config.sources import SourceEntry
@@ -86,8 +86,8 @@ class Shelf:
         """Make the folder `prepared`, which holds a commit's files in `FILES`, the current copy."""
         write_atomically(os.path.join(prepared, "commit"), commit.encode())
         if os.path.isdir(self._current):
-            os.rename(self._current, self._previous)
-        os.rename(prepared, self._current)
+            rename(self._current, self._previous)
+        rename(prepared, self._current)
 
     def confirm(self) -> None:
         """Record that the remote still has the current copy's commit."""
@@ -106,7 +106,7 @@ class Shelf:
             if all(_idle_days(marker) > _UNUSED_DAYS for marker in _paths_in(self._users)):
                 # Renamed first, so that no reader is served a copy that is half deleted.
                 with suppress(FileNotFoundError):
-                    os.rename(self._current, os.path.join(self.new_work_folder(), "unused"))
+                    rename(self._current, os.path.join(self.new_work_folder(), "unused"))
                 _delete(self._folder)
 
     def _marker(self, entry: SourceEntry) -> str:
@@ -114,7 +114,7 @@ class Shelf:
 
     def _tidy(self) -> None:
         if not os.path.isdir(self._current) and os.path.isdir(self._previous):
-            os.rename(self._previous, self._current)
+            rename(self._previous, self._current)
         for path in _paths_in(self._folder):
             if path not in (self._current, self._users):
                 _delete(path)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from context_mcp.base.errors import SourceError
 from context_mcp.base.files import inside, write_atomically
+from context_mcp.base.git import git_program
 from context_mcp.base.locations import Locations
 from context_mcp.base.redaction import redact
 from context_mcp.config.git_addresses import without_credentials
@@ -150,7 +151,7 @@ class _Remote:
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
             done = subprocess.run(
-                ["git", *settings, f"--git-dir={self._repository}", *arguments],
+                [git_program(), *settings, f"--git-dir={self._repository}", *arguments],
                 cwd=self._work,
                 env=self._environ,
                 stdin=subprocess.DEVNULL,

@@ -13,7 +13,7 @@ from contextlib import suppress
 from hashlib import blake2b
 from typing import NamedTuple
 
-from context_mcp.base.files import fingerprint, read_cache, unchanged, write_cache
+from context_mcp.base.files import fingerprint, read_cache, rename, unchanged, write_cache
 from context_mcp.base.locations import CONFIG, folder_name
 from context_mcp.tree.sources.copy import Copy
 from context_mcp.tree.sources.packages_project import Installation
@@ -101,7 +101,7 @@ def _store(top: str, package_name: str, contents: dict[str, bytes]) -> str:
         with open(os.path.join(unfinished, path), "wb") as file:
             file.write(data)
     os.makedirs(os.path.dirname(folder), exist_ok=True)
-    os.rename(unfinished, folder)
+    rename(unfinished, folder)
     return name
 
 
@@ -121,5 +121,5 @@ def _remove_unused(top: str, keep: str) -> None:
             # Moved away first, so that an interrupted removal leaves nothing that looks whole.
             discarded = os.path.join(top, "unfinished")
             shutil.rmtree(discarded, ignore_errors=True)
-            os.rename(os.path.join(top, "copies", name), discarded)
+            rename(os.path.join(top, "copies", name), discarded)
             shutil.rmtree(discarded)

@@ -5,13 +5,13 @@ In each function, `folder` is the folder of the tree's index.
 
 import json
 import os
-import sys
 import threading
 import time
 from contextlib import suppress
 from dataclasses import astuple
 from typing import NamedTuple
 
+from context_mcp.base.background import start_module
 from context_mcp.base.files import fingerprint, read_cache, write_cache
 from context_mcp.tree.history.paths import git_fingerprint
 from context_mcp.tree.listing import Scope
@@ -122,21 +122,12 @@ class LiveStaleness:
 
     def _start_scan(self, scope: Scope) -> None:
         """Start a process, which can outlive a command, and does not compete with a server's calls."""
-        import subprocess
-
         if time.monotonic() < self._next_scan or not self._scanning.acquire(blocking=False):
             return
         arguments = self._root, self._folder, json.dumps(astuple(scope))
         process = None
         with suppress(OSError):
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "context_mcp.tree.staleness.scanning", *arguments],
-                cwd=os.path.abspath(os.sep),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            process = start_module("context_mcp.tree.staleness.scanning", *arguments, folder=os.path.abspath(os.sep))
 
         def finish() -> None:
             if process is None or process.wait() != 0:

@@ -6,7 +6,6 @@ Only trusted servers are probed, side by side, and each result is cached for a w
 import http.client
 import json
 import os
-import shutil
 import threading
 import time
 import urllib.error
@@ -28,6 +27,7 @@ from context_mcp.base.mcp_client import (
     response_in,
     stdio_server,
 )
+from context_mcp.base.programs import find_program
 from context_mcp.base.urls import is_loopback
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.boot.requirements.servers import Server
@@ -160,7 +160,7 @@ def _over_stdio(server: Server, folder: str, environ: dict[str, str], deadline: 
     """Start the server in `folder`, make the handshake over its pipes, and end it."""
     command = os.path.join(folder, server.command) if os.path.dirname(server.command) else server.command
     try:
-        program = shutil.which(command, path=environ.get("PATH"))
+        program = find_program(command, path=environ.get("PATH"))
         if program is None:
             raise _FailedError("cannot start: its command is not found")
         with stdio_server([program, *server.args], folder, environ) as send:

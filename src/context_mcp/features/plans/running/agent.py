@@ -5,7 +5,6 @@ The agent is the command in `plan.agent`, or else `claude -p` with our server an
 
 import json
 import os
-import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from context_mcp.base.errors import RefusedError
 from context_mcp.base.locations import CONFIG, Locations
 from context_mcp.base.processes import CommandResult, run_long_command
+from context_mcp.base.programs import find_program
 from context_mcp.base.redaction import redact
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.install.api import (
@@ -115,7 +115,7 @@ def _result_in(output: str) -> dict[str, Any]:
 
 def find_claude(locations: Locations) -> str:
     """Return the path of `claude`. Raises RefusedError if it is not on the PATH."""
-    if (program := shutil.which("claude", path=locations.environ.get("PATH", ""))) is None:
+    if (program := find_program("claude", path=locations.environ.get("PATH", ""))) is None:
         raise RefusedError(f"`claude` is not on the PATH. Install Claude Code, or set plan.agent in {CONFIG}.")
     return program
 
