@@ -1,6 +1,7 @@
-"""Write docs/commands.md and docs/configuration.md from the code."""
+"""Write docs/commands.md and docs/configuration.md from the code, and a table in docs/clients.md from the tests."""
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args, get_origin
@@ -144,9 +145,19 @@ def _variable_rows() -> Iterator[str]:
         yield f"|`{names.replace(', ', '`, `')}`|{meaning}|"
 
 
+def clients() -> str:
+    """Return the text of docs/clients.md, with the table between its two markers written anew."""
+    sys.path.insert(0, str(DOCS.parent / "tests"))
+    from real_clients.table import table
+
+    start, end = "<!-- scenarios: written by scripts/generate_reference.py -->", "<!-- end of scenarios -->"
+    before, rest = (DOCS / "clients.md").read_text(encoding="utf-8").split(start)
+    return f"{before}{start}\n\n{table()}\n\n{end}{rest.split(end)[1]}"
+
+
 def pages() -> dict[str, str]:
     """Return the text of each generated page, by file name."""
-    return {"commands.md": commands(), "configuration.md": configuration()}
+    return {"commands.md": commands(), "configuration.md": configuration(), "clients.md": clients()}
 
 
 if __name__ == "__main__":

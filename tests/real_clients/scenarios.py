@@ -134,7 +134,8 @@ def compaction(seen):
 
 def lost_text_is_sent_again(seen):
     assert TEXT not in _first_after_compaction(seen).whole
-    assert TEXT in seen.second.main.after("compacted").result
+    paged = seen.second.main.after("compacted")
+    assert TEXT in paged.result and paged.whole.count(BUNDLE) == 1
 
 
 def _first_after_compaction(seen):
