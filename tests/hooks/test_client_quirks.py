@@ -197,7 +197,7 @@ def test_a_dispatch_that_was_cancelled_or_refused_leaves_no_subagent(gemini):
     gemini.dispatch()
     gemini.prompt()
     assert gemini.tag() == "one"
-    gemini.project.configure('[[actions]]\non = "before_tool"\ntools = ["invoke_agent"]\nblock = true\ntext = "No."\n')
+    gemini.project.configure('[[actions]]\non = "before_tool"\ntools = ["dispatch"]\nblock = true\nreason = "No."\n')
     assert gemini.dispatch()["decision"] == "deny"
     assert gemini.tag() == "one"
 
