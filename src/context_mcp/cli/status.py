@@ -1,9 +1,11 @@
 """The `status` command."""
 
-from typing import Any
+from typing import Annotated, Any
 
+import typer
 from rich.filesize import decimal
 
+from context_mcp.base.errors import UsageError
 from context_mcp.base.plurals import counted
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
 from context_mcp.hooks.error_log import hook_notices
@@ -13,8 +15,27 @@ _FILES_SHOWN = 30
 _UNREAD_SHOWN = 3  # Of each kind.
 
 
-def status(root: Root = None, as_json: Json = False) -> None:
+def status(
+    root: Root = None,
+    as_json: Json = False,
+    probe: Annotated[
+        bool,
+        typer.Option(
+            "--probe", help="Instead, start the server and send a hook as each client would. Exit 1 on a fault."
+        ),
+    ] = False,
+    trust_settings: Annotated[
+        bool,
+        typer.Option(
+            "--trust-settings", help="Let --probe run any command, and contact any server, that is installed."
+        ),
+    ] = False,
+) -> None:
     """Show what is indexed, what was skipped and why, which clients are attached, and where state is kept."""
+    if probe:
+        raise typer.Exit(_probe(root, as_json=as_json, trust_settings=trust_settings))
+    if trust_settings:
+        raise UsageError("--trust-settings needs --probe.")
     with opened(root) as workspace:
         report = status_report(workspace)
         report["notices"] += hook_notices(workspace.locations)
@@ -22,6 +43,20 @@ def status(root: Root = None, as_json: Json = False) -> None:
         print_json(report)
     else:
         print(printable("\n".join([*_summary_lines(report), *_problem_lines(report), *_unread_lines(report)])))
+
+
+def _probe(root: str | None, *, as_json: bool, trust_settings: bool) -> int:
+    """Probe each installed client, print what was found, and return the exit code."""
+    from context_mcp.features.probe.api import Finding, probe_clients
+
+    with opened(root) as workspace:
+        report = probe_clients(workspace, trust_settings=trust_settings)
+        report.findings.extend(Finding("warning", "hook_log", notice) for notice in hook_notices(workspace.locations))
+    if as_json:
+        print_json(report.as_json())
+    else:
+        print(printable(report.text()))
+    return 0 if report.ok else 1
 
 
 def _summary_lines(report: dict[str, Any]) -> list[str]:
@@ -116,10 +151,12 @@ def _disk(used: dict[str, int]) -> str:
 def _client_line(installed: dict[str, Any]) -> str:
     """Say what is installed for one client, and give the command that installs whatever is missing."""
     client = installed["client"]
+    if installed["scope"] != "project":
+        client += f" ({installed['scope']})"
     if installed["problem"]:
         return f"{client}: unknown. {installed['problem']}"
     server = "server" if installed["server"] else "no server"
-    remedy = f"context-mcp install {client}"
+    remedy = installed["install_command"]
     if installed["url"]:
         server += f" at {installed['url']}"
         remedy += f" --url {installed['url']}"

@@ -24,6 +24,7 @@ from context_mcp.server import resources, tools
 from context_mcp.server.auth import with_token_identity
 from context_mcp.server.cancellations import CallId, Cancellations
 from context_mcp.server.resources import Context
+from context_mcp.store.last_calls import note_call
 from context_mcp.tree.snapshot import Tree
 
 log = logging.getLogger("context_mcp.server.app")  # Log lines carry this name, and operators filter by it.
@@ -207,13 +208,16 @@ class Handlers:
         caller = self._caller(context, surface, given)._replace(cancellation=cancellation)
         taken_steps = {} if self._base_caller.remote else self._taken_steps
         operations = ToolOperations(self._workspace, caller, taken_steps)
-        call_id = CallId.of(caller.account, context.request_id)
+        heeds_notices = not client_named(caller.client).cancels_answered_calls
+        call_id = CallId.of(caller.account, context.request_id) if heeds_notices else None
         return await self._cancellations.run(
             lambda: ask(operations), cancellation, context.request, call_id, self._threads
         )
 
     def _record_schemas(self, caller: Caller, text: str) -> None:
         workspace = self._workspace
+        if not caller.remote:
+            note_call(workspace.locations, caller.client, "server")
         record_schemas(workspace.sender.ledger, workspace.config, caller, text, workspace.counter())
 
     def _caller(self, context: Context, surface: str, given: Mapping[str, Any]) -> Caller:

@@ -71,7 +71,9 @@ def _drift(workspace: Workspace, caller: Caller, tree: Tree) -> str:
     try:
         baseline = read_baseline(tree.root)
         found = load_counts(live.index.folder, tree, baseline, config_text)
-        if found is None and _is_small(tree) and begin_attempt(live.index.folder, tree, baseline, config_text):
+        # A probe trusts no source, so its count must not be saved for real conversations.
+        may_check = found is None and not workspace.locations.flag("CONTEXT_MCP_PROBING") and _is_small(tree)
+        if may_check and begin_attempt(live.index.folder, tree, baseline, config_text):
             found = finish_within(_WAIT_SECONDS, lambda: _count_drift(workspace, caller, baseline))
             end_attempt(live.index.folder)
     except ContextError:  # It ran out of time, or failed in a way that `check` will explain.

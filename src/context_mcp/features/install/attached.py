@@ -43,7 +43,6 @@ class Installation(NamedTuple):
     launchers: Sequence[list[str]] = ()  # The words that start context-mcp, in the server's entry and in each hook.
     is_outdated: bool = False  # Whether installing again, with the same command, would add anything.
     problem: str | None = None
-    missing_keys: list[str] = []  # Those that `install` would add for the server, or add to.
 
     @property
     def install_command(self) -> str:
@@ -155,7 +154,6 @@ def _describe(files: ClientSettings, scope: str) -> Installation:
         missing_hooks=[event for event in target.events if event not in commands],
         is_outdated=scope != "plugin" and files.is_outdated,
         launchers=[words for words in (files.launcher, *(hook.launcher for hook in hooks)) if words],
-        missing_keys=entries.missing_keys(files.server, files.hooks, target) if scope != "plugin" else [],
     )
 
 

@@ -126,18 +126,6 @@ def lacking(present: Entry, defaults: Mapping[str, Any]) -> Entry:
     return absent
 
 
-def missing_keys(server: Settings, hooks: Settings, target: InstallTarget) -> list[str]:
-    """Return the keys that `install` would add to the settings of an installed local server, or add members to."""
-    entry = server_entry(server, target)
-    if not server_command(entry):
-        return []
-    keys = list(lacking(entry, target.server_keys))
-    keys += [key for key in target.server_file_keys if key not in server.get((), dict)]
-    if target.allowed and not hooks.get(target.allow_path, list):  # A list without our tools is the user's choice.
-        keys.append(".".join(target.allow_path))
-    return keys
-
-
 def server_url(entry: dict[str, Any]) -> str | None:
     """Return the address in a server's entry, or None if the server is local."""
     return next((entry[key] for key in ("httpUrl", "url") if isinstance(entry.get(key), str)), None)
