@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import stored
 from server.replica import replica, token_for, until
-from support import COMMAND, Project
+from support import CHECKOUT, COMMAND, Project
 
 from context_mcp.base.clients import CLIENTS
 from context_mcp.base.locations import Locations
@@ -131,6 +131,15 @@ def test_a_program_that_is_not_there(repository, tmp_path, name, code):
     report, findings = probe(repository, PATH=str(tmp_path))
     assert states(report) == [("project", "fails", "fails")] and set(findings) == {code}
     assert "`context-mcp install claude`" in findings[code]["remedy"]
+
+
+def test_a_plugin_whose_program_is_not_on_the_path_is_not_told_to_update(repository, home, tmp_path):
+    plugins = {"plugins": {"context-mcp@here": [{"installPath": str(CHECKOUT / "plugin")}]}}
+    enabled = {"enabledPlugins": {"context-mcp@here": True}}
+    files = {"plugins/installed_plugins.json": json.dumps(plugins), "settings.json": json.dumps(enabled)}
+    Project(home.parent / ".claude").write(files)
+    report, findings = probe(repository, PATH=str(tmp_path))
+    assert states(report) == [("plugin", "fails", "fails")] and "uv tool install" in findings["not_on_path"]["remedy"]
 
 
 def test_an_invalid_configuration_is_named_and_nothing_is_started(repository):

@@ -15,12 +15,19 @@ def reinstall(installed: Installation) -> str:
     return f"Run `{installed.install_command}`, and restart the client."
 
 
+def _find_it_anywhere(installed: Installation) -> str:
+    """Return the remedy for a program that a client may not find. A plugin has no way to name its path."""
+    if installed.scope == "plugin":
+        return "Put context-mcp on PATH for good, as `uv tool install` or `pipx install` from its git URL does."
+    return reinstall(installed)
+
+
 def why_it_cannot_work(command: Command, installed: Installation, here: Locations) -> Finding | None:
     """Return an error if the command's program is not there, or it would serve another folder."""
     name = command.launcher[0]
     if command.program() is None:
         if not os.path.dirname(name):
-            return Finding("error", "not_on_path", f"{name} is not on the client's PATH.", reinstall(installed))
+            return Finding("error", "not_on_path", f"{name} is not on the client's PATH.", _find_it_anywhere(installed))
         message = f"{name} is gone, or cannot be run. The program has probably moved."
         return Finding("error", "program_moved", message, reinstall(installed))
     theirs = command.locations()
@@ -37,7 +44,7 @@ def path_findings(commands: list[Command], installed: Installation) -> list[Find
         name, program = command.launcher[0], command.program()
         if program and not os.path.dirname(name) and is_environment(os.path.dirname(program)):
             message = f"{name} is found in {os.path.dirname(program)}, which is on PATH only while it is activated."
-            remedy = f"Start the client from such a terminal, or run `{installed.install_command}`."
+            remedy = f"{_find_it_anywhere(installed)} Or always start the client from such a terminal."
             return [Finding("warning", "not_on_path", message, remedy)]
     return []
 
