@@ -24,7 +24,7 @@ ENVIRONMENT = {
     "CONTEXT_MCP_OFFLINE": "`1` forbids all downloads. A git source on disk is still fetched.",
     "CONTEXT_MCP_VOCABULARY": "A vocabulary file. Overrides `vocabulary`.",
     "CONTEXT_MCP_PROBE_SECONDS": "How long an MCP server has to answer the device check: 3, and 30 at most.",
-    "CONTEXT_MCP_PROBING": "Set for what a probe starts, so that it starts no probes of its own and saves no count of drift.",
+    "CONTEXT_MCP_PROBING": "Set for what a probe starts, which then probes nothing and counts no drift.",
     "CONTEXT_MCP_SEMANTIC": "An embedding model's name or folder. Overrides `semantic`, and needs no trust.",
     "CONTEXT_MCP_SCHEDULED": "`1` marks a run that nobody watches. It has no principal, and gets nothing private.",
     "CONTEXT_MCP_TOKEN": "The bearer token for a team's server, which the client and `hook --url` send.",
