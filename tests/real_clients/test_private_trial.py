@@ -1,5 +1,6 @@
 """`install --local` and `install --user`, in the real clients."""
 
+import json
 import os
 
 import pytest
@@ -42,8 +43,9 @@ def test_a_local_installation_works_in_a_worktree(real_client, harbour, tmp_path
 
 
 def test_a_local_installation_works_from_a_subfolder_when_the_projects_file_is_tracked(real_client, harbour, name):
-    path = TARGETS[name].server_file
-    harbour.write(FILES | {path: "" if path.endswith(".toml") else f'{{"{TARGETS[name].servers_key}": {{}}}}\n'})
+    target = TARGETS[name]
+    theirs = json.dumps({**target.server_file_keys, target.servers_key: {}})
+    harbour.write(FILES | {target.server_file: "" if target.server_file.endswith(".toml") else theirs})
     client = real_client(name)
     install(client, harbour.commit(), "--local")
     assert_everything_arrives_once(client, harbour, cwd="db")

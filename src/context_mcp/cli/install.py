@@ -79,7 +79,7 @@ def _print_found(found: list[api.FoundClient], *, as_json: bool) -> None:
     lines = ["Clients found:" if found else f"No client was found. The clients are {', '.join(api.TARGETS)}."]
     for client in found:
         state = f"installed ({', '.join(client.installed)})" if client.installed else "not installed"
-        lines.append(f"  {client.client:<9} {state:<20} {', '.join(client.signs)}".rstrip())
+        lines.append(f"  {client.client:<9} {state:<26} {', '.join(client.signs)}".rstrip())
     example = f"context-mcp install {found[0].client if len(found) == 1 else 'CLIENT'}"
     lines += [
         "Nothing was changed. To install:",

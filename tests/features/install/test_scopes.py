@@ -125,14 +125,22 @@ def test_uninstalling_a_project_leaves_a_local_installation_and_installing_one_i
     assert "--scope" not in repo.read(target.server_file) + repo.read(target.hooks_file)
 
 
+def test_a_folder_that_was_there_and_empty_stays(repo):
+    (repo.root / ".codex").mkdir()
+    before = contents(repo)
+    install(repo, "codex", "local")
+    uninstall(repo, "codex", "local")
+    assert contents(repo) == before
+
+
 def test_worktrees_keep_their_own_lines_in_the_shared_exclude_file(repo):
     second = worktree(repo)
     before = repo.read(".git/info/exclude")
-    install(repo, "codex", "local")
-    install(second, "codex", "local")
-    uninstall(repo, "codex", "local")
-    assert (status(second), found(second), found(repo)) == ("", [("codex", "local")], [])
-    uninstall(second, "codex", "local")
+    install(repo, "gemini", "local")
+    install(second, "gemini", "local")
+    uninstall(repo, "gemini", "local")
+    assert (status(second), found(second), found(repo)) == ("", [("gemini", "local")], [])
+    uninstall(second, "gemini", "local")
     assert repo.read(".git/info/exclude") == before
 
 
@@ -231,6 +239,19 @@ def test_what_cannot_be_done_is_refused_and_changes_nothing(repo, user):
     assert (done.returncode, "not both" in done.stderr) == (2, True)
     assert "Would create" in repo.cli("install", "claude", "--local", "--dry-run").stdout
     assert contents(repo, user) == before
+
+
+def test_codex_is_not_left_with_a_local_server_and_a_teams_under_one_name(repo, user):
+    url = "https://context.example.invalid/mcp"
+    install(repo, "codex", "user")
+    with pytest.raises(ContextError, match="uninstall codex --user"):
+        install(repo, "codex", "project", url=url)
+    uninstall(repo, "codex", "user")
+    install(repo, "codex", "project", url=url)
+    for scope in ("user", "local"):
+        with pytest.raises(ContextError, match="attached already"):
+            install(repo, "codex", scope)
+    assert contents(user) == {}
 
 
 def test_with_no_client_named_those_in_use_are_listed_and_none_is_run(repo, user, monkeypatch):

@@ -134,6 +134,8 @@ CLIENT = Client(
         server_file_keys={"mcp_optional_startup_grace_ms": 30_000},
         remote_keys={"bearer_token_env_var": "CONTEXT_MCP_TOKEN"},
         lookup_order=5,
+        runs_worktree_hooks=False,
+        mixes_transports=False,
         user=UserFolder(
             ".codex", "config.toml", "hooks.json", "CODEX_HOME", next_steps=("Trust each hook under /hooks.",)
         ),

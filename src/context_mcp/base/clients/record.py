@@ -74,6 +74,8 @@ class InstallTarget(NamedTuple):
     local_server_is_fallback: bool = False  # Whether it reads that file only where there is no `server_file`.
     local_hooks_file: str = ""  # The same for `hooks_file`.
     local_servers_key: str = ""  # The table in the user's server file that has each repository's private servers.
+    runs_worktree_hooks: bool = True  # False if it does not run a `hooks_file` that is only in a linked worktree.
+    mixes_transports: bool = True  # False if it will not start when one name has a `command` here and a `url` there.
     allow_path: tuple[str, ...] = ("permissions", "allow")  # The list of approved tools in `hooks_file`.
     allow_rule: str = "mcp__{server}__{tool}"  # How that list names a tool.
     command_as_list: bool = False  # Whether a server's `command` holds its arguments too.
@@ -122,6 +124,7 @@ class Client(NamedTuple):
     override_entry: str = ""  # Where it exists, it is loaded in place of the entry files.
     hides_briefs: bool = False  # Whether a subagent may be started with a brief that hooks cannot read.
     read_call_ids: Callable[[dict[str, Any]], CallIds | None] | None = None  # Takes a request's `_meta`.
+    cancels_answered_calls: bool = False  # Whether it sends `notifications/cancelled` for replies that it has read.
     rewrites_arguments: bool = True  # Whether a hook can change a tool's arguments without approving the call.
     unawaited_events: tuple[str, ...] = ()  # Those of `context_events` whose text may come late, or never.
     escapes_brackets: bool = False  # Whether `<` and `>` in added text reach the model as `&lt;` and `&gt;`.

@@ -11,6 +11,7 @@ from context_mcp.base.clients import InstallTarget
 from context_mcp.base.errors import RefusedError, UsageError
 from context_mcp.base.locations import Locations, find_root, holds_home
 from context_mcp.base.urls import TOKEN_VARIABLE, server_url
+from context_mcp.features.install import entries
 from context_mcp.features.install.client_settings import (
     TARGETS,
     ClientSettings,
@@ -60,6 +61,8 @@ def install(
             raise UsageError("A team's server holds one repository, so --url cannot go with --user. Use --local.")
         url = server_url(url, locations.environ).geturl()
         notes.append(f"Start the client with your token in {TOKEN_VARIABLE}. It is written to no file.")
+    if not target.mixes_transports:
+        _refuse_mixed_transports(locations, target, scope, url)
     if scope == "project":
         result = _install_project(locations, target, launcher, url, dry_run=dry_run)
     elif scope == "local":
@@ -123,6 +126,25 @@ def _private_occupants(locations: Locations, files: ClientSettings) -> list[Inst
     return occupants
 
 
+def _refuse_mixed_transports(locations: Locations, target: InstallTarget, scope: str, url: str | None) -> None:
+    """Raise RefusedError if this would leave a team's server in a project's settings and a local one in the user's."""
+    if url is not None:
+        clashes = bool(user_settings(locations, target).launcher)
+        remedy = f"Run `context-mcp uninstall {target.name} --user` first, and undo any --local in your own settings."
+    elif scope != "project":
+        project = ClientSettings(locations.root, target)
+        is_replaced = scope == "local" and holds_local(project)
+        clashes = bool(entries.server_url(project.server_entry)) and not is_replaced
+        remedy = "This repository is attached already. Use --local in your others."
+    else:
+        return
+    if clashes:
+        raise RefusedError(
+            f"{target.name} would not start here with a team's server in {target.server_file} and a local one in your "
+            f"own settings. No file was changed. {remedy}"
+        )
+
+
 def _install_project(
     locations: Locations, target: InstallTarget, launcher: list[str], url: str | None, *, dry_run: bool
 ) -> InstallResult:
@@ -148,6 +170,8 @@ def _install_project(
             f"{' and '.join(file.path for file in files.all)}, install again with a --command that everyone has"
             f", {advice}."
         )
+    if skipped := _skipped_in_worktree(locations, target):
+        notes.append(f"{skipped}. Install in {main_root(locations)} too, or use --local.")
     by_path = {change.path: change for change in (*replaced, *changes.apply(dry_run=dry_run))}
     return InstallResult(list(by_path.values()), launcher, notes, target.next_steps)
 
@@ -158,14 +182,7 @@ def _install_local(
     if holds_home(locations.root, locations.environ):
         raise RefusedError(f"{locations.root} is no project. Run this in a repository, or use --user for them all.")
     files = local_settings(locations, target)
-    shared = files.shared_with_project
-    taken = [file.path for file in files.all if not can_hide(file, is_shared=file in shared)]
-    if files.scope and not holds_local(files):
-        taken = taken or [file.path for file in shared]
-    if target.local_server_is_fallback and os.path.exists(os.path.join(files.root, target.server_file)):
-        taken = taken or ([] if holds_local(files) else [target.server_file])
-    if taken:
-        reason = f"{' and '.join(taken)} cannot be changed in private"
+    if reason := _obstacle_to_local(locations, files):
         if url is not None or target.user is None:
             raise RefusedError(
                 f"{reason}, and {target.name} has no other settings for one repository. No file was changed. "
@@ -175,7 +192,8 @@ def _install_local(
         scope = "user" if users.scope in ("user", "project") else "local"
         repositories = list(dict.fromkeys([*users.repositories, main_root(locations)]))
         result = _install_in_user_settings(locations, users, launcher, scope, repositories, dry_run=dry_run)
-        return result._replace(notes=[f"{reason}, so this repository is named in your own settings instead."])
+        note = f"{reason}, so this repository is named in your own settings instead."
+        return result._replace(notes=[note, *result.notes])
     changes = Changes(locations)
     if excludes := Excludes.of(files.root, target.name):  # First, so that git never sees the files.
         excludes.hide([])
@@ -186,6 +204,28 @@ def _install_local(
     _add_for_root(changes, files, launcher, "local", url)
     steps = _user_steps(target, "this repository") if target.local_servers_key else target.next_steps
     return InstallResult(changes.apply(dry_run=dry_run), launcher, [], steps)
+
+
+def _obstacle_to_local(locations: Locations, files: ClientSettings) -> str:
+    """Return why a private installation cannot go into the files from `local_settings`, or an empty string."""
+    target = files.target
+    shared = files.shared_with_project
+    if taken := [file.path for file in files.all if not can_hide(file, is_shared=file in shared)]:
+        return f"A change to {' and '.join(taken)} would show in git"
+    if holds_local(files):
+        return ""
+    if files.scope:
+        return f"The project's own installation is in {' and '.join(file.path for file in shared)}"
+    if target.local_server_is_fallback and os.path.exists(os.path.join(files.root, target.server_file)):
+        return f"{target.name} does not read {target.local_server_file} beside {target.server_file}"
+    return _skipped_in_worktree(locations, target)
+
+
+def _skipped_in_worktree(locations: Locations, target: InstallTarget) -> str:
+    """Return a statement that the client would not run hooks from this root, or an empty string if it would."""
+    if target.runs_worktree_hooks or main_root(locations) == locations.root:
+        return ""
+    return f"{target.name} does not run a worktree's own {target.hooks_file}"
 
 
 def _install_in_user_settings(
@@ -202,7 +242,10 @@ def _install_in_user_settings(
     changes = Changes(locations)
     _add(changes, files, launcher, _scope_options(scope, repositories))
     steps = _user_steps(files.target, "any repository" if scope == "user" else "this repository")
-    return InstallResult(changes.apply(dry_run=dry_run), launcher, [], steps)
+    notes = []
+    if not files.target.mixes_transports:
+        notes.append(f"{files.target.name} will now not start in a repository that was installed with --url.")
+    return InstallResult(changes.apply(dry_run=dry_run), launcher, notes, steps)
 
 
 def _user_steps(target: InstallTarget, where: str) -> tuple[str, ...]:

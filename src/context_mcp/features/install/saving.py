@@ -40,7 +40,12 @@ class Changes:
         self._files.append(file)
         if not is_first:
             return
-        receipt: dict[str, Any] = {"folder": _nearest_folder(file.absolute)}
+        receipt: dict[str, Any] = {}
+        folder = _nearest_folder(file.absolute)
+        with suppress(OSError):
+            # A project's folder that holds something may have been made for another client, and goes once it is empty.
+            if file.is_users or not os.listdir(folder):
+                receipt["folder"] = folder
         if file.file.exists:
             before = file.opened.splitlines(keepends=True)
             changed = differences(stripped.splitlines(keepends=True), before)
@@ -62,8 +67,7 @@ class Changes:
             elif file.holds_nothing and not file.is_linked:  # Removing it would cut the link.
                 file.text = ""
                 usual = os.path.dirname(file.absolute) if file.is_users else file.root
-                # Another installation may have made the project's folder, and have been removed since.
-                self._removed[file] = str(receipt.get("folder", usual)) if file.is_users else usual
+                self._removed[file] = str(receipt.get("folder", usual))
 
     def apply(self, *, dry_run: bool) -> list[SettingsChange]:
         """Check that every changed file can be written, then save or remove each. Returns the changes."""
