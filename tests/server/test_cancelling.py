@@ -76,6 +76,14 @@ def test_a_cancel_that_crosses_the_reply_takes_it_back(pond):
     assert TEXT in text and f"; {tokens} of 50,000 used]" in text
 
 
+def test_opencodes_cancel_of_every_answered_call_takes_nothing_back(pond):
+    with serving(pond) as wire:
+        wire.greet(name="opencode")
+        assert TEXT in wire.call("page", **PAGE["arguments"])
+        wire.write(notice(2).encode())
+        assert "already sent" in wire.call("page", **PAGE["arguments"])
+
+
 @pytest.mark.embedded
 def test_a_cancel_is_not_lost_while_the_store_is_locked(pond):
     with warm_server(pond) as wire:

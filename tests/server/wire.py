@@ -59,8 +59,8 @@ class Wire:
             pass
         return message
 
-    def greet(self, revision="2025-06-18"):
-        client = {"name": "test", "version": "1"}
+    def greet(self, revision="2025-06-18", name="test"):
+        client = {"name": name, "version": "1"}
         greeting = self.ask("initialize", protocolVersion=revision, capabilities={}, clientInfo=client)
         self.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}')
         return greeting

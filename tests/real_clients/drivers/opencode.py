@@ -1,6 +1,7 @@
 """OpenCode, with the scripted model as a provider of the user's own."""
 
 import json
+import shutil
 
 from real_clients.drivers.chat_completions import read_request, respond
 from real_clients.steps import call, holding, say
@@ -28,6 +29,8 @@ _SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"
 
 
 def prepare(home, root):
+    # A run can exit with a lock held, and the next would wait a minute for it to go stale.
+    shutil.rmtree(home / ".local/state/opencode/locks", ignore_errors=True)
     return {
         "OPENCODE_CONFIG_CONTENT": json.dumps(_SETTINGS),  # This leaves the user's file to `install --user`.
         **{f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF},

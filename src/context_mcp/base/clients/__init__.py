@@ -14,7 +14,17 @@ from typing import Any
 from context_mcp.base.clients import claude, codex, copilot, cursor, gemini, opencode, vscode
 from context_mcp.base.clients.record import SERVER, Client, InstallTarget
 
-__all__ = ["CLIENTS", "ENTRY_FILES", "RULE_FOLDERS", "SERVER", "Client", "InstallTarget", "answering_client", "client_named", "result_size"]
+__all__ = [
+    "CLIENTS",
+    "ENTRY_FILES",
+    "RULE_FOLDERS",
+    "SERVER",
+    "Client",
+    "InstallTarget",
+    "answering_client",
+    "client_named",
+    "result_size",
+]
 
 CLIENTS = {module.CLIENT.name: module.CLIENT for module in (claude, codex, copilot, cursor, gemini, opencode, vscode)}
 

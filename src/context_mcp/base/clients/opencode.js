@@ -38,6 +38,12 @@ function textOf(parts) {
   return written.map((part) => part.text).join("\n");
 }
 
+/** Whether an event takes text from the model: a message is undone, a result pruned, or our tool interrupted. */
+function losesText(type, part) {
+  if (type !== "message.part.updated") return type === "message.removed";
+  return part.state?.time?.compacted || (part.state?.metadata?.interrupted && part.tool.startsWith("context-mcp_"));
+}
+
 // OpenCode calls every export as a plugin, so this is the only one.
 export const ContextMcp = async ({ client, directory }) => {
   const sessions = new Map();
@@ -95,14 +101,15 @@ export const ContextMcp = async ({ client, directory }) => {
     session.bundle = (await ask(session, name, { source })).additionalContext ?? session.bundle;
   }
 
-  /** Return a session once its window has begun. OpenCode does not wait for `event`, so that only notes what is due. */
-  async function started(id) {
+  /** Return a session once any window that is due has begun. `source` makes one due. Starts never overlap. */
+  async function started(id, source) {
     const session = sessionOf(id);
-    const { due, starting } = session;
-    if (due) {
+    session.due = source ?? session.due;
+    session.starting = Promise.resolve(session.starting).then(() => {
+      const { due } = session;
       session.due = undefined;
-      session.starting = Promise.resolve(starting).then(() => start(session, due).catch(warn));
-    }
+      return due && start(session, due).catch(warn);
+    });
     await session.starting;
     return session;
   }
@@ -126,13 +133,12 @@ export const ContextMcp = async ({ client, directory }) => {
   }
 
   const callbacks = {
+    // OpenCode does not wait for this one, so the others wait for what it begins.
     async event({ event: { type, properties } }) {
       const id = properties?.sessionID ?? properties?.part?.sessionID ?? properties?.info?.id;
-      const isPruned = type === "message.part.updated" && properties.part.state?.time?.compacted;
       if (type === "session.created") Object.assign(sessionOf(id), { info: properties.info, due: "startup" });
-      else if (type === "session.compacted") sessionOf(id).due = "compact";
-      // Undoing a message, or pruning old results, takes text from the model. A new window lets it be sent again.
-      else if (type === "message.removed" || isPruned) sessionOf(id).due = "clear";
+      else if (type === "session.compacted") await started(id, "compact");
+      else if (losesText(type, properties?.part)) await started(id, "clear"); // A new window sends it again.
       else if (type === "session.deleted") sessions.delete(id);
       else if (type === "session.error" && id) sessionOf(id).turn = undefined; // Do not restart a stopped turn.
       else if (type === "session.idle") await endTurn(sessionOf(id));

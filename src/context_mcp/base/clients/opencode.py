@@ -35,6 +35,7 @@ CLIENT = Client(
     reports_compaction=True,
     keeps_start_text=False,  # The plugin holds it in memory, and adds it to each request's system prompt.
     instructs_summariser=True,
+    cancels_answered_calls=True,  # The plugin reports a call that was really interrupted.
     result_sizes={"opencode": (50_000, 2_000)},
     own_rules=("agents.md",),
     dialect=Dialect(read, write),
