@@ -66,9 +66,7 @@ async def test_the_arguments_in_server_json_start_the_server(harbour):
 
 
 @pytest.mark.slow
-async def test_the_official_tool_packs_the_package_alone_and_its_arguments_start_the_server(
-    harbour, tmp_path
-):
+async def test_the_official_tool_packs_the_package_alone_and_its_arguments_start_the_server(harbour, tmp_path):
     program = require(shutil.which("mcpb", path=CHECKOUT / ".cache/mcpb/node_modules/.bin"), "The MCPB tool")
     packed = tmp_path / "context-mcp.mcpb"
 
