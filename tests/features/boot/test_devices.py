@@ -120,6 +120,15 @@ def test_each_clients_file_is_read_and_our_own_server_is_not_probed(project):
     assert ".mcp.json cannot be read" in warnings(project.write({".mcp.json": "{"}))[1]
 
 
+def test_a_server_is_started_as_opencodes_file_spells_it(project, monkeypatch):
+    monkeypatch.setenv("MODE", "old")
+    servers = {"tracker": {"type": "local", "command": [sys.executable, "server.py", "{env:MODE}"]}}
+    project.write({"server.py": SERVER, "opencode.json": json.dumps({"mcp": servers})})
+    requiring(project, "requires: ['mcp:tracker']").cli("trust", "--yes")
+    assert warnings(project) == []
+    assert project.read("started").startswith("old ")
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))

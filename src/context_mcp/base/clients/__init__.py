@@ -26,7 +26,9 @@ __all__ = [
     "result_size",
 ]
 
-CLIENTS = {module.CLIENT.name: module.CLIENT for module in (claude, codex, copilot, cursor, gemini, opencode, vscode)}
+CLIENTS: dict[str, Client] = {
+    module.CLIENT.name: module.CLIENT for module in (claude, codex, copilot, cursor, gemini, opencode, vscode)
+}
 
 # Every client's shared entry files, in lower case.
 ENTRY_FILES = tuple(dict.fromkeys(name.lower() for client in CLIENTS.values() for name in client.shared_entry_files))

@@ -152,6 +152,7 @@ CLIENT = Client(
     entry_files=("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"),
     context_events=("start", "prompt", "before_tool", "after_tool"),
     reports_compaction=True,
+    instructs_summariser=True,
     result_sizes={"claude-code": (50_000, 100_000)},
     expands_imports=True,
     fallback_entry="AGENTS.md",
