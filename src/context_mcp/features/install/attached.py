@@ -1,7 +1,6 @@
 """Report what is installed in every scope, and which clients there are. Files are read, and no program is run."""
 
 import os
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from context_mcp.base.clients import SERVER, InstallTarget
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import Locations
+from context_mcp.base.programs import find_program
 from context_mcp.base.redaction import redact
 from context_mcp.base.urls import TOKEN_VARIABLE
 from context_mcp.features.install import entries
@@ -213,7 +213,7 @@ def found_clients(locations: Locations) -> list[FoundClient]:
     found = []
     for target in TARGETS.values():
         names = target.programs or (target.name,)
-        signs = [path for name in names if (path := shutil.which(name, path=locations.environ.get("PATH", "")))]
+        signs = [path for name in names if (path := find_program(name, path=locations.environ.get("PATH", "")))]
         if target.user and os.path.isdir(folder := target.user.path(locations.environ)):
             signs.append(folder)
         for path in dict.fromkeys((target.server_file, target.hooks_file, target.local_hooks_file)):

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from context_mcp.base.clients import InstallTarget
 from context_mcp.base.errors import UsageError
 from context_mcp.base.locations import Locations
+from context_mcp.base.programs import find_program
 
 _NAME = "context-mcp"
 _INSTALL_FOR_GOOD = f"Install {_NAME} with `uv tool install` or `pipx install`, and run this again."
@@ -31,7 +31,7 @@ def choose_launcher(locations: Locations, given: str | None) -> Launcher:
     if given is not None:
         return _given(locations, given)
     script = _own_script()
-    found = shutil.which(_NAME, path=_lasting_path(locations))
+    found = find_program(_NAME, path=_lasting_path(locations))
     if script and found and os.path.samefile(script, found):
         return Launcher([_NAME], [])
     # Without -P, a file in the repository could stand in for one of our imports.
@@ -43,10 +43,10 @@ def choose_launcher(locations: Locations, given: str | None) -> Launcher:
 
 def _own_script() -> str | None:
     """Return the path of this installation's `context-mcp` script, or None if it has none."""
-    script = shutil.which(_NAME, path=sysconfig.get_path("scripts"))
+    script = find_program(_NAME, path=sysconfig.get_path("scripts"))
     # A virtual environment does not see the user's own packages, so a script there belongs to another installation.
     if script is None and sys.prefix == sys.base_prefix:
-        return shutil.which(_NAME, path=sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")))
+        return find_program(_NAME, path=sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")))
     return script
 
 
@@ -77,7 +77,7 @@ def is_environment(folder: str) -> bool:
 def resolves(locations: Locations, program: str) -> bool:
     """Whether `program` can be run, either from PATH or as a path from the root."""
     located = os.path.join(locations.root, program) if os.path.dirname(program) else program
-    return "\0" not in program and shutil.which(located, path=locations.environ.get("PATH", "")) is not None
+    return "\0" not in program and find_program(located, path=locations.environ.get("PATH", "")) is not None
 
 
 def join(words: list[str]) -> str:
