@@ -93,3 +93,10 @@ def test_no_program_that_the_repository_configures_is_run(project, tmp_path):
 
     assert outdated(project) == {("INDEX.md", 3, "pay.md", "warning")}
     assert not marker.exists()
+
+
+def test_a_rewritten_entry_file_keeps_its_role(project):
+    project.write({"README.md": index("AGENTS"), "AGENTS.md": REFUNDS}).commit()
+    project.write({"AGENTS.md": VOUCHERS}).commit()
+
+    assert outdated(project) == {("README.md", 3, "AGENTS.md", "note")}

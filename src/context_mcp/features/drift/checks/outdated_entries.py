@@ -186,6 +186,8 @@ def _judge(context: CheckContext, described: _Described, earlier: str) -> Findin
     is_same_subject = len(promised) > 1 and len(dropped) <= len(promised) * _FEW_DROPPED
     if _LIVING.fullmatch(conventions.stem_of(path).lower()) or context.tree.files[path].demotion_reason:
         is_likely = False
+    elif path.lower() in conventions.ENTRY_FILES:  # A line about it tells of its role, which no rewrite changes.
+        is_likely = False
     elif len(dropped) * 2 > len(promised):  # The file has dropped the entry's own words.
         is_likely = True
     elif not reference.about or conventions.is_index(path) or is_same_subject:
