@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -29,6 +30,7 @@ from context_mcp.core.workspace import Workspace
 from context_mcp.dashboard import conversations, health, tree_page, try_route
 from context_mcp.dashboard.data import DashboardData, Query
 from context_mcp.dashboard.guard import Guard
+from context_mcp.dashboard.names import names_in
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -86,7 +88,6 @@ class _Site:
 
     def __init__(self, workspace: Workspace) -> None:
         self._data = DashboardData(workspace)
-        self._templates = _template_environment()
 
     def endpoint(self, name: str) -> Callable[[Request], Response]:
         """Return the handler of the page that `_PAGES` has under `name`."""
@@ -123,9 +124,9 @@ class _Site:
             return digest(repr(error))
 
     def _render(self, request: Request, template: str, status: int, /, **content: Any) -> Response:
-        link = _link_builder(request.scope["dashboard_root"])
+        templates = _template_environment(request.scope["dashboard_root"])
         project = os.path.basename(self._data.workspace.locations.root)
-        html = self._templates.get_template(f"{template}.html").render(link=link, project=project, **content)
+        html = templates.get_template(f"{template}.html").render(project=project, **content)
         return HTMLResponse(html.encode("utf-8", "replace"), status)
 
 
@@ -137,7 +138,9 @@ def _status_for(error: ContextError) -> int:
     return 503
 
 
-def _template_environment() -> Environment:
+@lru_cache(maxsize=8)
+def _template_environment(root: str) -> Environment:
+    """Return the templates of a site mounted at `root`. `link` is a global, since imported macros see no others."""
     environment = Environment(
         loader=PackageLoader("context_mcp.dashboard"),
         autoescape=True,
@@ -147,6 +150,8 @@ def _template_environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(figure=_figure, counted=counted, moment=_moment, clock=_clock, share=_share, text=_text)
+    environment.filters.update(names_in=names_in)
+    environment.globals.update(link=_link_builder(root))
     return environment
 
 
