@@ -93,7 +93,7 @@ class DashboardData:
                         rows.append(DocumentRow(qualified(source, path), place, document["tokens"], private, is_lost))
             return rows
 
-        return self._cached("documents", measure)
+        return self.cached("documents", measure)
 
     def drift(self) -> tuple[list[Finding], int]:
         """Return what `check --notes` finds, and how many findings are silenced."""
@@ -105,9 +105,9 @@ class DashboardData:
             found = review(workspace.live(), workspace.counter(), accepted, None, policy, sources=workspace.sources)
             return found.findings, found.silenced
 
-        return self._cached("drift", check)
+        return self.cached("drift", check)
 
-    def _cached(self, name: str, make: Callable[[], T]) -> T:
+    def cached(self, name: str, make: Callable[[], T]) -> T:
         """Return what `make` last gave under `name`, calling it again if `tree_state` has changed."""
         with self._lock:
             state = self.tree_state()
