@@ -112,7 +112,7 @@ def status_report(workspace: Workspace) -> dict[str, Any]:
     return {
         "version": __version__,
         "root": tree.root,
-        "documents": sum(not entry.is_data for entry in tree.by_id.values()),
+        "documents": len(tree.distinct_documents),
         "data_files": sum(entry.is_data for entry in tree.by_id.values()),
         "copies": len(tree.copies),
         "sections": tree.section_count,

@@ -72,6 +72,11 @@ class Tree:
         originals = {entry.digest: entry for entry in self.by_id.values() if not entry.listed and not entry.private}
         return {entry.path: originals[entry.digest] for entry in copies if entry.digest in originals}
 
+    @cached_property
+    def distinct_documents(self) -> list[str]:
+        """The sorted paths that every count of documents counts: no data files, and one of each set of copies."""
+        return sorted(path for path, entry in self.files.items() if not entry.is_data and path not in self.copies)
+
     def original(self, path: str) -> IndexedFile | None:
         """Return the file that holds the sections of `path`: itself, unless it is a copy. None if it is not served."""
         return self.copies.get(path) or self.files.get(path)

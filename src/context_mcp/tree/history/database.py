@@ -84,6 +84,14 @@ class HistoryDatabase:
         where = "files.path BETWEEN ? AND ? AND NOT instr(substr(files.path, ?), '/') AND files.path != ?"
         return self._edits(where, folder, f"{folder}\U0010ffff", len(folder) + 1, path)
 
+    def files_changed_with(self, document: str, most: int) -> dict[str, int]:
+        """Return the `most` files that changed most often with a document's sections, each with how often."""
+        query = """SELECT files.path, COUNT(*) FROM commit_files CROSS JOIN files ON files.id = file
+                   WHERE commit_id IN (
+                       SELECT commit_id FROM commit_sections WHERE section IN (SELECT id FROM sections WHERE path = ?)
+                   ) GROUP BY file ORDER BY 2 DESC, 1 LIMIT ?"""
+        return dict(self._run(query, document, most))
+
     def subjects_with(self, terms: Iterable[str]) -> list[tuple[str, int]]:
         """Return each of the terms with each commit whose subject has it."""
         query = "SELECT term, commit_id FROM commit_terms WHERE term IN (SELECT value FROM json_each(?))"
