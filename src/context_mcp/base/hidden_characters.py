@@ -10,6 +10,13 @@ _HIDDEN = (
     "|(?<![^\x00-\x7f])[\u200c\u200d\ufe00-\ufe0e]|(?<![^\x00-\x7f])\ufe0f(?!\u20e3)"
     "|(?<=[\u200c\u200d])[\u200c\u200d\ufe00-\ufe0f]|(?<=[\ufe00-\ufe0f])[\u200c\ufe00-\ufe0f]"
 )
+# Colours and cursor movements; titles and links, which end at a bell or another escape; and the short sequences.
+_TERMINAL_CODES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
+
+
+def without_terminal_codes(printed: str) -> str:
+    """Return a program's output as plain text, without colours or other instructions to a terminal."""
+    return without_hidden(re.sub(_TERMINAL_CODES, "", printed))
 
 
 def without_hidden(text: str) -> str:

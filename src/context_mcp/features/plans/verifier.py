@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import RefusedError
 from context_mcp.base.files import storable
+from context_mcp.base.hidden_characters import without_terminal_codes
 from context_mcp.base.processes import run_command
 from context_mcp.base.redaction import redact
 from context_mcp.core.workspace import Workspace
@@ -107,7 +108,7 @@ def _run(step: Step, name: str, command: str) -> dict[str, Any]:
     """Run one check, and return its result as the log keeps it."""
     result = run_command(command, step.worktree, step.pinned["check_timeout_seconds"], max_bytes=_OUTPUT_BYTES)
     outcome = {"passed": result.exit_code == 0, "problem": result.problem, "seconds": round(result.seconds, 2)}
-    return {"name": name, "command": command, **outcome, "output": redact(result.output)}
+    return {"name": name, "command": command, **outcome, "output": redact(without_terminal_codes(result.output))}
 
 
 def _settle(board: Board, step: Step, window: WindowRecord, evidence: dict[str, Any]) -> Verdict:

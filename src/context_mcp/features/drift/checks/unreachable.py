@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.navigation import navigated
@@ -27,7 +27,7 @@ def find_unreachable(context: CheckContext) -> Iterator[Finding]:
     if not unreachable:
         return
     entry = next(iter(_entry_files(context)), "AGENTS.md")
-    total = len(context.paths)
+    total = len(tree.distinct_documents)
     share = f"{len(unreachable):,} of {total:,} documents ({len(unreachable) / total:.0%}) are unreachable"
     count_beneath = Counter(folder for path in unreachable for folder in folders_above(path))
     elsewhere = []
@@ -67,11 +67,14 @@ def _commonest_locations(paths: list[str]) -> str:
     return ", ".join(f"{name} ({count})" if name.endswith("/") else name for name, count in tops.most_common(4))
 
 
-def unreachable_documents(context: CheckContext, strict: dict[str, str]) -> set[str]:
+def unreachable_documents(
+    context: CheckContext, strict: dict[str, str], planned: Mapping[str, set[str]] | None = None
+) -> set[str]:
     """Return the documents that no chain of references reaches. `strict` is the result of `strict_indexes`.
 
     Chains start at the entry files, at whatever a client loads by itself, and at a docs site's navigation. Copies,
-    boilerplate and demoted documents are never returned.
+    boilerplate and demoted documents are never returned. `planned` has links to count as if they were written, by
+    the file that would hold them.
     """
     tree = context.tree
     loading = (path for path in context.paths if _SELF_LOADING.search(path) or conventions.is_rule(path))
@@ -86,7 +89,8 @@ def unreachable_documents(context: CheckContext, strict: dict[str, str]) -> set[
         if path in tree.by_folder:
             pending += _browsed(context, path, strict)
         elif path in tree.files and not tree.files[path].listed:
-            targets = (target.path for _, target in context.links(path) if target)
+            targets = [target.path for _, target in context.links(path) if target]
+            targets += planned.get(path, ()) if planned else ()
             pending += (linked_path for linked_path in targets if not is_within(path, linked_path))
             if conventions.is_guide(path):
                 pending += tree.matched_by_globs(path)

@@ -25,6 +25,7 @@ class Repairs:
     files: list[TextFile] = field(default_factory=list)
     mended: list[Finding] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # Why a file was left alone.
+    linked: dict[str, set[str]] = field(default_factory=dict)  # For one round: what each edited file now links to.
 
 
 def repair(review: Review, *, prune: bool, save: bool) -> Repairs:
@@ -58,6 +59,7 @@ def repair(review: Review, *, prune: bool, save: bool) -> Repairs:
         if fixer.file.changed:
             repairs.files.append(fixer.file)
             repairs.mended += mended
+            repairs.linked[path] = fixer.linked
     return repairs
 
 
@@ -89,6 +91,7 @@ class _FileFixer:
         self.file = TextFile.open(context.tree.root, path)
         if "\n".join(self.file.lines) != context.text(path).removesuffix("\n"):
             raise ContextError(f"{path} changed while it was being checked, so it was left alone. Run this again.")
+        self.linked: set[str] = set()  # The paths that the edits link to.
         links = context.links(path)
         self._respeller = Respeller(self.file.lines, rst=syntax_of(path) == "rst")
         # By line and target. References that differ only in their wording are mended by the same edits.
@@ -133,6 +136,7 @@ class _FileFixer:
                 edits += self._respeller.respell(reference, relink.new)
                 if edits:
                     self._listed.add(target.path)
+                    self.linked.add(target.path)
         return edits
 
     def remove(self, findings: list[Finding]) -> list[Finding]:
@@ -171,4 +175,5 @@ class _FileFixer:
         insertions, added = add_entries(self._context, self._path, wanted, self.file.can_hold)
         for number, lines in insertions.items():
             self.file.insert_after(number, lines)
+        self.linked.update(added)
         return [finding for finding in absent if isinstance(finding.repair, AddEntry) and finding.target in added]
