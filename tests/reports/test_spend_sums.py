@@ -8,12 +8,19 @@ from contextlib import closing
 import pytest
 
 from context_mcp.base.locations import Locations
-from context_mcp.store import ledger, usage
+from context_mcp.store import calls, days, ledger, usage
 from context_mcp.store.database import open_store
 
 START = time.time() - 5 * 86_400
 SECTIONS = ["a.md#x", "a.md#y~2", "c#/b.md#", "c#/b.md", "d.yaml"]
-KINDS = [("tool", "page"), ("tool", "route"), ("hook", "boot"), ("read", "read"), ("schemas", "schemas")]
+KINDS = [
+    ("tool", "page"),
+    ("tool", "route"),
+    ("hook", "boot"),
+    ("hook", "nudge"),
+    ("read", "read"),
+    ("schemas", "schemas"),
+]
 
 
 @pytest.fixture
@@ -80,7 +87,15 @@ def assert_sums_match(store, rows):
     with usage.reading(store) as connection:
         assert usage.totals(connection).served[:2] == (len(served(rows)), sum(row.tokens for row in served(rows)))
         owners = {(row.principal, row.conversation) for row in rows if row.surface != "schemas"}
-        listed = usage.conversations(connection)
+        families = usage.conversations(connection)
+        for one in families:
+            own = [row for row in served(rows) if (row.principal, row.conversation.partition("/")[0]) == one[:2]]
+            assert (one.calls, one.tokens) == (len(own), sum(row.tokens for row in own))
+        for split in days.SPLITS:
+            parts = days.parts(connection, split, 0, calls.END_OF_TIME).values()
+            assert days.added(parts).tokens == sum(row.tokens for row in served(rows))
+        listed = [usage.conversation(connection, *one[:2]) for one in families]
+        listed = [*filter(None, listed), *(sub for one in families for sub in usage.subagents(connection, *one[:2]))]
         assert {one[:2] for one in listed} == owners
         for one in listed:
             own = [row for row in rows if row[2:4] == one[:2] and row.surface != "schemas"]
@@ -90,8 +105,10 @@ def assert_sums_match(store, rows):
             assert len(first + usage.calls_of(connection, *one[:2], len(rows), first[-1].id)) == len(own)
         tools = [row.tool for row in rows if "d.yaml" in row.sections]
         use = usage.document_use(connection).get("d.yaml", usage.DocumentUse(0, 0, 0, 0))
-        assert (use.opened, use.listed) == (tools.count("read"), tools.count("route"))
+        assert (use.opened, use.listed) == (tools.count("read"), tools.count("nudge"))
         assert use.sent == len(tools) - use.opened - use.listed
+        assert usage.section_use(connection, "d.yaml").get("d.yaml", (0, 0, 0)) == (use.sent, use.tokens, use.listed)
+        assert len(calls.find(connection, calls.Choice(document="d.yaml"), limit=len(rows))) == len(tools)
 
 
 @pytest.mark.both_engines

@@ -1,24 +1,24 @@
-"""The pages on spend: all conversations, the timeline of one, and a single call."""
+"""The pages on conversations: the list of them, the timeline of one, and a single call."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import NotFoundError
+from context_mcp.base.redaction import REDACTED
+from context_mcp.dashboard.call_list import SORTS, TONES, CallRow, describe, holds_private, tone_of, without_private
 from context_mcp.dashboard.data import DashboardData, Query, whole_number
-from context_mcp.store import usage
-from context_mcp.store import usage as timeline
+from context_mcp.dashboard.ranges import NONE, days_of, given, name_of, one_of
+from context_mcp.reports.spend import why_sent
+from context_mcp.store import days, usage
+from context_mcp.store.calls import END_OF_TIME, FoundCall
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ
+from context_mcp.store.rollups import parent_of
 
 _CONVERSATIONS_A_PAGE = 20
 _CALLS_A_PAGE = 100
-_CALLS_FOR_A_TITLE = 30
-_TONES = {"route": "route", "page": "page", "open_manifest": "manifest"}
-_PUSHED = frozenset(
-    ("boot", "pointers", "file_pointers", "checkpoint", "nudge", "rules", "brief", "actions", "snippets", "plan")
-)
 
 
 class Segment(NamedTuple):
@@ -30,10 +30,9 @@ class Segment(NamedTuple):
 
 
 class TimelineRow(NamedTuple):
-    """One call in a conversation's timeline, with what it was about and its part of the bar."""
+    """One call in a conversation's timeline, with its part of the bar."""
 
-    call: usage.LedgerCall
-    subject: str
+    row: CallRow
     segment: Segment | None  # None for the agent's own read.
 
 
@@ -41,49 +40,70 @@ class WindowCalls(NamedTuple):
     """The calls of one window that are on this page, latest first."""
 
     window: int
-    used: timeline.Used
+    used: usage.Used
     total: int
     earlier: int  # Tokens used before the earliest of `rows`.
     rows: list[TimelineRow]
 
 
 def overview(data: DashboardData, query: Query) -> dict[str, Any]:
-    """Return the front page: the totals, and one page of conversations, latest first."""
-    before = whole_number(query, "before")
+    """Return the front page: the totals, and one page of the conversations that the URL chooses."""
+    sort = one_of(query, "sort", SORTS)
+    before, skip = whole_number(query, "before"), whole_number(query, "skip")
+    since = days_of(given(query, "days")).since
     with usage.reading(data.workspace.store) as connection:
         totals = usage.totals(connection)
-        found = usage.conversations(connection, _CONVERSATIONS_A_PAGE + 1, before or None)
+        found = usage.conversations(
+            connection,
+            _CONVERSATIONS_A_PAGE + 1,
+            before or None,
+            by_cost=sort == "cost",
+            skip=skip,
+            principal=name_of(query, "principal"),
+            since=since,
+            containing=query.get("q", "").strip(),
+        )
         shown = found[:_CONVERSATIONS_A_PAGE]
-        rows = [_summary(connection, known, totals) for known in shown]
+        rows = [_summary(connection, known) for known in shown]
+        principals = sorted(days.parts(connection, "principal", 0, END_OF_TIME))
+    further = {}
+    if found != shown:  # A page of the latest starts at a conversation, so that new ones do not shift it.
+        further = {"skip": skip + len(shown)} if sort == "cost" else {"before": shown[-1].last_id}
     return {
         "totals": totals,
-        "tools": [(tool, _tone(tool), spent) for tool, spent in totals.tools.items()],
+        "tools": [(tool, tone_of(tool), spent) for tool, spent in totals.tools.items()],
         "rows": rows,
         "budget": data.workspace.config.budget.conversation,
-        "before": before,
-        "further": shown[-1].last_id if found != shown else 0,
+        "sort": sort,
+        "sorts": SORTS,
+        "principals": [name or NONE for name in principals],
+        "kept": given(query, "q", "principal", "days", "sort"),
+        "is_later_page": bool(before or skip),
+        "further": further,
     }
 
 
 def conversation(data: DashboardData, query: Query) -> dict[str, Any]:
-    """Return one page of a conversation's calls, latest first, grouped by window."""
+    """Return one page of a conversation's calls, latest first and grouped by window, and its subagents."""
     principal = query.get("principal", "")
     name = query.get("name", "")
     before = whole_number(query, "before")
     with usage.reading(data.workspace.store) as connection:
-        known = usage.conversation(connection, principal, name)
-        if known is None:
+        family = usage.conversation(connection, principal, parent_of(name), whole=True)
+        known = family if parent_of(name) == name else usage.conversation(connection, principal, name)
+        if family is None or known is None:
             raise NotFoundError("The ledger has no such conversation. It may have expired.")
         found = usage.calls_of(connection, principal, name, _CALLS_A_PAGE + 1, before or None)
-        calls = found[:_CALLS_A_PAGE]
-        windows = [_window_calls(connection, list(group)) for _, group in groupby(calls, lambda call: call.window)]
-        summary = _summary(connection, known, usage.totals(connection))
+        rows = describe(data, [FoundCall(call, call.tokens) for call in found[:_CALLS_A_PAGE]])
+        windows = [_window_calls(connection, list(group)) for _, group in groupby(rows, lambda row: row.call.window)]
+        summary = _summary(connection, known)
     return {
         "summary": summary,
+        "parent": None if known is family else {"name": family.conversation, "title": _title(family)},
         "windows": windows,
         "budget": data.workspace.config.budget.conversation if name else 0,
         "before": before,
-        "further": calls[-1].id if found != calls else 0,
+        "further": rows[-1].call.id if len(found) > len(rows) else 0,
     }
 
 
@@ -93,77 +113,62 @@ def call(data: DashboardData, query: Query) -> dict[str, Any]:
         found = usage.call(connection, whole_number(query, "id"))
     if found is None:
         raise NotFoundError("The ledger has no such call. It may have expired.")
-    # A file can be made private after its text was recorded.
-    private = data.workspace.live().listing().private
-    paths = [section.partition("#")[0] for section in found.sections]
-    is_private = any(path in private or path.rpartition(":")[0] in private for path in paths)
-    if is_private:
-        found = found._replace(text=None, sections=paths)
-    return {"call": found, "subject": _subject(found), "is_private": is_private}
-
-
-def _summary(connection: Connection, known: usage.Conversation, totals: usage.Totals) -> dict[str, Any]:
-    """Describe a conversation: its title, and what its current window has used."""
-    calls = usage.calls_of(connection, known.principal, known.conversation, _CALLS_FOR_A_TITLE)
-    used = timeline.used_by(connection, calls[0]) if calls else timeline.Used({}, True, True)
-    tones: Counter[str] = Counter()
-    for (_, tool), tokens in used.tokens.items():
-        tones[_tone(tool)] += tokens
+    private = data.private_paths()
+    shown = without_private(found, private)
     return {
-        "known": known,
-        "title": _title(known.conversation, calls),
-        "used": used,
-        "total": tones.total(),
-        "segments": list(_stacked(tones)),
-        "exact": totals.served.exact or (used.exact and tones.total() == known.tokens),
+        "call": shown,
+        "why": why_sent(found),
+        "is_private": holds_private(found, private),
+        "is_redacted": REDACTED in (shown.text or ""),
+        "has_redacted_arguments": REDACTED in str(shown.arguments),
+        "named": [section for section in shown.sections if section not in shown.sent],
     }
 
 
-def _title(name: str, calls: list[usage.LedgerCall]) -> str:
-    """Return the earliest task among `calls`, which come latest first, or else the conversation's name."""
-    if not name:
+def _summary(connection: Connection, known: usage.Conversation) -> dict[str, Any]:
+    """Describe a conversation: its title, its subagents, and what its own current window has used."""
+    calls = usage.calls_of(connection, known.principal, known.conversation, 1)
+    used = usage.used_by(connection, calls[0]) if calls else usage.Used({}, True, True)
+    tones: Counter[str] = Counter()
+    for (_, tool), tokens in used.tokens.items():
+        tones[tone_of(tool)] += tokens
+    return {
+        "known": known,
+        "title": _title(known),
+        "subagents": usage.subagents(connection, known.principal, known.conversation),
+        "used": used,
+        "total": tones.total(),
+        "segments": list(_stacked(tones)),
+    }
+
+
+def _title(known: usage.Conversation) -> str:
+    """Return a conversation's first task, or else its name."""
+    if not known.conversation:
         return "Calls outside any conversation"
-    for call in reversed(calls):
-        task = str((call.arguments or {}).get("task", ""))
-        if task:
-            return task
-    return name
+    return known.task or known.conversation
 
 
 def _stacked(tones: Mapping[str, int]) -> Iterator[Segment]:
     """Lay each tone's tokens end to end, in the legend's order."""
     start = 0
-    for tone in ("pushed", *_TONES.values(), "other"):
+    for tone in ("pushed", *TONES.values(), "other"):
         if tokens := tones.get(tone, 0):
             yield Segment(tone, start, tokens)
             start += tokens
 
 
-def _window_calls(connection: Connection, calls: list[usage.LedgerCall]) -> WindowCalls:
+def _window_calls(connection: Connection, rows: Sequence[CallRow]) -> WindowCalls:
     """Place one window's calls, latest first, on its bar, working back from the window's total."""
-    used = timeline.used_by(connection, calls[0])
+    latest = rows[0].call
+    used = usage.used_by(connection, latest)
     total = sum(used.tokens.values())
     start = total
-    rows = []
-    for call in calls:
+    placed = []
+    for row in rows:
         segment = None
-        if call.surface != READ:
-            start -= call.tokens
-            segment = Segment(_tone(call.tool), start, call.tokens)
-        rows.append(TimelineRow(call, _subject(call), segment))
-    return WindowCalls(calls[0].window, used, total, start, rows)
-
-
-def _tone(tool: str) -> str:
-    if tool in _PUSHED:
-        return "pushed"
-    return _TONES.get(tool, "other")
-
-
-def _subject(call: usage.LedgerCall) -> str:
-    """Say in a line what a call was about: its main argument, or else its first sections."""
-    arguments = call.arguments or {}
-    for name in ("task", "section", "expert", "path"):
-        if arguments.get(name):
-            return str(arguments[name])[:300]
-    return ", ".join(call.sections[:3])[:300]
+        if row.call.surface != READ:
+            start -= row.call.tokens
+            segment = Segment(row.tone, start, row.call.tokens)
+        placed.append(TimelineRow(row, segment))
+    return WindowCalls(latest.window, used, total, start, placed)

@@ -18,15 +18,14 @@ from context_mcp.base.errors import ContextError, StoreError, UsageError
 from context_mcp.base.redaction import REDACTED
 from context_mcp.core.workspace import Workspace
 from context_mcp.reports.figures import cost_of, with_cost
+from context_mcp.store import shares, usage
 from context_mcp.store import spend as stored
-from context_mcp.store import usage
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ, SCHEMAS
 from context_mcp.store.pointer_use import pointer_use
-from context_mcp.store.rollups import apportion
 
 _BATCH_CALLS = 2000
-GROUPINGS = ("day", "hour", "conversation", "principal", "tool", "expert", "document")
+GROUPINGS = ("day", "hour", "conversation", "principal", "tool", "expert", "document", "client")
 TIME_FORMATS = {"day": "%Y-%m-%d", "hour": "%Y-%m-%d %H:00"}
 WITHHELD = "(withheld)"
 _WHY_BY_SURFACE = {
@@ -146,7 +145,8 @@ def describe_call(call: usage.LedgerCall, viewer: str | None) -> dict[str, Any]:
     row = call.seen_by(viewer)._asdict()
     del row["text"]
     row["time"] = datetime.fromtimestamp(row.pop("at"), UTC).isoformat(timespec="milliseconds")
-    row |= {name: row[name] or None for name in ("principal", "conversation", "window", "expert")}
+    row |= {name: row[name] or None for name in ("principal", "conversation", "window", "expert", "client")}
+    row["sent"] = list(row["sent"])
     if viewer is None and call.principal:
         row["withheld"] = True
     return row
@@ -167,7 +167,7 @@ def parse_groupings(written: Sequence[str]) -> list[str]:
 
 @dataclass(slots=True)
 class _GroupSums:
-    calls: int = 0  # A call that covers several documents counts under the first only.
+    calls: int = 0  # A call that sent several documents counts under the first only.
     appearances: int = 0  # Here it counts under each.
     tokens: int = 0
     exact: bool = True
@@ -203,18 +203,21 @@ def _sum_groups(
     """Add the calls up by group. A key holds the values of `names`, then the document, or "" without `by_document`."""
     times = [(position, TIME_FORMATS[name]) for position, name in enumerate(names) if name in TIME_FORMATS]
     key_columns = ["at" if name in TIME_FORMATS else name for name in names]
-    columns = ["tokens", "exact", "principal", "sections", *key_columns]
+    columns = ["exact", "principal", shares.COLUMNS, *key_columns]
     sums: defaultdict[tuple[str, ...], _GroupSums] = defaultdict(_GroupSums)
-    for tokens, exact, principal, sections, *key in stored.served(connection, call_filter, columns):
+    for exact, principal, tool, outcome, sections, sent, tokens, *key in stored.served(
+        connection, call_filter, columns
+    ):
         for position, form in times:
             key[position] = _local_time(int(key[position] // 60), form)
         if not by_document:
-            shares = [("", tokens)]
+            parts = [("", tokens)]
         elif viewer is None and principal:
-            shares = [(WITHHELD, tokens)]
+            parts = [(WITHHELD, tokens)]
         else:
-            shares = list(apportion(sections, tokens))
-        for position, (path, share) in enumerate(shares):
+            documents = shares.by_document(shares.by_section(tool, outcome, sections, sent, tokens))
+            parts = [(path, share) for path, use, share in documents if use == shares.SENT] or [("", tokens)]
+        for position, (path, share) in enumerate(parts):
             group = sums[(*key, path)]
             group.tokens += share
             group.appearances += 1
@@ -240,7 +243,7 @@ def call_details(workspace: Workspace, call_id: int) -> dict[str, Any]:
     days = workspace.config.retention_days
     state = "withheld" if viewer is None and call.principal else _text_state(call, days)
     text = {"text": call.seen_by(viewer).text, "text_state": state, "note": _TEXT_NOTES[state].format(days=days)}
-    return describe_call(call, viewer) | {"why": _why(call)} | text
+    return describe_call(call, viewer) | {"why": why_sent(call)} | text
 
 
 def _text_state(call: usage.LedgerCall, retention_days: float) -> str:
@@ -254,7 +257,8 @@ def _text_state(call: usage.LedgerCall, retention_days: float) -> str:
     return "expired" if call.at < time.time() - retention_days * 86_400 else "not kept"
 
 
-def _why(call: usage.LedgerCall) -> str:
+def why_sent(call: usage.LedgerCall) -> str:
+    """Say in a sentence what caused a call."""
     if call.surface == "hook":
         return f"A hook sent it, because {_WHY_PUSHED[call.tool]}." if call.tool in _WHY_PUSHED else "A hook sent it."
     return _WHY_BY_SURFACE.get(call.surface, "It was asked for as {tool}.").format(tool=call.tool)

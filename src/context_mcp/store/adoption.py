@@ -9,14 +9,14 @@ from contextlib import closing
 from context_mcp.base.errors import StoreError
 from context_mcp.base.files import digest, rename
 from context_mcp.base.locations import FOLLOWING, ORIGIN, STORE, Locations
-from context_mcp.store import contexts, memories
+from context_mcp.store import contexts, memories, rollups
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.recovery import Orphan
 from context_mcp.store.sqlite import SqliteStore
 from context_mcp.store.transfer import Row, copy_rows, table_names
 
 # Sums of the ledger and marks in it. The adopted rows get later ids, so the next reader counts them as new.
-_DERIVED = ("usage_mark", "usage_tools", "usage_conversations", "usage_documents", "nudge_mark")
+_DERIVED = (*rollups.DERIVED_TABLES, "nudge_mark")
 _SNAPSHOTS = "snapshots"  # Holds a folder for each step, named by its id.
 _NOT_COPIED = (STORE, f"{STORE}-wal", f"{STORE}-shm", f"{STORE}.lock", ORIGIN, FOLLOWING)
 

@@ -20,6 +20,7 @@ from context_mcp.store.database import Connection, Store
 SCHEMAS = "schemas"  # The surface of the instructions and tool schemas, which no call asks for.
 READ = "read"  # The surface of the documents that an agent opened by itself.
 CANCELLED = "cancelled"  # The outcome of a call whose reply was never read.
+IS_SERVED = f"surface NOT IN ('{SCHEMAS}', '{READ}')"  # The condition for a row that counts towards the total.
 _EXPIRY_INTERVAL_SECONDS = 3600
 _DRAINED_ROWS = 100  # At a time, while every other replica waits.
 _RETRY_SECONDS = 0.25
@@ -45,6 +46,8 @@ class LedgerRow(NamedTuple):
     outcome: str
     arguments: dict[str, Any] | None
     text: str | None
+    client: str = ""
+    sent: dict[str, int] | None = None  # The sections whose text it held, with the tokens of each. None if unknown.
 
 
 class Withdrawal(NamedTuple):
@@ -260,9 +263,11 @@ def _withdraw(connection: Connection, withdrawal: Withdrawal) -> None:
         if window and window.number == number:  # A later window never counted it.
             window.take_back(tokens, withdrawal.keys, pushed=tokens if withdrawal.pushed else 0)
         if withdrawal.refund:
-            emptied = "UPDATE ledger SET tokens = 0, sections = '[]', outcome = ? WHERE id = ?"
+            emptied = "UPDATE ledger SET tokens = 0, sections = '[]', sent = '{}', outcome = ? WHERE id = ?"
             connection.execute(emptied, (CANCELLED, row_id))
             connection.execute("UPDATE payloads SET text = NULL WHERE id = ?", (row_id,))
+            for marks in ("usage_mark", "usage_zones"):  # Seldom has a reader summed it already. If so, it starts over.
+                connection.execute(f"UPDATE {marks} SET folded_id = 0 WHERE folded_id >= ? AND ? > 0", (row_id, cost))
         if withdrawal.account:
             daily_usage.charge_late(connection, withdrawal.account, -tokens, at)
 
@@ -320,8 +325,8 @@ def record(connection: Connection, row: LedgerRow) -> None:
     """Add `row` to the ledger. It reads nothing back, so PostgreSQL gets it in one round trip with the commit."""
     connection.execute(
         """INSERT INTO ledger (uid, at, principal, conversation, window_number, surface, tool, expert, sections,
-                               tokens, budget, exact, milliseconds, outcome)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                               tokens, budget, exact, milliseconds, outcome, client, sent)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             row.uid,
             row.at,
@@ -337,6 +342,8 @@ def record(connection: Connection, row: LedgerRow) -> None:
             int(row.exact),
             row.milliseconds,
             row.outcome,
+            row.client,
+            "" if row.sent is None else json.dumps(row.sent),
         ),
     )
     if row.arguments is not None:

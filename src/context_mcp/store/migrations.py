@@ -117,4 +117,34 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE upkeep_reports (root TEXT PRIMARY KEY, report TEXT NOT NULL, work TEXT NOT NULL)",
         "CREATE TABLE upkeep_dismissals (key TEXT PRIMARY KEY)",
     ),
+    (
+        "ALTER TABLE ledger ADD COLUMN client TEXT NOT NULL DEFAULT ''",
+        # The sections whose text a reply held, with the tokens of each, as JSON. Empty in rows from before this step.
+        "ALTER TABLE ledger ADD COLUMN sent TEXT NOT NULL DEFAULT ''",
+        "CREATE INDEX ledger_tokens ON ledger (tokens, id)",
+        "ALTER TABLE usage_conversations ADD COLUMN estimates INTEGER NOT NULL DEFAULT 0",
+        # The first call that had a task, or zero.
+        "ALTER TABLE usage_conversations ADD COLUMN task_id INTEGER NOT NULL DEFAULT 0",
+        """CREATE TABLE usage_families (
+            principal TEXT NOT NULL, conversation TEXT NOT NULL, first_at REAL NOT NULL, last_at REAL NOT NULL,
+            last_id INTEGER NOT NULL, calls INTEGER NOT NULL, tokens INTEGER NOT NULL, reads INTEGER NOT NULL,
+            read_tokens INTEGER NOT NULL, windows INTEGER NOT NULL, estimates INTEGER NOT NULL,
+            task_id INTEGER NOT NULL, PRIMARY KEY (principal, conversation))""",
+        "CREATE INDEX usage_families_last ON usage_families (last_id)",
+        "CREATE INDEX usage_families_tokens ON usage_families (tokens, last_id)",
+        """CREATE TABLE usage_sections (
+            path TEXT NOT NULL, section TEXT NOT NULL, sent INTEGER NOT NULL, tokens INTEGER NOT NULL,
+            listed INTEGER NOT NULL, PRIMARY KEY (path, section)) WITHOUT ROWID""",
+        # Each document of each call, with what became of it and its share of the tokens.
+        """CREATE TABLE usage_calls (
+            path TEXT NOT NULL, at REAL NOT NULL, id INTEGER NOT NULL, kind TEXT NOT NULL, share INTEGER NOT NULL,
+            PRIMARY KEY (path, at, id)) WITHOUT ROWID""",
+        "CREATE INDEX usage_calls_share ON usage_calls (path, share, at, id)",
+        "CREATE TABLE usage_zones (zone TEXT PRIMARY KEY, folded_id INTEGER NOT NULL)",
+        """CREATE TABLE usage_days (
+            zone TEXT NOT NULL, split TEXT NOT NULL, starts INTEGER NOT NULL, name TEXT NOT NULL,
+            ends INTEGER NOT NULL, calls INTEGER NOT NULL, tokens INTEGER NOT NULL, estimates INTEGER NOT NULL,
+            most INTEGER NOT NULL, PRIMARY KEY (zone, split, starts, name)) WITHOUT ROWID""",
+        "UPDATE usage_mark SET folded_id = 0",  # The next reader sums every row again.
+    ),
 )

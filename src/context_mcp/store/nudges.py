@@ -88,6 +88,15 @@ def release(connection: Connection, owner: Owner, uid: str, before: Interval) ->
     connection.execute("DELETE FROM nudges WHERE uid = ?", (uid,))
 
 
+def backlog(connection: Connection) -> int:
+    """Return about how many of the ledger's rows a count would have to go through. With no firings it is zero."""
+    if not connection.execute("SELECT 1 FROM nudges LIMIT 1").fetchall():
+        return 0
+    mark = connection.execute("SELECT id FROM nudge_mark JOIN ledger USING (id, uid)").fetchone()
+    (latest,) = connection.execute("SELECT COALESCE(MAX(id), 0) FROM ledger").fetchone()
+    return int(latest - (mark[0] if mark else 0))
+
+
 def awaiting_count(connection: Connection) -> tuple[list[Owner], int, tuple[int, str] | None]:
     """Find what the running sums still lack.
 

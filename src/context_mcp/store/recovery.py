@@ -18,7 +18,7 @@ from context_mcp.base.errors import NotFoundError, RefusedError, UsageError
 from context_mcp.base.files import fingerprint, read_cache
 from context_mcp.base.locations import STORE, Locations, folder_name, upward
 from context_mcp.store.origin import marks_of, read_origin
-from context_mcp.store.rollups import document_of
+from context_mcp.store.shares import document_of
 from context_mcp.store.sqlite import CORRUPT
 
 _DISTINCTIVE_DOCUMENTS = 3  # Fewer prove nothing: unrelated repositories share a README.md and an AGENTS.md.

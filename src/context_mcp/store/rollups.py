@@ -1,32 +1,31 @@
-"""Running sums of the ledger, by tool, by conversation and by document.
+"""Running sums of the ledger, by tool, conversation, document and section. `days.py` keeps those by day.
 
 Readers add the new rows to the sums, which is called folding, so that writing a reply costs nothing extra.
 """
 
-import json
-import re
-from collections import defaultdict
-from collections.abc import Iterable
-from functools import lru_cache
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
 
+from context_mcp.store import days, shares
 from context_mcp.store.database import Connection
-from context_mcp.store.ledger import READ, SCHEMAS, drop_orphaned_tasks
+from context_mcp.store.ledger import IS_SERVED, READ, SCHEMAS, drop_orphaned_tasks
+from context_mcp.store.windows import indexable
 
-BATCH_ROWS = 10_000  # Few enough that a hook's write can wait for one batch without timing out.
-# Tools that name sections to read.
-POINTING = frozenset({"route", "pointers", "file_pointers", "checkpoint", "nudge", "brief"})
+BATCH_ROWS = 4000  # Few enough that a hook's write can wait for one batch without timing out.
+# `usage_conversations` has each conversation alone. `usage_families` has each with its subagents.
+_CONVERSATION_TABLES = ("usage_conversations", "usage_families")
+_TABLES = (*_CONVERSATION_TABLES, "usage_tools", "usage_documents", "usage_sections", "usage_calls")
+DERIVED_TABLES = (*_TABLES, "usage_mark", "usage_days", "usage_zones")
 
-_PATH = re.compile(r"(.*?\.\w+)(?:#|:\d+(?:-\d+)?$)")
-_IS_CALL = f"surface NOT IN ('{SCHEMAS}', '{READ}')"
-_ADD_CONVERSATIONS = f"""
-    INSERT INTO usage_conversations
-      (principal, conversation, first_at, last_at, last_id, calls, tokens, reads, read_tokens, windows)
+_SUM_CONVERSATIONS = f"""
     SELECT principal, conversation, MIN(at), MAX(at), MAX(id),
-      SUM(CASE WHEN {_IS_CALL} THEN 1 ELSE 0 END), SUM(CASE WHEN {_IS_CALL} THEN tokens ELSE 0 END),
+      SUM(CASE WHEN {IS_SERVED} THEN 1 ELSE 0 END), SUM(CASE WHEN {IS_SERVED} THEN tokens ELSE 0 END),
       SUM(CASE WHEN surface = '{READ}' THEN 1 ELSE 0 END), SUM(CASE WHEN surface = '{READ}' THEN tokens ELSE 0 END),
-      MAX(window_number)
-    FROM ledger WHERE surface <> '{SCHEMAS}' AND {{}} GROUP BY principal, conversation
-    ON CONFLICT (principal, conversation) DO UPDATE SET last_id = excluded.last_id, """
+      MAX(window_number), SUM(CASE WHEN {IS_SERVED} THEN 1 - exact ELSE 0 END),
+      COALESCE(MIN(CASE WHEN arguments LIKE ? THEN id END), 0)
+    FROM ledger LEFT JOIN payloads USING (id) WHERE surface <> '{SCHEMAS}' AND {{}}
+    GROUP BY principal, conversation ORDER BY MIN(id)"""
 
 
 def latest_id(connection: Connection) -> int:
@@ -34,9 +33,11 @@ def latest_id(connection: Connection) -> int:
     return int(connection.execute("SELECT COALESCE(MAX(id), 0) FROM ledger").fetchone()[0])
 
 
-def is_behind(connection: Connection) -> bool:
-    """Return whether the ledger has rows that are not yet in the sums."""
-    return latest_id(connection) > _folded_id(connection)
+def backlog(connection: Connection) -> int:
+    """Return about how many rows of the ledger are not yet in all the sums. It is zero only if none is missing."""
+    folded = min(_folded_id(connection), days.folded_id(connection))
+    (first,) = connection.execute("SELECT MIN(id) FROM ledger WHERE id > ?", (folded,)).fetchone()
+    return 0 if first is None else latest_id(connection) - int(first) + 1
 
 
 def fold(connection: Connection) -> bool:
@@ -46,14 +47,17 @@ def fold(connection: Connection) -> bool:
     commit out of order.
     """
     after = _folded_id(connection)
-    batch = "SELECT MAX(id) FROM (SELECT id FROM ledger WHERE id > ? ORDER BY id LIMIT ?) AS batch"
-    (upto,) = connection.execute(batch, (after, BATCH_ROWS)).fetchone()
-    if upto is None:
-        return False
-    _add_sums(connection, "id > ? AND id <= ?", (after, upto), sign=1)
-    _add_conversations(connection, "id > ? AND id <= ?", (after, upto))
-    connection.execute("UPDATE usage_mark SET folded_id = ?", (upto,))
-    return is_behind(connection)
+    if not after:  # Whatever makes the sums untrue, such as a migration, only sets the mark back.
+        for table in _TABLES:
+            connection.execute(f"DELETE FROM {table}")
+    if upto := _batch_end(connection, after):
+        _add_sums(connection, "id > ? AND id <= ?", (after, upto), sign=1)
+        _add_conversations(connection, "id > ? AND id <= ?", (after, upto))
+        connection.execute("UPDATE usage_mark SET folded_id = ?", (upto,))
+    after = days.folded_id(connection)
+    if upto := _batch_end(connection, after):
+        days.add_rows(connection, after, upto)
+    return backlog(connection) > 0
 
 
 def delete_before(connection: Connection, before: float) -> int:
@@ -63,70 +67,81 @@ def delete_before(connection: Connection, before: float) -> int:
     """
     folded = _folded_id(connection)
     _add_sums(connection, "at < ? AND id <= ?", (before, folded), sign=-1)
+    days.subtract_before(connection, before)
     connection.execute("DELETE FROM usage_tools WHERE calls = 0")
     connection.execute("DELETE FROM usage_documents WHERE sent = 0 AND opened = 0 AND listed = 0")
+    connection.execute("DELETE FROM usage_sections WHERE sent = 0 AND listed = 0")
     connection.execute("DELETE FROM payloads WHERE id IN (SELECT id FROM ledger WHERE at < ?)", (before,))
     deleted = connection.execute("DELETE FROM ledger WHERE at < ?", (before,)).rowcount
     drop_orphaned_tasks(connection)
-    touched = "DELETE FROM usage_conversations WHERE first_at < ? RETURNING principal, conversation, last_at"
-    for principal, conversation, last_at in connection.execute(touched, (before,)).fetchall():
+    touched = "DELETE FROM usage_families WHERE first_at < ? RETURNING principal, conversation, last_at"
+    for principal, name, last_at in connection.execute(touched, (before,)).fetchall():
+        family, values = family_sql(name)
+        connection.execute(f"DELETE FROM usage_conversations WHERE principal = ? AND {family}", (principal, *values))
         if last_at >= before:
-            remaining = "principal = ? AND conversation = ? AND id <= ?"
-            _add_conversations(connection, remaining, (principal, conversation, folded))
+            _add_conversations(connection, f"principal = ? AND {family} AND id + 0 <= ?", (principal, *values, folded))
     # SQLite gives out the ids of deleted last rows again.
-    connection.execute("UPDATE usage_mark SET folded_id = ?", (min(folded, latest_id(connection)),))
+    latest = latest_id(connection)
+    for table in ("usage_mark", "usage_zones"):
+        connection.execute(f"UPDATE {table} SET folded_id = ? WHERE folded_id > ?", (latest, latest))
     return deleted
 
 
-def document_of(section: str) -> str:
-    """Return the path in a section's id. A path may itself hold a `#`."""
-    found = _PATH.match(section)
-    return found[1] if found else section
+def parent_of(conversation: str) -> str:
+    """Return the conversation that a subagent's belongs to. Any other is its own."""
+    return conversation.partition("/")[0] or conversation
 
 
-def apportion(sections: str, tokens: int) -> Iterable[tuple[str, int]]:
-    """Yield each document of a ledger row with its share of `tokens`, in proportion to its number of sections.
-
-    `sections` is the row's JSON list of ids. The shares are whole numbers that add up to `tokens`. A row with no
-    section yields the empty path.
-    """
-    given = 0
-    ends = _ends(sections)
-    for path, end in ends:
-        share = tokens * end // ends[-1][1] - given
-        given += share
-        yield path, share
-
-
-@lru_cache(maxsize=16_384)
-def _ends(sections: str) -> tuple[tuple[str, int], ...]:
-    """Return each document, with the running count of sections up to and including its own."""
-    paths = [document_of(section) for section in json.loads(sections)] or [""]
-    ends = []
-    end = 0
-    for path in dict.fromkeys(paths):
-        end += paths.count(path)
-        ends.append((path, end))
-    return tuple(ends)
+def family_sql(name: str) -> tuple[str, tuple[str, ...]]:
+    """Return the condition, and its values, for the rows of a conversation and of its subagents."""
+    if not name or "/" in name:
+        return "conversation = ?", (name,)
+    # "0" follows "/", so an index can find the names that start with a prefix.
+    condition = "conversation >= ? AND conversation < ? AND (conversation = ? OR conversation >= ?)"
+    return condition, (name, f"{name}0", name, f"{name}/")
 
 
 def _folded_id(connection: Connection) -> int:
     return int(connection.execute("SELECT folded_id FROM usage_mark").fetchone()[0])
 
 
+def _batch_end(connection: Connection, after: int) -> int:
+    """Return the last id of the batch that follows `after`, or zero if no row does."""
+    batch = "SELECT MAX(id) FROM (SELECT id FROM ledger WHERE id > ? ORDER BY id LIMIT ?) AS batch"
+    return int(connection.execute(batch, (after, BATCH_ROWS)).fetchone()[0] or 0)
+
+
 def _add_conversations(connection: Connection, where: str, values: tuple[object, ...]) -> None:
     """Add the rows that match `where` to the sums by conversation."""
-    old = "usage_conversations"
-    sums = [f"{column} = {old}.{column} + excluded.{column}" for column in ("calls", "tokens", "reads", "read_tokens")]
-    extremes = [
-        f"{column} = CASE WHEN excluded.{column} {sign} {old}.{column} THEN excluded.{column} ELSE {old}.{column} END"
-        for column, sign in (("first_at", "<"), ("last_at", ">"), ("windows", ">"))
+    own = connection.execute(_SUM_CONVERSATIONS.format(where), ('%"task": "%', *values)).fetchall()
+    families = []
+    for principal, name, first_at, last_at, last_id, *sums, windows, estimates, task_id in own:
+        if parent_of(name) != name:  # A subagent has windows and a task of its own.
+            windows = task_id = 0
+        families.append((principal, parent_of(name), first_at, last_at, last_id, *sums, windows, estimates, task_id))
+    for table, rows in zip(_CONVERSATION_TABLES, (own, families), strict=True):
+        _add_conversation_rows(connection, table, rows)
+
+
+def _add_conversation_rows(connection: Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
+    added = ("calls", "tokens", "reads", "read_tokens", "estimates")
+    changes = [f"{column} = {table}.{column} + excluded.{column}" for column in added]
+    changes += [
+        f"{column} = CASE WHEN excluded.{column} {sign} {table}.{column} "
+        f"THEN excluded.{column} ELSE {table}.{column} END"
+        for column, sign in (("first_at", "<"), ("last_at", ">"), ("last_id", ">"), ("windows", ">"))
     ]
-    connection.execute(_ADD_CONVERSATIONS.format(where) + ", ".join(sums + extremes), values)
+    connection.executemany(
+        f"""INSERT INTO {table} (principal, conversation, first_at, last_at, last_id, calls, tokens, reads, read_tokens,
+                                 windows, estimates, task_id)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (principal, conversation) DO UPDATE
+            SET {", ".join(changes)}, task_id = COALESCE(NULLIF({table}.task_id, 0), excluded.task_id)""",
+        rows,
+    )
 
 
 def _add_sums(connection: Connection, where: str, values: tuple[object, ...], sign: int) -> None:
-    """Add the rows that match `where` to the sums by tool and by document, or subtract them if `sign` is -1."""
+    """Add the rows that match `where` to the sums by tool, document and section, or subtract them if `sign` is -1."""
     connection.execute(
         f"""INSERT INTO usage_tools (surface, tool, calls, tokens, estimates)
             SELECT surface, tool, {sign} * COUNT(*), {sign} * SUM(tokens), {sign} * SUM(1 - exact)
@@ -135,18 +150,19 @@ def _add_sums(connection: Connection, where: str, values: tuple[object, ...], si
             tokens = usage_tools.tokens + excluded.tokens, estimates = usage_tools.estimates + excluded.estimates""",
         values,
     )
-    documents: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
-    query = f"SELECT tool, outcome, sections, tokens FROM ledger WHERE {where} AND sections <> '[]'"
-    for tool, outcome, sections, tokens in connection.execute(query, values):
-        for path, share in apportion(sections, tokens):
-            sums = documents[path]
-            if tool == READ:
-                sums["opened"] += sign
-            elif tool in POINTING or outcome == "repeat":
-                sums["listed"] += sign
-            else:
-                sums["sent"] += sign
-                sums["tokens"] += sign * share
+    documents: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    sections: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    calls = []
+    for call_id, at, *row in connection.execute(f"SELECT id, at, {shares.COLUMNS} FROM ledger WHERE {where}", values):
+        of_sections = shares.by_section(*row)
+        for section, use, tokens in of_sections:
+            if use != shares.OPENED:
+                sections[section][use] += sign
+                sections[section]["tokens"] += sign * tokens
+        for path, use, tokens in shares.by_document(of_sections):
+            documents[path][use] += sign
+            documents[path]["tokens"] += sign * tokens
+            calls.append((path, at, call_id, use, tokens))
     connection.executemany(
         """INSERT INTO usage_documents (path, sent, tokens, opened, listed) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (path) DO UPDATE SET sent = usage_documents.sent + excluded.sent,
@@ -154,3 +170,17 @@ def _add_sums(connection: Connection, where: str, values: tuple[object, ...], si
            listed = usage_documents.listed + excluded.listed""",
         [(path, sums["sent"], sums["tokens"], sums["opened"], sums["listed"]) for path, sums in documents.items()],
     )
+    connection.executemany(
+        """INSERT INTO usage_sections (path, section, sent, tokens, listed) VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (path, section) DO UPDATE SET sent = usage_sections.sent + excluded.sent,
+           tokens = usage_sections.tokens + excluded.tokens, listed = usage_sections.listed + excluded.listed""",
+        [
+            (shares.document_of(section), indexable(section), sums["sent"], sums["tokens"], sums["listed"])
+            for section, sums in sections.items()
+        ],
+    )
+    if sign > 0:
+        query = "INSERT INTO usage_calls (path, at, id, kind, share) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        connection.executemany(query, calls)
+    else:
+        connection.executemany("DELETE FROM usage_calls WHERE path = ? AND at = ? AND id = ?", [c[:3] for c in calls])

@@ -1,10 +1,6 @@
-"""Read the ledger: its totals, its calls, and what a window had used by some call.
-
-Questions about the whole ledger whose answers take no longer as it grows.
+"""Questions about the whole ledger whose answers take no longer as it grows: totals, conversations and documents.
 
 Ask them within `with usage.reading(store) as connection`, which first brings the running sums up to date.
-
-What a conversation's window had used by some call. The scan is bounded, so an endless window costs no more.
 """
 
 import json
@@ -14,16 +10,17 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import StoreError
+from context_mcp.store import shares
 from context_mcp.store.database import Connection, Store
 from context_mcp.store.ledger import READ, SCHEMAS
+from context_mcp.store.rollups import backlog, family_sql, fold
 from context_mcp.store.rollups import delete_before as delete_before
-from context_mcp.store.rollups import fold, is_behind
 from context_mcp.store.rollups import latest_id as latest_id
 
 BOOT = "boot"
 LARGEST_ID = 2**63 - 1
 CALL_COLUMNS = """id, at, principal, conversation, window_number, surface, tool, expert, sections, tokens, budget,
-                  exact, milliseconds, outcome, arguments"""
+                  exact, milliseconds, outcome, arguments, client, sent"""
 _FOLD_WAIT_SECONDS = 2.0
 _WRITERS_TURN_SECONDS = 0.03  # A waiting writer polls, and would never find the lock free between batches.
 
@@ -47,7 +44,7 @@ class Totals(NamedTuple):
 
 
 class Conversation(NamedTuple):
-    """The sums of one conversation, over all of its windows."""
+    """The sums of one conversation, over all of its windows, with or without its subagents."""
 
     principal: str  # Empty for none.
     conversation: str  # Empty for a principal's calls that named none.
@@ -59,6 +56,8 @@ class Conversation(NamedTuple):
     reads: int
     read_tokens: int
     windows: int
+    estimates: int  # How many of the calls were not counted exactly.
+    task: str  # The first that it gave, while the ledger keeps that call's text.
 
 
 class LedgerCall(NamedTuple):
@@ -79,26 +78,37 @@ class LedgerCall(NamedTuple):
     milliseconds: float
     outcome: str
     arguments: dict[str, Any] | None  # None if never kept, expired or erased.
+    client: str  # Empty if no client asked, or the row is older than this column.
+    sent: dict[str, int]  # The sections whose text it held, each with its weight in the call's tokens.
     text: str | None = None  # Only `call` fetches it. Where arguments are kept, None means private or a read.
 
     def seen_by(self, viewer: str | None) -> "LedgerCall":
         """Return what `viewer` may see. A run without a principal gets only the figures of a principal's row."""
         if viewer is None and self.principal:
-            return self._replace(arguments=None, text=None, sections=[])
+            return self._replace(arguments=None, text=None, sections=[], sent={})
         return self
 
 
 # The positions of the columns that are stored in another form than `LedgerCall` has them in.
-_SECTIONS, _EXACT, _ARGUMENTS = map(LedgerCall._fields.index, ("sections", "exact", "arguments"))
+_SECTIONS, _EXACT, _ARGUMENTS, _SENT = map(LedgerCall._fields.index, ("sections", "exact", "arguments", "sent"))
+_TOOL, _OUTCOME = map(LedgerCall._fields.index, ("tool", "outcome"))
 
 
 class DocumentUse(NamedTuple):
     """How often one document has been sent, opened and listed."""
 
-    sent: int  # Replies that held its text.
+    sent: int  # Replies that held any of its text, be it one quoted line.
     tokens: int  # Its share of those replies.
     opened: int  # By the agent itself.
-    listed: int  # Named by `route`, a pointer or a reminder, which is not being read.
+    listed: int  # Replies that only named it, which is not being read.
+
+
+class SectionUse(NamedTuple):
+    """How often one section has been sent, its share of those replies, and how often it was only named."""
+
+    sent: int
+    tokens: int
+    listed: int
 
 
 @contextmanager
@@ -108,7 +118,7 @@ def reading(store: Store) -> Iterator[Connection]:
     While the store takes no writes, the sums stay as they last were.
     """
     with store.transaction(write=False) as connection:
-        behind = is_behind(connection)
+        behind = backlog(connection) > 0
     with suppress(StoreError):
         while behind:
             with store.transaction(wait_seconds=_FOLD_WAIT_SECONDS) as connection:
@@ -145,18 +155,70 @@ def _add(first: Sum, second: Sum) -> Sum:
     return Sum(first.calls + second.calls, first.tokens + second.tokens, first.exact and second.exact)
 
 
-def conversations(connection: Connection, limit: int = 50, before: int | None = None) -> list[Conversation]:
-    """Return conversations, the latest active first. For the next page, pass the last `last_id` as `before`."""
-    query = f"""SELECT {", ".join(Conversation._fields)} FROM usage_conversations WHERE last_id < ?
-                ORDER BY last_id DESC LIMIT ?"""
-    return list(map(Conversation._make, connection.execute(query, (_bounded(before), limit))))
+def conversations(
+    connection: Connection,
+    limit: int = 50,
+    before: int | None = None,
+    *,
+    by_cost: bool = False,
+    skip: int = 0,
+    principal: str | None = None,
+    since: float = 0,
+    containing: str = "",
+) -> list[Conversation]:
+    """Return conversations, each with its subagents counted in it: the latest active first, or the costliest.
+
+    Args:
+        connection: From `reading`.
+        limit: The most to return.
+        before: Only those whose `last_id` is lower.
+        by_cost: Put the one with the most tokens first.
+        skip: How many to pass over first.
+        principal: Only this principal's.
+        since: Only those that were active at this time or later.
+        containing: Only those that have this text in their id or their task.
+    """
+    tests = ["last_at >= ?"]
+    values: list[object] = [since]
+    if before is not None:
+        tests.append("last_id < ?")
+        values.append(_bounded(before))
+    if principal is not None:
+        tests.append("principal || '' = ?")  # This keeps the planner on the index that gives the order.
+        values.append(principal)
+    if containing:
+        tests.append("(lower(conversation) LIKE lower(?) ESCAPE '!' OR lower(arguments) LIKE lower(?) ESCAPE '!')")
+        values += [f"%{_literal(containing)}%", f'%"task": "%{_literal(json.dumps(containing)[1:-1])}%']
+    order = "tokens DESC, last_id DESC" if by_cost else "last_id DESC"
+    rest = f"{' AND '.join(tests)} ORDER BY {order} LIMIT ? OFFSET ?"
+    return _conversations(connection, "usage_families", rest, (*values, limit, skip))
 
 
-def conversation(connection: Connection, principal: str, name: str) -> Conversation | None:
-    """Return the sums of one conversation, or None if the ledger has no such conversation."""
-    query = f"""SELECT {", ".join(Conversation._fields)} FROM usage_conversations
-                WHERE principal = ? AND conversation = ?"""
-    return next(map(Conversation._make, connection.execute(query, (principal, name)).fetchall()), None)
+def conversation(connection: Connection, principal: str, name: str, *, whole: bool = False) -> Conversation | None:
+    """Return the sums of one conversation, with its subagents if `whole`. None if the ledger has no such rows."""
+    table = "usage_families" if whole else "usage_conversations"
+    return next(iter(_conversations(connection, table, "principal = ? AND conversation = ?", (principal, name))), None)
+
+
+def subagents(connection: Connection, principal: str, name: str) -> list[Conversation]:
+    """Return the sums of each subagent of a conversation, the costliest first."""
+    family, names = family_sql(name)
+    rest = f"principal = ? AND {family} AND conversation <> ? ORDER BY tokens DESC, last_id DESC"
+    return _conversations(connection, "usage_conversations", rest, (principal, *names, name))
+
+
+def _conversations(connection: Connection, table: str, rest: str, values: Sequence[object]) -> list[Conversation]:
+    columns = ", ".join(Conversation._fields[:-1])
+    query = f"SELECT {columns}, arguments FROM {table} LEFT JOIN payloads ON payloads.id = task_id WHERE {rest}"
+    return [
+        Conversation._make((*sums, str(json.loads(arguments or "{}").get("task", ""))))
+        for *sums, arguments in connection.execute(query, values)
+    ]
+
+
+def _literal(text: str) -> str:
+    """Return `text` as a pattern for LIKE, with `!` as its escape, that matches only itself."""
+    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
 
 
 def calls_of(
@@ -192,10 +254,17 @@ def document_use(connection: Connection) -> dict[str, DocumentUse]:
     return {path: DocumentUse._make(counts) for path, *counts in rows}
 
 
+def section_use(connection: Connection, path: str) -> dict[str, SectionUse]:
+    """Return the use of a document's sections, by the ids that they were served under."""
+    rows = connection.execute("SELECT section, sent, tokens, listed FROM usage_sections WHERE path = ?", (path,))
+    return {section: SectionUse._make(counts) for section, *counts in rows}
+
+
 def call_from(row: Sequence[Any]) -> LedgerCall:
     """Build a call from a row of `CALL_COLUMNS`, which the text may follow."""
     cells = list(row)
     cells[_SECTIONS] = json.loads(row[_SECTIONS])
+    cells[_SENT] = shares.sent_sections(row[_TOOL], row[_OUTCOME], row[_SECTIONS], row[_SENT])
     cells[_EXACT] = bool(row[_EXACT])
     cells[_ARGUMENTS] = json.loads(row[_ARGUMENTS] or "null")
     return LedgerCall(*cells)

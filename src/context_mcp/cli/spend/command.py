@@ -64,7 +64,7 @@ def spend(
     expert: Annotated[str | None, _name_option("Only this expert.")] = None,
     by: Annotated[
         list[str] | None,
-        _name_option("Group by day, hour, conversation, principal, tool, expert or document. Repeatable."),
+        _name_option("Group by day, hour, conversation, principal, tool, expert, document or client. Repeatable."),
     ] = None,
     last: Annotated[
         int | None,

@@ -33,6 +33,11 @@ def is_sent_key(key: str) -> bool:
     return set(key) <= set("0123456789abcdef")
 
 
+# The key, in a section's entry in a draft's `meta`, for the tokens of its text that the reply holds. An entry without
+# it was only named. The sender moves it to the ledger.
+SENT_TOKENS = "sent_tokens"
+
+
 class Draft(NamedTuple):
     """A reply before the sender adds its footer and records it."""
 
@@ -42,6 +47,8 @@ class Draft(NamedTuple):
     private: bool = False  # Whether it holds a private file's text, which the ledger must not keep.
     expert: str = ""  # The expert that the ledger counts it towards.
     outcome: str = "ok"
+    # Sections whose text it holds although `meta` does not list them, described as those in `meta` are.
+    unlisted: Sequence[dict[str, Any]] = ()
 
 
 NOTHING = Draft("", {})  # A push with nothing new to say.

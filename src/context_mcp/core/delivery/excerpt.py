@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from context_mcp.base.hints import page_call
 from context_mcp.base.source_ids import path_keys
-from context_mcp.core.delivery.allowance import Allowance, sent_key
+from context_mcp.core.delivery.allowance import SENT_TOKENS, Allowance, sent_key
 from context_mcp.routing.locate import Span
 from context_mcp.tree.parsing.sections import Section
 
@@ -74,7 +74,7 @@ def excerpt(span: Span, allowance: Allowance, *, again: bool = False) -> Excerpt
         trailer = _outline(span, end, allowance.without(f"{text}\n{trailer}")) + trailer
 
     keys = [_key_of(span, piece) for piece in pieces]
-    sections = [_described(span, piece, allowance) for piece in pieces]
+    sections = [_described(span, piece, allowance, is_new=not known) for piece, known in zip(pieces, sent, strict=True)]
     return Excerpt(pieces, text, trailer, cursor, keys, sections, repeated)
 
 
@@ -242,11 +242,13 @@ def _next_line(cursor: str, allowance: Allowance) -> str:
     return allowance.hint(f"Next: {page_call(cursor)}\n")
 
 
-def _described(span: Span, piece: Piece, allowance: Allowance) -> dict[str, Any]:
-    """Return a piece's entry in a reply's `meta`."""
+def _described(span: Span, piece: Piece, allowance: Allowance, *, is_new: bool) -> dict[str, Any]:
+    """Return a piece's entry in a reply's `meta`. `is_new` is false if the window already has its text."""
+    tokens = allowance.count(_text_of(span, piece))
     return {
         "id": span.document.id(piece.section),
         **path_keys(span.source, span.document.path),
         "lines": _lines_of(span, piece),
-        "tokens": allowance.count(_text_of(span, piece)),
+        "tokens": tokens,
+        **({SENT_TOKENS: tokens} if is_new else {}),
     }

@@ -48,7 +48,7 @@ def record_schemas(ledger: Ledger, config: "Config", caller: Caller, text: str, 
 def _row(caller: Caller, surface: str, tokens: int, **fields: Any) -> LedgerRow:
     who = caller.principal or "", caller.conversation
     row = LedgerRow(new_uid(), time.time(), *who, 0, surface, surface, "", [], tokens, 0, False, 0.0, "ok", None, None)
-    return row._replace(**fields)
+    return row._replace(client=caller.client[:100], sent={}, **fields)
 
 
 def _write(ledger: Ledger, row: LedgerRow, keys: Sequence[str] = ()) -> None:

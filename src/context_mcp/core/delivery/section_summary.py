@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from context_mcp.base.source_ids import path_keys
-from context_mcp.core.delivery.allowance import Allowance
+from context_mcp.core.delivery.allowance import SENT_TOKENS, Allowance
 from context_mcp.routing.answer import FoundSection
 from context_mcp.tree.parsing.prose import shorten
 
@@ -28,7 +28,10 @@ def describe(
         "passages": quotation.lines if quotation else [],
         "whole": bool(quotation and quotation.is_whole),
     }
+    if quotation and (quotation.text or quotation.is_whole):
+        described[SENT_TOKENS] = quotation.tokens
     if explain:
+        described["score"] = round(section.score, 3)
         described["signals"] = signal_shares(section)
     return described
 

@@ -16,7 +16,7 @@ from context_mcp.base.hints import as_commands
 from context_mcp.base.redaction import redact
 from context_mcp.base.source_ids import qualified
 from context_mcp.core.delivery import budgets
-from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, Size, size_for
+from context_mcp.core.delivery.allowance import NOTHING, SENT_TOKENS, Allowance, Draft, Size, size_for
 from context_mcp.core.delivery.arguments import over_limit
 from context_mcp.core.delivery.budgets import ReplyLimits, limits_for
 from context_mcp.core.delivery.reply import Reply
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _STORE_WAIT_SECONDS = 1.0  # Long enough for a queue of writers, and short enough not to hold up a read.
 _OUTAGE_WAIT_SECONDS = 0.05
 _LONGEST_ARGUMENT = 4000
+_LONGEST_CLIENT = 100
 _MOST_ARGUMENTS = 20
 _OVERSIZE = "[over the limit]"
 _ID_ARGUMENTS = ("section", "more")
@@ -252,7 +253,7 @@ class ReplySender:
             text, tokens = limits.with_footer(text, count, store_note) if call.footer else (text, count(text))
             excess = tokens - limits.budget
             if excess <= 0 or allowance.tokens <= 0:
-                return Reply(text, {**_meta(tokens, limits.budget, count), **draft.meta}, error), draft
+                return Reply(text, {**_meta(tokens, limits.budget, count), **_public(draft.meta)}, error), draft
             # Texts that fit one by one can count higher once they are joined.
             allowance = allowance._replace(tokens=allowance.tokens - excess)
 
@@ -270,9 +271,12 @@ class ReplySender:
     def _row(self, call: Call, reply: Reply, draft: Draft, window: Window | None) -> ledger.LedgerRow:
         """Return the ledger's row for a reply."""
         caller, meta = call.caller, reply.meta
-        sections = [section["id"] for section in meta["sections"]]
-        if draft.private:  # A private file's headings are its text.
-            sections = [qualified(section.get("source", ""), section["path"]) for section in meta["sections"]]
+        sections = [_kept_id(section, draft) for section in meta["sections"]]
+        sent: dict[str, int] = {}
+        for section in (*draft.meta.get("sections", ()), *draft.unlisted):
+            if SENT_TOKENS in section:
+                name = _kept_id(section, draft)
+                sent[name] = sent.get(name, 0) + max(1, section[SENT_TOKENS])
         arguments = text = None
         if self.config.record_text:
             is_unchecked = reply.error is not None or draft.outcome == ledger.CANCELLED
@@ -298,6 +302,8 @@ class ReplySender:
             draft.outcome,
             arguments,
             text,
+            encodable(caller.client)[:_LONGEST_CLIENT],
+            sent,
         )
 
     def _kept_arguments(self, call: Call, is_unchecked: bool) -> dict[str, object]:
@@ -387,6 +393,19 @@ def _meta(tokens: int, budget: int, count: TokenCounter) -> dict[str, Any]:
         "experts": [],
         "sections": [],
     }
+
+
+def _public(meta: dict[str, Any]) -> dict[str, Any]:
+    """Return a draft's `meta` without what is only for the ledger."""
+    if "sections" not in meta:
+        return meta
+    sections = [{key: value for key, value in section.items() if key != SENT_TOKENS} for section in meta["sections"]]
+    return meta | {"sections": sections}
+
+
+def _kept_id(section: Mapping[str, Any], draft: Draft) -> str:
+    """Return the name under which the ledger keeps a section. A private file's headings are its text."""
+    return qualified(section.get("source", ""), section["path"]) if draft.private else str(section["id"])
 
 
 def _window_of(connection: Connection, caller: Caller) -> Window | None:

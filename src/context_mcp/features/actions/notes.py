@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
+from context_mcp.core.delivery.allowance import NOTHING, SENT_TOKENS, Allowance, Draft, sent_key
 from context_mcp.core.delivery.sender import Compose
 
 _FEWEST_CHARACTERS = 40  # A note is left out rather than cut shorter than this.
@@ -49,7 +49,15 @@ def compose_notes(notes: Sequence[Note]) -> Compose:
             return NOTHING if new[0].once else Draft(allowance.clip(new[0].text), {}, private=new[0].private)
         longest = min(max(len(note.text) for note in shown), allowance.most_characters)
         characters = max(_FEWEST_CHARACTERS, allowance.most(longest, lambda characters: text(len(shown), characters)))
-        sections = [{"id": note.section, "path": note.section.partition("#")[0]} for note in shown if note.section]
+        sections = [
+            {
+                "id": note.section,
+                "path": note.section.partition("#")[0],
+                SENT_TOKENS: allowance.count(note.shown(characters)),
+            }
+            for note in shown
+            if note.section
+        ]
         keys = [note.key for note in shown if note.once]
         private = any(note.private for note in shown)
         return Draft(text(len(shown), characters), {"sections": sections}, keys, private)

@@ -14,7 +14,7 @@ from context_mcp.core.delivery.route_reply import RouteReply
 from context_mcp.core.delivery.sender import Call, Compose, failing
 from context_mcp.core.lookup import find_answer
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.briefs.snippets import RequiredSnippet, SnippetRegistry, snippets_block
+from context_mcp.features.briefs.snippets import RequiredSnippet, SnippetRegistry, sections_sent, snippets_block
 from context_mcp.features.rules.api import rules_for, rules_reply
 from context_mcp.routing.locate import from_root
 
@@ -114,7 +114,8 @@ class _Brief(NamedTuple):
         if self.registry.problems:
             raise NotFoundError(f"{' '.join(self.registry.problems)} `context-mcp check` gives the line to mend.")
         described = [*rules.meta.get("sections", ()), *sections.meta.get("sections", ())]
-        return Draft(text, {**rules.meta, "sections": described, "snippets": [snippet.name for snippet in snippets]})
+        meta = {**rules.meta, "sections": described, "snippets": [snippet.name for snippet in snippets]}
+        return Draft(text, meta, unlisted=sections_sent(snippets, allowance))
 
     def _extras(self, allowance: Allowance) -> tuple[Draft, Draft]:
         """Share an allowance between rules and sections, and word both. The rules leave a share for the sections."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from context_mcp.base.caller import Caller
 from context_mcp.base.errors import ContextError, NotFoundError
 from context_mcp.base.files import inside
+from context_mcp.core.delivery.allowance import SENT_TOKENS, Allowance
 from context_mcp.core.workspace import Workspace
 from context_mcp.tree import globs
 
@@ -33,6 +34,16 @@ class RequiredSnippet(NamedTuple):
 
     name: str
     text: str
+    section: str = ""  # Where the text is from, if it is from a document.
+
+
+def sections_sent(snippets: Sequence[RequiredSnippet], allowance: Allowance) -> list[dict[str, object]]:
+    """Describe the sections that these snippets quote, for the `unlisted` of a draft that holds them."""
+    return [
+        {"id": section, "path": section.partition("#")[0], SENT_TOKENS: allowance.count(text)}
+        for _, text, section in snippets
+        if section
+    ]
 
 
 class SnippetRegistry:
@@ -64,7 +75,9 @@ class SnippetRegistry:
         subjects = _BriefSubjects(brief, self._files, self._root)
         carried = _normalised(brief)
         due = (
-            RequiredSnippet(snippet.name, self._text(snippet)) for snippet in self._snippets if subjects.meets(snippet)
+            RequiredSnippet(snippet.name, self._text(snippet), snippet.section.strip())
+            for snippet in self._snippets
+            if subjects.meets(snippet)
         )
         return [snippet for snippet in due if _normalised(snippet.text) not in carried]
 
@@ -75,7 +88,7 @@ class SnippetRegistry:
         """
         carried = _normalised(known)
         return [
-            RequiredSnippet(snippet.name, _conditions(snippet) + text)
+            RequiredSnippet(snippet.name, _conditions(snippet) + text, snippet.section.strip())
             for snippet in self._snippets
             if _normalised(text := self._text(snippet)) not in carried
         ]

@@ -93,7 +93,7 @@ def step_brief(workspace: Workspace, caller: Caller, step: Step) -> Compose:
             return Draft(_least(allowance, title, notice), meta)
         text = f"{title}\n{body}{ending}"
         context = routed(allowance.without(text))
-        return Draft(text + context.text, {**context.meta, **meta})
+        return Draft(text + context.text, {**context.meta, **meta}, unlisted=context.unlisted)
 
     return compose
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from context_mcp.base.hints import page_call
 from context_mcp.base.source_ids import path_keys
-from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
+from context_mcp.core.delivery.allowance import NOTHING, SENT_TOKENS, Allowance, Draft, sent_key
 from context_mcp.core.delivery.sender import Compose
 from context_mcp.features.rules.entry import CachedRule, Match, RulePart
 
@@ -77,6 +77,7 @@ def with_rules(matches: Sequence[Match], allowance: Allowance, least_routes: Com
         meta={**draft.meta, "rules": rules.meta.get("rules", [])},
         keys=[*draft.keys, *rules.keys],
         private=draft.private or rules.private,
+        unlisted=rules.meta.get("sections", ()),
     )
 
 
@@ -153,7 +154,7 @@ def _section(rule: CachedRule, part: RulePart, allowance: Allowance) -> dict[str
     """Describe a section that was sent, for the reply's metadata."""
     tokens = allowance.count(rule.text[part.start : part.end])
     lines = [part.first_line, part.last_line]
-    return {"id": part.id, **path_keys(rule.source, rule.path), "lines": lines, "tokens": tokens}
+    return {"id": part.id, **path_keys(rule.source, rule.path), "lines": lines, "tokens": tokens, SENT_TOKENS: tokens}
 
 
 def _described(match: Match, form: str) -> dict[str, Any]:

@@ -75,10 +75,16 @@ def send_to_subagent(hook: HookContext) -> None:
         for snippet in due:
             if allowance.fits(render([*shown, snippet])):
                 shown.append(snippet)
-        return Draft(allowance.clip(render(shown).rstrip()), {}, [_SENT])
+        return Draft(allowance.clip(render(shown).rstrip()), {}, [_SENT], unlisted=_sections(shown, allowance))
 
     arguments = {"agent_type": event.agent_type, "snippets": [snippet.name for snippet in due]}
     hook.push("snippets", arguments, hook.client.hook_tokens, compose, binding=True)
+
+
+def _sections(snippets: list[RequiredSnippet], allowance: Allowance) -> list[dict[str, object]]:
+    from context_mcp.features.briefs.events import sections_sent
+
+    return sections_sent(snippets, allowance)
 
 
 def _note_whether_readable(hook: HookContext) -> None:
@@ -108,8 +114,9 @@ def _append(hook: HookContext, arguments: dict[str, object], missing: list[Requi
         return False
 
     def compose(allowance: Allowance) -> Draft:
-        text = _labelled([snippet for snippet in missing if allowance.fits(_labelled([snippet]))])
-        return Draft(text, {}) if allowance.fits(text) else NOTHING
+        shown = [snippet for snippet in missing if allowance.fits(_labelled([snippet]))]
+        text = _labelled(shown)
+        return Draft(text, {}, unlisted=_sections(shown, allowance)) if allowance.fits(text) else NOTHING
 
     given = dict(hook.response.arguments or hook.event.arguments)
     key = next(key for key in _BRIEF_KEYS if text_at(given, key))
@@ -131,7 +138,10 @@ def _refuse(hook: HookContext, arguments: dict[str, object], missing: list[Requi
             more = _MORE if count < len(possible) else ""
             return _REFUSAL + _labelled(possible[:count]) + more
 
-        return Draft(render(allowance.most(len(possible), render)), {}, outcome="refused") if possible else NOTHING
+        if not possible:
+            return NOTHING
+        count = allowance.most(len(possible), render)
+        return Draft(render(count), {}, outcome="refused", unlisted=_sections(possible[:count], allowance))
 
     return hook.refuse("snippets", arguments, hook.client.hook_tokens, compose)
 
