@@ -95,7 +95,7 @@ class ReadOperations:
             files: Paths about to be edited. Their experts rank higher, and their rules are added.
             within: Search only this expert or folder, or this source (`NAME:`).
             budget: The most tokens that the reply may cost. A larger one buys more text.
-            explain: Show how much each ranking signal gave to each section.
+            explain: Show each section's score, and how much of it each ranking signal gave.
 
         Returns:
             The reply. `meta["sections"]` and `meta["experts"]` list what it names, best first.

@@ -77,7 +77,8 @@ def test_the_try_box_gives_the_reply_of_route_and_records_nothing(harbour):
     site, task = mounted(harbour), "How much of a partial refund do they get?"
     page = site.get("/try", params={"task": task})
     assert "No conversations" in site.get("/").text
-    assert html.unescape(re.search(r'id="reply">(.*?)</pre>', page.text, re.S)[1]) == harbour.api.route(task).text
+    shown = re.search(r'id="reply">(.*?)</pre>', page.text, re.S)[1]
+    assert html.unescape(re.sub(r"</?a\b[^>]*>", "", shown)) == harbour.api.route(task).text
     assert "Words in the section" in page.text
 
 

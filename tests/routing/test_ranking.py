@@ -222,6 +222,8 @@ def test_explain_gives_each_signals_share(harbour):
     assert {"words", "document", "route"} <= shares.keys()
     assert sum(shares.values()) == pytest.approx(1, abs=0.03)
     assert f"words {shares['words']:.0%}" in reply["text"]
+    first, *others = (section["score"] for section in reply["sections"])
+    assert first > max(others) and reply["text"].count("   score ") == len(reply["sections"])
 
 
 @pytest.mark.parametrize("task", ["ok thanks", "yes please continue", "who painted the Sistine Chapel", "zzz qqq"])

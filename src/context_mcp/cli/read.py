@@ -36,7 +36,7 @@ def route(
     ] = None,
     files: Files = None,
     within: Annotated[str, typer.Option(metavar="EXPERT", help="Only this expert or folder.")] = "",
-    explain: Annotated[bool, typer.Option("--explain", help="Show each signal's share of each result.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each result's score, and its signals.")] = False,
     budget: Budget = None,
     conversation: Conversation = "",
     root: Root = None,

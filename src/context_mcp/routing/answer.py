@@ -10,7 +10,7 @@ from context_mcp.config.tables import Budget
 from context_mcp.routing.code_links import CodeLink
 from context_mcp.routing.edition_choice import OtherEditions, other_editions
 from context_mcp.routing.exact import ExactString
-from context_mcp.routing.inbound_links import Trigger
+from context_mcp.routing.inbound_links import MatchedLink, Trigger
 from context_mcp.routing.matching import Candidate
 from context_mcp.routing.query import Query, unknown_words
 from context_mcp.routing.rank_experts import RankedExpert
@@ -58,6 +58,7 @@ class FoundSection(NamedTuple):
     is_personal: bool = False  # Whether that source is the user's own.
     edition: Edition | None = None  # None if its page has no versions or translations.
     others: OtherEditions = OtherEditions()
+    inbound: Sequence[MatchedLink] = ()  # The links to it whose text matches the task, best first.
 
     def line_at(self, offset: int) -> int:
         """Return the number of the file's line that holds an offset."""
@@ -190,6 +191,7 @@ def _found(candidate: Candidate, file_text: str, ranking: Ranking, page_budget: 
         leads_part=candidate.leads_part,
         trigger=ranking.triggers.get(candidate.id),
         link=candidate.link,
+        inbound=ranking.inbound.get(candidate.id, ()),
         signals={signal.value: value for signal, value in candidate.signals.items()},
         query=ranking.query,
         exact_strings=ranking.exact_strings,

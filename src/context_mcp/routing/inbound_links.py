@@ -37,12 +37,21 @@ class Trigger(NamedTuple):
         return self.strength > 1
 
 
+class MatchedLink(NamedTuple):
+    """A link or an index entry whose text holds words of the task."""
+
+    score: float
+    source: str  # The document that it stands in.
+    reference: Reference
+
+
 class InboundLinks:
     """The link scores and matching routes of a task. Each key is a target's path and anchor, which may be empty."""
 
     def __init__(self) -> None:
         self.links: dict[tuple[str, str], float] = {}
         self.triggers: dict[tuple[str, str], Trigger] = {}
+        self.evidence: dict[tuple[str, str], list[MatchedLink]] = defaultdict(list)  # None is in a private file.
 
 
 def follow_links(tree: Tree, query: Query, files: Sequence[str] = ()) -> InboundLinks:
@@ -56,6 +65,7 @@ def follow_links(tree: Tree, query: Query, files: Sequence[str] = ()) -> Inbound
     boosts |= query.boosts()
     # Without a task, the query holds only the files' names, and they would match the text of links by chance.
     rows = tree.view.catalog.pointers(tree.view.searcher.best("pointer", boosts, _CANDIDATES)) if wording else {}
+    found = InboundLinks()
     scores: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     matches: dict[tuple[str, str], list[Trigger]] = defaultdict(list)
     for row_id, (reference, pointer_terms) in rows.items():
@@ -68,7 +78,9 @@ def follow_links(tree: Tree, query: Query, files: Sequence[str] = ()) -> Inbound
         original = tree.original(target.path)
         path = original.path if original else target.path
         key = (path, target.anchor)
-        scores[key][pointer_terms] = _link_score(pointer_terms.split(), query)
+        score = scores[key][pointer_terms] = _link_score(pointer_terms.split(), query)
+        if score and not source.private:
+            found.evidence[key].append(MatchedLink(score, source.path, reference))
         # An arrow or a table in an ordinary document describes its target, and declares no route.
         is_declared = reference.routing and (reference.form == "trigger" or is_guide(source.path))
         if is_declared or (source.path, reference.line) in tree.experts.route_lines:
@@ -76,7 +88,6 @@ def follow_links(tree: Tree, query: Query, files: Sequence[str] = ()) -> Inbound
     folders = sorted({folder_of(path) for path in files if not is_test(path)})
     for key, trigger in _declared_reading(tree, query, folders):
         matches[key].append(trigger)
-    found = InboundLinks()
     for key, by_text in scores.items():
         ordered = sorted(by_text.values(), reverse=True)
         found.links[key] = ordered[0] + 0.25 * sum(ordered[1:3])

@@ -21,7 +21,7 @@ from context_mcp.routing.confidence import is_covered
 from context_mcp.routing.edition_choice import choose, holders_of_lacking_words
 from context_mcp.routing.exact import ExactString, find_exact_strings
 from context_mcp.routing.file_affinity import FileAffinity
-from context_mcp.routing.inbound_links import Trigger, follow_links
+from context_mcp.routing.inbound_links import MatchedLink, Trigger, follow_links
 from context_mcp.routing.matching import Candidate, match_document, match_section, match_title
 from context_mcp.routing.past_commits import match_past_commits
 from context_mcp.routing.query import Query, rarity, read_task
@@ -87,6 +87,7 @@ class Ranking:
         self.sections: list[Candidate] = []
         self.experts: list[RankedExpert] = []
         self.triggers: dict[int, Trigger] = {}  # The routes that lead straight to a section's document.
+        self.inbound: dict[int, list[MatchedLink]] = {}  # The matching links to each section, best first.
         self.confident = False
         self.is_held_by_within = False  # Whether `within` keeps the task from choosing an edition.
 
@@ -143,6 +144,7 @@ class _Ranker:
             candidates = one_edition_of_each(candidates, self._tree.editions)
             ranking.sections = select(candidates, self._query, self._weights)
             ranking.triggers = self._section_triggers(candidates)
+            ranking.inbound = {section.id: self._links_to(section) for section in ranking.sections}
         ranking.experts = self._best_experts(candidates)
         triggers = list(ranking.triggers.values())
         triggers += [ranked.trigger for ranked in ranking.experts if ranked.trigger]
@@ -382,6 +384,11 @@ class _Ranker:
         expert = self._tree.experts.owner(candidate.entry.path)
         inherited = self._expert_triggers.get(expert.scope) if expert else None
         return direct, inherited
+
+    def _links_to(self, candidate: Candidate) -> list[MatchedLink]:
+        """Return the matching links to the section or its document, best first."""
+        links = (link for target in _link_targets(candidate) for link in self._inbound.evidence.get(target, ()))
+        return sorted(links, key=lambda link: (-link.score, link.source, link.reference))
 
     # Choosing the results
 

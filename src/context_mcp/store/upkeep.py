@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ, SCHEMAS
+from context_mcp.store.spend import Filter
 
 _SITTING_SECONDS = 1800
 
@@ -19,6 +20,7 @@ class PastCall(NamedTuple):
     conversation: str
     tool: str
     outcome: str
+    tokens: int
     sections: list[str]
     arguments: dict[str, Any]  # Empty once the text has expired, or where none is recorded.
 
@@ -66,13 +68,14 @@ def conversations_since(connection: Connection, since: float, enough: int) -> in
     return len(rows.fetchall())
 
 
-def latest_calls(connection: Connection, since: float, most: int) -> list[PastCall]:
-    """Return the latest `most` calls after `since` that asked for a document or opened one, oldest first."""
+def latest_calls(connection: Connection, chosen: Filter, most: int) -> list[PastCall]:
+    """Return the latest `most` chosen calls that asked for a document or opened one, oldest first."""
+    where, values = chosen.sql()
     rows = connection.execute(
-        """SELECT id, at, principal, conversation, tool, outcome, sections, arguments
-           FROM ledger LEFT JOIN payloads USING (id)
-           WHERE at > ? AND tool IN ('route', 'page', 'pointers', ?) ORDER BY at DESC, id DESC LIMIT ?""",
-        (since, READ, most),
+        f"""SELECT id, at, principal, conversation, tool, outcome, tokens, sections, arguments
+            FROM ledger LEFT JOIN payloads USING (id)
+            WHERE {where} AND tool IN ('route', 'page', 'pointers', ?) ORDER BY at DESC, id DESC LIMIT ?""",
+        (*values, READ, most),
     ).fetchall()
     return [
         PastCall._make((*plain_columns, json.loads(sections), json.loads(arguments or "{}")))

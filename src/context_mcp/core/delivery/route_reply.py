@@ -280,4 +280,6 @@ def _matching_route(trigger: Trigger) -> str:
 
 
 def _signals_line(section: FoundSection) -> str:
-    return "   " + ", ".join(f"{name} {share:.0%}" for name, share in signal_shares(section).items())
+    """Return a section's score, by which it can be compared with the others, and each signal's share of it."""
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in signal_shares(section).items())
+    return f"   score {section.score:.2f}: {shares}"

@@ -8,5 +8,5 @@
 - `plain_text` reads a file without the parsers.
 - `shell_edits` asks git which files have changed since some time.
 
-Only hooks use this feature, through `events`.
+Hooks, and the dashboard's preview of them, use this feature through `events`.
 """

@@ -8,6 +8,7 @@ from context_mcp.core.delivery.outside_reads import read_key
 from context_mcp.features.file_pointers.finding import Pointer
 
 MOST_POINTERS = 2
+POINTERS_TOKENS = 200  # The budget of one push.
 
 
 def pointers_reply(pointers: Sequence[Pointer], allowance: Allowance, page_budget: int) -> Draft:

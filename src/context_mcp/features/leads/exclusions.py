@@ -40,19 +40,28 @@ class Exclusions:
 
     def admits(self, section: FoundSection) -> bool:
         """Return whether a section's file may be pointed at."""
-        entry = section.entry
-        path = entry.path
-        if path in self._loaded or path.lower() in self._entry_files or is_for_people_only(self._tree, path):
-            return False
+        return not self.objection(section)
+
+    def objection(self, section: FoundSection) -> str:
+        """Return a sentence on why a section's file may not be pointed at, or an empty string if it may."""
+        path = section.entry.path
+        if path in self._loaded or path.lower() in self._entry_files:
+            return "Clients load this file by themselves."
+        if is_for_people_only(self._tree, path):
+            return "It belongs to a skill that only a person may invoke."
         if "." in name_of(path) and name_of(path) in self._prompt:
-            return True
-        if any(reason in section.signals for reason in _DEMOTED):
-            return False
+            return ""
+        for reason in _DEMOTED:
+            if reason in section.signals:
+                return f"It is marked {reason}, and the prompt does not ask for that."
         for kind, asks_for in _BOILERPLATE:
             if re.match(kind, name_of(path), re.I):
-                return re.search(asks_for, self._prompt, re.I) is not None
+                is_asked_for = re.search(asks_for, self._prompt, re.I)
+                return "" if is_asked_for else "It is boilerplate, and the prompt does not ask for it."
         is_others_prompt = re.search(_OTHERS_PROMPT, path) or is_plugins_prompt(self._tree, path)
-        return not (is_others_prompt or belongs_to_application(self._tree, path))
+        if is_others_prompt or belongs_to_application(self._tree, path):
+            return "It holds instructions for another agent."
+        return ""
 
     def is_copy_of_loaded(self, section: FoundSection) -> bool:
         """Return whether the client has already shown the model most of this section's words, in another file."""

@@ -20,6 +20,8 @@ from context_mcp.routing.weights import Weights
 from context_mcp.store.memories import Memory
 from context_mcp.tree.snapshot import Tree
 
+LEADS_TOKENS = 250  # The budget of one push.
+_MOST_TOUCHED_FILES = 8
 _LEAST_PASTED_TERMS = 3
 
 
@@ -67,7 +69,7 @@ def find_leads(
         named = [path for written in prompt.source_files for path in tree.resolver.ending_with(written)[:1]]
         exclusions = Exclusions(tree, client, text)
         with workspace.history(live.root).read() as (history, _):
-            request = RankingRequest(task, [*named, *touched] if task else (), history=history)
+            request = RankingRequest(task, [*named, *touched[:_MOST_TOUCHED_FILES]] if task else (), history=history)
             ranking = rank(tree, request, Weights(files=FILES_WEIGHT))
         found = answer(tree, ranking, page_budget=workspace.config.budget.page)
         sections = choose_leads(found, exclusions, eager=eager)

@@ -46,6 +46,15 @@ def worth_pushing(answer: Answer, sections: list[FoundSection]) -> list[FoundSec
     return [section for section in fitting[:_MOST_LEADS] if odds[section.id] >= _LEAST_LOG_ODDS]
 
 
+def objection(answer: Answer, section: FoundSection) -> str:
+    """Return a sentence on why a section is not worth pushing, or an empty string if it is, taken by itself."""
+    if not _is_about_prompt(answer, section):
+        return "It shares too little of the prompt's subject: that takes two words, its name or a declared route."
+    if _log_odds(answer, section) < _LEAST_LOG_ODDS:
+        return "It is on the subject, but matches too weakly to be pushed unasked."
+    return "It is only a heading." if _is_bare_heading(section) else ""
+
+
 def _is_about_prompt(answer: Answer, section: FoundSection) -> bool:
     """Return whether a declared route leads here, or the section shares a subject with the prompt."""
     query = answer.query

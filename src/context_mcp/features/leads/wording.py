@@ -1,6 +1,6 @@
 """Word the leads for a prompt: each with a line of its own text, so that the agent can judge it without a call."""
 
-from context_mcp.core.delivery.allowance import NOTHING, Allowance, Draft, sent_key
+from context_mcp.core.delivery.allowance import NOTHING, SENT_TOKENS, Allowance, Draft, sent_key
 from context_mcp.core.delivery.outside_reads import read_key
 from context_mcp.core.delivery.section_summary import describe, page_cost
 from context_mcp.routing.answer import Answer, FoundSection
@@ -18,28 +18,35 @@ def word_leads(answer: Answer, sections: list[FoundSection], allowance: Allowanc
     """Return the leads that fit and that the window has not met before; NOTHING if there is none."""
     text = _TITLE
     shown = []
+    described = []
     for section in sections:
         path = section.entry.path
         known = (f"pointer:{section.id}", sent_key(path, section.text), read_key(path))
         if any(map(allowance.was_sent, known)):
             continue
-        lead = f"- {section.id} ({page_cost(section, allowance)}) {_evidence(answer, section)}\n"
+        quoted = _evidence(answer, section)
+        headings = shorten(section.trail.replace(" > ", " / "), 70)  # Gemini CLI would show "&gt;".
+        lead = f"- {section.id} ({page_cost(section, allowance)}) {quoted or headings}\n"
         if allowance.fits(text + lead):
             text += lead
             shown.append(section)
+            described.append(describe(section, allowance) | ({SENT_TOKENS: allowance.count(quoted)} if quoted else {}))
     if not shown:
         return NOTHING
-    meta = {"sections": [describe(section, allowance) for section in shown]}
+    meta = {"sections": described}
     expert = answer.experts[0].ranked.expert.name if answer.experts else ""
     is_personal = any(section.is_personal for section in shown)
     return Draft(text, meta, [f"pointer:{section.id}" for section in shown], is_personal, expert)
 
 
 def _evidence(answer: Answer, section: FoundSection) -> str:
-    """Return the section's best passage in quotes: whole if it plainly answers, and otherwise around the match."""
+    """Return the section's best passage in quotes: whole if it plainly answers, and otherwise around the match.
+
+    It is empty if no passage matches.
+    """
     ranked = rank_passages([section])
     if not ranked:
-        return shorten(section.trail.replace(" > ", " / "), 70)  # Gemini CLI would show "&gt;".
+        return ""
     best = ranked[0]
     start, end = best.passage.range
     text = section.file_text

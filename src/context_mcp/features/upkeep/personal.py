@@ -20,9 +20,12 @@ class PersonalSources:
 
     def without_task(self, call: PastCall) -> PastCall:
         """Return the call, with no task if a personal source was its scope or gave its best answer."""
+        return call._replace(arguments={}) if self.answered(call) else call
+
+    def answered(self, call: PastCall) -> bool:
+        """Say whether a personal source was a call's scope, or gave its best answer."""
         places = [str(call.arguments.get("within", "")).strip(), *call.sections[:1]]
-        is_personal = any(place.partition(":")[0] in self._names for place in places)
-        return call._replace(arguments={}) if is_personal else call
+        return any(place.partition(":")[0] in self._names for place in places)
 
     def has_term(self, term: str) -> bool:
         """Say whether a personal source may hold a term of the index. One that cannot be read may hold any."""

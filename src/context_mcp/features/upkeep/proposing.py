@@ -4,31 +4,33 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from context_mcp.base import source_ids
 from context_mcp.base.errors import ContextError
 from context_mcp.base.plurals import counted
+from context_mcp.core.document_use import may_load_unseen, shared_with_copies
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.drift.api import Review, read_baseline, review, without_sources_own
 from context_mcp.features.policy_checks import PolicyChecks
 from context_mcp.features.project_map.api import map_status, render_map
 from context_mcp.features.upkeep import index_proposals
 from context_mcp.features.upkeep.duplicates import propose_merges
-from context_mcp.features.upkeep.misses import NO_MATCH, Miss, conversation_of, find_misses, task_of
+from context_mcp.features.upkeep.misses import NO_MATCH, Miss, find_misses, task_of
 from context_mcp.features.upkeep.personal import PersonalSources
 from context_mcp.features.upkeep.phrases import Phrasebook
 from context_mcp.features.upkeep.proposal import Proposal, report_line
+from context_mcp.features.upkeep.remedies import phrasebook_of
 from context_mcp.features.upkeep.reports import MOST_BYTES, MOST_PROPOSALS, size_of
 from context_mcp.features.upkeep.run_context import RunContext, scratch_copy
 from context_mcp.features.upkeep.trigger_proposals import propose_triggers
 from context_mcp.routing.evaluation import ROUTES, Case, read_cases
 from context_mcp.store import upkeep, usage
+from context_mcp.store.spend import Filter
 from context_mcp.store.upkeep import PastCall
 from context_mcp.store.usage import DocumentUse
-from context_mcp.tree.conventions import is_guide, is_rule
+from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.reading import read_text
 
 _RESERVED_BYTES = 3500  # For what was left out, and for what is added later: states, branches, the expiry.
@@ -67,7 +69,7 @@ def propose(workspace: Workspace, deadline: float) -> Proposed:
         dismissed = upkeep.dismissed(connection)
     with usage.reading(workspace.store) as connection:
         since = time.time() - workspace.config.retention_days * 86_400
-        calls = upkeep.latest_calls(connection, since, settings.max_rows)
+        calls = upkeep.latest_calls(connection, Filter(since=since), settings.max_rows)
         use = usage.document_use(connection)
     personal = PersonalSources(workspace)
     calls = [personal.without_task(call) for call in calls]
@@ -80,7 +82,7 @@ def propose(workspace: Workspace, deadline: float) -> Proposed:
         if on_sources := len(cases) - len(own_cases):
             run.left_out.append(f"{counted(on_sources, 'routing test')} of sources, which `context-mcp eval` runs.")
         misses = [miss for miss in find_misses(tree, calls) if scratch.is_ours(miss.path)]
-        book = _phrasebook(workspace, run, calls, personal)
+        book = phrasebook_of(workspace, tree, calls, personal)
         summary = list(_tree_summary(run, found, map_state))
         if calls or use:
             summary += (*_search_summary(calls, misses, book), *_use_summary(found, use, calls))
@@ -153,21 +155,6 @@ def _expects_a_source(case: Case) -> bool:
     return any(source_ids.split(name) for name in (case.expert, case.section) if name)
 
 
-def _phrasebook(
-    workspace: Workspace, run: RunContext, calls: Sequence[PastCall], personal: PersonalSources
-) -> Phrasebook:
-    """Collect phrases from the ledger's tasks. Memories, user names, private files and personal sources are private."""
-    tree = run.tree
-    with workspace.store.transaction(write=False) as connection:
-        private = [*upkeep.memory_texts(connection), workspace.locations.user, *{call.principal for call in calls}]
-    for path in (path for path, entry in tree.files.items() if entry.private):
-        with suppress(ContextError):
-            private.append(read_text(tree.root, path, tree.listing.scope.document_bytes))
-    public = run.scratch.live.read(lambda copy: copy.view.searcher)
-    said = ((task_of(call), conversation_of(call)) for call in calls if call.tool == "route")
-    return Phrasebook(said, private, lambda term: public.frequency(term) > 0, personal.has_term)
-
-
 def _drift_line(found: Review) -> str:
     counts = Counter(finding.severity for finding in found.findings if finding.severity != "note")
     return f"Drift: {', '.join(counted(number, severity) for severity, number in sorted(counts.items())) or 'none'}."
@@ -209,7 +196,9 @@ def _search_summary(calls: Sequence[PastCall], misses: Sequence[Miss], book: Phr
 
 def _use_summary(found: Review, use: dict[str, DocumentUse], calls: Sequence[PastCall]) -> Iterator[str]:
     """Yield the summary's lines on documents that cost the most, and on those never used."""
-    paths = found.context.paths
+    tree = found.context.tree
+    use = shared_with_copies(use, {path: original.path for path, original in tree.copies.items()})
+    paths = [path for path in found.context.paths if path not in tree.copies]
     often = [path for path in paths if path in use and use[path].sent >= _OFTEN]
     large = [path for path in often if use[path].tokens >= _LARGE_TOKENS * use[path].sent]
     large.sort(key=lambda path: -use[path].tokens)
@@ -220,12 +209,14 @@ def _use_summary(found: Review, use: dict[str, DocumentUse], calls: Sequence[Pas
     if len(calls) < _LEAST_LOOKUPS or days < _LEAST_DAYS:
         yield f"Too early to call a document unused: that takes {_LEAST_LOOKUPS} lookups over {_LEAST_DAYS} days."
         return
-    # Clients load entry files and rules by themselves, which no ledger sees.
-    watched = [path for path in paths if not (is_guide(path) or is_rule(path) or path.startswith(".context-mcp/"))]
-    unused = [path for path in watched if path not in use or not (use[path].sent or use[path].opened)]
-    unused.sort(key=lambda path: -found.context.tree.files[path].length)
-    share = f"{len(unused):,} of {counted(len(watched), 'document')}, entry files and rules aside"
-    yield _with_examples(f"Never used: {share}.", unused)
+    unused = {path for path in tree.distinct_documents if path not in use or not (use[path].sent or use[path].opened)}
+    share = f"{len(unused):,} of {counted(len(tree.distinct_documents), 'document')}"
+    if unseen := set(filter(may_load_unseen, unused)):
+        share += f", counting {len(unseen):,} that a client may load unseen"
+    # An index is needed for as long as what it lists is, so it is no candidate for deleting.
+    idle = [path for path in paths if path in unused and not (is_guide(path) or path.startswith(".context-mcp/"))]
+    idle = sorted(set(idle) - unseen, key=lambda path: (-tree.files[path].length, path))
+    yield _with_examples(f"Never used: {share}.", idle)
 
 
 def _with_examples(sentence: str, names: list[str]) -> str:

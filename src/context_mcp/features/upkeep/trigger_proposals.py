@@ -40,7 +40,7 @@ _MOST_ENTRIES = 2
 _LONGEST_PHRASE = 5  # Words. More make a sentence.
 
 
-class _TriggerSite(NamedTuple):
+class TriggerSite(NamedTuple):
     """A place where a trigger can be written: an entry in the file at `path`, or that file's front matter."""
 
     path: str
@@ -102,14 +102,14 @@ class _TriggerSearch:
         checkpoint = scratch.checkpoint()
         least = self._run.settings.trigger_conversations
         phrases = [phrase for phrase in self._book.best(miss.task) if self._book.conversations(phrase) >= least]
-        sites = scratch.live.read(lambda tree: _sites_for(tree, miss.path), sweep=True)
+        sites = scratch.live.read(lambda tree: sites_for(tree, miss.path), sweep=True)
         for phrase in phrases[:_MOST_PHRASES]:
             for site in sites:
                 if scratch.is_late or self._try(miss, related, phrase, site, phrases):
                     return
                 scratch.restore(checkpoint)
 
-    def _try(self, miss: Miss, related: list[Miss], phrase: str, site: _TriggerSite, phrases: list[str]) -> bool:
+    def _try(self, miss: Miss, related: list[Miss], phrase: str, site: TriggerSite, phrases: list[str]) -> bool:
         """Write one trigger and its test into the scratch copy. Return whether it worked, and joined the proposal."""
         scratch = self._scratch
         try:
@@ -158,14 +158,14 @@ def _test_tasks(miss: Miss, phrase: str, phrases: list[str]) -> Iterator[str]:
     yield from [task for task in (f"help with {phrase}", f"about {phrase}") if wording(task) != wording(miss.task)][:1]
 
 
-def _sites_for(tree: Tree, path: str) -> list[_TriggerSite]:
+def sites_for(tree: Tree, path: str, *, through_expert: bool = True) -> list[TriggerSite]:
     """Return where a trigger for `path` could go: its own declarations, its expert's, then new front matter."""
     owner = tree.experts.owner(path)
     sites = list(_declaring_sites(tree, path))
-    if owner and owner.manifest and owner.manifest != path:
+    if through_expert and owner and owner.manifest and owner.manifest != path:
         sites += _declaring_sites(tree, owner.manifest)
     if _takes_front_matter(path):
-        sites.append(_TriggerSite(path))
+        sites.append(TriggerSite(path))
     editable = (
         site
         for site in sites
@@ -182,13 +182,13 @@ def _takes_front_matter(path: str) -> bool:
     return known.has_front_matter and path.lower().endswith(known.suffixes)
 
 
-def _declaring_sites(tree: Tree, path: str) -> Iterator[_TriggerSite]:
+def _declaring_sites(tree: Tree, path: str) -> Iterator[TriggerSite]:
     """Yield the document's front matter if it has triggers, and then the routes that lead to it."""
     if any(reference.form == "trigger" and not reference.entry for reference in tree.references(path)):
-        yield _TriggerSite(path)
+        yield TriggerSite(path)
     sources = {*filter(is_guide, tree.files), *(route.source for route in tree.experts.routes)}
     entries = [
-        _TriggerSite(source, reference)
+        TriggerSite(source, reference)
         for source in sorted(sources)
         for reference, target in tree.targets(source)
         if target.path == path and _lists_triggers(reference)

@@ -20,7 +20,6 @@ _SHELL_SINCE = "shell_since"  # The time after which a changed file counts as ed
 _SHELL_USED = "shell_used"
 
 _MOST_FILES = 8  # That one event looks up.
-_POINTER_TOKENS = 200
 
 
 def point_after_tool(hook: HookContext) -> None:
@@ -92,7 +91,13 @@ def _push(hook: HookContext, paths: list[str]) -> tuple[list[str], list[str]]:
     Returns the files that are done with, and those to try again at a later event. A file that is in neither list was
     not reached, and is looked up when it is next touched.
     """
-    from context_mcp.features.file_pointers.events import MOST_POINTERS, Pointer, PointerFinder, pointers_reply
+    from context_mcp.features.file_pointers.events import (
+        MOST_POINTERS,
+        POINTERS_TOKENS,
+        Pointer,
+        PointerFinder,
+        pointers_reply,
+    )
 
     pointers: dict[str, Pointer] = {}
     done, postponed = [], []
@@ -118,7 +123,7 @@ def _push(hook: HookContext, paths: list[str]) -> tuple[list[str], list[str]]:
         hook.push(
             "file_pointers",
             arguments,
-            _POINTER_TOKENS,
+            POINTERS_TOKENS,
             lambda allowance: pointers_reply(chosen, allowance, page_budget),
         )
     return done, postponed

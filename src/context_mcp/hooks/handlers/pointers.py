@@ -4,9 +4,6 @@ from context_mcp.hooks.context import HookContext
 from context_mcp.hooks.handlers.compaction import EDITED
 from context_mcp.hooks.handlers.file_pointers import LOOKED_UP
 
-_POINTER_TOKENS = 250
-_MOST_TOUCHED_FILES = 8
-
 
 def point(hook: HookContext) -> None:
     """Push the leads and memories for the prompt that the window lacks. Most prompts have none."""
@@ -15,11 +12,11 @@ def point(hook: HookContext) -> None:
     if not (is_from_person and hook.carries_context and hook.config.hooks.pointers):
         return
     # This needs the index, which a tool event must not import.
-    from context_mcp.features.leads.api import find_leads
+    from context_mcp.features.leads.api import LEADS_TOKENS, find_leads
 
     with hook.window(write=False) as window:
         touched = list(dict.fromkeys([*window.keys_under(EDITED), *window.keys_under(LOOKED_UP)]))
     is_eager = hook.config.hooks.pointers == "eager"
-    leads = find_leads(hook.workspace, hook.caller, hook.client, text, touched[:_MOST_TOUCHED_FILES], eager=is_eager)
+    leads = find_leads(hook.workspace, hook.caller, hook.client, text, touched, eager=is_eager)
     if leads.sections or leads.memories:
-        hook.push("pointers", {"task": leads.task}, _POINTER_TOKENS, leads.compose)
+        hook.push("pointers", {"task": leads.task}, LEADS_TOKENS, leads.compose)

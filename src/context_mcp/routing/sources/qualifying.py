@@ -26,6 +26,7 @@ def qualify_answer(found: Answer, source: str, *, is_personal: bool) -> Answer:
             id=qualified(source, result.id),
             entry=result.entry._replace(path=qualified(source, result.entry.path)),
             trigger=_trigger(source, result.trigger),
+            inbound=[link._replace(source=qualified(source, link.source)) for link in result.inbound],
             source=source,
             is_personal=is_personal,
         )
