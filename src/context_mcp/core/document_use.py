@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from context_mcp.base.clients import ENTRY_FILES
 from context_mcp.store.usage import DocumentUse
-from context_mcp.tree.conventions import is_guide, is_rule
+from context_mcp.tree.conventions import FOLDER_INSTRUCTIONS, is_rule, name_of
 
 UNUSED = DocumentUse(sent=0, tokens=0, opened=0, listed=0)
 
 
 def may_load_unseen(path: str) -> bool:
-    """Return whether a file is an entry file, an index or a rule, which a client may load without the ledger's help."""
-    return is_guide(path) or is_rule(path) or path.startswith(".context-mcp/")
+    """Return whether a file is an entry file, a skill or a rule, which a client may load where no ledger sees."""
+    return path.lower() in ENTRY_FILES or name_of(path).lower() in (*FOLDER_INSTRUCTIONS, "skill.md") or is_rule(path)
 
 
 def shared_with_copies(use: Mapping[str, DocumentUse], originals: Mapping[str, str]) -> dict[str, DocumentUse]:

@@ -3,38 +3,29 @@
 import os
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from context_mcp.base.errors import UsageError
 from context_mcp.base.files import fingerprint
-from context_mcp.base.source_ids import qualified
 from context_mcp.core.workspace import Workspace
+from context_mcp.dashboard.catalogue import Catalogue
+from context_mcp.dashboard.described_code import DescribedCode
 from context_mcp.features.drift.api import (
     BASELINE,
-    CheckContext,
     Finding,
+    Forecast,
+    forecast,
     read_baseline,
     review,
-    strict_indexes,
-    unreachable_documents,
 )
 from context_mcp.features.policy_checks import PolicyChecks
-from context_mcp.reports.tree import describe_documents
 from context_mcp.store import usage
+from context_mcp.tree.conventions import folders_above
+from context_mcp.tree.listing import Listing
 from context_mcp.tree.snapshot import Tree
 
 Query = Mapping[str, str]
 T = TypeVar("T")
-
-
-class DocumentRow(NamedTuple):
-    """What the treemap needs to know of one document."""
-
-    id: str  # Its name in the ledger.
-    path: str  # Its place in the treemap, where a source is a folder named `NAME:`.
-    tokens: int
-    private: bool
-    unreachable: bool
 
 
 def whole_number(query: Query, name: str) -> int:
@@ -45,6 +36,17 @@ def whole_number(query: Query, name: str) -> int:
     return int(text)
 
 
+class PrivatePaths:
+    """The paths whose text and headings no page shows: private documents, and whatever git now ignores."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+
+    def __contains__(self, path: object) -> bool:
+        chain = [str(path), *folders_above(str(path))]
+        return path in self._listing.private or not self._listing.ignored.isdisjoint(chain)
+
+
 class DashboardData:
     """The workspace that the pages read, with a cache of the results that take a pass over the whole tree."""
 
@@ -52,6 +54,7 @@ class DashboardData:
         self.workspace = workspace
         # Remote, and so shown no private file and no personal source, and the cause of no command.
         self.caller = workspace.local_caller("api")._replace(remote=True)
+        self.code = DescribedCode(workspace)
         self._lock = threading.Lock()
         self._cache: dict[str, tuple[object, Any]] = {}
 
@@ -77,33 +80,27 @@ class DashboardData:
         trees = {source.entry.name: tree for source, tree in reading.values}
         return trees, {entry.name: error.brief for entry, error in reading.errors}
 
-    def documents(self) -> list[DocumentRow]:
-        """Return every served file of the root and its sources that is not a copy of another."""
+    def private_paths(self) -> PrivatePaths:
+        """Return the paths that are private now. The ledger may hold their text from before they were."""
+        return PrivatePaths(self.workspace.live().listing())
 
-        def measure() -> list[DocumentRow]:
-            context = CheckContext(self.workspace.live().refresh(), self.workspace.counter())
-            unreachable = unreachable_documents(context, strict_indexes(context))
-            rows = []
-            for source, tree in {"": context.tree, **self.sources()[0]}.items():
-                for document in describe_documents(tree, context.count):
-                    path, private = document["path"], document["private"]
-                    if not document["copy_of"] and not (source and private):
-                        place = f"{source}:/{path}" if source else path
-                        is_lost = not source and path in unreachable
-                        rows.append(DocumentRow(qualified(source, path), place, document["tokens"], private, is_lost))
-            return rows
+    def catalogue(self) -> Catalogue:
+        """Return every served file of the root and its sources."""
 
-        return self.cached("documents", measure)
+        def measure() -> Catalogue:
+            return Catalogue({"": self.workspace.live().refresh(), **self.sources()[0]}, self.workspace.counter())
 
-    def drift(self) -> tuple[list[Finding], int]:
-        """Return what `check --notes` finds, and how many findings are silenced."""
+        return self.cached("catalogue", measure)
 
-        def check() -> tuple[list[Finding], int]:
+    def drift(self) -> tuple[list[Finding], int, Forecast]:
+        """Return what `check --notes` finds, how many findings are silenced, and which of them fixing would mend."""
+
+        def check() -> tuple[list[Finding], int, Forecast]:
             workspace = self.workspace
             policy = PolicyChecks(workspace, workspace.local_caller("cli"))
             accepted = read_baseline(workspace.locations.root)
             found = review(workspace.live(), workspace.counter(), accepted, None, policy, sources=workspace.sources)
-            return found.findings, found.silenced
+            return found.findings, found.silenced, forecast(found)
 
         return self.cached("drift", check)
 

@@ -9,7 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import NotFoundError
-from context_mcp.dashboard.data import DashboardData, DocumentRow, Query, whole_number
+from context_mcp.dashboard.catalogue import DocumentRow
+from context_mcp.dashboard.data import DashboardData, Query, whole_number
+from context_mcp.dashboard.document_list import lists_of
 from context_mcp.store import usage
 
 _ENTRIES_A_PAGE = 100
@@ -32,7 +34,7 @@ _CANVASES = {"wide": Box(0, 0, 1080, 520), "narrow": Box(0, 0, 330, 460)}  # In 
 
 
 def squarify(weights: Sequence[float], box: Box) -> Iterator[Box]:
-    """Divide `box` into document nearly square box for each weight, in order (Bruls, Huizing and van Wijk's method).
+    """Divide `box` into one nearly square box for each weight, in order (Bruls, Huizing and van Wijk's method).
 
     Weights must be positive, and give the best shapes when the largest comes first.
     """
@@ -41,7 +43,7 @@ def squarify(weights: Sequence[float], box: Box) -> Iterator[Box]:
     x, y, width, height = box  # The part that is still free.
     start = 0
     while start < len(areas):
-        # Fill a strip along the shorter side, for as long as document more box improves its worst shape.
+        # Fill a strip along the shorter side, for as long as one more box improves its worst shape.
         side = max(min(width, height), 1e-9)
         end = start + 1
         while end < len(areas) and _worst_ratio(areas[start : end + 1], side) <= _worst_ratio(areas[start:end], side):
@@ -76,8 +78,9 @@ class Node(NamedTuple):
 
     path: str
     name: str
-    documents: Sequence[DocumentRow]
-    tokens: int
+    files: Sequence[DocumentRow]
+    documents: int  # Among its files. The rest are copies and data files.
+    tokens: int  # Without those of copies.
     reads: int
     unread: int
     unreachable: int
@@ -91,7 +94,12 @@ class Node(NamedTuple):
     @property
     def is_folder(self) -> bool:
         """Whether this is a folder rather than a single document."""
-        return self.path != self.documents[0].path
+        return self.path != self.files[0].path
+
+    @property
+    def copies(self) -> int:
+        """How many of its files are identical copies of others."""
+        return sum(bool(row.copy_of) for row in self.files)
 
 
 class Tile(NamedTuple):
@@ -109,13 +117,23 @@ class _Treemap:
         self._reads = {row.path: use[row.id].sent + use[row.id].opened for row in documents if row.id in use}
         self._most_reads = max(self._reads.values(), default=0)
 
-    def node(self, path: str, name: str, documents: Sequence[DocumentRow]) -> Node:
-        """Sum up `documents` as document node."""
-        reads = [self._reads.get(document.path, 0) for document in documents]
-        tokens = sum(document.tokens for document in documents)
-        unreachable = sum(document.unreachable for document in documents)
-        # A folder is as hot as its hottest document, which would otherwise be lost among the cold ones.
-        return Node(path, name, documents, tokens, sum(reads), reads.count(0), unreachable, self._heat(max(reads)))
+    def node(self, path: str, name: str, files: Sequence[DocumentRow]) -> Node:
+        """Sum up `files` as one node."""
+        # Identical files share their reads, which must be added only once.
+        reads = {row.copy_of or row.id: self._reads.get(row.path, 0) for row in files}
+        documents = [row for row in files if row.is_document]
+        return Node(
+            path,
+            name,
+            files,
+            documents=len(documents),
+            tokens=sum(row.tokens for row in files if not row.copy_of),
+            reads=sum(reads.values()),
+            unread=sum(not reads[row.id] for row in documents),
+            unreachable=sum(row.unreachable for row in documents),
+            # A folder is as hot as its hottest document, which would otherwise be lost among the cold ones.
+            heat=self._heat(max(reads.values())),
+        )
 
     def _heat(self, reads: int) -> int:
         """Return a colour from 0 to `_HOTTEST`. The scale is logarithmic, since a few documents take most reads."""
@@ -127,14 +145,15 @@ class _Treemap:
         """Return the files and folders directly in `folder`, largest first."""
         prefix = f"{folder.path}/" if folder.path else ""
         groups = defaultdict(list)
-        for document in folder.documents:
+        for document in folder.files:
             name = document.path.removeprefix(prefix).partition("/")[0]
             groups[name].append(document)
         nodes = [self.node(prefix + name, name, documents) for name, documents in groups.items()]
         return sorted(nodes, key=lambda node: -node.tokens)
 
     def tiles(self, nodes: Sequence[Node], box: Box) -> Iterator[Tile]:
-        """Lay `nodes` out in `box`. A folder whose entries fit is followed by their tiles."""
+        """Lay `nodes` out in `box`. A folder whose entries fit is followed by their tiles. Copies get none."""
+        nodes = [node for node in nodes if node.copies < len(node.files)]
         weights = [max(node.tokens, 1) for node in nodes]
         for node, tile_box in zip(nodes, squarify(weights, box), strict=True):
             inner = Box(
@@ -152,35 +171,38 @@ class _Treemap:
 
 
 def tree(data: DashboardData, query: Query) -> dict[str, Any]:
-    """Return the treemap and entries of the folder at the query's `path`, or the figures of the document there."""
+    """Return the treemap, the figures and the entries of the folder at the query's `path`."""
     path = query.get("path", "").strip("/")
     skip = whole_number(query, "skip")
-    everything = data.documents()
+    catalogue = data.catalogue()
+    everything = catalogue.rows
     unread_sources = {} if path else data.sources()[1]
     if not everything:
         return {"node": None, "unread_sources": unread_sources}
-    path = next((document.path for document in everything if document.id == path), path)
-    documents = everything
-    if path:
-        documents = [document for document in everything if f"{document.path}/".startswith(f"{path}/")]
+    documents = [row for row in everything if row.is_under(path)]
     if not documents:
         raise NotFoundError(f"The tree has nothing at {path}. It may have moved.")
     with usage.reading(data.workspace.store) as connection:
-        use = usage.document_use(connection)
+        use = catalogue.shared(usage.document_use(connection))
     treemap = _Treemap(everything, use)
     names = path.split("/")
     node = treemap.node(path, names[-1] or "Tree", documents)
-    entries = treemap.entries(node) if node.is_folder else []
+    entries = treemap.entries(node)
     shown = entries[skip : skip + _ENTRIES_A_PAGE]
     return {
         "node": node,
         "unread_sources": unread_sources,
         "trail": [(name, "/".join(names[: depth + 1])) for depth, name in enumerate(names[:-1])],
         "exact": data.workspace.counter().exact,
-        "use": use.get(documents[0].id, usage.DocumentUse(0, 0, 0, 0)),
+        "counts": {name: len(found) for name, found in lists_of(documents, use, path).items()},
         "entries": shown,
         "entry_count": len(entries),
         "maps": [(name, canvas, list(treemap.tiles(shown, canvas))) for name, canvas in _CANVASES.items()],
         "skip": skip,
         "further": skip + _ENTRIES_A_PAGE if len(entries) > skip + _ENTRIES_A_PAGE else 0,
     }
+
+
+def state(data: DashboardData) -> object:
+    """Return a value that changes with the documents or their use."""
+    return data.ledger_state(), data.tree_state()
