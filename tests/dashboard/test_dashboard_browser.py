@@ -1,4 +1,5 @@
 import shutil
+from urllib.parse import quote
 
 import pytest
 from dashboard.launching import PAGES, agent, launched
@@ -106,7 +107,7 @@ def test_hostile_text_stays_text_on_a_narrow_screen_and_nothing_leaves_the_origi
         page.get_by_role("link", name="planted").click()
         page.wait_for_url("**/conversation?*")
         inspect("conversation")
-        for path in (*PAGES, "call?id=2"):
+        for path in (*PAGES, "call?id=2", "documents", f"document?id={quote(name)}", f"document?id={quote(long)}"):
             page.goto(site.base + path)
             inspect(path)
         page.goto(site.base + "try")

@@ -8,7 +8,7 @@ import json
 import os
 import time
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -27,10 +27,25 @@ from context_mcp.base.errors import ContextError, NotFoundError, UsageError
 from context_mcp.base.files import digest
 from context_mcp.base.plurals import counted
 from context_mcp.core.workspace import Workspace
-from context_mcp.dashboard import conversations, health, tree_page, try_route
+from context_mcp.dashboard import (
+    call_list,
+    conversations,
+    document_list,
+    document_page,
+    drift_page,
+    health,
+    misses,
+    pointers,
+    spend_page,
+    summing,
+    tree_page,
+    try_route,
+)
+from context_mcp.dashboard.check_output import check_output
 from context_mcp.dashboard.data import DashboardData, Query
 from context_mcp.dashboard.guard import Guard
 from context_mcp.dashboard.names import names_in
+from context_mcp.dashboard.prose import prose
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -47,17 +62,25 @@ class _Page(NamedTuple):
     path: str
     content: Callable[[DashboardData, Query], dict[str, Any]]
     state: Callable[[DashboardData], object]  # Cheap, and different whenever the content may be.
+    sums: tuple[summing.Sums, ...] = ()  # While these are far behind, the page says so in place of its figures.
 
 
+_LEDGER = (summing.LEDGER,)
 _PAGES = {
-    "overview": _Page("/", conversations.overview, DashboardData.ledger_state),
-    "conversation": _Page("/conversation", conversations.conversation, DashboardData.ledger_state),
+    "overview": _Page("/", conversations.overview, DashboardData.ledger_state, _LEDGER),
+    "conversation": _Page("/conversation", conversations.conversation, DashboardData.ledger_state, _LEDGER),
+    "spend": _Page("/spend", spend_page.spend, lambda data: (data.ledger_state(), date.today()), _LEDGER),
+    "calls": _Page("/calls", call_list.call_list, DashboardData.ledger_state, _LEDGER),
     "call": _Page("/call", conversations.call, DashboardData.ledger_state),
-    "tree": _Page("/tree", tree_page.tree, lambda data: (data.ledger_state(), data.tree_state())),
+    "tree": _Page("/tree", document_page.at_path, document_page.state, _LEDGER),
+    "document": _Page("/document", document_page.with_id, document_page.state, _LEDGER),
+    "documents": _Page("/documents", document_list.documents, tree_page.state, _LEDGER),
+    "misses": _Page("/misses", misses.misses, lambda data: (data.ledger_state(), data.tree_state())),
+    "pointers": _Page("/pointers", pointers.pointers, lambda data: (data.ledger_state(), data.tree_state())),
     "try": _Page("/try", try_route.try_task, DashboardData.tree_state),
-    "drift": _Page("/drift", health.drift, DashboardData.tree_state),
+    "drift": _Page("/drift", drift_page.drift, DashboardData.tree_state),
     "plan": _Page("/plan", health.plan, health.plan_state),
-    "nudges": _Page("/nudges", health.nudges, lambda data: health.nudges(data, {})),
+    "nudges": _Page("/nudges", health.nudges, lambda data: health.nudges(data, {}), (summing.NUDGES,)),
     "upkeep": _Page("/upkeep", health.upkeep, lambda data: health.upkeep(data, {})),
 }
 
@@ -88,6 +111,7 @@ class _Site:
 
     def __init__(self, workspace: Workspace) -> None:
         self._data = DashboardData(workspace)
+        self._summing = summing.Summing(workspace)
 
     def endpoint(self, name: str) -> Callable[[Request], Response]:
         """Return the handler of the page that `_PAGES` has under `name`."""
@@ -96,11 +120,13 @@ class _Site:
             mark = self._mark_of(name)  # Taken first, so that a change during the rendering is not missed.
             try:
                 self._data.workspace.reload_config()
+                if rows_left := self._summing.rows_left(_PAGES[name].sums):
+                    return self._render(request, "summing", 200, page=name, mark=mark, rows_left=rows_left)
                 content = _PAGES[name].content(self._data, request.query_params)
             except ContextError as error:
                 status = _status_for(error)
                 return self._render(request, "problem", status, page=name, mark=mark, problem=str(error))
-            return self._render(request, name, 200, page=name, mark=mark, **content)
+            return self._render(request, content.pop("template", name), 200, page=name, mark=mark, **content)
 
         return show
 
@@ -119,7 +145,8 @@ class _Site:
         workspace = self._data.workspace
         try:
             workspace.reload_config()
-            return digest(repr((workspace.loaded.text, _PAGES[name].state(self._data))))
+            rows_left = self._summing.rows_left(_PAGES[name].sums)
+            return digest(repr((workspace.loaded.text, rows_left or _PAGES[name].state(self._data), bool(rows_left))))
         except ContextError as error:
             return digest(repr(error))
 
@@ -151,6 +178,8 @@ def _template_environment(root: str) -> Environment:
     )
     environment.filters.update(figure=_figure, counted=counted, moment=_moment, clock=_clock, share=_share, text=_text)
     environment.filters.update(names_in=names_in)
+    environment.filters.update(prose=prose, check_output=check_output)
+    environment.filters.update(day=_day)
     environment.globals.update(link=_link_builder(root))
     return environment
 
@@ -180,6 +209,11 @@ def _moment(at: float | str) -> str:
     when = time.localtime(at)
     pattern = "%b, %H:%M" if when.tm_year == time.localtime().tm_year else "%b %Y, %H:%M"
     return f"{when.tm_mday} {time.strftime(pattern, when)}"
+
+
+def _day(day: date) -> str:
+    """Format a date. The current year is left out."""
+    return f"{day.day} {day:%b}" if day.year == date.today().year else f"{day.day} {day:%b %Y}"
 
 
 def _clock(at: float) -> str:

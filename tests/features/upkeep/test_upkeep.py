@@ -219,7 +219,7 @@ def test_the_summary_names_heavy_and_unused_documents_and_a_bloated_entry_is_cut
     query(project, "UPDATE ledger SET at = at - 86400 * 15")
     for _ in range(100):
         project.api.page("INDEX.md")
-    assert "Never used: 1 of 2 documents, entry files and rules aside. idle.md" in "\n".join(run(project)["summary"])
+    assert "Never used: 1 of 3 documents. idle.md" in "\n".join(run(project)["summary"])
     project.cli("upkeep", "apply", 1)
     assert "all about tides.\n- [Idle]" in project.read("INDEX.md")
 
