@@ -48,6 +48,8 @@ _PAGES = {
     "a document": "document?id={document}",
     "documents": "documents",
     "documents never read": "documents?show=unread",
+    "earlier misses": "misses?before={middle}",
+    "earlier pointers": "pointers?before={middle}",
     "try a task": "try?task=how+to+run+the+tests",
     **{name: name for name in ("misses", "pointers", "drift", "plan", "nudges", "upkeep")},
     "the change mark": "mark?of=overview",
@@ -68,7 +70,9 @@ def dashboard_speed(suite: Suite, scratch: Path) -> Iterator[Figure]:
             what = f"Dashboard, {name}, first after 1,000,000 unsummed rows"
             yield Figure(what, len(paths), "ms", first, first_small, "10,000 rows", 5)
             # Rows that no reader has summed yet are paid for once, in proportion to their number.
-            yield Figure(f"{what}, until its figures", len(paths), "ms", summed, summed_small, "10,000 rows", 150)
+            yield Figure(
+                f"{what}, until its figures", len(paths), "ms", summed, summed_small, "10,000 rows", _LARGE / _SMALL
+            )
         for name, page in _PAGES.items():
             pairs = [(large(page).milliseconds, small(page).milliseconds) for _ in range(1 + _RUNS)]
             medians = map(median, zip(*pairs[1:], strict=True))

@@ -20,7 +20,7 @@ from context_mcp.repository import ReadOperations
 from context_mcp.store import days, ledger, usage
 from context_mcp.store.database import open_store
 
-BACKUPS = "docs/ops/backups.rst"
+BACKUPS = "docs/ops/database/backups.rst"
 TODAY = date.today()
 
 

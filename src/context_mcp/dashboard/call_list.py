@@ -8,7 +8,7 @@ from context_mcp.dashboard.ranges import NONE, days_of, given, name_of, one_of
 from context_mcp.store import calls, days, usage
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import READ
-from context_mcp.store.shares import document_of
+from context_mcp.store.shares import LISTED, document_of
 
 SORTS = {"latest": "Latest first", "cost": "Costliest first"}
 TONES = {"route": "route", "page": "page", "open_manifest": "manifest"}
@@ -77,7 +77,7 @@ def call_list(data: DashboardData, query: Query) -> dict[str, Any]:
 def describe(data: DashboardData, found: Iterable[calls.FoundCall]) -> list[CallRow]:
     """Return the rows for some calls."""
     private = data.private_paths()
-    return [_row(without_private(call, private), tokens, use) for call, tokens, use in found]
+    return [_row(one._replace(call=without_private(one.call, private))) for one in found]
 
 
 def holds_private(call: usage.LedgerCall, private: Container[str]) -> bool:
@@ -104,10 +104,12 @@ def tone_of(tool: str) -> str:
     return "read" if tool == READ else TONES.get(tool, "other")
 
 
-def _row(call: usage.LedgerCall, tokens: int, use: str) -> CallRow:
+def _row(found: calls.FoundCall) -> CallRow:
+    call, tokens, use, chosen = found
     arguments = call.arguments or {}
     firsts: dict[str, str] = {}
-    for section in call.sent or call.sections:
+    sections = call.sections if use == LISTED else call.sent or call.sections
+    for section in sorted(sections, key=lambda section: document_of(section) != chosen):
         firsts.setdefault(document_of(section), section)
     asked = [str(arguments[key])[:300] for key in ("section", "expert", "path") if arguments.get(key)]
     task = str(arguments.get("task", ""))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
+from context_mcp.dashboard.call_list import TONES
 from context_mcp.dashboard.data import DashboardData, Query, whole_number
 from context_mcp.dashboard.ranges import NONE, Days, days_of, given, name_of, one_of
 from context_mcp.reports.figures import cost_of, format_cost
@@ -17,6 +18,7 @@ _MOST_COLUMNS = 120
 _MOST_LABELS = 6
 _PARTS_A_PAGE = 25
 _TONES = ("route", "page", "manifest", "pushed", "fifth", "sixth")  # For the costliest parts, in order.
+_TOOL_TONES = {**TONES, "boot": "pushed"}  # As on the other pages.
 _SORTS = {"cost": "Costliest first", "calls": "Most calls", "name": "By name"}
 _NAMELESS = {
     "document": "No document's text",
@@ -61,7 +63,7 @@ def spend(data: DashboardData, query: Query) -> dict[str, Any]:
             if only in (None, name) and words in name.casefold()
         }
         costliest = sorted(parts, key=lambda name: (-parts[name].tokens, name))
-        tones = dict(zip(costliest, _TONES, strict=False))
+        tones = _tones(costliest, _TOOL_TONES if split == "tool" else {})
         coloured = days.by_day(connection, split, span.since, span.until, list(tones))
         if not is_narrowed:  # Every call has one tool, but may have several documents.
             everything = days.by_day(connection, "tool", span.since, span.until)
@@ -105,6 +107,14 @@ def _ends(query: Query, earliest: date | None) -> tuple[date, date]:
     first, last = days_of({key: value for key, value in asked.items() if (key, value) != ("days", "all")})
     last = last or max(date.today(), first or date.min)
     return first or min(earliest or last, last), last
+
+
+def _tones(costliest: list[str], usual: Mapping[str, str]) -> dict[str, str]:
+    """Give each of the costliest parts a colour: its `usual` one, or else the next that is free."""
+    names = costliest[: len(_TONES)]
+    taken = [usual[name] for name in names if name in usual]
+    free = iter(sorted((tone for tone in _TONES if tone not in taken), key=lambda tone: tone in usual.values()))
+    return {name: usual.get(name) or next(free) for name in names}
 
 
 def _columns(

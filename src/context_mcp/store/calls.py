@@ -4,13 +4,14 @@ Ask within `with usage.reading(store) as connection`.
 """
 
 import json
+import math
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 from context_mcp.store import days, rollups, shares
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import IS_SERVED, READ, SCHEMAS
-from context_mcp.store.usage import CALL_COLUMNS, LedgerCall, call_from, conversation
+from context_mcp.store.usage import CALL_COLUMNS, LARGEST_ID, LedgerCall, call_from, totals
 
 END_OF_TIME = 1e11
 USES = {
@@ -20,6 +21,8 @@ USES = {
     "listed": (shares.LISTED,),
 }
 _NAMED_BY = ("tool", "expert", "client", "principal")
+_UNINDEXED_CONVERSATION = "conversation || ''"  # The same value, for which the planner has no index.
+_FEW_CALLS = 5000  # A conversation with fewer is read whole, however many others ran beside it.
 _LOOKUP_COST = 4  # Of a row that is reached through the index of costs, against one that is read in order of time.
 
 
@@ -44,6 +47,7 @@ class FoundCall(NamedTuple):
     call: LedgerCall
     tokens: int
     use: str = ""
+    document: str = ""
 
 
 def find(
@@ -54,9 +58,6 @@ def find(
     for column in _NAMED_BY:
         if (name := getattr(choice, column)) is not None:
             tests[f"{column} = ?"] = (name,)
-    if choice.conversation is not None:
-        family, names = rollups.family_sql(choice.conversation)
-        tests[family] = names
     if choice.document:
         return _of_document(connection, choice, tests, by_cost, limit, after)
     return _of_ledger(connection, choice, tests, by_cost, limit, after)
@@ -67,6 +68,9 @@ def _of_document(
 ) -> list[FoundCall]:
     """Go through the list of one document's calls."""
     tests["path = ? AND used.at >= ? AND used.at < ?"] = (choice.document, choice.since, choice.until)
+    if choice.conversation is not None:
+        family, names = rollups.family_sql(choice.conversation, _UNINDEXED_CONVERSATION)
+        tests[family] = names
     if choice.use:
         tests[f"kind IN ({', '.join('?' * len(USES[choice.use]))})"] = USES[choice.use]
     if choice.section:
@@ -83,7 +87,7 @@ def _of_document(
         if not _continue_from(connection, tests, order, edge, (choice.document, after)):
             return []
     source = "usage_calls AS used JOIN ledger ON ledger.id = used.id"
-    rows = _select(connection, "used.id, share, kind", source, tests, order, limit)
+    rows = _select(connection, "used.id, share, kind, path", source, tests, order, limit)
     return [FoundCall(call, *row[1:]) for call, row in zip(_calls(connection, rows), rows, strict=True)]
 
 
@@ -95,56 +99,76 @@ def _of_ledger(
     tests[f"surface <> '{SCHEMAS}'" if with_reads else IS_SERVED] = ()
     if choice.document is not None:
         tests[shares.SENT_NOTHING] = ()
-    since, until = choice.since, choice.until
-    at, cost = "at", "tokens + 0"  # The sum keeps the planner off a column's index.
-    if choice.conversation is not None and choice.principal is not None:
-        if known := conversation(connection, choice.principal, rollups.parent_of(choice.conversation), whole=True):
-            since, until = max(since, known.first_at), min(until, known.last_at + 1)
-    elif not with_reads:
-        bounds = _bounds(connection, choice)
-        if bounds is None:
-            return []
-        since, until = bounds.since, bounds.until
-        if by_cost and limit * _LOOKUP_COST * rollups.latest_id(connection) / bounds.matches < bounds.rows:
-            at, cost = "at + 0", "tokens"
-            tests["tokens <= ?"] = (bounds.most,)
-    elif choice.tool == READ and by_cost and (since, until) == (0, END_OF_TIME):
-        at, cost = "at + 0", "tokens"
-    order = (cost, "id") if by_cost else ("at", "id")
+    if choice.conversation is not None:
+        bounds = _bounds_of_conversation(connection, choice.principal, choice.conversation)
+    else:
+        bounds = _bounds_of_reads(connection) if with_reads else _bounds_by_day(connection, choice)
+    if bounds is None:
+        return []
+    since, until, most = max(choice.since, bounds.since), min(choice.until, bounds.until), bounds.most
+    # Adding zero to a column keeps the planner off its index.
+    passed_over = limit * rollups.latest_id(connection) / max(bounds.matches, 1)
+    is_by_index_of_costs = by_cost and passed_over * _LOOKUP_COST < bounds.rows
+    is_short_conversation = choice.conversation is not None and bounds.rows < _FEW_CALLS
+    at = "at + 0" if is_by_index_of_costs or is_short_conversation else "at"
+    cost = "tokens" if is_by_index_of_costs else "tokens + 0"
+    if choice.conversation is not None:
+        column = _UNINDEXED_CONVERSATION if is_by_index_of_costs else "conversation"
+        family, names = rollups.family_sql(choice.conversation, column)
+        tests[family] = names
+    order = (cost if by_cost else at, "id")
     if after:
-        edge = f"SELECT {', '.join(order)} FROM ledger WHERE id = ?"
-        if not _continue_from(connection, tests, order, edge, (after,)):
+        edge = _continue_from(connection, tests, order, f"SELECT {order[0]}, id FROM ledger WHERE id = ?", (after,))
+        if edge is None:
             return []
-        if not by_cost:  # An index takes only one upper bound.
-            until = min(until, connection.execute(edge, (after,)).fetchone()[0] + 1)
-    tests[f"{at} >= ? AND {at} < ?"] = (since, until)
+        if by_cost:  # An index takes only one upper bound, so that must be the tighter.
+            most = min(most, edge[0])
+        else:
+            until = min(until, edge[0] + 1)
+    tests[f"{at} >= ? AND {at} < ? AND {cost} <= ?"] = (since, until, most)
     rows = _select(connection, "id", "ledger", tests, order, limit)
     return [FoundCall(call, call.tokens) for call in _calls(connection, rows)]
 
 
 class _Bounds(NamedTuple):
-    """What the sums by day say of the chosen calls."""
+    """What the running sums say of the chosen calls."""
 
-    since: float
-    until: float
-    matches: int  # At most.
-    most: int  # No chosen call costs more.
-    rows: int  # All the calls between the two times.
+    matches: float  # About how many there are.
+    rows: int  # How many must be read to find them all in order of time.
+    since: float = 0
+    until: float = END_OF_TIME
+    most: int = LARGEST_ID  # None of them costs more.
 
 
-def _bounds(connection: Connection, choice: Choice) -> _Bounds | None:
-    """Return the limits within which the chosen calls lie, or None if there are none."""
+def _bounds_of_conversation(connection: Connection, principal: str | None, name: str) -> _Bounds | None:
+    query = "SELECT MIN(first_at), MAX(last_at), SUM(calls + reads) FROM usage_families WHERE conversation = ?"
+    values = [rollups.parent_of(name)]
+    if principal is not None:
+        query += " AND principal = ?"
+        values.append(principal)
+    first_at, last_at, rows = connection.execute(query, values).fetchone()
+    return _Bounds(rows, rows, first_at, last_at + 1) if rows else None
+
+
+def _bounds_of_reads(connection: Connection) -> _Bounds | None:
+    reads = totals(connection).reads.calls
+    return _Bounds(reads, rollups.latest_id(connection)) if reads else None
+
+
+def _bounds_by_day(connection: Connection, choice: Choice) -> _Bounds | None:
+    """Narrow the range to the days on which each chosen name was served. Return None if there is no such day."""
     since, until = choice.since, choice.until
     named = [(split, [getattr(choice, split)]) for split in days.SPLITS if getattr(choice, split) is not None]
-    counts, costs = [], []
+    sums = []
     for split, names in [*named, ("tool", None)]:
         found = days.by_day(connection, split, since, until, names)
         if not found:
             return None
         since, until = days.start_of(found[0][0]), days.start_of(found[-1][0] + timedelta(days=1))
-        counts.append(sum(spent.calls for *_, spent in found))
-        costs.append(max(spent.most for *_, spent in found))
-    return _Bounds(since, until, max(1, min(counts)), min(costs), counts[-1])
+        sums.append(days.added(spent for *_, spent in found))
+    rows = sums[-1].calls
+    matches = rows * math.prod(min(1, spent.calls / rows) for spent in sums)  # As if the names were independent.
+    return _Bounds(matches, rows, since, until, min(spent.most for spent in sums))
 
 
 def _continue_from(
@@ -153,12 +177,13 @@ def _continue_from(
     order: tuple[str, ...],
     edge: str,
     values: tuple[object, ...],
-) -> bool:
-    """Add a test for the rows that follow the one that the query `edge` finds. Return False if that row is gone."""
+) -> tuple[Any, ...] | None:
+    """Add a test for the rows after the one that the query `edge` finds. Return that row, or None if it is gone."""
     row = connection.execute(edge, values).fetchone()
-    if row is not None:
-        tests[f"({', '.join(order)}) < ({', '.join('?' * len(order))})"] = tuple(row)
-    return row is not None
+    if row is None:
+        return None
+    tests[f"({', '.join(order)}) < ({', '.join('?' * len(order))})"] = tuple(row)
+    return tuple(row)
 
 
 def _select(

@@ -11,7 +11,7 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from context_mcp.store import shares
+from context_mcp.store import bulk, shares
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import IS_SERVED
 
@@ -143,9 +143,10 @@ def _add(
             part[2] += 0 if exact else sign
             if share > part[3]:
                 part[3] = share
-    connection.executemany(
+    bulk.insert(
+        connection,
         """INSERT INTO usage_days (zone, split, starts, ends, name, calls, tokens, estimates, most)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (zone, split, starts, name) DO UPDATE
+           VALUES {} ON CONFLICT (zone, split, starts, name) DO UPDATE
            SET calls = usage_days.calls + excluded.calls, tokens = usage_days.tokens + excluded.tokens,
            estimates = usage_days.estimates + excluded.estimates,
            most = CASE WHEN excluded.most > usage_days.most THEN excluded.most ELSE usage_days.most END""",

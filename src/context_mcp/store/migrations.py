@@ -139,7 +139,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE usage_calls (
             path TEXT NOT NULL, at REAL NOT NULL, id INTEGER NOT NULL, kind TEXT NOT NULL, share INTEGER NOT NULL,
             PRIMARY KEY (path, at, id)) WITHOUT ROWID""",
-        "CREATE INDEX usage_calls_share ON usage_calls (path, share, at, id)",
         "CREATE TABLE usage_zones (zone TEXT PRIMARY KEY, folded_id INTEGER NOT NULL)",
         """CREATE TABLE usage_days (
             zone TEXT NOT NULL, split TEXT NOT NULL, starts INTEGER NOT NULL, name TEXT NOT NULL,

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from context_mcp.store import days, shares
+from context_mcp.store import bulk, days, shares
 from context_mcp.store.database import Connection
 from context_mcp.store.ledger import IS_SERVED, READ, SCHEMAS, drop_orphaned_tasks
 from context_mcp.store.windows import indexable
@@ -40,8 +40,8 @@ def backlog(connection: Connection) -> int:
     return 0 if first is None else latest_id(connection) - int(first) + 1
 
 
-def fold(connection: Connection) -> bool:
-    """Add one batch of new rows to the sums. Return whether more remain.
+def fold(connection: Connection) -> int:
+    """Add one batch of new rows to the sums. Return the `backlog` that remains.
 
     Call it within a write transaction. That keeps out other processes that are folding, and writers whose ids would
     commit out of order.
@@ -57,7 +57,7 @@ def fold(connection: Connection) -> bool:
     after = days.folded_id(connection)
     if upto := _batch_end(connection, after):
         days.add_rows(connection, after, upto)
-    return backlog(connection) > 0
+    return backlog(connection)
 
 
 def delete_before(connection: Connection, before: float) -> int:
@@ -92,13 +92,12 @@ def parent_of(conversation: str) -> str:
     return conversation.partition("/")[0] or conversation
 
 
-def family_sql(name: str) -> tuple[str, tuple[str, ...]]:
+def family_sql(name: str, column: str = "conversation") -> tuple[str, tuple[str, ...]]:
     """Return the condition, and its values, for the rows of a conversation and of its subagents."""
     if not name or "/" in name:
-        return "conversation = ?", (name,)
+        return f"{column} = ?", (name,)
     # "0" follows "/", so an index can find the names that start with a prefix.
-    condition = "conversation >= ? AND conversation < ? AND (conversation = ? OR conversation >= ?)"
-    return condition, (name, f"{name}0", name, f"{name}/")
+    return f"{column} >= ? AND {column} < ? AND ({column} = ? OR {column} >= ?)", (name, f"{name}0", name, f"{name}/")
 
 
 def _folded_id(connection: Connection) -> int:
@@ -163,15 +162,17 @@ def _add_sums(connection: Connection, where: str, values: tuple[object, ...], si
             documents[path][use] += sign
             documents[path]["tokens"] += sign * tokens
             calls.append((path, at, call_id, use, tokens))
-    connection.executemany(
-        """INSERT INTO usage_documents (path, sent, tokens, opened, listed) VALUES (?, ?, ?, ?, ?)
+    bulk.insert(
+        connection,
+        """INSERT INTO usage_documents (path, sent, tokens, opened, listed) VALUES {}
            ON CONFLICT (path) DO UPDATE SET sent = usage_documents.sent + excluded.sent,
            tokens = usage_documents.tokens + excluded.tokens, opened = usage_documents.opened + excluded.opened,
            listed = usage_documents.listed + excluded.listed""",
         [(path, sums["sent"], sums["tokens"], sums["opened"], sums["listed"]) for path, sums in documents.items()],
     )
-    connection.executemany(
-        """INSERT INTO usage_sections (path, section, sent, tokens, listed) VALUES (?, ?, ?, ?, ?)
+    bulk.insert(
+        connection,
+        """INSERT INTO usage_sections (path, section, sent, tokens, listed) VALUES {}
            ON CONFLICT (path, section) DO UPDATE SET sent = usage_sections.sent + excluded.sent,
            tokens = usage_sections.tokens + excluded.tokens, listed = usage_sections.listed + excluded.listed""",
         [
@@ -180,7 +181,8 @@ def _add_sums(connection: Connection, where: str, values: tuple[object, ...], si
         ],
     )
     if sign > 0:
-        query = "INSERT INTO usage_calls (path, at, id, kind, share) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-        connection.executemany(query, calls)
+        query = "INSERT INTO usage_calls (path, at, id, kind, share) VALUES {} ON CONFLICT DO NOTHING"
+        bulk.insert(connection, query, sorted(calls))
     else:
-        connection.executemany("DELETE FROM usage_calls WHERE path = ? AND at = ? AND id = ?", [c[:3] for c in calls])
+        keys = [(path, at, call_id) for path, at, call_id, _, _ in calls]
+        connection.executemany("DELETE FROM usage_calls WHERE path = ? AND at = ? AND id = ?", keys)

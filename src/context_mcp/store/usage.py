@@ -6,7 +6,7 @@ Ask them within `with usage.reading(store) as connection`, which first brings th
 import json
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from context_mcp.base.errors import StoreError
@@ -117,16 +117,24 @@ def reading(store: Store) -> Iterator[Connection]:
 
     While the store takes no writes, the sums stay as they last were.
     """
-    with store.transaction(write=False) as connection:
-        behind = backlog(connection) > 0
-    with suppress(StoreError):
-        while behind:
+    left = _backlog_of(store)
+    while left:
+        try:
             with store.transaction(wait_seconds=_FOLD_WAIT_SECONDS) as connection:
-                behind = fold(connection)
-            if behind:
-                time.sleep(_WRITERS_TURN_SECONDS)
+                left = fold(connection)
+        except StoreError:
+            before, left = left, _backlog_of(store)
+            if left >= before:  # Otherwise the lock was with another reader, which is folding.
+                break
+        if left:
+            time.sleep(_WRITERS_TURN_SECONDS)
     with store.transaction(write=False) as connection:
         yield connection
+
+
+def _backlog_of(store: Store) -> int:
+    with store.transaction(write=False) as connection:
+        return backlog(connection)
 
 
 def totals(connection: Connection) -> Totals:
