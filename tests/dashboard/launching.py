@@ -11,7 +11,7 @@ from context_mcp.base.locations import Locations
 from context_mcp.core.workspace import Workspace
 from context_mcp.repository import ReadOperations
 
-PAGES = ("", "tree", "try", "drift", "plan", "nudges", "upkeep")
+PAGES = ("", "tree", "misses", "pointers", "try", "drift", "plan", "nudges", "upkeep")
 
 
 class Dashboard:
