@@ -17,13 +17,15 @@ from context_mcp.repository import ReadOperations
 CHECKOUT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "context_mcp"]
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-LOOKS = {"light": ("light", 1200), "dark": ("dark", 1200), "narrow": ("light", 375)}
+LOOKS = {"light": ("light", 1200), "dark": ("dark", 1200), "narrow": ("light", 390)}
 PAGES = {
     "overview": "",
     "conversation": "conversation?principal=owner&name=refunds",
     "call": "call?id=2",
     "try": "try?task=Can+we+ship+an+e-bike+battery+abroad",
-    **{name: name for name in ("tree", "drift", "plan", "nudges", "upkeep")},
+    "document": "document?id=docs/ops/deploying.md",
+    "documents": "documents?show=unread",
+    **{name: name for name in ("spend", "calls", "tree", "misses", "pointers", "drift", "plan", "nudges", "upkeep")},
 }
 # The lines of the example's routing tests that each conversation asks about. None is a compaction.
 CONVERSATIONS = {
@@ -62,6 +64,9 @@ def prepare(root: Path) -> None:
 def add_the_rest(root: Path) -> None:
     for _ in range(5):
         hook(root, "refunds", "PostToolUse", tool_name="Bash", tool_input={"command": "ls"})
+    hook(root, "parcel", "UserPromptSubmit", prompt="How do I restore the database from a backup?")
+    run(root, "route", "undo a bad launch", "--conversation", "release")
+    run(root, "page", "docs/ops/deploying.md", "--conversation", "release")
     run(root, "page", "docs/ops/deploying.md#release-hours", "--conversation", "refunds")
     for title in ("Document the rollback", "Refund gift vouchers"):
         run(root, "plan", "add", title, "--check", "notes")
@@ -87,7 +92,6 @@ def capture(browser: Browser, url: str, look: str, shots: dict[str, Path], *, wh
     for name, path in shots.items():
         page.goto(url.partition("?")[0] + PAGES[name])
         page.get_by_text("Live", exact=True).wait_for()
-        page.evaluate("document.querySelector('details')?.setAttribute('open', '')")
         page.screenshot(path=path, full_page=whole)
 
 

@@ -81,7 +81,7 @@ _PAGES = {
     "drift": _Page("/drift", drift_page.drift, DashboardData.tree_state),
     "plan": _Page("/plan", health.plan, health.plan_state),
     "nudges": _Page("/nudges", health.nudges, lambda data: health.nudges(data, {}), (summing.NUDGES,)),
-    "upkeep": _Page("/upkeep", health.upkeep, lambda data: health.upkeep(data, {})),
+    "upkeep": _Page("/upkeep", health.upkeep, health.upkeep_state),
 }
 
 

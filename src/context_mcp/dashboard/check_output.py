@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from context_mcp.base.hidden_characters import without_terminal_codes
+from context_mcp.base.plurals import counted
 
 _FAILURE = re.compile(
     r"\b(?:fail(?:ed|ures?|s|ing)?|errors?|fatal|panic(?:ked)?|traceback|not ok)\b|(?-i:[a-z](?:Error|Exception)\b|^E )"
@@ -48,7 +49,7 @@ def check_output(printed: str) -> Output:
     excerpt = []
     for previous, at in zip([-1, *kept], kept, strict=False):
         if left_out := at - previous - 1:
-            excerpt.append(Line(f"… {left_out:,} more" if left_out > 1 else "…", "gap"))
+            excerpt.append(Line(f"… {counted(left_out, 'line')} …", "gap"))
         shown = lines[at][:_LONGEST_LINE] + ("…" if len(lines[at]) > _LONGEST_LINE else "")
         excerpt.append(Line(shown, "failure" if at in failures else ""))
     return Output(text, excerpt, is_cut=[line.text for line in excerpt] != lines)

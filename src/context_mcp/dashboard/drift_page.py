@@ -43,6 +43,7 @@ def drift(data: DashboardData, query: Query) -> dict[str, Any]:
     parts = folder.split("/") if folder else []
     return {
         "rows": rows[skip : skip + _FINDINGS_A_PAGE],
+        "tree": data.workspace.live().refresh(),
         "matching": len(rows),
         "chosen": chosen,
         "totals": Counter(value for row in everything for value in row.facets.values()),

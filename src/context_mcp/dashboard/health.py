@@ -1,36 +1,32 @@
-"""The pages on drift, the plan, nudges and upkeep."""
+"""The pages on the plan, nudges and upkeep."""
 
 from collections import Counter
 from typing import Any
 
-from context_mcp.dashboard.data import DashboardData, Query, whole_number
+from context_mcp.dashboard.data import DashboardData, Query
 from context_mcp.features.nudges.api import nudge_report
 from context_mcp.features.plans.api import board_of, plan_record
 from context_mcp.features.upkeep.api import last_report
 
-_SEVERITIES = ("error", "warning", "note")
-_FINDINGS_A_PAGE = 100
-
-
-def drift(data: DashboardData, query: Query) -> dict[str, Any]:
-    """Return one page of drift findings, the most severe first."""
-    findings, silenced = data.drift()
-    skip = whole_number(query, "skip")
-    ordered = sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
-    return {
-        "findings": ordered[skip : skip + _FINDINGS_A_PAGE],
-        "counts": Counter(finding.severity for finding in findings),
-        "silenced": silenced,
-        "skip": skip,
-        "further": skip + _FINDINGS_A_PAGE if len(findings) > skip + _FINDINGS_A_PAGE else 0,
-    }
-
 
 def plan(data: DashboardData, _query: Query) -> dict[str, Any]:
-    """Return the plan's steps, each with its history."""
+    """Return the plan's steps, each with its history, and the checks that now hold a step back."""
     with board_of(data.workspace.store, write=False) as board:
         steps = plan_record(board, logs=True)["steps"]
-    return {"steps": steps, "counts": Counter(step["status"] for step in steps)}
+    failing = [(step, claim) for step in steps if (claim := _failed_claim(step))]
+    failing.sort(key=lambda pair: pair[1]["at"], reverse=True)
+    return {"steps": steps, "failing": failing, "counts": Counter(step["status"] for step in steps)}
+
+
+def _failed_claim(step: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the log's entry for the last run of an unfinished step's checks, if one of them failed."""
+    if step["status"] in ("done", "dropped"):
+        return None
+    for entry in reversed(step["log"]):
+        checks = (entry["evidence"] or {}).get("checks")
+        if checks and isinstance(checks, list):  # A start has a mapping instead, of the commands that it pinned.
+            return None if all(check["passed"] for check in checks) else entry
+    return None
 
 
 def plan_state(data: DashboardData) -> object:
@@ -46,4 +42,9 @@ def nudges(data: DashboardData, _query: Query) -> dict[str, Any]:
 
 def upkeep(data: DashboardData, _query: Query) -> dict[str, Any]:
     """Return the report of the last run of `upkeep`, if there is one."""
-    return {"report": last_report(data.workspace)}
+    return {"report": last_report(data.workspace), "tree": data.workspace.live().refresh()}
+
+
+def upkeep_state(data: DashboardData) -> object:
+    """Return a value that changes whenever the report does."""
+    return last_report(data.workspace)

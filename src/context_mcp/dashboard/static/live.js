@@ -1,6 +1,7 @@
 // Poll a cheap mark. When it changes, mend the page in place, and put the reader back where they were.
 const INTERVAL_MS = 1500;
 const PATIENCE_MS = 60_000;
+const PROBLEM = "#problem, #summing p"; // What a page says when it has no content to show.
 const main = document.querySelector("main");
 const status = document.getElementById("live");
 
@@ -185,9 +186,9 @@ async function update() {
     latest = new DOMParser().parseFromString((await ask(location.href)).text, "text/html");
   }
   const fresh = latest.querySelector("main");
-  const problem = latest.getElementById("problem");
+  const problem = latest.querySelector(PROBLEM);
   // A problem is often brief, as when the configuration is half edited, so it does not take the place of a page.
-  if (!fresh || (problem && !document.getElementById("problem"))) return ["Stale", problem?.textContent];
+  if (!fresh || (problem && !document.querySelector(PROBLEM))) return ["Stale", problem?.textContent];
   if (!keepsSelection(latest)) return ["Paused"];
   const restorers = [holdFocus(), holdSelection(), holdScroll()];
   document.title = latest.title;
