@@ -55,7 +55,7 @@ def listed_calls(site, url):
     return found
 
 
-def fill(project, count):
+def fill(project, count, conversations=48):
     """Calls over five days, from two principals and two clients. Returns the rows by their ids."""
     rows = {}
     for number in range(1, count + 1):
@@ -63,7 +63,14 @@ def fill(project, count):
         sections = [f"d{number % 8}.md#a", f"d{number % 5}.md#b"]
         rows[number] = ledger.LedgerRow(
             *(str(number), days.start_of(TODAY - timedelta(days=4 - (number - 1) * 5 // count)) + number / 100),
-            *(("ana", "ben")[number % 2], f"c{number % 48}", 1, "tool", tool, ("", "billing")[number % 7 == 0]),
+            *(
+                ("ana", "ben")[number % 2],
+                f"c{number % conversations}",
+                1,
+                "tool",
+                tool,
+                ("", "billing")[number % 7 == 0],
+            ),
             *(sections, 10 + number * 37 % 101, 600, True, 1.0, "ok", {"task": f"Task {number} 100%"}, "Text"),
             client=("claude", "codex", "")[number // 2 % 3],
             sent={} if tool == "file_pointers" else dict(zip(sections, (3, 1), strict=True)),
@@ -207,6 +214,16 @@ def test_lists_sort_by_cost_and_filter_over_all_their_pages(project):
     assert [spent[name] for name in listed] == list(spent.values())
     assert conversations("q=TASK+17+100%25") == conversations("q=c17&principal=ben") == ["c17"]
     assert conversations("q=c17&principal=ana") == conversations("q=c_7") == []
+
+
+@pytest.mark.parametrize("sort", ["latest", "cost"])
+def test_a_search_of_very_many_conversations_says_what_it_covered_and_goes_on(project, sort):
+    fill(project, 3100, conversations=4000)
+    site = site_of(project)
+    first = site.get("/", params={"q": "Task 7 100%", "sort": sort})
+    assert "No conversation matches" in words(first) and "covered 3,000" in words(first)
+    earlier = site.get(html.unescape(re.search(r'href="([^"]*)">Search earlier', first.text)[1]))
+    assert re.findall(r'id="of-\w+:(\w+)"', earlier.text) == ["c7"] and "covered" not in words(earlier)
 
 
 @pytest.mark.parametrize(

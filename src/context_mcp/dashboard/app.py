@@ -117,11 +117,11 @@ class _Site:
         """Return the handler of the page that `_PAGES` has under `name`."""
 
         def show(request: Request) -> Response:
-            mark = self._mark_of(name)  # Taken first, so that a change during the rendering is not missed.
+            mark, rows_left = self._mark_of(name)  # Taken first, so that a change during the rendering is not missed.
+            if rows_left:
+                return self._render(request, "summing", 200, page=name, mark=mark, rows_left=rows_left)
             try:
                 self._data.workspace.reload_config()
-                if rows_left := self._summing.rows_left(_PAGES[name].sums):
-                    return self._render(request, "summing", 200, page=name, mark=mark, rows_left=rows_left)
                 content = _PAGES[name].content(self._data, request.query_params)
             except ContextError as error:
                 status = _status_for(error)
@@ -135,20 +135,22 @@ class _Site:
         name = request.query_params.get("of", "")
         if name not in _PAGES:
             raise HTTPException(404)
-        return PlainTextResponse(self._mark_of(name))
+        return PlainTextResponse(self._mark_of(name)[0])
 
     def missing(self, request: Request, _error: Exception) -> Response:
         """Return the page for an unknown URL."""
         return self._render(request, "problem", 404, page="", mark="", problem="There is no such page.")
 
-    def _mark_of(self, name: str) -> str:
+    def _mark_of(self, name: str) -> tuple[str, int]:
+        """Return a page's mark, and how many rows must be summed before it can be shown."""
         workspace = self._data.workspace
         try:
             workspace.reload_config()
-            rows_left = self._summing.rows_left(_PAGES[name].sums)
-            return digest(repr((workspace.loaded.text, rows_left or _PAGES[name].state(self._data), bool(rows_left))))
+            if rows_left := self._summing.rows_left(_PAGES[name].sums):
+                return digest(f"summing {rows_left}"), rows_left
+            return digest(repr((workspace.loaded.text, _PAGES[name].state(self._data)))), 0
         except ContextError as error:
-            return digest(repr(error))
+            return digest(repr(error)), 0
 
     def _render(self, request: Request, template: str, status: int, /, **content: Any) -> Response:
         templates = _template_environment(request.scope["dashboard_root"])

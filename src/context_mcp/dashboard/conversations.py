@@ -18,6 +18,7 @@ from context_mcp.store.ledger import READ
 from context_mcp.store.rollups import parent_of
 
 _CONVERSATIONS_A_PAGE = 20
+_CONVERSATIONS_A_SEARCH = 3000  # A search reads each one's task, so it is bounded.
 _CALLS_A_PAGE = 100
 
 
@@ -51,8 +52,10 @@ def overview(data: DashboardData, query: Query) -> dict[str, Any]:
     sort = one_of(query, "sort", SORTS)
     before, skip = whole_number(query, "before"), whole_number(query, "skip")
     since = days_of(given(query, "days")).since
+    words = query.get("q", "").strip()
     with usage.reading(data.workspace.store) as connection:
         totals = usage.totals(connection)
+        floor = usage.search_floor(connection, before or None, _CONVERSATIONS_A_SEARCH) if words else 0
         found = usage.conversations(
             connection,
             _CONVERSATIONS_A_PAGE + 1,
@@ -61,14 +64,15 @@ def overview(data: DashboardData, query: Query) -> dict[str, Any]:
             skip=skip,
             principal=name_of(query, "principal"),
             since=since,
-            containing=query.get("q", "").strip(),
+            containing=words,
+            floor=floor,
         )
         shown = found[:_CONVERSATIONS_A_PAGE]
         rows = [_summary(connection, known) for known in shown]
         principals = sorted(days.parts(connection, "principal", 0, END_OF_TIME))
     further = {}
     if found != shown:  # A page of the latest starts at a conversation, so that new ones do not shift it.
-        further = {"skip": skip + len(shown)} if sort == "cost" else {"before": shown[-1].last_id}
+        further = {"skip": skip + len(shown), "before": before} if sort == "cost" else {"before": shown[-1].last_id}
     return {
         "totals": totals,
         "tools": [(tool, tone_of(tool), spent) for tool, spent in totals.tools.items()],
@@ -80,6 +84,8 @@ def overview(data: DashboardData, query: Query) -> dict[str, Any]:
         "kept": given(query, "q", "principal", "days", "sort"),
         "is_later_page": bool(before or skip),
         "further": further,
+        "floor": floor,
+        "searched": _CONVERSATIONS_A_SEARCH,
     }
 
 

@@ -151,5 +151,5 @@ def _columns(
 
 def _round_up(tokens: int) -> int:
     """Return a round, even number for the top of the scale."""
-    unit = 10 ** max(1, len(str(tokens)) - 2)
+    unit: int = 10 ** max(1, len(str(tokens)) - 2)
     return next(step * unit for step in (2, 4, 6, 8, 10, 12, 16, 20, 30, 40, 50, 60, 80, 100) if step * unit >= tokens)

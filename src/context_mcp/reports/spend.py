@@ -215,7 +215,7 @@ def _sum_groups(
         elif viewer is None and principal:
             parts = [(WITHHELD, tokens)]
         else:
-            documents = shares.by_document(shares.by_section(tool, outcome, sections, sent, tokens))
+            documents = shares.by_document(tool, outcome, sections, sent, tokens)
             parts = [(path, share) for path, use, share in documents if use == shares.SENT] or [("", tokens)]
         for position, (path, share) in enumerate(parts):
             group = sums[(*key, path)]

@@ -132,7 +132,7 @@ def _add(
     for row in connection.execute(query, values):
         at, exact, tokens = row[0], row[1], row[-1]
         day = day_of(at)
-        documents = shares.by_document(shares.by_section(*row[6:]))
+        documents = shares.by_document(*row[6:])
         found = [("document", path, share) for path, use, share in documents if use == shares.SENT]
         found = found or [("document", "", tokens)]
         found += [(split, name, tokens) for split, name in zip(_COLUMN_SPLITS, row[2:6], strict=True)]

@@ -153,12 +153,11 @@ def _add_sums(connection: Connection, where: str, values: tuple[object, ...], si
     sections: defaultdict[str, Counter[str]] = defaultdict(Counter)
     calls = []
     for call_id, at, *row in connection.execute(f"SELECT id, at, {shares.COLUMNS} FROM ledger WHERE {where}", values):
-        of_sections = shares.by_section(*row)
-        for section, use, tokens in of_sections:
+        for section, use, tokens in shares.by_section(*row):
             if use != shares.OPENED:
                 sections[section][use] += sign
                 sections[section]["tokens"] += sign * tokens
-        for path, use, tokens in shares.by_document(of_sections):
+        for path, use, tokens in shares.by_document(*row):
             documents[path][use] += sign
             documents[path]["tokens"] += sign * tokens
             calls.append((path, at, call_id, use, tokens))

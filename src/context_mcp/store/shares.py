@@ -6,7 +6,7 @@ Every figure by document comes from here, so `spend`, `upkeep` and the dashboard
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ COLUMNS = "tool, outcome, sections, sent, tokens"  # Of the ledger, in the order
 _PATH = re.compile(r"(.*?\.\w+)(?:#|:\d+(?:-\d+)?$)")
 _NAMING_TOOLS = ("pointers", "file_pointers", "checkpoint", "nudge")
 _WEAK_MATCHES_QUOTED = 2
+_ROWS_CACHED = 4096  # Each batch of rows is divided once, for all of the running sums.
 # The condition for a reply that held no document's text, whether or not its row says so.
 SENT_NOTHING = f"""(sent = '{{}}' OR (sent = '' AND (sections = '[]' OR outcome = 'repeat'
                     OR tool IN {_NAMING_TOOLS})))"""
@@ -40,7 +41,8 @@ def document_of(section: str) -> str:
     return found[1] if found else section
 
 
-def by_section(tool: str, outcome: str, sections: str, sent: str, tokens: int) -> list[Share]:
+@lru_cache(maxsize=_ROWS_CACHED)
+def by_section(tool: str, outcome: str, sections: str, sent: str, tokens: int) -> Sequence[Share]:
     """Return each section of a row, given as its `COLUMNS`. Those that were sent come first.
 
     They share all of `tokens`, in whole numbers, in proportion to how much text of each the reply held.
@@ -57,13 +59,14 @@ def by_section(tool: str, outcome: str, sections: str, sent: str, tokens: int) -
     return shares + [Share(section, OPENED if tool == READ else LISTED, 0) for section in others]
 
 
-def by_document(sections: list[Share]) -> list[Share]:
-    """Add up the result of `by_section` by document. A document was sent if any of its sections was."""
+@lru_cache(maxsize=_ROWS_CACHED)
+def by_document(tool: str, outcome: str, sections: str, sent: str, tokens: int) -> Sequence[Share]:
+    """Return the same by document. A document was sent if any of its sections was."""
     documents: dict[str, Share] = {}
-    for section, use, tokens in sections:
+    for section, use, share in by_section(tool, outcome, sections, sent, tokens):
         path = document_of(section)
         known = documents.get(path)
-        documents[path] = Share(path, known.use, known.tokens + tokens) if known else Share(path, use, tokens)
+        documents[path] = Share(path, known.use, known.tokens + share) if known else Share(path, use, share)
     return list(documents.values())
 
 

@@ -173,6 +173,7 @@ def conversations(
     principal: str | None = None,
     since: float = 0,
     containing: str = "",
+    floor: int = 0,
 ) -> list[Conversation]:
     """Return conversations, each with its subagents counted in it: the latest active first, or the costliest.
 
@@ -185,21 +186,33 @@ def conversations(
         principal: Only this principal's.
         since: Only those that were active at this time or later.
         containing: Only those that have this text in their id or their task.
+        floor: Only those whose `last_id` is at least this. See `search_floor`.
     """
     tests = ["last_at >= ?"]
     values: list[object] = [since]
     if before is not None:
         tests.append("last_id < ?")
         values.append(_bounded(before))
+    if floor:
+        tests.append("last_id >= ?")
+        values.append(floor)
     if principal is not None:
         tests.append("principal || '' = ?")  # This keeps the planner on the index that gives the order.
         values.append(principal)
     if containing:
         tests.append("(lower(conversation) LIKE lower(?) ESCAPE '!' OR lower(arguments) LIKE lower(?) ESCAPE '!')")
         values += [f"%{_literal(containing)}%", f'%"task": "%{_literal(json.dumps(containing)[1:-1])}%']
-    order = "tokens DESC, last_id DESC" if by_cost else "last_id DESC"
+    cost = "tokens + 0" if floor else "tokens"  # With a floor, the index of `last_id` finds fewer rows.
+    order = f"{cost} DESC, last_id DESC" if by_cost else "last_id DESC"
     rest = f"{' AND '.join(tests)} ORDER BY {order} LIMIT ? OFFSET ?"
     return _conversations(connection, "usage_families", rest, (*values, limit, skip))
+
+
+def search_floor(connection: Connection, before: int | None, count: int) -> int:
+    """Return the `floor` that admits the latest `count` conversations before `before`, or zero if there are no more."""
+    query = "SELECT last_id FROM usage_families WHERE last_id < ? ORDER BY last_id DESC LIMIT 2 OFFSET ?"
+    edge = connection.execute(query, (_bounded(before), count - 1)).fetchall()
+    return int(edge[0][0]) if len(edge) == 2 else 0
 
 
 def conversation(connection: Connection, principal: str, name: str, *, whole: bool = False) -> Conversation | None:
