@@ -55,7 +55,7 @@ def test_the_keyboard_reaches_a_payload_and_updates_keep_the_readers_place(harbo
         follow(page, page.locator(".row.conversation"))
         expect(page.locator(".compaction")).to_have_count(1)
         expect(page.locator("#window-2")).to_contain_text("Outside the budget")
-        tab_to(page, first := page.locator("#window-1 #call-1"))
+        tab_to(page, first := page.locator("#window-1 #call-1 .when"))
         top = first.bounding_box()["y"]
         reader.page("docs/ops/deploying.md")
         expect(page.locator("#window-2")).to_contain_text("docs/ops/deploying.md")

@@ -115,6 +115,11 @@ def test_output_that_was_stored_with_its_codes_or_names_no_failure_is_still_legi
     assert not check_output("one\ntwo\n").is_cut
 
 
+def test_a_tab_of_a_teams_server_is_not_told_to_start_a_dashboard(project):
+    page = mounted(project).get("/plan").text
+    assert "Reload it to sign in" in page and "context-mcp dashboard" not in page
+
+
 def test_upkeep_shows_code_and_links_in_place_of_backticks(project):
     project.write(DRIFTING).commit().api.route("zebra marmalade")
     assert "`" in project.cli("upkeep", "--force").stdout

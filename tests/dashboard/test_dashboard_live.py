@@ -67,7 +67,7 @@ def test_drift_keeps_the_place_the_focus_a_selection_and_a_half_typed_search(pro
 
         place = scroll_to(finding(page, 19))
         (link := finding(page, 19).get_by_role("link").first).focus()
-        selected = select(finding(page, 19).locator("p").nth(1))
+        selected = select(finding(page, 19).locator("p").nth(2))
         break_links(project, range(9, 20))  # Rows go from above, and from beneath, so the page gets shorter.
         expect(finding(page, 7)).not_to_be_attached()
         assert top(finding(page, 19)) == place
@@ -98,6 +98,37 @@ def test_a_conversation_keeps_its_focus_and_place_as_others_overtake_it(harbour,
             assert top(link) == place
         agent(harbour, "talk-4").route("deploy")
         expect(page.locator('main a[href*="/conversation?"]').first).to_be_focused()
+
+
+FORM_STATE = "main => [...main.querySelectorAll('input:not([type=hidden]), select')].map(field => field.value)"
+
+
+def test_on_every_page_with_a_form_an_update_keeps_what_was_typed_chosen_and_opened(harbour, page):
+    reader = agent(harbour)
+    reader.route("zebra marmalade")
+    harbour.hook("UserPromptSubmit", prompt="How do I restore the database from a backup?")
+    main = page.locator("main")
+    with launched(harbour) as site:
+        for at, path in enumerate(("", "spend", "calls", "documents", "misses", "pointers", "try?task=refund")):
+            visit(page, site, path)
+            opened = main.locator("details").element_handles()
+            for details in opened:
+                details.evaluate("details => details.open = true")
+            for menu in main.locator("select").all():
+                menu.evaluate("menu => menu.selectedIndex = menu.length - 1")
+            for field in main.locator("input:not([type]), input[type=search], input[type=text]").all():
+                field.fill("half typ")
+            field = main.locator("input:not([type=hidden]), select").first.element_handle()
+            field.focus()
+            before = main.evaluate(FORM_STATE), top(field)
+            mark = main.get_attribute("data-mark")
+            harbour.write({f"docs/refund-{at}.md": "# Refund\n\nA refund.\n"})
+            reader.route(f"quagga {at}")
+            reader.page(f"docs/refund-{at}.md")
+            expect(main).not_to_have_attribute("data-mark", mark)
+            assert (main.evaluate(FORM_STATE), top(field)) == (before[0], pytest.approx(before[1], abs=1)), path
+            assert field.evaluate("field => field === document.activeElement"), path
+            assert all(details.evaluate("details => details.open && details.isConnected") for details in opened), path
 
 
 def test_a_failure_is_in_view_at_once_and_its_open_output_stays_put_as_the_history_grows(project, page):

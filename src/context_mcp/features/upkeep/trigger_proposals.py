@@ -84,10 +84,10 @@ class _TriggerSearch:
                 self._find_trigger(miss, related)
         left = [miss for miss in unrouted if miss not in self._routed]
         if left:
-            rows = ", ".join(str(miss.call) for miss in left[:8])
+            rows = " ".join(f"(spend show {call})" for call in dict.fromkeys(miss.call for miss in left[:8]))
             self._run.left_out.append(
                 f"{counted(len(left), 'missed task')}, because the report is full, or no safe phrase helps without "
-                f"breaking a test: `context-mcp spend show ID` with {rows}."
+                f"breaking a test {rows}."
             )
         return self._proposal if self._routed else None
 
