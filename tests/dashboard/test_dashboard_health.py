@@ -67,6 +67,11 @@ def test_drift_marks_exactly_the_findings_that_fixing_then_mends(project, is_rea
     assert rows(site).keys() == by_hand.keys()
 
 
+def test_a_finding_that_names_its_own_file_does_not_link_to_a_namesake_at_the_root(project):
+    page = mounted(project.write({**DRIFTING, "INDEX.md": "# All\n"})).get("/drift?folder=ops&kind=unlisted").text
+    assert 'id=ops%2FINDEX.md">INDEX.md</a>' in page
+
+
 def test_a_long_list_of_drift_is_paged_and_its_pages_keep_the_filter(project):
     links = "".join(f"See [it](gone-{number}.md).\n\n" for number in range(45))
     site = mounted(project.write({"AGENTS.md": "# Guide\n\n[a](a/a.md) [b](b.md)\n", "a/a.md": f"# A\n\n{links}"}))

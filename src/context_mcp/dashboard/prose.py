@@ -48,6 +48,7 @@ def _from_root(name: str, tree: Tree | None, about: str) -> str:
     beside = posixpath.normpath(posixpath.join(posixpath.dirname(about), path))
     listing = tree.listing
     starts_at_root = path.partition("/")[0] in listing.folders and beside not in listing.files
-    if path in listing.files or starts_at_root or beside.startswith("../"):
+    is_from_root = beside != about and (path in listing.files or starts_at_root)
+    if is_from_root or beside.startswith("../"):
         return name
     return beside + name.removeprefix(path)
