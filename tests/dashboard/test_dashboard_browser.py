@@ -123,3 +123,25 @@ def test_hostile_text_stays_text_on_a_narrow_screen_and_nothing_leaves_the_origi
     assert all("<b class=planted>" in texts[label] for label in ("", "conversation", "tree", "call?id=2"))
     assert texts["plan"].count(HOSTILE) >= 2 and "The last run" in texts["upkeep"]
     assert requests and all(url.startswith(site.base) for url in requests)
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_piece_of_the_chart_leads_to_calls_that_show_the_whole_name_of_their_file(project, page, width):
+    path = f"docs/{'a-long-folder/' * 9}the-file.md"
+    project.write({path: "# Title\n\nText.\n", "other.md": "# Other\n"})
+    agent(project).page(path)
+    agent(project).page("other.md")
+    page.set_viewport_size({"width": width, "height": 900})
+    with launched(project) as site:
+        page.goto(site.url)
+        page.goto(f"{site.base}spend?by=document")
+        page.locator(".chart rect").first.click()
+        name = page.locator(".row.call .path")
+        expect(name).to_contain_text(path)
+        box = name.bounding_box()
+        assert box["x"] + box["width"] <= width
+        assert page.locator(".row.call .about").evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+        page.get_by_label("Tool").select_option("own read")
+        page.get_by_role("button", name="Show").click()
+        expect(page.get_by_text("No calls match")).to_be_visible()
+        assert "tool=read" in page.url and "the-file.md" in page.url
