@@ -1,11 +1,14 @@
 """What the real Copilot CLI and OpenCode do beyond the shared scenarios."""
 
+import json
 import shlex
 
 import pytest
 from real_clients.drivers import copilot, opencode
 from real_clients.scenarios import BUNDLE, FILES, PROMPT, REMINDER, SECTION, TEXT
 from real_clients.steps import say, script
+
+from context_mcp.features.install.api import TARGETS
 
 BLOCK = '[[actions]]\non = "before_tool"\npattern = "touch forbidden"\nblock = true\nreason = "Leave that file be."\n'
 HOLD = '[[actions]]\non = "turn_end"\nblock = true\nreason = "Run the tests."\n'
@@ -41,6 +44,39 @@ def test_copilot_gets_everything_once_from_the_hooks_of_other_clients(real_clien
     assert blocked.result.count("Leave that file be.") == 1 and not (harbour.root / "forbidden").exists()
     pushed = [row["tool"] for row in harbour.json("spend")["calls"] if row["surface"] == "hook"]
     assert sorted(pushed) == ["actions", "boot", "pointers"]
+
+
+def test_copilots_first_call_works_when_the_experts_have_changed_and_the_server_is_slow(real_client, harbour, tmp_path):
+    launcher = tmp_path / "slow.sh"
+    launcher.write_text('if [ "$1" = serve ]; then sleep "${DELAY:-0}"; fi\nexec context-mcp "$@"\n', encoding="utf-8")
+    assert harbour.commit().cli("install", "copilot", "--command", f"sh {launcher}").returncode == 0
+    client, page = real_client("copilot"), copilot.ours("page", section=SECTION)
+    client.ask(harbour, PROMPT, page)  # Before this there is no index, so the server's instructions name no experts.
+    assert TEXT in client.ask(harbour, PROMPT, page, env={"DELAY": "3"}).main.requests[1].result
+
+
+def test_claude_code_takes_the_server_entry_that_it_shares_with_copilot(claude, harbour):
+    run = claude.ask(installed(harbour, "claude", "copilot"), PROMPT, claude.driver.ours("page", section=SECTION))
+    assert TEXT in run.main.requests[1].result
+
+
+@pytest.mark.parametrize("owner", ["claude", "vscode"])
+def test_an_ending_on_a_borrowed_hook_lets_copilot_work_where_our_command_is_missing(real_client, harbour, owner):
+    words = f"{owner} --command /absent/context-mcp"
+    client, touch = real_client("copilot"), copilot.shell("touch made")
+    client.ask(installed(harbour, words), PROMPT, touch)
+    assert not (harbour.root / "made").exists()  # Otherwise the manual's warning can go.
+
+    settings = json.loads(harbour.read(TARGETS[owner].hooks_file))
+    [listed] = settings["hooks"]["PreToolUse"]
+    [hook] = listed.get("hooks", [listed])
+    hook["command"] += "; exit 0"
+    harbour.write({TARGETS[owner].hooks_file: json.dumps(settings)})
+    assert not harbour.json("install", *words.split())["changed"]
+    client.ask(harbour, PROMPT, touch)
+    assert (harbour.root / "made").exists()
+    harbour.json("uninstall", owner)
+    assert not (harbour.root / TARGETS[owner].hooks_file).exists()
 
 
 def test_copilot_is_held_twice_at_the_end_of_a_turn(real_client, harbour):

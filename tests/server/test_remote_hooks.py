@@ -116,7 +116,10 @@ def test_a_client_is_attached_to_a_url_and_back(project, monkeypatch, client):
     assert not project.json("install", client, "--command", "launcher", "--url", URL)["changed"]
     written = "".join(files().values())
     assert "CONTEXT_MCP_TOKEN" in written and not any(word in written for word in ("dummy", "earlier", '"serve"'))
-    assert written.count(f"launcher hook --url {URL}") == len(TARGETS[client].events)
+    if TARGETS[client].plugin:  # It holds one command for all events.
+        assert written.count(json.dumps(["launcher", "hook", "--url", URL, "--client", client])) == 1
+    else:
+        assert written.count(f"launcher hook --url {URL}") == len(TARGETS[client].events)
     [attached] = project.json("status")["attached"]
     assert (attached["url"], attached["has_token"], attached["missing_hooks"]) == (URL, True, [])
     project.json("install", client, "--command", "launcher")

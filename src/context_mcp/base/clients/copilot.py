@@ -73,8 +73,11 @@ CLIENT = Client(
         hooks_file=".github/copilot/settings.json",
         events=[*COMMON_EVENTS, "SessionEnd"],
         next_steps=("Start Copilot CLI in this repository and trust the folder. /mcp shows the server.",),
+        # Otherwise it offers the tools from its cache while the server starts, and then refuses the first call if the
+        # instructions have changed. Ours name the experts, so they do change.
+        server_keys={"disableToolCache": True},
         grouped=False,
-        hook_ending="; exit 0",  # It denies every tool while a hook fails, as ours does where it is not installed.
+        denies_when_hook_fails=True,
         remote_keys={"type": "http", **bearer_header("${CONTEXT_MCP_TOKEN}")},
         lookup_order=6,
         user=UserFolder(".copilot", "mcp-config.json", "settings.json", "COPILOT_HOME"),

@@ -60,7 +60,7 @@ class InstallTarget(NamedTuple):
     root_variable: str = ""  # Stands for the project's folder, in a client that does not start servers there.
     grouped: bool = True  # Whether hooks sit in groups under a matcher. A group with none matches every tool.
     hook_keys: Mapping[str, Any] = {"type": "command"}  # Further keys of each hook's entry.
-    hook_ending: str = ""  # Follows each hook's command line, in whichever shell the client uses.
+    denies_when_hook_fails: bool = False  # Whether it refuses every tool where the hook's command is not installed.
     hooks_file_keys: Mapping[str, Any] = {}  # Keys that `hooks_file` needs at its top.
     allowed: tuple[str, ...] = ()  # The tools to list under `permissions.allow` in `hooks_file`.
     url_key: str = "url"  # The key for a remote server's address.

@@ -15,12 +15,13 @@ from context_mcp.features.install.attached import (
     installations_of,
 )
 from context_mcp.features.install.client_settings import TARGETS, ClientSettings
-from context_mcp.features.install.entries import our_hooks, server_name
+from context_mcp.features.install.entries import SUCCEEDING_ENDING, our_hooks, server_name
 from context_mcp.features.install.installing import InstallResult, install, target_named, uninstall
 from context_mcp.features.install.launcher import choose_launcher, is_environment, join, split
 
 __all__ = [
     "SERVER",
+    "SUCCEEDING_ENDING",
     "TARGETS",
     "ClientSettings",
     "FoundClient",

@@ -11,6 +11,8 @@ from context_mcp.base.jsonc import Path
 from context_mcp.features.install.launcher import hook_line, join, split
 from context_mcp.features.install.settings import Settings
 
+SUCCEEDING_ENDING = "; exit 0"  # Makes a hook succeed where its command is missing, in sh and in PowerShell.
+
 _OUR_PROGRAM = re.compile(r"(?:.*[/\\])?context[-_]mcp(?:\.exe|[@=\[].*)?")
 _ASSIGNMENTS = re.compile(r"""\s*(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])*\s+)*""")
 _OPERATORS = ("&&", "||", "|", ";")
@@ -165,7 +167,7 @@ def our_hooks(settings: Settings, target: InstallTarget, known: list[str]) -> li
     """Return our hooks. `known`, from `hook_mark`, identifies those that `--command` gave another name."""
     found = []
     for path, entry in _hook_entries(settings, target):
-        command = entry["command"].removesuffix(target.hook_ending)
+        command = entry["command"].removesuffix(SUCCEEDING_ENDING)
         rest = _ASSIGNMENTS.sub("", command, count=1)
         words = _words([command] if "args" in entry else list(split(rest)), entry)
         if "hook" in words[1:] and set(words).isdisjoint(_OPERATORS):
@@ -180,17 +182,20 @@ def our_hooks(settings: Settings, target: InstallTarget, known: list[str]) -> li
 def add_hooks(settings: Settings, target: InstallTarget, present: list[Hook], words: list[str]) -> None:
     """Give the `present` hooks the command `words`, and add a hook for each event that lacks one."""
     add_file_keys(settings, target.hooks_file_keys)
+    ending = SUCCEEDING_ENDING if target.denies_when_hook_fails else ""
     for hook in present:
         if "args" in hook.entry:
             settings.update(hook.path, {"command": words[0], "args": [*words[1:], *hook.options]})
         else:
             line = hook_line(target, [*words, *hook.options])
-            settings.update(hook.path, {"command": hook.assignments + line + target.hook_ending})
+            # A user may have added the ending, for colleagues whose client borrows these hooks.
+            line += SUCCEEDING_ENDING if hook.command_line.endswith(SUCCEEDING_ENDING) else ending
+            settings.update(hook.path, {"command": hook.assignments + line})
         # Not `type`: an entry that works without it is left as the user wrote it.
         further = {key: value for key, value in target.hook_keys.items() if key != "type"}
         settings.update(hook.path, lacking(hook.entry, further))
     # One string, not `args`: clients that borrow Claude Code's hooks would drop those, and block on the usage error.
-    entry = {**target.hook_keys, "command": hook_line(target, words) + target.hook_ending}
+    entry = {**target.hook_keys, "command": hook_line(target, words) + ending}
     for event in target.events:
         if all(hook.event != event for hook in present):
             settings.append(("hooks", event), {"hooks": [entry]} if target.grouped else entry)

@@ -11,7 +11,7 @@ from context_mcp.base.locations import Locations, find_root
 from context_mcp.base.programs import find_program
 from context_mcp.base.redaction import redact
 from context_mcp.base.scopes import attached_root
-from context_mcp.features.install.api import Installation, join, split
+from context_mcp.features.install.api import SUCCEEDING_ENDING, Installation, join, split
 
 # The spellings of all clients: $NAME, ${NAME}, ${NAME:-default}, ${env:NAME} and {env:NAME}.
 _PLACEHOLDER = re.compile(
@@ -86,7 +86,7 @@ def server_command(client: Client, installed: Installation, here: Locations) -> 
 def hook_command(client: Client, line: str, here: Locations) -> Command | None:
     """Return how the client runs a hook whose command line is `line`, or None if that cannot be made out."""
     values = _placeholder_values(here)
-    words = [_filled(word, values) for word in split(line.removesuffix(client.install.hook_ending))]
+    words = [_filled(word, values) for word in split(line.removesuffix(SUCCEEDING_ENDING))]
     assignments = list(takewhile(_ASSIGNMENT.match, words))
     assigned = {name: value for name, _, value in (word.partition("=") for word in assignments)}
     words = words[len(assignments) :]
