@@ -194,3 +194,10 @@ def test_a_section_after_an_inline_image_or_in_a_notebook_is_pointed_to_at_its_o
     for path, section in (("src/cache.py", "docs/notes.md#keys"), ("src/tour.py", "docs/tour.ipynb#tour")):
         cost = re.search(rf"- {section} \(~?(\d+)\)", touch(project, path))[1]
         assert 8 < int(cost) < 30
+
+
+def test_another_agents_prompt_is_pointed_to_only_if_the_file_cites_it(shop):
+    prompts = {f".claude/{kind}/tune.md": NAMES_IT.format(kind) for kind in ("agents", "commands")}
+    assert pointed(touch(settled(shop.write(prompts)))) == [KEYS]
+    settled(shop.write({"src/cache.py": "# See .claude/agents/tune.md\nsize = 1\n"}))
+    assert ".claude/agents/tune.md#notes" in pointed(touch(shop, session_id="two"))

@@ -215,3 +215,18 @@ def test_a_paragraph_that_several_sections_repeat_is_quoted_once(project):
 
     project.write({"a.md": "# Reference\n\n" + "".join(map(section, ("alpha", "beta", "gamma")))})
     assert project.api.route("which type cannot be printed").text.count("This type cannot be printed.") == 1
+
+
+def test_a_row_is_not_cut_for_the_spaces_that_align_its_columns(project):
+    def row(name, meaning):
+        return f"| {name:40} | {meaning:600} | none |"
+
+    wanted = row("zebra", "How long to wait. It is in seconds.")
+    rows = [row("Name", "Meaning"), "|-|-|-|", *(row(f"item{n}", "Another.") for n in range(12)), wanted]
+    assert quoted(route(project, {"a.md": "# Settings\n\n" + "\n".join(rows) + "\n"}, "zebra"))[-1] == wanted
+
+
+def test_one_plain_folder_is_not_announced_as_an_expert(project):
+    reply = route(project, {"docs/kiln.md": "# Kiln\n\nFire it slowly.\n"}, "fire the kiln")
+    assert reply.text.startswith("1. docs/kiln.md#kiln")
+    assert [expert["name"] for expert in reply.meta["experts"]] == ["docs"]

@@ -134,6 +134,12 @@ def is_rule(path: str) -> bool:
     return is_placed and not name_of(path).lower().startswith("readme.")
 
 
+def is_others_prompt(path: str) -> bool:
+    """Whether the file lies where clients keep the prompts of subagents, commands and bots. Letter case matters."""
+    folders = r"(?:^|/)\.[\w-]+/(?:agents?|commands?|prompts?|chatmodes|workflows|ISSUE_TEMPLATE)/"
+    return re.search(folders, path) is not None
+
+
 def guide_rank(path: str) -> tuple[int, str]:
     """Return a sort key for one folder's guides: manifests by precedence, an index file, a README, then others."""
     name = name_of(path).lower()

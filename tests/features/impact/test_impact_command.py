@@ -217,3 +217,33 @@ def test_running_a_notebook_again_does_not_update_its_section(project):
 def test_an_old_version_of_a_page_is_not_made_untrue(shop):
     shop.write({"website/versioned_docs/version-1.0/cache.md": GUIDE.replace("An overview.", "In short.")}).commit()
     assert likely(shop.write({"src/cache.py": WITHOUT_KEYS})) == [KEYS]
+
+
+SETTINGS = "const schema = object({\n  CRAWL_TIMEOUT_SEC: number(30),\n  CRAWL_DEPTH: number(2),\n});\n"
+VARIABLES = "# Settings\n\n## Time\n\n|Name|Default|\n|-|-|\n|CRAWL_TIMEOUT_SEC|30|\n\n## Depth\n\nSet CRAWL_DEPTH.\n"
+
+
+def rename_variable(shop, files):
+    shop.write({"src/settings.ts": SETTINGS, "docs/settings.md": VARIABLES, **files}).commit()
+    return shop.write({"src/settings.ts": SETTINGS.replace("TIMEOUT_SEC", "PATIENCE")}).json("impact")["sections"]
+
+
+def test_a_renamed_variable_makes_its_section_likely_even_outside_a_code_span(shop):
+    [section] = [section for section in rename_variable(shop, {}) if section["likely"]]
+    assert section["id"] == "docs/settings.md#time"
+    assert section["why"][0] == "names `CRAWL_TIMEOUT_SEC`, which this change removes"
+
+
+def test_a_variable_that_other_code_still_has_is_named_but_not_called_removed(shop):
+    first = rename_variable(shop, {"scripts/run.sh": "echo $CRAWL_TIMEOUT_SEC\n"})[0]
+    assert (first["id"], first["likely"]) == ("docs/settings.md#time", False)
+    assert first["why"][0] == "names `CRAWL_TIMEOUT_SEC`, which the changed files no longer have"
+
+
+def test_a_page_that_only_an_old_version_has_is_not_listed(shop):
+    old = {
+        "versions.json": '["1.0"]',
+        "versioned_docs/version-1.0/mail.md": FILES["docs/mail.md"] + "\nBy hand.\n",
+        "versioned_docs/version-1.0/options.md": "# Options\n\nCRAWL_TIMEOUT_SEC ends a slow crawl.\n",
+    }
+    assert {section["path"] for section in rename_variable(shop, old)} == {"docs/settings.md"}

@@ -141,8 +141,10 @@ class RouteReply:
         answer = self._answer
         experts = answer.experts[: shape.experts]
         lines = self._opening(shape)
-        lines += _expert_lines(experts, answer.experts_are_declared, shape, allowance)
-        for number, section in enumerate(self._named(shape, quotations), 1):
+        sections = self._named(shape, quotations)
+        if answer.experts_are_declared or len(experts) > 1 or not sections:  # One plain folder is plain from the ids.
+            lines += _expert_lines(experts, answer.experts_are_declared, shape, allowance)
+        for number, section in enumerate(sections, 1):
             quotation = quotations.get(section.id)
             lines.append(_section_line(number, section, quotation, shape, allowance))
             lines += self._mark(section, shape).splitlines()

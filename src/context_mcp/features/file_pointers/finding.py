@@ -15,7 +15,7 @@ from context_mcp.features.file_pointers.evidence import STRONG, confidence, only
 from context_mcp.features.file_pointers.known_files import KnownFiles
 from context_mcp.features.file_pointers.plain_text import indexed_text_of, text_of
 from context_mcp.routing.code_links import LARGEST_SOURCE_BYTES, CodeLink, SourceFile, find_links
-from context_mcp.tree.conventions import is_withheld_from_model
+from context_mcp.tree.conventions import is_others_prompt, is_withheld_from_model
 from context_mcp.tree.history.database import HistoryDatabase
 from context_mcp.tree.index.mentions import IndexedSection, MentionIndex
 
@@ -97,6 +97,8 @@ class PointerFinder:
                 if document in loaded or is_instruction_file(document):
                     continue
                 link = links[document, anchor]
+                if is_others_prompt(document) and not link.cited_by:
+                    continue
                 parts = [part for part in index.sections_of(document) if part.anchor.partition("~")[0] == anchor]
                 # A section of many pages names and changes with much code, and the pointer would lead to its first.
                 if not parts or parts[0].demotion_reason or (len(parts) > _MOST_PARTS and not link.cited_by):

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from context_mcp.base.errors import UsageError
+from context_mcp.base.errors import ContextError, UsageError
 from context_mcp.base.git import git
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.impact.change import ChangedFile, ChangeRequest, read_change
@@ -38,6 +38,7 @@ from context_mcp.tree.index.mentions import MentionIndex
 from context_mcp.tree.index.records import IndexedFile, SectionRecord
 from context_mcp.tree.live import LiveTree
 from context_mcp.tree.parsing.document import parse, section_id
+from context_mcp.tree.reading import read_text
 from context_mcp.tree.snapshot import Tree
 
 MOST_SECTIONS = 10
@@ -51,6 +52,8 @@ _LEAST_SHARE = 0.35  # Of the best score. A weaker section is not listed.
 _LEAST_REDEFINED_WEIGHT = 0.3  # Of a mention. A name that many sections use says little about any of them.
 # Any change shares these with any example of code.
 _KEYWORDS = frozenset(analyse("async await const def elif fn func impl let mut nil null pub self str var void").split())
+_MOST_SEARCHED = 20  # Names that are looked for in the rest of the code.
+_CONSTANT = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")  # Such as an environment variable.
 _COMMENTS_AND_STRINGS = re.compile(r"(?:///?|#(?!\[)|^\s*\*)(.*)|\"([^\"\n]{8,})\"", re.M)
 
 
@@ -63,6 +66,7 @@ class Affected:
     link: CodeLink
     removed: list[str] = field(default_factory=list)  # What it names, and the change takes out of the code.
     redefined: list[str] = field(default_factory=list)  # What it names, and the change defines anew.
+    dropped: list[str] = field(default_factory=list)  # What it names, and only code outside the change still has.
     shared_words: list[str] = field(default_factory=list)
     prose_match: float = 0.0  # BM25, against the changed comments and strings.
     score: float = 0.0
@@ -79,6 +83,7 @@ class Affected:
         """The evidence, in a few words each."""
         found = [f"names `{name}`, which this change removes" for name in self.removed[:2]]
         found += [f"names `{name}`, whose definition changes" for name in self.redefined[:2]]
+        found += [f"names `{name}`, which the changed files no longer have" for name in self.dropped[:2]]
         found += [reason for reason in self.link.reasons() if not (found and reason.startswith("names `"))]
         if self.shared_words:
             found.append(f"shares words with the change: {', '.join(self.shared_words[:3])}")
@@ -159,6 +164,7 @@ def _assess(
 
     best_linked = sorted(links, key=lambda name: -links[name].strength)[:_CANDIDATES]
     found = _candidates(tree, [code_terms, prose_terms], [*gone, *redefined, *best_linked], links)
+    _note_lost_constants(tree, found, files, removed)
     code_matches = [_match(tree, affected.section, code_terms) for affected in found]
     prose_matches = [_match(tree, affected.section, prose_terms) for affected in found]
     code_unit = max((sum(match.values()) for match in code_matches), default=0.0) or 1.0
@@ -168,7 +174,7 @@ def _assess(
     }
     for affected, code_match, prose_match in zip(found, code_matches, prose_matches, strict=True):
         name = section_name(affected.entry.path, affected.section.anchor)
-        affected.removed = gone.get(name, [])
+        affected.removed = list(dict.fromkeys([*gone.get(name, []), *affected.removed]))
         affected.redefined = redefined.get(name, [])
         affected.prose_match = sum(prose_match.values())
         best_terms = sorted(code_match, key=code_match.__getitem__, reverse=True)
@@ -240,7 +246,9 @@ def _changed_names(
     with suppress(sqlite3.Error), closing(MentionIndex(index_folder)) as index:
         mentions = index.mentions([*defined, *ends])
         keys = {mention.key for mention in mentions} - still_there
-        gone_keys = {key for key in sorted(keys)[:20] if not _is_elsewhere(tree, key, defined.get(key, ""), files)}
+        gone_keys = {
+            key for key in sorted(keys)[:_MOST_SEARCHED] if not _is_elsewhere(tree, key, defined.get(key, ""), files)
+        }
         for weight, mention in weigh_mentions(mentions):
             name = section_name(mention.path, mention.anchor)
             # A bare name such as `server.ts` is as often an example as a reference.
@@ -250,6 +258,31 @@ def _changed_names(
             elif mention.key in still_there and weight >= _LEAST_REDEFINED_WEIGHT:
                 redefined[name].append(mention.written)
     return gone, redefined
+
+
+def _note_lost_constants(tree: Tree, found: list[Affected], files: list[ChangedFile], removed_lines: str) -> None:
+    """Add to each section the constants that it names and the changed files have lost, as `removed` or `dropped`.
+
+    The index knows only the names in code spans, and code has many ways to define a variable. But a name such as
+    `CACHE_TTL` is no ordinary word, so it is looked for in the plain text of both.
+    """
+    kept = {name for file in files for name in _CONSTANT.findall(file.after)}
+    lost = set(_CONSTANT.findall(removed_lines)) - kept
+    if not lost:
+        return
+    lines: dict[str, list[str]] = defaultdict(list)
+    for path in {affected.entry.path for affected in found}:
+        with suppress(ContextError):
+            lines[path] = read_text(tree.root, path, tree.listing.scope.document_bytes).split("\n")
+    naming: dict[str, list[Affected]] = defaultdict(list)
+    for affected in found:
+        own_lines = lines[affected.entry.path][affected.section.first_line - 1 : affected.section.last_line]
+        for name in lost.intersection(_CONSTANT.findall("\n".join(own_lines))):
+            naming[name].append(affected)
+    for name in sorted(naming)[:_MOST_SEARCHED]:
+        is_elsewhere = _is_elsewhere(tree, code_names.key_of(name), name, files)
+        for affected in naming[name]:
+            (affected.dropped if is_elsewhere else affected.removed).append(name)
 
 
 def _is_elsewhere(tree: Tree, key: str, name: str, files: list[ChangedFile]) -> bool:
@@ -272,7 +305,10 @@ def _candidates(
     found = []
     for row_id, section in tree.view.catalog.sections(ids).items():
         entry = tree.by_id.get(file_of(row_id))
-        if entry and is_document(entry.path) and not entry.private and entry.demotion_reason not in _NEVER_UNTRUE:
+        if not entry or not is_document(entry.path) or entry.private:
+            continue
+        # An old version's page is in the tree if the current version has no page of that name.
+        if entry.demotion_reason not in _NEVER_UNTRUE and not tree.editions.is_other_version(entry.path):
             found.append(Affected(entry, section, links.get(section_name(entry.path, section.anchor)) or CodeLink()))
     return found
 

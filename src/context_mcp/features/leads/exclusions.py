@@ -6,7 +6,7 @@ from itertools import pairwise
 from context_mcp.base.clients import ENTRY_FILES, Client
 from context_mcp.routing.answer import FoundSection
 from context_mcp.tree.analyzer import analyse
-from context_mcp.tree.conventions import name_of
+from context_mcp.tree.conventions import is_others_prompt, name_of
 from context_mcp.tree.index.catalog import id_range
 from context_mcp.tree.preloaded import loaded_by
 from context_mcp.tree.skills import belongs_to_application, is_for_people_only, is_plugins_prompt
@@ -23,8 +23,6 @@ _BOILERPLATE = (
     (r"code.of.conduct", r"conduct|harass"),
     (r"pull_request_template", r"template"),
 )
-# Instructions for some other agent: a subagent's or a command's prompt, or a bot's.
-_OTHERS_PROMPT = r"(?:^|/)\.[\w-]+/(?:agents?|commands?|prompts?|chatmodes|workflows|ISSUE_TEMPLATE)/"
 
 
 class Exclusions:
@@ -58,8 +56,7 @@ class Exclusions:
             if re.match(kind, name_of(path), re.I):
                 is_asked_for = re.search(asks_for, self._prompt, re.I)
                 return "" if is_asked_for else "It is boilerplate, and the prompt does not ask for it."
-        is_others_prompt = re.search(_OTHERS_PROMPT, path) or is_plugins_prompt(self._tree, path)
-        if is_others_prompt or belongs_to_application(self._tree, path):
+        if is_others_prompt(path) or is_plugins_prompt(self._tree, path) or belongs_to_application(self._tree, path):
             return "It holds instructions for another agent."
         return ""
 

@@ -24,6 +24,7 @@ _LONGEST_PROSE = 360  # Characters. Anything longer is cut at a sentence, or els
 _LONGEST_CODE = 400
 _LONGEST_RECORD = 300
 _LONGEST_FRAME = 240
+_MOST_PADDING = 2000
 _MOST_ROW_LINES = 20
 _MOST_KEYS_ABOVE = 6
 
@@ -165,6 +166,8 @@ def _pieces(kind: Kind, lines: list[_Line], frame: tuple[Range, ...]) -> Iterato
     longest = _LONGEST_CODE if kind in ("code", "row") else _LONGEST_PROSE
     if not text.isascii():  # Unspaced scripts say as much in a third of the characters, and cost as much.
         longest = longest * len(text) // len(text.encode("utf-8", "replace"))
+    if kind == "row":  # The spaces that align a table's columns say nothing, and cost next to nothing.
+        longest += min(len(text) - len(" ".join(text.split())), _MOST_PADDING)
     start, position = lines[0].start, 0
     while position < len(text):
         end = len(text) if len(text) - position <= longest * 5 // 4 else _cut(kind, text, position, position + longest)
