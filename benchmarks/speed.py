@@ -31,7 +31,7 @@ Measure = Callable[[Subject, Sequence[Subject]], Iterator[Figure]]
 
 def _route(main: Subject, _: Sequence[Subject]) -> Iterator[Figure]:
     ours, baseline = main.route
-    yield Figure("Warm `route`, median", main.documents, "ms", 1000 * ours, 1000 * baseline, "`rg -i -c`", 0.2)
+    yield Figure("Warm `route`, median", main.documents, "ms", 1000 * ours, 1000 * baseline, "`rg -i -c`", 0.1)
 
 
 def _page(main: Subject, _: Sequence[Subject]) -> Iterator[Figure]:
@@ -56,10 +56,19 @@ def _restart(main: Subject, _: Sequence[Subject]) -> Iterator[Figure]:
     yield Figure("Restart to first answer", main.documents, "s", main.starts.first_answer, allowed, against, 1)
 
 
+def _worktree(main: Subject, _: Sequence[Subject]) -> Iterator[Figure]:
+    restart, worktree, clone = main.new_checkouts
+    allowed = restart + main.indexed.seconds / 5
+    against = f"restart, {restart:.2f} s, + first index / 5"
+    yield Figure("First answer in a new worktree", main.documents, "s", worktree, allowed, against, 1)
+    yield Figure("First answer in a new clone", main.documents, "s", clone, allowed, against, 1)
+
+
 def _memory(main: Subject, _: Sequence[Subject]) -> Iterator[Figure]:
     indexed, restarted, idle = main.footprint
-    yield Figure("Memory after first index and routes", main.documents, "MB", indexed, 300, "limit", 1)
-    yield Figure("Memory after restart and routes", main.documents, "MB", restarted, 300, "limit", 1)
+    limit, against = 300 * max(1, main.documents / 10_000), "300 MB for each 10,000 documents"
+    yield Figure("Memory after first index and routes", main.documents, "MB", indexed, limit, against, 1)
+    yield Figure("Memory after restart and routes", main.documents, "MB", restarted, limit, against, 1)
     yield Figure("Idle CPU", main.documents, "%", idle, 1, "limit", 1)
 
 
@@ -80,6 +89,7 @@ MEASURES: dict[str, Measure] = {
     "start": _start,
     "index": _index,
     "restart": _restart,
+    "worktree": _worktree,
     "memory": _memory,
     "check": _check,
     "scaling": _scaling,

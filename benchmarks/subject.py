@@ -15,6 +15,7 @@ from typing import NamedTuple
 from benchmarks.client import Connection, bare, environment, product
 from benchmarks.documents import document_paths, parse_documents
 from benchmarks.grep import grep
+from benchmarks.worktree import FirstAnswers, first_answers
 from context_mcp.tree.parsing.document import section_id
 
 _WARM_UP = 10
@@ -107,6 +108,10 @@ class Subject:
                 pass
             rounds.append((floor.start_seconds, cold.start_seconds, warm.start_seconds, first_answer))
         return Starts(*map(median, zip(*rounds, strict=True)))
+
+    @cached_property
+    def new_checkouts(self) -> FirstAnswers:
+        return first_answers(self._root, self._tasks[0], self._scratch)
 
     @cached_property
     def footprint(self) -> Footprint:

@@ -6,7 +6,7 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,14 +14,14 @@ from context_mcp.base.files import TOO_RECENT, digest, write_atomically
 from context_mcp.tree.index.catalog import Catalog
 from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError, reports_damage
 from context_mcp.tree.index.records import FileToIndex, IndexedFile, Progress
-from context_mcp.tree.index.search import Engine, Searcher
+from context_mcp.tree.index.search import SEARCH_FOLDER, Engine, Searcher
 from context_mcp.tree.listing import Scope
 from context_mcp.version import __version__
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT = 12  # Raise it with any change to what a file is reduced to.
+FORMAT = 13  # Raise it with any change to what a file is reduced to.
 ROOT_FILE = "root"  # Names the root, so that the index can be reclaimed when that is gone.
 STALL_SECONDS = 18.0  # A process at work on the index commits more often than this.
 
@@ -88,7 +88,10 @@ class Index:
     ) -> IndexView:
         """Make the index hold these files as they are now, and not those that map to None."""
         with self._locked(deadline):
-            entries = self._consistent_view().entries  # Another process may have done the work while we waited.
+            view = self._consistent_view()  # Another process may have done the work while we waited.
+            if view.generation == 0 and view.catalog.meta().get("may_borrow"):
+                view = self._borrow([want for want in wanted.values() if want is not None])
+            entries = view.entries
             gone = [path for path, want in wanted.items() if want is None and path in entries]
             changed = [
                 (want, _reusable_digest(entries.get(path), want))
@@ -110,7 +113,16 @@ class Index:
             self.view(deadline)  # An earlier process may have left a sound index there.
             return
         with self._locked(deadline):
-            self._create()
+            self._create(may_borrow=False)  # The damage may have come from the lender.
+
+    def _borrow(self, wanted: Sequence[FileToIndex]) -> IndexView:
+        """Fill the empty index from another checkout's, as far as that holds the same files. Needs the lock."""
+        from context_mcp.tree.index.borrowing import borrow
+
+        borrow(self.folder, self._root, self._scope, wanted)
+        with self._guard:
+            self._opened = self._view = None  # An open engine does not know of the files that were copied in.
+        return self._consistent_view()
 
     def _consistent_view(self) -> IndexView:
         """Return a view whose catalog and search engine agree, emptying the index if need be. Needs the lock."""
@@ -132,7 +144,7 @@ class Index:
             raise IndexCorruptError("a file of the index was cut short")
         inode = os.stat(self._path("catalog.sqlite3")).st_ino
         if self._opened is None or self._opened.inode != inode:
-            self._opened = _OpenFiles(inode, Catalog(self._path("catalog.sqlite3")), Engine(self._path("search")))
+            self._opened = _OpenFiles(inode, Catalog(self._path("catalog.sqlite3")), Engine(self._path(SEARCH_FOLDER)))
             self._view = None
         _, catalog, engine = self._opened
         meta = catalog.meta()
@@ -151,7 +163,7 @@ class Index:
         return known
 
     @reports_damage
-    def _create(self) -> None:
+    def _create(self, *, may_borrow: bool = True) -> None:
         with self._guard:
             self._opened = self._view = None
             self._mapped.forget()
@@ -160,8 +172,10 @@ class Index:
             shutil.rmtree(self.folder, ignore_errors=True)
             os.makedirs(self.folder, mode=0o700, exist_ok=True)
             write_atomically(self._path(ROOT_FILE), os.fsencode(self._root))
-            Engine(self._path("search"), create=True)
-            Catalog(self._path("catalog.sqlite3")).create(format=self._format, generation=0, mark="")
+            Engine(self._path(SEARCH_FOLDER), create=True)
+            Catalog(self._path("catalog.sqlite3")).create(
+                format=self._format, generation=0, mark="", may_borrow=may_borrow
+            )
 
     @contextmanager
     def _locked(self, deadline: float) -> Iterator[None]:
@@ -196,7 +210,6 @@ class Index:
 
     @reports_damage
     def _move_to_scratch(self) -> None:
-
         folder = os.path.join(make_scratch_cache(), "index", f"root-{digest(ascii(self._root))[:16]}")
         import logging
 
@@ -234,7 +247,7 @@ class MappedFiles:
 
     def note(self, folder: str) -> None:
         """Record the files of the index in `folder`, which has just been opened or has moved on."""
-        search = os.path.join(folder, "search")
+        search = os.path.join(folder, SEARCH_FOLDER)
         segments = [os.path.join(search, name) for name in os.listdir(search) if not name.endswith((".json", ".lock"))]
         self._known = {}
         for path in (os.path.join(folder, "catalog.sqlite3-shm"), *segments):

@@ -7,7 +7,7 @@ are never reused: an id from an older search finds the same text or nothing.
 import json
 import sqlite3
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from context_mcp.tree.index.errors import reports_damage
@@ -33,7 +33,11 @@ _SCHEMA = f"""
     CREATE INDEX labels_label ON labels (label);
     CREATE TABLE names (id INTEGER PRIMARY KEY, key, written, anchor, together);
     CREATE INDEX names_key ON names (key);
+    CREATE TABLE vocabulary (id INTEGER PRIMARY KEY, keys);
 """
+_TABLES_BY_FILE = ("sections", "pointers", "labels", "names", "vocabulary")
+_WRITER_CACHE_KILOBYTES = 16_000
+LENDER = "lender"  # The name under which another index's catalog is attached. See `borrowing`.
 _MOST_DECLARED_READING = 500  # Every task is compared with each.
 _IN = "IN (SELECT value FROM json_each(?))"
 
@@ -60,8 +64,14 @@ class Catalog:
     """
 
     @reports_damage
-    def __init__(self, path: str) -> None:
-        self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+    def __init__(self, path: str, *, read_only: bool = False) -> None:
+        self._connection = sqlite3.connect(
+            _read_only_address(path) if read_only else path,
+            timeout=0.05 if read_only else 30,  # Another root's catalog is not worth waiting for.
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
+        )
         self._lock = threading.Lock()
         self._run("PRAGMA synchronous = NORMAL")
 
@@ -74,15 +84,14 @@ class Catalog:
         with self._lock:
             return self._connection.execute(query, parameters).fetchall()
 
-    def meta(self) -> dict[str, Any]:
+    def meta(self, schema: str = "main") -> dict[str, Any]:
         """Return the index's format, its generation, and the mark that ties it to the search engine's commit."""
-        return dict(self._run("SELECT key, value FROM meta"))
+        return dict(self._run(f"SELECT key, value FROM {schema}.meta"))
 
-    def entries(self, after_generation: int) -> list[IndexedFile]:
+    def entries(self, after_generation: int, schema: str = "main") -> list[IndexedFile]:
         """Return the files that changed after this generation."""
-        return list(
-            map(IndexedFile._make, self._run(f"SELECT {_ENTRY} FROM files WHERE generation > ?", after_generation))
-        )
+        rows = self._run(f"SELECT {_ENTRY} FROM {schema}.files WHERE generation > ?", after_generation)
+        return list(map(IndexedFile._make, rows))
 
     def file_count(self) -> int:
         """Return the number of files, copies and skipped ones included."""
@@ -110,6 +119,15 @@ class Catalog:
         """Return the sections with these ids. An id that no longer exists is left out."""
         rows = self._run(f"SELECT * FROM sections WHERE id {_IN}", json.dumps(list(ids)))
         return {row[0]: SectionRecord._make(row[1:]) for row in rows}
+
+    def record(self, entry: IndexedFile) -> Record:
+        """Return as much of a file's record as the search engine needs: it has no labels or names."""
+        sections, pointers, vocabulary = (
+            [row[1:] for row in self._run(f"SELECT * FROM {table} WHERE id BETWEEN ? AND ?", *id_range(entry.id))]
+            for table in ("sections", "pointers", "vocabulary")
+        )
+        keys = json.loads(vocabulary[0][0]) if vocabulary else ()
+        return Record(entry, list(map(SectionRecord._make, sections)), pointers, {}, vocabulary=keys)
 
     def having_run(self, ids: Iterable[int], terms: str) -> set[int]:
         """Return those of the sections whose heading or text has these terms side by side."""
@@ -185,7 +203,24 @@ class Catalog:
 
     def begin(self) -> None:
         """Start a transaction for writing."""
+        self._run(f"PRAGMA cache_size = -{_WRITER_CACHE_KILOBYTES}")
         self._run("BEGIN IMMEDIATE")
+
+    def begin_borrowing(self, lender: str) -> None:
+        """Start a transaction for writing, in which `LENDER` is one commit of the catalog at the path `lender`."""
+        self._run(f"ATTACH ? AS {LENDER}", _read_only_address(lender))
+        self.begin()
+
+    @reports_damage
+    def copy_from_lender(self, entries: Sequence[IndexedFile], generation: int) -> None:
+        """Add these files of the lender, under the same ids and with all of their rows. The catalog must be empty."""
+        rows = [(*entry, generation) for entry in entries]
+        self._connection.executemany(f"INSERT INTO files VALUES ({_placeholders(len(IndexedFile._fields) + 1)})", rows)
+        for table in _TABLES_BY_FILE:
+            self._run(
+                f"""INSERT INTO main.{table} SELECT lent.* FROM main.files CROSS JOIN {LENDER}.{table} AS lent
+                    WHERE lent.id BETWEEN files.id << {POSITION_BITS} AND ((files.id + 1) << {POSITION_BITS}) - 1"""
+            )
 
     @reports_damage
     def commit(self, **meta: object) -> None:
@@ -193,7 +228,7 @@ class Catalog:
         self._connection.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", meta.items())
         self._run("COMMIT")
 
-    def abandon(self) -> None:
+    def close(self) -> None:
         """Close the connection, dropping whatever is not committed."""
         self._connection.close()
 
@@ -209,6 +244,9 @@ class Catalog:
             self._insert("pointers", file_id, record.pointers)
             self._insert("labels", file_id, list(record.labels.items()))
             self._insert("names", file_id, list(record.names))
+            self._insert("vocabulary", file_id, [(json.dumps(record.vocabulary),)] if record.vocabulary else [])
+        if record.entry.private:
+            self._run("INSERT OR IGNORE INTO meta VALUES ('held_private', 1)")
         return file_id
 
     def update_fingerprint(self, entry: IndexedFile, generation: int) -> None:
@@ -228,13 +266,19 @@ class Catalog:
         self._clear(file_id)
 
     def _clear(self, file_id: int) -> None:
-        for table in ("sections", "pointers", "labels", "names"):
+        for table in _TABLES_BY_FILE:
             self._run(f"DELETE FROM {table} WHERE id BETWEEN ? AND ?", *id_range(file_id))
 
     def _insert(self, table: str, file_id: int, rows: list[tuple[Any, ...]]) -> None:
         if rows:
             numbered = [(row_id, *row) for row_id, row in enumerate(rows, first_id(file_id))]
             self._connection.executemany(f"INSERT INTO {table} VALUES ({_placeholders(len(numbered[0]))})", numbered)
+
+
+def _read_only_address(path: str) -> str:
+    from pathlib import Path  # A hook seldom needs it.
+
+    return f"{Path(path).absolute().as_uri()}?mode=ro"
 
 
 def _placeholders(count: int) -> str:

@@ -1,5 +1,6 @@
 """Find candidates with tantivy. Queries are built from terms, so that no text is ever read as query syntax."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -7,12 +8,15 @@ from typing import Any, Literal, NamedTuple
 import tantivy
 from tantivy import Occur, Query
 
+from context_mcp.base.files import write_atomically
 from context_mcp.tree.conventions import folder_of
 from context_mcp.tree.index.catalog import first_id
 from context_mcp.tree.index.errors import reports_damage
 from context_mcp.tree.index.records import Record
 
 Field = Literal["section", "pointer"]
+
+SEARCH_FOLDER = "search"  # Within the index's folder.
 
 _HEAP_BYTES = 40_000_000
 
@@ -38,6 +42,37 @@ _SCHEMA = _schema()
 
 def _key(value: str) -> Query:
     return Query.term_query(_SCHEMA, "key", value, "basic")
+
+
+def new_mark() -> str:
+    """Return a value by which the catalog and the search engine can both know one commit."""
+    return os.urandom(8).hex()
+
+
+@reports_damage
+def copy_commit(source: str, target: str) -> None:
+    """Make the latest commit of the tantivy index in the folder `source` that of `target`, which has no writer.
+
+    A writer may be at work in `source`, since a segment's files never change. If it merges one away meanwhile, either
+    this or opening the copy raises IndexCorruptError.
+    """
+    import shutil
+
+    with open(os.path.join(source, "meta.json"), "rb") as file:
+        meta = file.read()
+    names = [name for name in os.listdir(source) if _is_in_commit(name, meta)]
+    os.makedirs(target, exist_ok=True)
+    for name in names:
+        shutil.copyfile(os.path.join(source, name), os.path.join(target, name))
+    # tantivy deletes only the files that this one lists.
+    write_atomically(os.path.join(target, ".managed.json"), json.dumps(names).encode())
+    write_atomically(os.path.join(target, "meta.json"), meta)
+
+
+def _is_in_commit(name: str, meta: bytes) -> bool:
+    """Return whether a file belongs to one of the segments that the content of a `meta.json` names."""
+    segment = name.partition(".")[0]
+    return len(segment) == 32 and segment.encode() in meta.replace(b"-", b"")
 
 
 class Engine:
@@ -140,9 +175,9 @@ class Searcher:
 
     @reports_damage
     def known(self, terms: Iterable[str]) -> list[str]:
-        """A quick sieve: the terms that some section holds, or recently held."""
-        held = [term for term in terms if self._searcher.doc_freq("section", term)]
-        return [term for term in held if self.frequency(term)] if self._filters else held
+        """Return those of the terms that some section holds."""
+        # tantivy's own figure is a quick sieve, but counts deleted and hidden sections too.
+        return [term for term in terms if self._searcher.doc_freq("section", term) and self.frequency(term)]
 
     @reports_damage
     def keys_after(self, prefix: str) -> dict[str, int]:

@@ -1,13 +1,12 @@
 """Bring the catalog and the search engine in line with some changed files. The caller holds the index's lock."""
 
-import os
 import time
 from collections.abc import Iterable, Sequence
 
 from context_mcp.tree.conventions import copy_rank
 from context_mcp.tree.index.catalog import Catalog
 from context_mcp.tree.index.records import FileToIndex, IndexedFile, Progress, Record, prepare
-from context_mcp.tree.index.search import Engine, SearchWriter
+from context_mcp.tree.index.search import Engine, SearchWriter, new_mark
 from context_mcp.tree.index.workers import prepare_all
 from context_mcp.tree.listing import Scope
 
@@ -48,7 +47,7 @@ class Update:
                     interval = min(2 * interval, _LONGEST_COMMIT_SECONDS)
             self._commit()
         finally:
-            self._catalog.abandon()
+            self._catalog.close()
             if self._writer is not None:
                 self._writer.close()
 
@@ -86,7 +85,7 @@ class Update:
                 self._put(prepare(self._root, self._scope, successor.as_indexed))
                 self._vacated.add(digest)  # The successor may have changed as well.
         if self._writer is not None:
-            old_mark, self._mark = self._mark, os.urandom(8).hex()
+            old_mark, self._mark = self._mark, new_mark()
             self._writer.commit(old_mark, self._mark)
         self._catalog.commit(generation=self._generation, mark=self._mark)
         self._generation += 1
