@@ -2,7 +2,8 @@
 
 Start at `live.LiveTree`, which hands out a `snapshot.Tree`. Routing and the features are functions over that.
 
-- Finding files: `discovery` walks the root into a `listing`, with `ignores` and `globs`. `last_walk` saves it.
+- Finding files: `discovery` walks the root into a `listing`, with `ignores` and `globs`. `last_walk` saves it,
+  and `rediscovery` brings it up to date.
   `unread` finds what a person may expect there, and is not.
 - What names mean: `formats`, `conventions`, `paths`. Where content decides: `sniffing`, `specifications`.
 - Reading: `reading`, `parsing/` and the `outline` that it makes, and `inline_images`.

@@ -9,6 +9,7 @@ from context_mcp.tree import conventions, globs
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.parsing.references import Reference
 from context_mcp.tree.resolver import Resolver, written
+from context_mcp.tree.sites.detection import Sites
 
 _BINARY = (
     r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|zip|gz|tgz|xz|tar|whl|jar|woff2?|ttf|otf|mp[34]|mov|wav|xlsx?|docx?|pptx?"
@@ -16,7 +17,7 @@ _BINARY = (
 )
 
 
-def find(listing: Listing, guides: Iterable[tuple[str, list[Reference]]]) -> dict[str, bool]:
+def find(listing: Listing, sites: Sites, guides: Iterable[tuple[str, list[Reference]]]) -> dict[str, bool]:
     """Return the path of each data file, and whether it is private.
 
     A data file is one that a guide lists, or that lies in the folder of an `EXPERT.md` or `SKILL.md`. `guides` gives
@@ -30,8 +31,11 @@ def find(listing: Listing, guides: Iterable[tuple[str, list[Reference]]]) -> dic
         and not conventions.is_fixture(path)
     } - {""}
     others = listing.files - listing.documents
-    found = {path: False for path in others if packages and not packages.isdisjoint(conventions.folders_above(path))}
-    resolver = Resolver(listing)
+    packaged = {
+        folder for folder in listing.folders if not packages.isdisjoint(conventions.folders_above(f"{folder}/"))
+    }
+    found = {path: False for path in others if path.rpartition("/")[0] in packaged} if packaged else {}
+    resolver = Resolver(listing, sites=sites)
     for source, references in guides:
         for reference in references:
             if reference.form in ("image", "label", "name", "trigger") or conventions.is_fixture(source):

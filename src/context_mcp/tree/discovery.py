@@ -2,9 +2,10 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable
 
-from context_mcp.base.files import fingerprint, inside
+from context_mcp.base.files import TOO_RECENT, digest, fingerprint, inside
 from context_mcp.base.hidden_characters import without_hidden
 from context_mcp.base.locations import FOLDER, checkout_of, git_folder
 from context_mcp.base.redaction import is_secret_file
@@ -12,8 +13,14 @@ from context_mcp.tree import conventions, globs, ignores, sniffing
 from context_mcp.tree.ignores import IsIgnored
 from context_mcp.tree.listing import OTHERS_PRIVATE_ENTRY, Listing, Scope
 
-# Every call looks at these files again. An edit that makes any other a document shows when a folder next changes.
+UNPRINTABLE = "its name is not printable text"  # These three are reasons in `Listing.skipped`.
+LINK_TO_NO_DOCUMENT = "a link to something that is not a document"
+PAST_THE_LIMIT = "past the limit of"
+
+# Every call looks at these files again. An edit that makes another a document shows when its folder or git's index
+# next changes.
 _MOST_SNIFFED = 200
+_CLOCK_LAG_NS = 20_000_000  # A file's times can be this far behind the clock.
 _HOME_MARKERS = frozenset(
     ".ssh .gnupg .bash_history .zsh_history .Trash .local .npm .conda .rustup .claude.json NTUSER.DAT".split()
 )
@@ -37,10 +44,41 @@ _PERSONAL_ENDINGS = ("/.local/share/Trash", "/.cargo/registry", "/.cargo/git", "
 
 def discover(root: str, scope: Scope) -> Listing:
     """Walk `root` and return its listing. No document is parsed, and no symbolic link is followed."""
-    return _Walk(root, scope).run()
+    return finished(Walker(root, scope).run())
 
 
-class _Walk:
+def finished(listing: Listing) -> Listing:
+    """Apply the rules that need the whole of a listing, and return it."""
+    limit = listing.scope.max_documents
+    if len(listing.documents) > limit:
+        for path in sorted(listing.documents, key=lambda path: (path.count("/"), path))[limit:]:
+            listing.documents.remove(path)
+            listing.skipped[path] = f"{PAST_THE_LIMIT} {limit:,} documents (limits.documents)"
+    for link, real in listing.links.items():
+        if conventions.is_document(link) and real not in listing.documents and real not in listing.folders:
+            listing.skipped[link] = LINK_TO_NO_DOCUMENT
+    likeliest = sorted(listing.sniffed, key=lambda path: ("api" not in path.lower(), path.count("/"), path))
+    listing.often_sniffed = likeliest[:_MOST_SNIFFED]
+    return listing
+
+
+def digest_of_entries(absolute: str, entries: Iterable[os.DirEntry[str]]) -> str:
+    """Return a digest of the names and kinds of a folder's entries. Saving a file leaves it the same."""
+    described = [
+        (entry.name, entry.is_file(follow_symlinks=False), entry.is_dir(follow_symlinks=False), entry.is_symlink())
+        for entry in entries
+    ]
+    is_checkout = any(name == ".git" for name, *_ in described)
+    return digest(repr((sorted(described), is_checkout and git_folder(absolute))))
+
+
+def end_of_link(root: str, path: str) -> str:
+    """Describe what a symbolic link leads to, as far as a walk cares."""
+    absolute = os.path.join(root, path)
+    return repr((inside(root, path), os.path.exists(absolute), os.path.isdir(absolute)))
+
+
+class Walker:
     """The state of one walk.
 
     Each folder is entered with the ignore rule that applies in it, or None if there is none.
@@ -61,24 +99,26 @@ class _Walk:
         self._home = _own_home()
         self._personal = _personal_folders(self._home)
         self._pending: list[tuple[str, IsIgnored | None]] = []
+        self._started_ns = time.time_ns()
+        named = (self._booted, self._private, self._withheld, self._private_endings, self._withheld_endings)
+        self.premises = digest(repr((list(map(sorted, named)), self._home, checkout_of(root))))
+        self._listing.premises = self.premises
 
     def run(self) -> Listing:
-        listing = self._listing
+        """Walk from the root, and return a listing that is not yet `finished`."""
         self._pending.append(("", None))
         while self._pending:
-            self._enter(*self._pending.pop())
-        limit = listing.scope.max_documents
-        if len(listing.documents) > limit:
-            for path in sorted(listing.documents, key=lambda path: (path.count("/"), path))[limit:]:
-                listing.documents.remove(path)
-                listing.skipped[path] = f"past the limit of {limit:,} documents (limits.documents)"
-        for link, real in listing.links.items():
-            if conventions.is_document(link) and real not in listing.documents and real not in listing.folders:
-                listing.skipped[link] = "a link to something that is not a document"
-        if len(listing.sniffed) > _MOST_SNIFFED:
-            kept = sorted(listing.sniffed, key=lambda path: ("api" not in path.lower(), path.count("/"), path))
-            listing.sniffed = {path: listing.sniffed[path] for path in kept[:_MOST_SNIFFED]}
-        return listing
+            folder, is_ignored = self._pending.pop()
+            if self._should_enter(folder, is_ignored):
+                self._enter(folder, is_ignored)
+        return self._listing
+
+    def _should_enter(self, folder: str, is_ignored: IsIgnored | None) -> bool:
+        """A walk of only what has changed says no to the other folders."""
+        return True
+
+    def _take_answer_of_git(self, folder: str, ignored: frozenset[str]) -> None:
+        self._listing.named_by_git[folder] = ignored
 
     def _enter(self, folder: str, is_ignored: IsIgnored | None) -> None:
         """List one folder's entries, and queue its subfolders."""
@@ -89,6 +129,10 @@ class _Walk:
         except OSError as error:
             listing.skipped[f"{folder}/"] = f"cannot be read: {error.strerror}"
             return
+        if listing.folders[folder] == TOO_RECENT or self._changed_during_walk(absolute):
+            listing.folders[folder] = TOO_RECENT  # It may have entries that git was not asked about.
+        else:
+            listing.entries[folder] = digest_of_entries(absolute, entries)
         names = {entry.name for entry in entries}
         if folder and self._is_foreign(folder, names):
             listing.left_out.add(folder)
@@ -101,7 +145,7 @@ class _Walk:
             ignored = is_ignored is not None and is_ignored(path)
             if _is_unusable(entry.name):
                 if not ignored and (conventions.is_document(path) or entry.is_dir(follow_symlinks=False)):
-                    listing.skipped[ascii(path)[1:-1]] = "its name is not printable text"
+                    listing.skipped[ascii(path)[1:-1]] = UNPRINTABLE
             elif self._excluded(path):
                 listing.left_out.add(path)
             elif entry.is_dir(follow_symlinks=False):
@@ -114,6 +158,12 @@ class _Walk:
                 self._add_link(path)
             elif conventions.is_document(path):
                 listing.skipped[path] = "not a regular file"
+
+    def _changed_during_walk(self, absolute: str) -> bool:
+        try:
+            return self._started_ns - _CLOCK_LAG_NS <= os.lstat(absolute).st_mtime_ns <= time.time_ns()
+        except OSError:
+            return True
 
     def _ignore_rules(self, folder: str, names: set[str], inherited: IsIgnored | None) -> IsIgnored | None:
         """Return the ignore rule for a folder with these entries, and record the files that it depends on."""
@@ -128,6 +178,7 @@ class _Walk:
             rules = ignores.in_checkout(self._root, folder, checkout)
             # Checkouts share the global files. The earliest fingerprint is the one that shows a change during the walk.
             listing.sources = rules.sources | listing.sources
+            self._take_answer_of_git(folder, rules.named_by_git)
             if rules.notice:
                 listing.notices.append(rules.notice)
             return rules.is_ignored
@@ -211,6 +262,7 @@ class _Walk:
         return sniffing.holds_document(self._root, path, self._listing.scope.document_bytes, known)
 
     def _add_link(self, path: str) -> None:
+        self._listing.link_ends[path] = end_of_link(self._root, path)
         real = inside(self._root, path)
         absolute = os.path.join(self._root, path)
         if real is not None and os.path.exists(absolute):

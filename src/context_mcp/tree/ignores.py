@@ -36,6 +36,7 @@ class IgnoreRules(NamedTuple):
     is_ignored: IsIgnored  # Takes a path from the root.
     sources: dict[str, str]  # The fingerprints of the files outside the walk whose change can alter the answer.
     notice: str = ""  # A warning for a person, if the rules could not be had in the usual way.
+    named_by_git: frozenset[str] = frozenset()  # The ignored paths, if there is no notice.
 
 
 @dataclass
@@ -64,27 +65,31 @@ def in_checkout(root: str, folder: str, checkout: str) -> IgnoreRules:
     absolute = os.path.normpath(os.path.join(root, folder))
     settings = _read_settings(checkout)
     above = [os.path.join(parent, ".gitignore") for parent in _folders_up_to(absolute, checkout)[1:]]
-    index = os.path.join(git_folder(checkout), "index")
-    sources = settings.fingerprints | {file: fingerprint(file) for file in (index, *above)}
+    sources = settings.fingerprints | {file: fingerprint(file) for file in (index_file(checkout), *above)}
     notice = unreadable_notice(absolute, [settings.exclude_file, *above])
     if notice:
         return IgnoreRules(everything, sources, notice)
     try:
-        is_ignored = _from_git(root, folder)
+        named = _from_git(root, folder)
     except GitError as error:
-        is_ignored = _from_every_file(root, folder, checkout, settings)
         notice = (
             f"Git cannot say what is ignored in {absolute}: {error}. The ignore files were read without it, so a file "
             f"that any of them matches is not served, even if it is tracked. {error.remedy}"
         )
-    if is_ignored is None:
+        return IgnoreRules(_from_every_file(root, folder, checkout, settings), sources, notice)
+    if named is None:
         # Whoever chose an ignored folder as the root means it to be served. A home folder's checkout often ignores `*`.
-        is_ignored = from_files(root, folder, _patterns_in(settings.global_files))
         notice = (
             f"The checkout {checkout} ignores all of {absolute}. It is served because it is the root, under its own "
             ".gitignore files and the global ignore file. If that is not meant, pass another --root."
         )
-    return IgnoreRules(is_ignored, sources, notice)
+        return IgnoreRules(from_files(root, folder, _patterns_in(settings.global_files)), sources, notice)
+    return IgnoreRules(named.__contains__, sources, named_by_git=named)
+
+
+def index_file(checkout: str) -> str:
+    """Return the path of git's index for a checkout. It bears on what is ignored, since no tracked file is."""
+    return os.path.join(git_folder(checkout), "index")
 
 
 def unreadable_notice(folder: str, files: Sequence[str]) -> str:
@@ -109,8 +114,8 @@ def from_files(root: str, folder: str, patterns: Sequence[str] = ()) -> IsIgnore
     return lambda path: path not in kept
 
 
-def _from_git(root: str, folder: str) -> IsIgnored | None:
-    """Return git's answer, or None if it ignores the folder whole. Raises GitError."""
+def _from_git(root: str, folder: str) -> frozenset[str] | None:
+    """Return the paths that git ignores, or None if it ignores the folder whole. Raises GitError."""
     absolute = os.path.join(root, folder)
     try:
         output = run_git(absolute, "ls-files", "-z", "-oi", "--exclude-standard", "--directory", seconds=_GIT_SECONDS)
@@ -124,7 +129,7 @@ def _from_git(root: str, folder: str) -> IsIgnored | None:
     prefix = f"{folder}/" if folder else ""
     listed = {prefix + path.rstrip("/") for path in output.split("\0") if path}
     # Git also lists a folder that merely holds nothing but ignored files. A new file there would count.
-    return (listed - {folder_of(path) for path in listed}).__contains__
+    return frozenset(listed - {folder_of(path) for path in listed})
 
 
 def _from_every_file(root: str, folder: str, checkout: str, settings: GitSettings) -> IsIgnored:

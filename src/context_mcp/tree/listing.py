@@ -1,6 +1,5 @@
 """`Scope`, which says what a walk of the root looks for, and `Listing`, which is what it found."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,8 @@ if TYPE_CHECKING:
 OTHERS_PRIVATE_ENTRY = "another person's private boot entry"  # A reason in `Listing.skipped`.
 
 
+# The fields of a `Listing` that can differ between two walks which found the same.
+_RECORDS_OF_THE_WALK = "folders sources sniffed entries link_ends named_by_git often_sniffed premises".split()
 _MOST_LINKS = 8  # In one path. Links may form a loop.
 
 
@@ -70,14 +71,25 @@ class Listing:
     # Fingerprints of files whose content decides whether they are documents: see `sniffing`.
     sniffed: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)  # Warnings for a person, each with its remedy.
+    # The rest lets `rediscovery` walk only what has changed.
+    entries: dict[str, str] = field(default_factory=dict)  # A digest of each settled folder's entries.
+    link_ends: dict[str, str] = field(default_factory=dict)  # What was at the end of each link, even a broken one.
+    named_by_git: dict[str, frozenset[str]] = field(default_factory=dict)  # Ignored paths, by the folder asked about.
+    often_sniffed: list[str] = field(default_factory=list)  # Those of `sniffed` that every call looks at.
+    premises: str = ""  # A digest of what the walk took from the disk before it entered any folder.
 
-    def is_current(self, path: str | None = None) -> bool:
-        """Whether a new walk would find the same: everywhere, or only as far as `path` is concerned."""
-        if path is None:
-            return self.folders_are_current(self.folders) and all(map(self._is_sniffed_rightly, self.sniffed))
-        return self.folders_are_current(conventions.folders_above(path)) and self._is_sniffed_rightly(path)
+    def is_current(self, path: str) -> bool:
+        """Whether a new walk would find the same, as far as `path` is concerned."""
+        return (
+            all(unchanged(source, known) for source, known in self.sources.items())
+            and all(
+                unchanged(f"{self.root}/{folder}", self.folders.get(folder, ""))
+                for folder in conventions.folders_above(path)
+            )
+            and self.is_sniffed_rightly(path)
+        )
 
-    def _is_sniffed_rightly(self, path: str) -> bool:
+    def is_sniffed_rightly(self, path: str) -> bool:
         """Return False if an edit has made a file into a document, or the reverse. That leaves its folder unchanged."""
         if path not in self.sniffed or unchanged(f"{self.root}/{path}", self.sniffed[path]):
             return True
@@ -85,19 +97,12 @@ class Listing:
         was_document = path in self.documents or path in self.skipped
         return sniffing.holds_document(self.root, path, self.scope.document_bytes, now) == was_document
 
-    def folders_are_current(self, folders: Iterable[str]) -> bool:
-        """Return whether these folders, and the files that decide what is ignored, are unchanged."""
-        return all(unchanged(source, known) for source, known in self.sources.items()) and all(
-            unchanged(f"{self.root}/{folder}", self.folders.get(folder, "")) for folder in folders
-        )
-
     def adopt_fingerprints(self, newer: "Listing") -> bool:
         """Take a newer walk's fingerprints if it found the same, so that what was derived from this one stays good."""
-        same = self.folders.keys() == newer.folders.keys() and (
-            replace(newer, folders=self.folders, sources=self.sources, sniffed=self.sniffed) == self
-        )
+        own = {name: getattr(self, name) for name in _RECORDS_OF_THE_WALK}
+        same = self.folders.keys() == newer.folders.keys() and replace(newer, **own) == self
         if same:
-            self.folders, self.sources, self.sniffed = newer.folders, newer.sources, newer.sniffed
+            vars(self).update({name: getattr(newer, name) for name in _RECORDS_OF_THE_WALK})
         return same
 
     def real(self, path: str) -> str:

@@ -26,6 +26,7 @@ from context_mcp.tree.index.errors import IndexBusyError, IndexCorruptError
 from context_mcp.tree.index.records import FileToIndex, Progress
 from context_mcp.tree.listing import Listing, Scope
 from context_mcp.tree.reclaim import reclaim_if_due
+from context_mcp.tree.rediscovery import rediscover
 from context_mcp.tree.snapshot import Tree
 
 T = TypeVar("T")
@@ -97,7 +98,9 @@ class LiveTree:
         self._wait_seconds = wait_seconds
         self._progress = progress
         self._lock = threading.Lock()
+        self._walking = threading.Lock()
         self._listing: Listing | None = None
+        self._is_walk_worth_saving = False
         self._data_files: dict[str, bool] = {}  # Whether each is private.
         self._saved_walk: last_walk.Walk | None = None
         self._unwatched_checked = 0.0
@@ -167,13 +170,19 @@ class LiveTree:
     def listing(self, path: str | None = None) -> Listing:
         """Return a listing that is current, everywhere or only for `path`. This never waits for indexing."""
         listing = self._listing
-        if listing is None or not listing.is_current(path):
-            found = discover(self.root, self.scope)
-            self._saved_walk = None  # So that the new fingerprints are saved.
-            if listing is not None and listing.adopt_fingerprints(found):
-                return listing
-            listing = self._listing = found
-        return listing
+        if listing is not None and path is not None and listing.is_current(path):
+            return listing
+        return self._walk()
+
+    def _walk(self, among: Iterable[str] | None = None) -> Listing:
+        """Bring the listing up to date with every folder, or with those `among`, and return it."""
+        with self._walking:
+            if self._listing is None:
+                self._listing = discover(self.root, self.scope)
+            else:
+                self._listing, was_costly = rediscover(self._listing, among)
+                self._is_walk_worth_saving |= was_costly
+            return self._listing
 
     def _has_newer_commit(self, tree: Tree | None) -> bool:
         return tree is not None and self.index.peek() is not tree.view
@@ -273,10 +282,15 @@ class LiveTree:
         tree = self._index_documents(previous, view, comparison, deadline)
         saved_walk = self._take_saved_walk(tree)
         if _guides_may_have_changed(previous, tree, comparison):
-            self._data_files = saved_walk.listed if saved_walk else data_files.find(tree.listing, tree.all_guides())
+            if saved_walk:
+                self._data_files = saved_walk.listed
+            else:
+                self._data_files = data_files.find(tree.listing, tree.resolver.sites, tree.all_guides())
         tree = self._index_data_files(tree, deadline)
         if tree is not previous and saved_walk is None:
             self._save_for_other_processes(tree)
+        elif self._is_walk_worth_saving:
+            self._save_walk(tree)
 
         self.latest = tree
         return tree
@@ -338,7 +352,7 @@ class LiveTree:
         if time.monotonic() - self._unwatched_checked > _UNWATCHED_LAG_SECONDS:
             # Folders without documents are not watched, and may have gained one.
             unwatched = listing.folders.keys() - watched
-            if not unwatched.isdisjoint(tree.by_folder) or not listing.folders_are_current(unwatched):
+            if not unwatched.isdisjoint(tree.by_folder) or self._walk(unwatched) is not listing:
                 return False
             self._unwatched_checked = time.monotonic()
         return True
@@ -374,6 +388,10 @@ class LiveTree:
         if overview != cached_overview(self.index.folder):
             with suppress(OSError):
                 write_atomically(os.path.join(self.index.folder, _OVERVIEW), "\n".join(overview).encode())
+        self._save_walk(tree)
+
+    def _save_walk(self, tree: Tree) -> None:
+        self._is_walk_worth_saving = False
         last_walk.save(self.index.folder, last_walk.Walk(tree.listing, self._data_files, tree.view.generation))
 
 

@@ -94,11 +94,16 @@ def may_be_local(reference: Link | Reference) -> bool:
 class Resolver:
     """Resolves references against the files and folders of one listing.
 
-    The only files that it reads are the configuration of docs sites, once a link needs them.
+    The only files that it reads are the configuration of docs sites, once a link needs them. `sites` are the
+    listing's own, if another resolver has them already.
     """
 
     def __init__(
-        self, listing: Listing, find_label: LabelLookup = lambda _label: None, declared: AddressLookup = dict
+        self,
+        listing: Listing,
+        find_label: LabelLookup = lambda _label: None,
+        declared: AddressLookup = dict,
+        sites: Sites | None = None,
     ) -> None:
         self._declared = cache(declared)
         self._sorted_files = cache(lambda: sorted(listing.files))
@@ -106,7 +111,7 @@ class Resolver:
         self._find_label = find_label
         self._by_tail: dict[str, dict[str, list[str]]] = {}  # By last part, for the names that have been asked for.
         self._shallowest: dict[tuple[str, range], str] = {}
-        self.sites = Sites(listing)
+        self.sites = sites or Sites(listing)
         self._site_links: dict[Site, SiteLinks] = {}
 
     def resolve(self, source: str, reference: Reference) -> Target | None:
@@ -281,8 +286,11 @@ class Resolver:
     def _by_last_part(self) -> dict[str, list[str]]:
         paths = defaultdict(list)
         for path in (*self._listing.files, *self._listing.folders):
-            paths[_folded(name_of(path))].append(path)
-        return paths
+            paths[path.rpartition("/")[2]].append(path)
+        by_folded_name = defaultdict(list)
+        for name, namesakes in paths.items():
+            by_folded_name[_folded(name)] += namesakes
+        return by_folded_name
 
     @cached_property
     def _manifests(self) -> dict[str, list[str]]:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
-from context_mcp.tree.conventions import folder_of, folders_above, name_of
+from context_mcp.tree.conventions import folder_of, folders_above
 from context_mcp.tree.listing import Listing
 from context_mcp.tree.sites.generators import GENERATORS, Generator
 from context_mcp.tree.sites.layouts import Layouts
@@ -33,7 +33,8 @@ class Sites:
         hidden = (
             path for path in (*listing.folders, *listing.ignored, *listing.left_out) if path.endswith(".obsidian")
         )
-        markers = sorted({*hidden, *(path for path in listing.files if _MARKER_NAME.fullmatch(name_of(path)))})
+        is_marker = cache(_MARKER_NAME.fullmatch)  # Names repeat from folder to folder.
+        markers = sorted({*hidden, *(path for path in listing.files if is_marker(path.rpartition("/")[2]))})
         found: dict[tuple[str, str], Site] = {}
         for generator in GENERATORS:
             for home, settings in self._configurations(generator, markers):

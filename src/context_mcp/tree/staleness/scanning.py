@@ -2,9 +2,11 @@
 
 A name is stale if the code lacks it now, and defined it when the document's line was written. Few names are absent,
 so only those cost any work in git, and git's answer about a line is kept for as long as HEAD moves forward.
+A document without stale names is not looked at again until it, the code or HEAD changes.
 """
 
 import json
+import marshal
 import os
 import sys
 import time
@@ -45,7 +47,7 @@ from context_mcp.tree.staleness.results import (
 )
 from context_mcp.tree.staleness.source import PastSource, example_folder, ignored_by_rules, is_ignored, keys_on_disk
 
-_MEMO_FILE = f"stale-memo-{FORMAT}.json"
+_MEMO_FILE = f"stale-memo-{FORMAT}.bin"
 _GIT_SECONDS = 60  # After this, the lines that are left wait for the next scan.
 _MOST_BLAMING = 250_000  # Documents times commits. Past this, a sample of commits says which names are worth it.
 _SAMPLED_COMMITS = 20
@@ -53,14 +55,17 @@ _SAMPLED_COMMITS = 20
 
 @dataclass
 class _Memo:
-    """What one scan hands to the next. It is kept as JSON."""
+    """What one scan hands to the next. Each document's part is packed by itself, since most are not needed."""
 
     head: str = ""
     shallow: str = ""  # The fingerprint of git's list of shallow commits.
-    documents: dict[str, Any] = field(default_factory=dict)  # Each one's fingerprint and mentions.
-    source_state: str = ""  # A digest of the source files' fingerprints and of the keys that were sought in them.
-    present_keys: list[str] = field(default_factory=list)
-    verdicts: dict[str, Any] = field(default_factory=dict)  # A removal or None, for each mention of an absent name.
+    documents: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # Each one's fingerprint and mentions.
+    source_state: str = ""  # A digest of the source files' fingerprints.
+    is_present: dict[str, bool] = field(default_factory=dict)  # For each key that was sought in those files.
+    # By document: a removal or None, for each mention of an absent name.
+    verdicts: dict[str, bytes] = field(default_factory=dict)
+    clean: set[str] = field(default_factory=set)  # The documents that surely have no stale name.
+    clean_state: str = ""  # A digest of all that this rests on, apart from their own text.
 
 
 def scan(listing: Listing, folder: str) -> dict[str, list[StaleName]]:
@@ -76,11 +81,11 @@ def scan(listing: Listing, folder: str) -> dict[str, list[StaleName]]:
     memo = _Memo()
     with suppress(OSError):
         os.makedirs(cache_file(folder, ""), mode=0o700, exist_ok=True)
-    with suppress(ValueError, TypeError):
-        memo = _Memo(**json.loads(read_cache(cache_file(folder, _MEMO_FILE)) or b""))
+    with suppress(EOFError, ValueError, TypeError):
+        memo = _Memo(**marshal.loads(read_cache(cache_file(folder, _MEMO_FILE)) or b""))
     with suppress(GitError):
         names = _Scan(listing, memo).run()
-        write_cache(cache_file(folder, _MEMO_FILE), json.dumps(vars(memo)).encode())
+        write_cache(cache_file(folder, _MEMO_FILE), marshal.dumps(vars(memo)))
     sources = {stale.removal.source for found in names.values() for stale in found}
     fingerprints = {path: fingerprint(os.path.join(root, path)) for path in sources}
     save_results(folder, Results(names, git_print, fingerprints, time.time()))
@@ -105,13 +110,21 @@ class _Scan:
         entries = run_git(root, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard").split("\0")
         sparse = {entry[2:] for entry in entries if entry.startswith("S ")}
         self._is_sparse = bool(sparse)
-        self._files = sorted({entry[2:] for entry in entries if entry and os.path.lexists(f"{root}/{entry[2:]}")})
-        self._present = PathSet([*self._files, *sparse])
+        files = sorted({entry[2:] for entry in entries if entry and os.path.lexists(f"{root}/{entry[2:]}")})
+        self._code = [
+            path
+            for path in files
+            if not (conventions.is_document(path) or is_secret_file(path) or is_ignored(listing, path))
+        ]
+        self._present = PathSet([*files, *sparse])
         self._deleted = DeletedPaths(root, self._head, self._present)
         self._blames: dict[str, dict[str, str]] = {}
 
     def run(self) -> dict[str, list[StaleName]]:
-        mentions = self._mentions()
+        self._forget_what_changed()
+        documents = self._listing.documents - self._listing.private
+        mentions = self._mentions(documents)
+        examined = self._memo.documents.keys() - self._memo.clean
         present = self._present_keys({key for _, mention in mentions for key in _keys_of(mention)})
         absent = [
             (path, mention)
@@ -119,7 +132,12 @@ class _Scan:
             if (self._lacks_path(path, mention.name) if mention.is_path else present.isdisjoint(_keys_of(mention)))
         ]
         source = PastSource(self._listing, {key_of(mention.name) for _, mention in absent if not mention.is_path})
-        known, self._memo.verdicts = self._memo.verdicts, {}
+        packed = self._memo.verdicts
+        known: dict[str, Any] = {}
+        for path in examined & packed.keys():
+            known.update(marshal.loads(packed[path]))
+        verdicts: dict[str, dict[str, Any]] = {}
+        in_doubt = set()
         unjudged = [(path, mention) for path, mention in absent if _verdict_key(path, mention) not in known]
         with suppress(GitError):
             known.update(dict.fromkeys(self._never_defined(unjudged, source)))
@@ -133,40 +151,58 @@ class _Scan:
                 with suppress(GitError):  # A partial clone may lack what is needed.
                     removal, is_final = self._judge(path, mention, source)
             if is_final:
-                self._memo.verdicts[key] = known[key] = removal
+                verdicts.setdefault(path, {})[key] = known[key] = tuple(removal) if removal else None
+            if removal or not is_final:
+                in_doubt.add(path)
             if removal and (removal.commit or not self._is_sparse):
                 names.setdefault(path, []).append(StaleName(*mention, removal))
+        self._memo.verdicts = {path: packed[path] for path in self._memo.clean & packed.keys()}
+        self._memo.verdicts.update((path, marshal.dumps(found)) for path, found in verdicts.items())
+        self._memo.clean |= examined - in_doubt
         return names
 
-    def _mentions(self) -> list[tuple[str, Mention]]:
-        """Return every public document's mentions. Only the documents that have changed are parsed."""
-        known, self._memo.documents = self._memo.documents, {}
+    def _forget_what_changed(self) -> None:
+        """Drop from the memo what a change to the code, to HEAD or to the files' names may have made untrue."""
+        memo, listing = self._memo, self._listing
+        fingerprints = [fingerprint(f"{self._root}/{path}") for path in self._code]
+        source_state = digest(repr((self._code, fingerprints)))
+        if source_state != memo.source_state:
+            memo.is_present = {}
+        names = [sorted(paths) for paths in (self._present.paths, listing.folders, listing.ignored, listing.left_out)]
+        clean_state = digest(repr((source_state, memo.head, memo.shallow, names)))
+        if clean_state != memo.clean_state:
+            memo.clean = set()
+        is_settled = TOO_RECENT not in fingerprints
+        memo.source_state, memo.clean_state = (source_state, clean_state) if is_settled else ("", "")
+
+    def _mentions(self, documents: set[str]) -> list[tuple[str, Mention]]:
+        """Return the mentions of those documents that are not known to be clean. Only changed ones are parsed."""
+        memo = self._memo
+        known, memo.documents = memo.documents, {}
+        memo.clean &= documents
         mentions = []
-        for path in sorted(self._listing.documents - self._listing.private):
+        for path in sorted(documents):
             current = fingerprint(f"{self._root}/{path}")
-            last, rows = known.get(path, (TOO_RECENT, []))
+            last, packed = known.get(path, (TOO_RECENT, b""))
             if current != last or current == TOO_RECENT:
+                memo.clean.discard(path)
                 try:
-                    rows = find_mentions(read_document(self._root, path, self._listing.scope))
+                    found = find_mentions(read_document(self._root, path, self._listing.scope))
                 except ContextError:
                     continue
-            self._memo.documents[path] = current, rows
-            mentions += [(path, Mention(*row)) for row in rows]
+                packed = marshal.dumps(list(map(tuple, found)))
+            memo.documents[path] = current, packed
+            if path not in memo.clean:
+                mentions += [(path, Mention(*row)) for row in marshal.loads(packed)]
         return mentions
 
     def _present_keys(self, wanted: set[str]) -> set[str]:
         """Return those of the keys that any file but a document holds."""
-        paths = [
-            path
-            for path in self._files
-            if not (conventions.is_document(path) or is_secret_file(path) or is_ignored(self._listing, path))
-        ]
-        fingerprints = [fingerprint(f"{self._root}/{path}") for path in paths]
-        state = digest(repr((paths, fingerprints, sorted(wanted))))
-        if state != self._memo.source_state:
-            self._memo.present_keys = sorted(keys_on_disk(self._root, paths, wanted))
-            self._memo.source_state = "" if TOO_RECENT in fingerprints else state
-        return set(self._memo.present_keys)
+        is_present = self._memo.is_present
+        unsought = wanted - is_present.keys()
+        found = keys_on_disk(self._root, self._code, unsought)
+        is_present.update((key, key in found) for key in unsought)
+        return {key for key in wanted if is_present[key]}
 
     def _lacks_path(self, document: str, written: str) -> bool:
         """Whether nothing is there that the path could mean. An import may write `x` or `x.js` for `x.ts`."""
