@@ -14,6 +14,7 @@ from benchmarks.generate import generated_tree
 from benchmarks.history import history_speed
 from benchmarks.hooks import hook_speed
 from benchmarks.report import Report
+from benchmarks.small_tree import command_speed, is_of_usual_size, small_route_speed
 from benchmarks.sources import score_sources, time_sources
 from benchmarks.speed import ACROSS_SIZES, MEASURES, Figure
 from benchmarks.subject import Subject
@@ -52,6 +53,12 @@ def main() -> None:
             if "hooks" in options.only:
                 _say(f"Timing hooks on {suite.name}")
                 report.speed += hook_speed(suite, Path(folder, "hooks"))
+            if "small-route" in options.only and is_of_usual_size(suite):
+                _say(f"Timing a warm route on {suite.name}")
+                report.speed.append(small_route_speed(suite, Path(folder, "small-route")))
+            if "command" in options.only and is_of_usual_size(suite):
+                _say(f"Timing the route command on {suite.name}")
+                report.speed.append(command_speed(suite, Path(folder, "command")))
             if "ablation" in options.only:
                 _say(f"Switching signals off on {suite.name}")
                 report.ablation += ablate(suite, Path(folder, "ablation"))
@@ -74,7 +81,7 @@ def main() -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    usual = [*MEASURES, "hooks", "dashboard"]
+    usual = [*MEASURES, "small-route", "command", "hooks", "dashboard"]
     add = parser.add_argument
     add("--suites", type=Path, metavar="DIR", help="folders that each hold tree/ and queries.jsonl")
     add("--documents", type=int, default=10_000, metavar="N", help="the generated tree's size (default: 10,000)")

@@ -20,7 +20,7 @@ from benchmarks.fleet_checks import LEDGER, MISCHARGED, Audit, Faults, mark_in
 from benchmarks.fleet_load import CLIENTS, PRINCIPALS, Exchange, Load, asks_of, write_documents
 from tests.postgres_server import PostgresServer
 
-TARGET = 1 / 3
+TARGET = 0.2
 _PRODUCT = [sys.executable, "-m", "context_mcp"]
 _BARE = [sys.executable, str(Path(__file__).with_name("bare_server.py")), "--http"]
 _DOWN, _KILL, _UP = 0.45, 0.5, 0.55  # Shares of the run.

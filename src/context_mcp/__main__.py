@@ -22,6 +22,7 @@ def main() -> None:
             _run_command()
         finally:
             sys.stdout.flush()
+            gc.freeze()  # Or Python would search all that was imported for garbage, several times, as it exits.
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
         sys.exit(1)

@@ -8,6 +8,8 @@ Every operation has two phases:
    store's transaction is opened. It returns a `Compose` function.
 2. Compose: the sender opens the transaction, learns how much of the budget is left and what the window was already
    sent, and calls that function to write the text. It may call it again, with a smaller allowance.
+
+A command imports this module for one reply, so what only some replies need is imported where it is used.
 """
 
 import os
@@ -24,20 +26,12 @@ from context_mcp.base.locations import Locations
 from context_mcp.base.source_ids import qualified, unqualified
 from context_mcp.core.delivery.allowance import Allowance, Draft
 from context_mcp.core.delivery.arguments import check_arguments
-from context_mcp.core.delivery.manifest_reply import manifest_reply
-from context_mcp.core.delivery.page_reply import page_reply
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.core.delivery.route_reply import RouteReply
 from context_mcp.core.delivery.sender import Call, Compose, error_for, failing
-from context_mcp.core.delivery.several_pages import Asked, SeveralPages
 from context_mcp.core.lookup import checked_name, find_answer, find_manifest, find_section
 from context_mcp.core.workspace import Workspace
-from context_mcp.features.boot.api import bundle, with_needs
-from context_mcp.features.drift.api import names_to_mark
 from context_mcp.features.memory.api import find_memories, memory_page, remember, with_memories
-from context_mcp.features.rules.api import rule_span, rules_for, rules_reply, unread_sources, with_rules
-from context_mcp.features.sections import find_span
-from context_mcp.routing.locate import Span
 from context_mcp.store.memories import Memory
 from context_mcp.tree import inline_images
 from context_mcp.tree.live import LiveTree
@@ -46,6 +40,8 @@ from context_mcp.tree.reading import read_text
 if TYPE_CHECKING:
     from context_mcp.config.tables import Budget
     from context_mcp.features.rules.events import Match
+    from context_mcp.routing.locate import Span
+    from context_mcp.tree.staleness.results import StaleName
 
 __all__ = ["ReadOperations", "Reply", "Repository", "ToolOperations"]
 
@@ -65,6 +61,10 @@ class _RouteFindings:
         return with_memories(self.memories, allowance, self._sections_and_rules)
 
     def _sections_and_rules(self, allowance: Allowance) -> Draft:
+        if not self.rules:
+            return self.sections.compose(allowance)
+        from context_mcp.features.rules.api import with_rules
+
         return with_rules(self.rules, allowance, self.sections.names_only, self.sections.compose)
 
 
@@ -182,13 +182,30 @@ class ReadOperations:
         workspace, caller = self._workspace, self._caller
         answer = find_answer(workspace, caller, task, files, within)
         memories = [] if within.strip() else find_memories(workspace, caller, task)
-        rules = rules_for(workspace, caller, files)
+        rules: Sequence[Match] = ()
+        if files:
+            from context_mcp.features.rules.api import rules_for
+
+            rules = rules_for(workspace, caller, files)
         own = {found.entry.path: answer.texts[found.entry.path] for found in answer.all_results if not found.source}
-        stale = names_to_mark(workspace, self._live, own)
-        sections = RouteReply(answer, explain=explain, remembered=bool(memories), stale=stale)
+        sections = RouteReply(answer, explain=explain, remembered=bool(memories), stale=self._stale_names(own))
         return _RouteFindings(memories, sections, rules).compose
 
+    def _stale_names(self, texts: dict[str, str]) -> Mapping[str, Sequence["StaleName"]]:
+        """Return the stale names to point out in these documents, which are given by path."""
+        live = self._live
+        known = self._workspace.staleness(live).read(live.scope, texts)
+        affected = {path: texts[path] for path, names in known.items() if names}
+        if not affected:
+            return {}
+        from context_mcp.features.drift.api import names_to_mark
+
+        return names_to_mark(self._workspace, live, affected)
+
     def _gather_manifest(self, expert: str) -> Compose:
+        from context_mcp.core.delivery.manifest_reply import manifest_reply
+        from context_mcp.features.boot.api import with_needs
+
         opened, live = find_manifest(self._workspace, self._caller, expert)
         manifest = partial(
             manifest_reply, opened, read=lambda path: _text_or_nothing(live, unqualified(opened.source, path))
@@ -197,9 +214,11 @@ class ReadOperations:
 
     def _gather_page(self, section: str, again: bool) -> Compose:
         found = self._find(section)
-        return self._page_of(found, again) if isinstance(found, Span) else found
+        return found if callable(found) else self._page_of(found, again)
 
     def _gather_pages(self, sections: Sequence[str], again: bool) -> Compose:
+        from context_mcp.core.delivery.several_pages import Asked, SeveralPages
+
         asked = []
         for section in dict.fromkeys(section.strip() for section in sections):
             try:
@@ -208,30 +227,38 @@ class ReadOperations:
                 asked.append(Asked(section, error_for(self._caller, error)))
         return SeveralPages(asked, partial(self._page_of, again=again)).compose
 
-    def _find(self, section: str) -> Span | Compose:
+    def _find(self, section: str) -> "Span | Compose":
         scheme, name = _scheme_of(section)
         return scheme.find(self, name)
 
-    def _file_span(self, section: str) -> Span:
+    def _file_span(self, section: str) -> "Span":
         return find_section(self._workspace, self._caller, section, private=self._caller.sees_private_files)
 
-    def _map_span(self, selector: str) -> Span:
+    def _map_span(self, selector: str) -> "Span":
+        from context_mcp.features.sections import find_span
+
         return find_span(self._workspace, self._caller, f"map:{selector}", private=self._caller.sees_private_files)
 
-    def _rule_span(self, number: str) -> Span:
+    def _rule_span(self, number: str) -> "Span":
+        from context_mcp.features.rules.api import rule_span
+
         return rule_span(self._workspace, self._caller, checked_name("section", number))
 
     def _gather_memory(self, memory_id: str) -> Compose:
         return memory_page(self._workspace, self._caller, checked_name("section", memory_id))
 
     def _gather_bundle(self, part: str) -> Compose:
+        from context_mcp.features.boot.api import bundle
+
         compose = bundle(self._workspace, self._caller, checked_name("section", part))
         # The bundle is written for a model, so it names the tools whoever asks for it.
         return lambda allowance: compose(allowance._replace(hint=str))
 
-    def _page_of(self, span: Span, again: bool) -> Compose:
+    def _page_of(self, span: "Span", again: bool) -> Compose:
+        from context_mcp.core.delivery.page_reply import page_reply
+
         workspace, path = self._workspace, unqualified(span.source, span.document.path)
-        stale = {} if span.source else names_to_mark(workspace, self._live, {path: span.document.text})
+        stale = {} if span.source else self._stale_names({path: span.document.text})
         # Paging by path does not wait for an index, so there may be no tree yet.
         tree = workspace.sources.latest_tree(span.source) if span.source else self._live.latest
         owner = tree.experts.owner(path) if tree else None
@@ -246,7 +273,7 @@ class _PageScheme:
     `find` takes what follows the colon. It returns a span of a document, or else the function that writes the page.
     """
 
-    find: Callable[[ReadOperations, str], Span | Compose]
+    find: Callable[[ReadOperations, str], "Span | Compose"]
     default_budget: DefaultBudget = lambda budgets: budgets.page
     footer: bool = True
 
@@ -307,6 +334,8 @@ class ToolOperations(ReadOperations):
         return self._workspace.sender.deliver(call._replace(push="binding"), lambda _allowance: draft)
 
     def _gather_rules(self, files: Sequence[str]) -> Compose:
+        from context_mcp.features.rules.api import rules_for, rules_reply, unread_sources
+
         root = self._live.root
         for file in files:
             if inside(root, checked_name("FILE", file)) is None:

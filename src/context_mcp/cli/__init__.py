@@ -1,7 +1,8 @@
 """The command line: each command parses its arguments, calls one operation and prints the result.
 
 Most modules hold one command, and are named after it. `read` holds `route`, `manifest`, `page` and `tree`, and `common`
-holds the options and output that commands share. To add a command, name it in `_HELP_SECTIONS` and `_load`.
+holds the options and output that commands share. `plain_arguments` spares the commonest calls Typer's parser.
+To add a command, name it in `_HELP_SECTIONS` and `_load`.
 """
 
 import logging
@@ -15,6 +16,7 @@ from typer.core import TyperGroup
 
 from context_mcp.base.errors import ContextError
 from context_mcp.cli.common import Root, exit_code
+from context_mcp.cli.plain_arguments import plain_arguments
 from context_mcp.version import __version__
 
 _HELP = """Give a coding agent the few hundred tokens of a repository's documents that it needs, when it needs them.
@@ -212,17 +214,38 @@ def _options(
     ] = False,
 ) -> None:
     _pass_root_down(context, root)
+    _start_logging()
+
+
+def _start_logging() -> None:
     level = os.environ.get("CONTEXT_MCP_LOG", "").upper()
     logging.basicConfig(level=logging.WARNING, format="context-mcp: %(message)s")
     logging.getLogger("context_mcp").setLevel(logging.getLevelNamesMapping().get(level, logging.WARNING))
+
+
+def _run_without_typer(name: str, arguments: dict[str, Any]) -> None:
+    """Run a command whose arguments are already parsed, and exit as Typer would."""
+    _start_logging()
+    try:
+        _load(name)(**arguments)
+    except typer.Exit as stop:
+        sys.exit(stop.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(0)
 
 
 def run() -> None:
     """Run the command in `sys.argv`. A `ContextError` becomes a line on stderr and an exit code."""
     for stream in (sys.stdout, sys.stderr):  # Documents hold every script, whatever the locale.
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    name = "".join(sys.argv[1:2])
+    arguments = plain_arguments(name, sys.argv[2:])
     try:
-        build("".join(sys.argv[1:2]))(prog_name="context-mcp")
+        if arguments is None:
+            build(name)(prog_name="context-mcp")
+        else:
+            _run_without_typer(name, arguments)
     except ContextError as error:
         print(error, file=sys.stderr)
         sys.exit(exit_code(error))

@@ -50,10 +50,13 @@ def exit_code(error: Exception) -> int:
 
 
 @contextmanager
-def opened(root: str | None) -> Iterator[Workspace]:
-    """Open the workspace of `root`, or of the working folder, for one command. Slow indexing shows a progress bar."""
+def opened(root: str | None, *, one_reply: bool = False) -> Iterator[Workspace]:
+    """Open the workspace of `root`, or of the working folder, for one command. Slow indexing shows a progress bar.
+
+    `one_reply` is passed on to `Workspace`.
+    """
     bar = _IndexingBar()
-    workspace = Workspace(Locations(root), progress=bar.advance)
+    workspace = Workspace(Locations(root), progress=bar.advance, one_reply=one_reply)
     try:
         yield workspace
     finally:

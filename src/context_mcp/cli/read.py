@@ -22,7 +22,6 @@ from context_mcp.cli.common import (
 )
 from context_mcp.core.delivery.reply import Reply
 from context_mcp.reports.figures import format_tokens
-from context_mcp.reports.tree import tree_report
 from context_mcp.repository import ReadOperations
 
 Budget = Annotated[int | None, typer.Option(metavar="TOKENS", help="The most that the reply may cost.")]
@@ -44,7 +43,7 @@ def route(
 ) -> None:
     """Find the experts and sections for a task, or for some files."""
     task, files = task_and_files("route", words or [], files, needs_task=False)
-    with opened(root) as workspace:
+    with opened(root, one_reply=True) as workspace:
         operations = ReadOperations(workspace, shell_caller(workspace, conversation))
         files = from_here(workspace.locations.root, files)
         print_reply(operations.route(task, files, within, budget, explain=explain), as_json)
@@ -85,7 +84,7 @@ def page(
 
 
 def _send(root: str | None, conversation: str, as_json: bool, ask: Callable[[ReadOperations], Reply]) -> None:
-    with opened(root) as workspace:
+    with opened(root, one_reply=True) as workspace:
         print_reply(ask(ReadOperations(workspace, shell_caller(workspace, conversation))), as_json)
 
 
@@ -103,6 +102,8 @@ def print_reply(reply: Reply, as_json: bool) -> None:
 
 def tree(root: Root = None, as_json: Json = False) -> None:
     """List the experts and documents, with their costs in tokens."""
+    from context_mcp.reports.tree import tree_report  # The other commands here are run far more often.
+
     with opened(root) as workspace:
         report = tree_report(workspace)
         if as_json:

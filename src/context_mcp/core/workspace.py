@@ -40,6 +40,8 @@ class Workspace:
             finishes the indexing itself.
         progress: Is told how many files have been indexed, and of how many.
         exact_counts: Whether to load the vocabulary. Without it, token counts are estimates.
+        one_reply: Whether this process sends one reply and ends, as a reading command does. It then starts from the
+            last saved walk, and counts tokens in the way that starts soonest.
         short_lived: Whether this process ends within seconds, as a hook does. It then starts from the last walk that
             another process saved, and hands a long indexing job to a background process.
     """
@@ -51,10 +53,12 @@ class Workspace:
         progress: "Progress | None" = None,
         *,
         exact_counts: bool = True,
+        one_reply: bool = False,
         short_lived: bool = False,
     ) -> None:
         self.locations = locations
         self._exact_counts = exact_counts
+        self._one_reply = one_reply
         self._short_lived = short_lived
         self.store = open_store(locations)
         self._wait_seconds = wait_seconds
@@ -114,7 +118,7 @@ class Workspace:
         with self._lock:
             if key not in self._vocabularies:
                 self._vocabularies[key] = Vocabulary(
-                    config.encoding, locations.cache, file=file, offline=locations.offline
+                    config.encoding, locations.cache, file=file, offline=locations.offline, quick_start=self._one_reply
                 )
             return self._vocabularies[key]
 
@@ -143,7 +147,7 @@ class Workspace:
                 self._trees = {known: tree for known, tree in self._trees.items() if os.path.isdir(known)}
                 folder = Locations(root, self.locations.environ).index
                 self._trees[root] = LiveTree(root, scope, folder, self._wait_seconds, self._progress)
-                if self._short_lived:
+                if self._short_lived or self._one_reply:
                     self._trees[root].resume()
             return self._trees[root]
 

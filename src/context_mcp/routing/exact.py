@@ -45,9 +45,18 @@ class ExactString:
         self.value = 0.0  # What holding it is worth, in BM25's units.
         self.share = 0.0  # How much of the task it is, from 0 to 1.
 
+    def is_in(self, text: str, start: int, end: int) -> bool:
+        """Return whether the string stands between these offsets of `text`."""
+        # Most texts lack one of its words, and finding that out is far quicker than compiling the pattern.
+        folded = text[start:end].replace("İ", "i").replace("ı", "i").casefold()  # To `re`, both are cases of i.
+        return all(word in folded for word in self._ascii_words) and bool(self._compiled.search(text, start, end))
+
     @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        """What finds the string in a text."""
+    def _ascii_words(self) -> list[str]:
+        return [word.lower() for word in self.text.split() if word.isascii()]
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
         return _pattern(self.text)
 
 
@@ -107,7 +116,7 @@ def _locate(tree: Tree, string: ExactString, searcher: Searcher, texts: dict[str
     for row_id, section in sections.items():
         path = visible[row_id].path
         text = mask_secrets_before(path, _text_of(tree, path, texts), section.end, section.start)
-        if string.pattern.search(text, section.start, section.end):
+        if string.is_in(text, section.start, section.end):
             string.sections.add(row_id)
     is_all_read = len(visible) <= _MOST_SECTIONS_READ
     if not is_all_read and len(string.sections) * 2 > len(sections):

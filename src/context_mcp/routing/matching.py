@@ -1,5 +1,7 @@
 """Measure how well the terms of one section, title or document match a query."""
 
+from functools import lru_cache
+
 from context_mcp.routing.code_links import CodeLink
 from context_mcp.routing.query import Query
 from context_mcp.routing.weights import Signal, Signals, Weights
@@ -38,6 +40,8 @@ def match_section(candidate: Candidate, query: Query, weights: Weights, average_
     heading_words: set[int] = set()
     fields = (section.heading, weights.heading), (section.context, weights.context), (section.about, weights.about)
     for terms, weight in fields:
+        if not terms:
+            continue
         hits = [(at, position[term]) for at, term in enumerate(query.split(terms)) if term in position]
         for word in {word for _, word in hits}:
             frequency[word] += weight
@@ -54,7 +58,7 @@ def match_section(candidate: Candidate, query: Query, weights: Weights, average_
     word_score = sum(words[at].value * frequency[at] * (k + 1) / (frequency[at] + k) for at in candidate.matched)
     proximity = sum(near * (words[at].value + words[at + 1].value) / 2 for at, near in pairs.items())
     passage = 0.0
-    if dilution > 1:
+    if dilution > 1 and len(candidate.matched) > len(heading_words) + 1:
         # This gives back what a long section lost for its length. In a short one it would count the words twice.
         passage = weights.passage * (1 - 1 / dilution) * _best_passage(hits, heading_words, query)
     return {Signal.WORDS: word_score, Signal.PROXIMITY: weights.proximity * proximity, Signal.PASSAGE: passage}
@@ -67,13 +71,14 @@ def _note_pairs(hits: list[tuple[int, int]], pairs: dict[int, float]) -> None:
     """
     last_seen: dict[int, int] = {}
     for at, word in hits:
-        for pair, other, in_order in ((word - 1, word - 1, True), (word, word + 1, False)):
-            if other not in last_seen:
-                continue
-            gap = at - last_seen[other]
-            if gap <= _NEAR_TERMS:
-                closeness = 1.0 if in_order and gap == 1 else 0.5
-                pairs[pair] = max(pairs.get(pair, 0.0), closeness)
+        if word - 1 in last_seen:
+            gap = at - last_seen[word - 1]
+            if gap == 1:
+                pairs[word - 1] = 1.0
+            elif gap <= _NEAR_TERMS:
+                pairs.setdefault(word - 1, 0.5)
+        if word + 1 in last_seen and at - last_seen[word + 1] <= _NEAR_TERMS:
+            pairs.setdefault(word, 0.5)
         last_seen[word] = at
 
 
@@ -82,20 +87,24 @@ def _best_passage(hits: list[tuple[int, int]], heading_words: set[int], query: Q
 
     A stretch must add at least two words.
     """
-    inside = dict.fromkeys(heading_words, 1)
+    values = [word.value for word in query.known]
+    inside = [int(word in heading_words) for word in range(len(values))]  # How often the stretch holds each word.
+    added = 0
     best = total = 0.0
     first = 0
     for at, word in hits:
-        inside[word] = inside.get(word, 0) + 1
+        inside[word] += 1
         if inside[word] == 1:
-            total += query.known[word].value
+            total += values[word]
+            added += 1
         while hits[first][0] <= at - _PASSAGE_TERMS:
             left = hits[first][1]
             inside[left] -= 1
             if not inside[left]:
-                total -= query.known[left].value
+                total -= values[left]
+                added -= 1
             first += 1
-        if total > best and sum(map(bool, inside.values())) > len(heading_words) + 1:
+        if total > best and added > 1:
             best = total
     return best
 
@@ -103,8 +112,13 @@ def _best_passage(hits: list[tuple[int, int]], heading_words: set[int], query: Q
 def match_title(candidate: Candidate, query: Query) -> float:
     """Return the share of the heading's terms that are in the query, plus the same for the file's name."""
     entry = candidate.entry
-    names = set(candidate.section.heading.split()), set(analyse(stem_of(entry.path), entry.language).split())
-    return sum(len(name & query.position.keys()) / (len(name) + 0.75) for name in names)
+    names = frozenset(candidate.section.heading.split()), _name_terms(entry.path, entry.language)
+    return sum([len(name.intersection(query.position)) / (len(name) + 0.75) for name in names])
+
+
+@lru_cache(maxsize=2000)
+def _name_terms(path: str, language: str) -> frozenset[str]:
+    return frozenset(analyse(stem_of(path), language).split())
 
 
 def match_document(terms: str, query: Query, average_length: float) -> float:

@@ -1,8 +1,8 @@
 """Rank the passages of the sections that were found, so that a reply can spend its budget on the best."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -23,6 +23,10 @@ _NAMED_CODE = 2.0  # In the units of BM25, where a fairly rare word is worth abo
 _USUAL_TERMS = 20
 _PLAIN_COVERAGE = 0.9
 _PLAIN_LEAD = 1.25
+
+# Related tasks find the same sections. An entry holds its file's text, so these two bound the memory.
+_LONGEST_REMEMBERED = 40_000  # Characters.
+_remembered_passages = lru_cache(maxsize=512)(passages_in)
 
 
 class RankedPassage(NamedTuple):
@@ -50,7 +54,9 @@ def rank_passages(sections: Sequence[FoundSection]) -> list[RankedPassage]:
     ranked.sort(key=lambda found: -found.worth)
     ranked = _without_repeats(ranked)
     best_worth = ranked[0].worth if ranked else 0.0
-    return [found._replace(worth=found.worth / (best_worth or 1.0)) for found in ranked]
+    return [
+        RankedPassage(worth / (best_worth or 1.0), owner, passage, share) for worth, owner, passage, share in ranked
+    ]
 
 
 def _without_repeats(ranked: list[RankedPassage]) -> list[RankedPassage]:
@@ -84,7 +90,8 @@ def first_match(found: RankedPassage) -> int:
 
 def _passages_of(section: FoundSection, *, is_best: bool) -> list[Passage]:
     """Return a section's passages without markup, unless it is the best section and was found for its markup."""
-    found = passages_in(section.entry.path, section.file_text, *section.body)
+    cut = _remembered_passages if len(section.file_text) <= _LONGEST_REMEMBERED else passages_in
+    found = list(cut(section.entry.path, section.file_text, *section.body))
     readable = [passage for passage in found if passage.kind != "markup"]
     if not is_best or any(_match(section, passage)[0] for passage in readable):
         return readable
@@ -101,10 +108,14 @@ def _match(section: FoundSection, passage: Passage) -> tuple[float, float]:
     query = section.query
     text = section.file_text[passage.range.start : passage.range.end]
     terms = query.split(analyse(text, section.entry.language))
-    counts = Counter(query.position[term] for term in terms if term in query.position)
+    counts: dict[int, int] = {}
+    for term in filter(query.position.__contains__, terms):
+        counts[query.position[term]] = counts.get(query.position[term], 0) + 1
     saturation = 0.6 + 0.6 * len(terms) / _USUAL_TERMS
     score = sum(query.known[place].value * 2.2 * count / (count + saturation) for place, count in counts.items())
-    strings = [string for string in section.exact_strings if string.pattern.search(text)]
+    strings = [string for string in section.exact_strings if string.is_in(text, 0, len(text))]
+    if not (counts or strings or section.link):
+        return 0.0, 0.0
     score += sum(string.value * string.share for string in strings)
     if section.link:  # The lines that name the files' code are the ones to read.
         names = (section.link.named_path, *(name for _, name in section.link.names))
@@ -115,8 +126,7 @@ def _match(section: FoundSection, passage: Passage) -> tuple[float, float]:
         header_terms = analyse(header, section.entry.language).split()
         places |= {query.position[term] for term in header_terms if term in query.position}
     held = sum(query.known[place].value for place in places)
-    asked = sum(word.value for word in query.words if not word.variant) or 1.0
-    return score, max([held / asked if counts else 0.0, *(string.share for string in strings)])
+    return score, max([held / query.asked_value if counts else 0.0, *(string.share for string in strings)])
 
 
 def _worths(section: FoundSection, passages: list[Passage], matches: list[float]) -> list[float]:

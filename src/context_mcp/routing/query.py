@@ -73,11 +73,17 @@ class Query:
         # From a term to its word's place in `known`.
         self.position = {term: at for at, word in enumerate(self.known) for term in word.terms}
 
+    @property
+    def asked_value(self) -> float:
+        """The value of all the words that the task itself uses. It is never zero."""
+        return sum([word.value for word in self.words if not word.variant]) or 1.0
+
     def split(self, text_terms: str) -> list[str]:
         """Return analysed text as a list of terms, in which a compound of the query's words stands for each of them."""
-        if not self._compounds:
-            return text_terms.split()
-        return [part for term in text_terms.split() for part in self._compounds.get(term, (term,))]
+        terms = text_terms.split()
+        if not self._compounds or self._compounds.keys().isdisjoint(terms):
+            return terms
+        return [part for term in terms for part in self._compounds.get(term, (term,))]
 
     def with_rarities(self, rarity_of: Callable[[Word], float]) -> "Query":
         """Return a copy in which each word has another rarity. Every word keeps its place."""

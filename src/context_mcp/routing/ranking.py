@@ -312,7 +312,7 @@ class _Ranker:
     def _scaled_signals(self, candidate: Candidate) -> Signals:
         """Phase 2: return the signals that have a scale of their own, about 0 to 1. They are not normalised."""
         weights = self._weights
-        expert = self._tree.experts.owner(candidate.entry.path)
+        expert = self._tree.experts.owner(candidate.entry.path) if self._description_scores else None
         description_score = self._description_scores.get(expert.scope if expert else "", 0.0)
         strengths = [trigger.strength for trigger in self._triggers_of(candidate) if trigger]
         signals = {
@@ -380,6 +380,8 @@ class _Ranker:
     def _triggers_of(self, candidate: Candidate) -> tuple[Trigger | None, Trigger | None]:
         """Return the best matching route to the section or its document, and the one to its expert."""
         triggers = self._inbound.triggers
+        if not triggers:
+            return None, None
         direct = max((triggers[target] for target in _link_targets(candidate) if target in triggers), default=None)
         expert = self._tree.experts.owner(candidate.entry.path)
         inherited = self._expert_triggers.get(expert.scope) if expert else None

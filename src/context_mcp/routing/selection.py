@@ -21,6 +21,7 @@ MOST_QUOTED = 10  # The rest are named only if a passage of theirs is shown.
 _ENOUGH_WITHOUT_WORDS = (Signal.FILES, Signal.HISTORY, Signal.LINKS, Signal.EXACT, Signal.ROUTE, Signal.SEMANTIC)
 _SECOND_FILE_SHARE = 0.3  # Of the best score. A weaker section of another file does not earn a place.
 _PART_END = re.compile(r"[;?\n；？]|[.!]\s|,\s|\s(?:and|then|also|plus)\s", re.I)
+_ALIKE_SHARE = 0.8
 _MOST_PARTS = 4
 _LONGEST_TASK = 600  # Characters. A longer one is a pasted text, whose clauses are not separate questions.
 _PART_ANSWERED = 0.75  # The share of a part's words, by value, that a section must hold to be about it.
@@ -94,15 +95,23 @@ def _varied(candidates: list[Candidate], weights: Weights) -> list[Candidate]:
         taken_from[candidate.entry.path] += _has_text(candidate)
     discounted.sort(key=lambda pair: (not _has_text(pair[1]), -pair[0]))
 
-    kept: list[tuple[Candidate, set[str]]] = []
+    kept: list[tuple[Candidate, set[tuple[str, str]]]] = []
     for _, candidate in discounted:
-        word_pairs = set(map(" ".join, pairwise(candidate.section.body.split())))
-        repeats = (len(word_pairs & other) > 0.8 * len(word_pairs | other) for _, other in kept)
+        word_pairs = set(pairwise(candidate.section.body.split()))
+        repeats = (_are_alike(word_pairs, other) for _, other in kept)
         if not (weights.collapse and len(word_pairs) > 5 and any(repeats)):
             kept.append((candidate, word_pairs))
         if len(kept) == MOST_QUOTED:
             break
     return [candidate for candidate, _ in kept]
+
+
+def _are_alike(one: set[tuple[str, str]], other: set[tuple[str, str]]) -> bool:
+    """Return whether two texts share most of their pairs of words. Their lengths alone often show that they cannot."""
+    if min(len(one), len(other)) <= _ALIKE_SHARE * max(len(one), len(other)):
+        return False
+    shared = len(one & other)
+    return shared > _ALIKE_SHARE * (len(one) + len(other) - shared)
 
 
 def _serve_each_part(chosen: list[Candidate], candidates: list[Candidate], query: Query) -> None:

@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Callable, Iterable
+from functools import cache
 
-from context_mcp.base.files import digest
+from context_mcp.base.files import digest, storable
 from context_mcp.store.database import Connection
 
 _CLIENTS_COUNT = "compactions:"
@@ -40,6 +41,21 @@ class Window:
         """Return whether `key` has been sent in this window."""
         query = "SELECT 1 FROM sent WHERE principal = ? AND conversation = ? AND key = ?"
         return self.connection.execute(query, (*self.owner, indexable(key))).fetchone() is not None
+
+    def has_as_of_now(self) -> Callable[[str], bool]:
+        """Return a function like `has`, for many questions during which nothing is added or taken back.
+
+        Each query is a round trip to a database server, so at the second key it fetches them all.
+        """
+        first_answer: dict[str, bool] = {}
+        all_keys = cache(lambda: set(self.keys_under("")))
+
+        def has(key: str) -> bool:
+            if not first_answer:
+                first_answer[key] = self.has(key)
+            return first_answer[key] if key in first_answer else storable(indexable(key)) in all_keys()
+
+        return has
 
     def add(self, tokens: int, keys: Iterable[str] = (), *, pushed: int = 0) -> None:
         """Count `tokens` as used, `pushed` of them as pushed, and mark `keys` as sent."""

@@ -9,8 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from types import FunctionType
 from typing import Any
 
@@ -35,6 +34,7 @@ class Vocabulary:
         file: A file to read instead. Nothing is downloaded then.
         offline: Whether downloads are forbidden.
         url: A mirror to use in place of tiktoken's own address.
+        quick_start: Whether to load sooner and count more slowly, for a process that sends one reply.
         silence_seconds: How long a download may receive nothing before it is given up.
         retry_seconds: How long after one download began another may begin.
     """
@@ -47,6 +47,7 @@ class Vocabulary:
         file: str = "",
         offline: bool = False,
         url: str = "",
+        quick_start: bool = False,
         silence_seconds: float = _SILENCE_SECONDS,
         retry_seconds: float = _RETRY_SECONDS,
     ) -> None:
@@ -56,6 +57,7 @@ class Vocabulary:
         self._may_fetch = not file and not offline
         self._has_given_file = bool(file)
         self._url = url
+        self._table_file = os.path.join(cache, "vocabulary", f"{encoding}.table") if quick_start else ""
         self._silence_seconds = silence_seconds
         self._retry_seconds = retry_seconds
         self._lock = threading.Lock()
@@ -88,7 +90,7 @@ class Vocabulary:
 
     def _load(self) -> None:
         try:
-            self._count = _counting(self.encoding, self.path)
+            self._count = _counting(self.encoding, self.path, self._table_file)
             self.problem = ""
         except (OSError, ConfigError) as error:
             self._rejected = True
@@ -128,31 +130,55 @@ def _definition(encoding: str, load: Callable[[str, str], dict[bytes, int]]) -> 
     return dict(FunctionType(define.__code__, {**define.__globals__, "load_tiktoken_bpe": load})())
 
 
-@lru_cache(maxsize=2)
-def _counting(encoding: str, path: str) -> Callable[[str], int]:
-    """Load the vocabulary at `path`, and return a function that counts tokens and remembers its answers."""
-    from tiktoken import Encoding
+@lru_cache(maxsize=4)
+def _counting(encoding: str, path: str, table_file: str) -> Callable[[str], int]:
+    """Load the vocabulary at `path`, and return a function that counts tokens and remembers its answers.
+
+    With a `table_file`, in which to cache the ranks, it is the quick-starting kind.
+    """
     from tiktoken.load import check_hash
 
-    def read(_url: str, expected_hash: str) -> dict[bytes, int]:
-        with open(path, "rb") as file:
-            data = file.read(_LARGEST_BYTES).replace(b"\r\n", b"\n")
+    with open(path, "rb") as file:
+        data = file.read(_LARGEST_BYTES)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n")
+
+    def check(_url: str, expected_hash: str) -> dict[bytes, int]:
         if not check_hash(data, expected_hash):
             raise ConfigError(f"not the {encoding} vocabulary: it does not match tiktoken's pinned hash")
-        return {binascii.a2b_base64(line.partition(b" ")[0]): rank for rank, line in enumerate(data.splitlines())}
+        return {}
 
-    definition = _definition(encoding, read)
-    encode = Encoding(**definition).encode_ordinary
-    definition["mergeable_ranks"].clear()  # The encoder has its own copy, and we never decode.
+    definition = _definition(encoding, check)
+    if not table_file:
+        return _remembering(_encoder_count(definition, data))
+    from context_mcp.tokens.quick_start import QuickStartCounter, RankTable
+
+    encoder_count = cache(lambda: _encoder_count(definition, data))
+    table = RankTable(data, table_file)
+    return _remembering(QuickStartCounter(table, definition["pat_str"], lambda text: encoder_count()(text)))
+
+
+def _encoder_count(definition: dict[str, Any], vocabulary: bytes) -> Callable[[str], int]:
+    """Build tiktoken's encoder from the content of a vocabulary's file, and return a function that counts with it."""
+    from tiktoken import Encoding
+
+    ranks = {binascii.a2b_base64(line.partition(b" ")[0]): rank for rank, line in enumerate(vocabulary.splitlines())}
+    encode = Encoding(**definition | {"mergeable_ranks": ranks}).encode_ordinary
+    ranks.clear()  # The encoder has its own copy, and we never decode.
+    return lambda text: len(encode(text))
+
+
+def _remembering(count_piece: Callable[[str], int]) -> Callable[[str], int]:
+    """Return a function that counts a text of any length with `count_piece`, and remembers its answers."""
     counted: dict[int, int] = {}
 
     def count(text: str) -> int:
-        with suppress(KeyError):
-            return counted[hash(text)]
+        if (known := counted.get(hash(text))) is not None:
+            return known
         if len(counted) >= _REMEMBERED_TEXTS:
             counted.clear()
         starts = range(0, len(text), _PIECE_CHARACTERS)
-        total = sum(len(encode(text[start : start + _PIECE_CHARACTERS])) for start in starts)
+        total = sum(count_piece(text[start : start + _PIECE_CHARACTERS]) for start in starts)
         counted[hash(text)] = total
         return total
 

@@ -239,7 +239,8 @@ class ReplySender:
         """Compose the text, add its footer, and count it."""
         limits = self._limits(call, window)
         size = call.size or size_for(call.caller.client)
-        allowance = Allowance(limits.budget, size, count, limits.budget, window.has if window else _never)
+        was_sent = window.has_as_of_now() if window else _never
+        allowance = Allowance(limits.budget, size, count, limits.budget, was_sent)
         if call.caller.uses_commands:
             allowance = allowance._replace(hint=as_commands)
         if call.footer:
