@@ -41,7 +41,7 @@ def test_the_python_example_runs(monkeypatch, capsys):
 
 def test_every_relative_link_resolves():
     broken = []
-    for page in (CHECKOUT / "README.md", CHECKOUT / "AGENTS.md", *(CHECKOUT / "docs").glob("*.md")):
+    for page in (*CHECKOUT.glob("*.md"), *(CHECKOUT / "docs").glob("*.md")):
         for path, anchor in re.findall(r"\]\(([^():#]*)(?:#([^()]*))?\)", re.sub(r"(?s)```.*?```", "", read(page))):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
