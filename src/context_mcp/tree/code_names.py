@@ -49,19 +49,33 @@ def names_in_section(text: str) -> dict[str, str]:
 
     A path's key is the path as written, after a slash, and without any leading `./` or `../`.
     """
-    spans = " ".join(re.findall(_CODE_SPAN, text)) if "`" in text else ""
-    paths = re.findall(_PATH, spans) if "/" in spans or "." in spans else []
+    paths: list[str] = []
+    names: list[str] = []
+    if "`" in text:
+        for word_paths, word_names in map(_paths_and_names, " ".join(re.findall(_CODE_SPAN, text)).split()):
+            paths += word_paths
+            names += word_names
     if "](" in text:
         paths += re.findall(_LINK_TARGET, text)
+    if not paths and not names:
+        return {}
     found = {path_key(path): path for path in paths if not path.endswith((".md", ".mdx", ".rst"))}
-    # The words within a path are no identifiers.
-    found |= names_in_code(re.sub(r"\S*/\S*", " ", spans) if "/" in spans else spans)
-    return dict(list(found.items())[:_MOST_NAMES])
+    found |= _by_key(names)
+    return found if len(found) <= _MOST_NAMES else dict(list(found.items())[:_MOST_NAMES])
+
+
+@lru_cache(maxsize=20_000)  # Documents name the same code again and again.
+def _paths_and_names(word: str) -> tuple[list[str], list[str]]:
+    """Return the paths and the names in a run of code without spaces. The words within a path are no names."""
+    paths = re.findall(_PATH, word) if "/" in word or "." in word else []
+    return paths, [] if "/" in word else re.findall(_NAME, word)
 
 
 def path_key(path: str) -> str:
     """Return the key under which a path that a document writes is kept."""
-    return "/" + re.sub(r"^(?:\.{0,2}/)+", "", path).rstrip("/")
+    if path.startswith((".", "/")):
+        path = re.sub(r"^(?:\.{0,2}/)+", "", path)
+    return "/" + path.rstrip("/")
 
 
 @lru_cache(maxsize=32)  # An agent asks about the same few files again and again.

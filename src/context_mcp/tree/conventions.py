@@ -29,6 +29,8 @@ _CATALOGUES = frozenset({"skills", "experts"})
 _FIXTURES = r"_*(?:(?:tests?[-_]?)?fixtures?|test[-_]?data|templates?|mocks|snapshots)_*"
 _ARCHIVES = r"[._]*(?:archives?|archived|attic|deprecated|obsolete|old|legacy|superseded|backups?)"
 _CHANGELOGS = r"(?:^|/)(?:\.changeset/|(?:change-?logs?|rel(?:ease)?[-_ ]?notes)\b|(?:changes|history|news)\.)"
+# A file or a folder such as `refunds-copy.md`, `refunds (2).md`, `Copy of refunds.md` or `docs.bak/`.
+_NAMED_AS_COPY = r"(?:^|/)copy of |(?:[-_. ](?:copy|backup|bak|old|orig)[-_ ]?\d*| \(\d+\))(?:/|\.\w+$)"
 _BOILERPLATE = r"(?:(?:un)?licen[cs]e|copying|notice|changelog|third.party.\w+)(?:\.(?:md|rst|txt|adoc|org))?|\..*"
 _INDEXES = r"(?:\d+[-_ ])?_?(index|entry|readme|summary|toc|contents)\.\w+"
 RULE_FOLDER = re.compile(rf"(?:^|/)({'|'.join(map(re.escape, clients.RULE_FOLDERS))})(?:/|$)", re.I)
@@ -192,10 +194,11 @@ def _any_matches(kind: str, folders: tuple[str, ...]) -> bool:
     return any(re.fullmatch(kind, folder) for folder in folders)
 
 
-def copy_rank(path: str) -> tuple[bool, bool, bool, int, str]:
+def copy_rank(path: str) -> tuple[bool, bool, bool, bool, int, str]:
     """Return a sort key for identical copies of a file. The first is the one to index."""
     hidden = path.startswith(".") or "/." in path
-    return is_fixture(path) or is_archived(path), not is_guide(path), hidden, path.count("/"), path
+    is_stray = re.search(_NAMED_AS_COPY, path.lower()) is not None
+    return is_fixture(path) or is_archived(path), is_stray, not is_guide(path), hidden, path.count("/"), path
 
 
 def natural_order(path: str) -> list[str]:

@@ -9,10 +9,12 @@ import marshal
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple
 from itertools import cycle
+from queue import Queue
 from typing import IO, Any
 
 from context_mcp.tree.index.records import FileToIndex, IndexedFile, Record, SectionRecord, prepare
@@ -25,6 +27,8 @@ Job = tuple[FileToIndex, str]  # A file, and the digest that the index has for i
 _FILES_PER_WORKER = 250
 _MOST_WORKERS = 6
 _PIPE_BYTES = 1 << 20
+_BATCH_BYTES = 1 << 18  # Waking the parent for each record would cost both processes more than sending it.
+_MOST_WAITING_BATCHES = 24
 
 
 def prepare_all(root: str, scope: Scope, jobs: Sequence[Job]) -> Iterator[Record]:
@@ -58,20 +62,19 @@ def _from_workers(root: str, scope: Scope, jobs: Sequence[Job], workers: int) ->
         outputs = []
         for number, process in enumerate(processes):
             assert process.stdin and process.stdout
-            _send(
-                process.stdin,
-                (root, astuple(scope), [(tuple(wanted), known) for wanted, known in jobs[number::workers]]),
-            )
+            share = [(tuple(wanted), known) for wanted, known in jobs[number::workers]]
+            process.stdin.write(_framed((root, astuple(scope), share)))
+            process.stdin.flush()
             outputs.append(process.stdout)
         for _, output in zip(jobs, cycle(outputs)):
             entry, sections, *plain = _receive(output)
             yield Record(IndexedFile._make(entry), list(map(SectionRecord._make, sections)), *plain)
 
 
-def _send(stream: IO[bytes], value: Any) -> None:
+def _framed(value: Any) -> bytes:
+    """Return a value as `_receive` reads it."""
     data = marshal.dumps(value)
-    stream.write(len(data).to_bytes(8) + data)
-    stream.flush()
+    return len(data).to_bytes(8) + data
 
 
 def _receive(stream: IO[bytes]) -> Any:
@@ -83,13 +86,34 @@ def _work() -> None:
     gc.set_threshold(100_000)  # Parsing makes many objects and few cycles.
     root, limits, jobs = _receive(sys.stdin.buffer)
     scope = Scope(*limits)
+    # A thread does the writing, so that parsing goes on while the parent commits and reads nothing.
+    batches: Queue[bytearray] = Queue(_MOST_WAITING_BATCHES)
+    threading.Thread(target=_write_batches, args=(batches,), daemon=True).start()
+    batch = bytearray()
     for wanted, known_digest in jobs:
         entry, sections, *plain = prepare(root, scope, FileToIndex(*wanted), known_digest)
-        _send(sys.stdout.buffer, (tuple(entry), list(map(tuple, sections)), *plain))
+        batch += _framed((tuple(entry), list(map(tuple, sections)), *plain))
+        if len(batch) > _BATCH_BYTES:
+            batches.put(batch)
+            batch = bytearray()
+    batches.put(batch)
+    batches.join()
+
+
+def _write_batches(batches: Queue[bytearray]) -> None:
+    """Write each batch to stdout, and end the process if the parent has gone."""
+    try:
+        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+            while True:
+                output.write(batches.get())
+                output.flush()
+                batches.task_done()
+    except OSError:
+        os._exit(1)
 
 
 if __name__ == "__main__":
     try:
         _work()
-    except (BrokenPipeError, EOFError, KeyboardInterrupt):  # The parent has gone.
+    except (EOFError, KeyboardInterrupt):  # The parent has gone.
         os._exit(1)

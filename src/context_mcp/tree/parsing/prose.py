@@ -6,7 +6,8 @@ from context_mcp.base.hidden_characters import one_line
 from context_mcp.tree.parsing.blocks import LABELLED_LINK
 
 _LINK = r"!?\[([^\[\]]*)\](?:\([^()\n]*\)|\[[^\[\]]*\])|!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]"
-_MARKUP = r":[\w:-]{1,30}:(?=`)|\s?<[^<>\n]{1,200}>(?=`)|`_{1,2}(?!\w)|`|\*\*|~~|\\(?=[^\w\s])"
+# The lookahead lets the search pass quickly over ordinary characters.
+_MARKUP = r"(?=[:<`*~\\]|\s<)(?::[\w:-]{1,30}:(?=`)|\s?<[^<>\n]{1,200}>(?=`)|`_{1,2}(?!\w)|`|\*\*|~~|\\(?=[^\w\s]))"
 _TAG = r"</?(?:a|b|i|p|br|em|div|span|img|sub|sup|kbd|code|strong|details|summary|h\d)\b[^<>]{0,500}>"
 _LEADER = r"(?m)^[ \t>]*(?:(?:[-*+]|\d+[.)]|#{1,6})[ \t]+(?:\[[ xX]\][ \t]+)?)?"
 _NOT_PROSE = (
@@ -21,13 +22,15 @@ SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?
 
 def plain(text: str) -> str:
     """Return `text` as one line, without link targets, emphasis, code marks or list markers."""
-    text = re.sub(_LEADER, "", text)
+    if "\n" in text or not text[:1].isalpha():
+        text = re.sub(_LEADER, "", text)
     if "[" in text:
-        text = re.sub(LABELLED_LINK, lambda link: link[1] or link[2] or "", text)
+        if ":" in text or "[[" in text:
+            text = re.sub(LABELLED_LINK, lambda link: link[1] or link[2] or "", text)
         text = re.sub(_LINK, lambda link: link[1] or link[2] or "", text)
     if "`" in text or "**" in text or "~~" in text or "\\" in text:
         text = re.sub(_MARKUP, "", text)
-    return one_line(re.sub(_TAG, "", text))
+    return one_line(re.sub(_TAG, "", text) if "<" in text else text)
 
 
 def shorten(text: str, characters: int) -> str:

@@ -21,15 +21,17 @@ _JOINERS = " :—–-→,"
 _DOCUMENT_MENTION = re.compile(rf"\.(?i:{'|'.join(suffix[1:] for suffix in DOCUMENT_SUFFIXES)})\b")
 _ANY_MENTION = re.compile(r"[`|@/]|\w\.\w|\*\*|→|[-=]>")
 _ITEM = r"([ \t>]*)(?:[-*+]|\d+[.)])[ \t]+"
-_ARROW = r"→|⇒|⟶|➜|➔|(?<![<-])-{1,2}>|=>"
+# Each begins with a literal character, which the search skips to.
+_ARROW = r"→|⇒|⟶|➜|➔|-(?<![<-]-)-?>|=>"
 _CELL_WALL = r"(?<!\\)\|(?![^\[\]|]*+\]\])"
 _TABLE_RULE = r"[ \t>|:]*-[-|: \t]*"
-_CODE_SPAN = r"(?<!`)(`++)([^`]++)\1"
+_CODE_SPAN = r"(`(?<!``)`*+)([^`]++)\1"
 _LINKED = re.compile(
     r"!?\[\[[^\[\]]*\]\]|!?\[(?:[^\[\]]|\[[^\[\]]*\])*\]\([^()]*\)|\w{2,10}://\S+|<[^<>]*>"
     r"|\b(?:xref|link|image|include)::?[^\s\[]{1,300}+\[|\[\[[^\[\]]*+\]\[[^\[\]]*+\]\]"  # AsciiDoc and Org.
     r"|\]\([^()\s]*+\)"  # The end of a link whose text began on an earlier line.
 )
+_MAY_BE_LINKED = r"[\[\]<]|://"  # Whatever `_LINKED` matches has one of these.
 # A link's definition, `[name]: target "Title"`. Its target is checked where the link is used.
 _DEFINITION = re.compile(r"[ \t>]*+\[(?!\^)[^\[\]]++\]:[ \t]*+(?:<[^<>]*+>|\S++)(?:[ \t]++[\"'(].*)?\s*")
 _CODE_OR_LINKED = f"(?<!`)(?P<code>`++)[^`]++(?P=code)|{_LINKED.pattern}"
@@ -38,6 +40,7 @@ _PLAIN = (
     r"(?<![^\s(*|:,\"'])(?:[\w.-]+/)*"
     r"(?:[\w.-]*\w\.[A-Za-z]\w{0,8}(?:#[\w-]++(?:[.:][\w-]++)*+)?|[\w.-]+/)(?![\w/(<{-])"
 )
+_DOT_OR_SLASH = r"/|\.[A-Za-z]"  # Whatever `_PLAIN` matches has one, and this is far quicker to search for.
 _PATH_LIKE = r"[^\s=\"'|;,]*(?:/|\w\.[A-Za-z])[^\s=\"'|;,]*|[\w./-][\w &./'-]*\.(?:md|mdx|rst)(?:#\S+)?"
 _NAME = r"\s*(\*\*|`)?([\w][\w.-]{1,60})(?(1)\1)\s*"
 _LEADING_NAME = r"(?:\*\*|`)([\w][\w.-]{1,60}):?(?:\*\*|`)\s*[:—–-]?\s"
@@ -191,14 +194,19 @@ class _Scanner:
             return []
         if _DEFINITION.fullmatch(line) or line.startswith(":page-aliases:"):  # Those are an Antora page's former names.
             return []
-        line = _LINKED.sub(" ", line) if "`" not in line else _outside_links(line)
+        if re.search(_MAY_BE_LINKED, line):
+            line = _LINKED.sub(" ", line) if "`" not in line else _outside_links(line)
         if not self._thorough and not _DOCUMENT_MENTION.search(line):  # It was a link's target.
             return []
-        spans = [span.strip() for _, span in re.findall(_CODE_SPAN, line)]
-        found = [(span, "code") for span in spans if len(span) < 300 and re.fullmatch(_PATH_LIKE, span)]
-        line = re.sub(_CODE_SPAN, " ", line)
-        found += [(target, "import") for target in re.findall(_IMPORT, line)]
-        found += [(target, "plain") for target in re.findall(_PLAIN, line)]
+        found = []
+        if "`" in line:
+            spans = [span.strip() for _, span in re.findall(_CODE_SPAN, line)]
+            found = [(span, "code") for span in spans if len(span) < 300 and re.fullmatch(_PATH_LIKE, span)]
+            line = re.sub(_CODE_SPAN, " ", line)
+        if "@" in line:
+            found += [(target, "import") for target in re.findall(_IMPORT, line)]
+        if re.search(_DOT_OR_SLASH, line):
+            found += [(target, "plain") for target in re.findall(_PLAIN, line)]
         wanted = (pair for pair in dict.fromkeys(found) if self._thorough or _DOCUMENT_MENTION.search(pair[0]))
         return [Reference(target, form, number) for target, form in wanted]
 
