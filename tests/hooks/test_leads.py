@@ -127,3 +127,9 @@ def test_a_word_for_a_kind_of_file_does_not_name_a_section(harbour):
 def test_only_the_current_version_of_a_page_is_pushed(harbour):
     harbour.write({"docs/kiln.md": f"{KILN}\nWear gloves.\n", "website/versioned_docs/version-1.0/kiln.md": KILN})
     assert pointed(prompt(harbour, KILN_PROMPT)) == ["docs/kiln.md#kiln-firing"]
+
+
+def test_a_lead_names_its_headings_instead_of_quoting_a_diagram(harbour):
+    edges = 'A["fire the kiln"] --> B{"which glaze?"}\nB -->|clear| C["cone six"]\nB -->|red| D["cone four"]\n'
+    harbour.write({"docs/kiln.md": f"# Kiln firing\n\n```mermaid\nflowchart TD\n{edges}```\n"})
+    assert re.search(r"^- docs/kiln.md#kiln-firing \(\S+\) Kiln firing$", prompt(harbour, KILN_PROMPT), re.M)

@@ -1,5 +1,7 @@
 """Word the leads for a prompt: each with a line of its own text, so that the agent can judge it without a call."""
 
+import re
+
 from context_mcp.core.delivery.allowance import NOTHING, SENT_TOKENS, Allowance, Draft, sent_key
 from context_mcp.core.delivery.outside_reads import read_key
 from context_mcp.core.delivery.section_summary import describe, page_cost
@@ -12,6 +14,7 @@ _TITLE = "context-mcp: this may bear on the request. If it does, page(section) r
 _EVIDENCE_CHARACTERS = 140
 _ANSWER_CHARACTERS = 400  # A passage up to this long is given whole, if it holds nearly all of the prompt's words.
 _ANSWER_COVERAGE = 0.8
+_DIAGRAM_EDGE = r"^[ \t]*\w.*(?:-->|->>|-\.->|==>)."  # A line of Mermaid or PlantUML.
 
 
 def word_leads(answer: Answer, sections: list[FoundSection], allowance: Allowance) -> Draft:
@@ -42,7 +45,7 @@ def word_leads(answer: Answer, sections: list[FoundSection], allowance: Allowanc
 def _evidence(answer: Answer, section: FoundSection) -> str:
     """Return the section's best passage in quotes: whole if it plainly answers, and otherwise around the match.
 
-    It is empty if no passage matches.
+    It is empty if no passage matches, or if the best is a diagram's source, which says nothing as one cut line.
     """
     ranked = rank_passages([section])
     if not ranked:
@@ -50,6 +53,8 @@ def _evidence(answer: Answer, section: FoundSection) -> str:
     best = ranked[0]
     start, end = best.passage.range
     text = section.file_text
+    if len(re.findall(_DIAGRAM_EDGE, text[start:end], re.M)) > 1:
+        return ""
     if best.coverage >= _ANSWER_COVERAGE and end - start <= _ANSWER_CHARACTERS:
         frame = [text[first:last] for first, last in best.passage.frame if best.passage.kind in ("row", "item")]
         quoted = " ".join(plain(part) for part in (*frame, text[start:end]))
