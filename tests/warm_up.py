@@ -6,6 +6,7 @@ import os
 import context_mcp.cli
 import context_mcp.config.validation
 import context_mcp.features.drift.review
+import context_mcp.tokens.quick_start
 from context_mcp.tokens.vocabulary import Vocabulary
 
 if file := os.environ.get("CONTEXT_MCP_VOCABULARY"):

@@ -134,3 +134,9 @@ def test_a_version_number_does_not_put_the_changelog_above_the_policy(project):
     project.write({**FILLER, "CHANGELOG.md": changes, "policy.md": "# Support\n\nPython support ends after a year.\n"})
     assert ids(project.api.route("when does Python support end for 2.4.0"))[0] == "policy.md#support"
     assert ids(project.api.route("what changed in 2.4.0"))[0].startswith("CHANGELOG.md")
+
+
+def test_a_phrase_is_found_in_any_case_of_the_dotted_and_dotless_i(harbour):
+    harbour.write({"notes/gate.md": "# Gate\n\nThe sign says PİER LıMıT REACHED at dusk.\n"})
+    first = harbour.api.route('"pier limit reached"', explain=True).meta["sections"][0]
+    assert first["path"] == "notes/gate.md" and first["signals"]["exact"] > 0

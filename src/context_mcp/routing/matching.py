@@ -33,23 +33,21 @@ def match_section(candidate: Candidate, query: Query, weights: Weights, average_
     `average_length` is the mean number of terms in a section of the tree.
     """
     section = candidate.section
-    position = query.position
     words = query.known
     frequency = [0.0] * len(words)
     pairs: dict[int, float] = {}
     heading_words: set[int] = set()
     fields = (section.heading, weights.heading), (section.context, weights.context), (section.about, weights.about)
     for terms, weight in fields:
-        if not terms:
+        hits, _ = query.hits_in(terms)
+        if not hits:
             continue
-        hits = [(at, position[term]) for at, term in enumerate(query.split(terms)) if term in position]
         for word in {word for _, word in hits}:
             frequency[word] += weight
             heading_words.add(word)
         _note_pairs(hits, pairs)
-    body = query.split(section.body)
-    hits = [(at, position[term]) for at, term in enumerate(body) if term in position]
-    dilution = 1 - weights.length + weights.length * max(len(body), average_length / 3) / average_length
+    hits, length = query.hits_in(section.body)
+    dilution = 1 - weights.length + weights.length * max(length, average_length / 3) / average_length
     for _, word in hits:
         frequency[word] += 1 / dilution
     _note_pairs(hits, pairs)

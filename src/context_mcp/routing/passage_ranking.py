@@ -24,9 +24,10 @@ _USUAL_TERMS = 20
 _PLAIN_COVERAGE = 0.9
 _PLAIN_LEAD = 1.25
 
-# Related tasks find the same sections. An entry holds its file's text, so these two bound the memory.
+# Related tasks find the same sections. An entry holds its file's text, so these limits bound the memory.
 _LONGEST_REMEMBERED = 40_000  # Characters.
 _remembered_passages = lru_cache(maxsize=512)(passages_in)
+_remembered_terms = lru_cache(maxsize=4096)(analyse)
 
 
 class RankedPassage(NamedTuple):
@@ -107,7 +108,7 @@ def _match(section: FoundSection, passage: Passage) -> tuple[float, float]:
     """Return a passage's BM25 score, with the task's exact strings counted as words, and its coverage of the task."""
     query = section.query
     text = section.file_text[passage.range.start : passage.range.end]
-    terms = query.split(analyse(text, section.entry.language))
+    terms = query.split(_remembered_terms(text, section.entry.language))
     counts: dict[int, int] = {}
     for term in filter(query.position.__contains__, terms):
         counts[query.position[term]] = counts.get(query.position[term], 0) + 1

@@ -85,6 +85,15 @@ class Query:
             return terms
         return [part for term in terms for part in self._compounds.get(term, (term,))]
 
+    def hits_in(self, text_terms: str) -> tuple[list[tuple[int, int]], int]:
+        """Return where the query's words stand in analysed text, and how many terms it has.
+
+        Each hit is a position in the text, and the place in `known` of the word that stands there.
+        """
+        terms = self.split(text_terms)
+        position = self.position
+        return [(at, position[term]) for at, term in enumerate(terms) if term in position], len(terms)
+
     def with_rarities(self, rarity_of: Callable[[Word], float]) -> "Query":
         """Return a copy in which each word has another rarity. Every word keeps its place."""
         words = {word: copy.copy(word) for word in self.words}

@@ -163,7 +163,8 @@ def _encoder_count(definition: dict[str, Any], vocabulary: bytes) -> Callable[[s
     from tiktoken import Encoding
 
     ranks = {binascii.a2b_base64(line.partition(b" ")[0]): rank for rank, line in enumerate(vocabulary.splitlines())}
-    encode = Encoding(**definition | {"mergeable_ranks": ranks}).encode_ordinary
+    complete: dict[str, Any] = {**definition, "mergeable_ranks": ranks}
+    encode = Encoding(**complete).encode_ordinary
     ranks.clear()  # The encoder has its own copy, and we never decode.
     return lambda text: len(encode(text))
 

@@ -5,15 +5,9 @@ from typing import TYPE_CHECKING, Any
 from context_mcp.base.source_ids import path_keys
 from context_mcp.core.delivery.allowance import SENT_TOKENS, Allowance
 from context_mcp.routing.answer import FoundSection
-from context_mcp.tree.parsing.prose import shorten
 
 if TYPE_CHECKING:
     from context_mcp.core.delivery.quotations import Quotation
-
-
-def pointer_line(section: FoundSection, allowance: Allowance) -> str:
-    """Return a section in one line: its id, what paging it costs, and its headings."""
-    return f"- {section.id} ({page_cost(section, allowance)}) {shorten(section.trail, 70)}".rstrip()
 
 
 def describe(
