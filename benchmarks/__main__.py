@@ -13,6 +13,8 @@ from benchmarks.fleet import fleet
 from benchmarks.generate import generated_tree
 from benchmarks.history import history_speed
 from benchmarks.hooks import hook_speed
+from benchmarks.monorepo import monorepo_speed
+from benchmarks.recheck import recheck_speed
 from benchmarks.report import Report
 from benchmarks.small_tree import command_speed, is_of_usual_size, small_route_speed
 from benchmarks.sources import score_sources, time_sources
@@ -66,6 +68,13 @@ def main() -> None:
             _say("Serving the suites as sources")
             report.sources = score_sources(suites, Path(folder, "scored-sources"))
             report.speed.append(time_sources(suites, Path(folder, "timed-sources")))
+        trees = (options.keep or Path(folder)).resolve()
+        if "monorepo" in options.only:
+            _say("Changing one source file among 200,000")
+            report.speed += monorepo_speed(suites, trees, Path(folder, "monorepo"))
+        if "recheck" in options.only:
+            _say("Checking again after one document has changed")
+            report.speed += recheck_speed(suites, options.documents, trees, Path(folder, "recheck"))
         if "history" in options.only:
             _say(f"Reading the history of {options.clone}")
             report.speed += history_speed(options.clone, Path(folder, "history"))
@@ -88,10 +97,11 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--only",
         nargs="+",
-        choices=[*usual, "ablation", "sources", "fleet", "history"],
+        choices=[*usual, "ablation", "sources", "monorepo", "recheck", "fleet", "history"],
         default=usual,
         metavar="NAME",
-        help=f"any of {', '.join(usual)}, or ablation, sources, fleet and history, which run only when named",
+        help=f"any of {', '.join(usual)}, or ablation, sources, monorepo, recheck, fleet and history, "
+        "which run only when named",
     )
     add("--clone", type=Path, metavar="DIR", help="the git checkout that history reads; it is not changed")
     add("--pages-only", action="store_true", help="make every call of fleet a page")

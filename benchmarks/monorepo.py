@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, cycle
 from pathlib import Path
 from statistics import median
@@ -24,11 +24,12 @@ _PAUSE_SECONDS = 0.25  # Longer than a file's times take to settle, and than a s
 _COMMAND = str(Path(sys.executable).with_name("context-mcp"))
 
 
-def monorepo_speed(suite: Suite, trees: Path, scratch: Path) -> Iterator[Figure]:
+def monorepo_speed(suites: Sequence[Suite], trees: Path, scratch: Path) -> Iterator[Figure]:
     """Yield a figure for each caller and change, against the same call with nothing changed.
 
-    The checkout holds the suite's documents too. It is made in `trees` unless it is there, and is left as it was.
+    The checkout also holds the largest suite's documents. It is made in `trees` unless it is there, and is restored.
     """
+    suite = max(suites, key=lambda suite: len(document_paths(suite.tree)))
     root = _checkout(suite, trees)
     documents = len(document_paths(suite.tree))
     environ = environment(scratch)

@@ -15,7 +15,7 @@ from context_mcp.tree.listing import Listing, Scope
 from context_mcp.version import __version__
 
 _FILE = "walk.bin"
-_FORMAT = 6  # Raise it with any change to what a walk finds or fingerprints.
+_FORMAT = 7  # Raise it with any change to what a walk finds or fingerprints.
 
 
 class Walk(NamedTuple):
@@ -24,23 +24,24 @@ class Walk(NamedTuple):
     listing: Listing
     listed: dict[str, bool]  # The data files, and whether each is private.
     generation: int  # Of the index whose guides listed them.
+    settings: dict[str, str]  # The fingerprints of the sites' configuration, which decides the editions.
 
 
 def save(folder: str, walk: Walk) -> None:
     """Write `walk` into the index's folder."""
     found = {name: value for name, value in vars(walk.listing).items() if name != "scope"}
     found["files"] = "\0".join(walk.listing.files)  # Marshal sorts a set, which is slow for a large one.
-    data = marshal.dumps((_version(), astuple(walk.listing.scope), found, walk.listed, walk.generation))
+    data = marshal.dumps((_version(), astuple(walk.listing.scope), found, *walk[1:]))
     write_cache(os.path.join(folder, _FILE), data)
 
 
 def load(folder: str, scope: Scope) -> Walk | None:
     """Return the walk saved in `folder` by this release under this scope, or None. It may be out of date."""
     with suppress(EOFError, ValueError, TypeError):
-        version, its_scope, found, listed, generation = marshal.loads(read_cache(os.path.join(folder, _FILE)) or b"")
+        version, its_scope, found, *rest = marshal.loads(read_cache(os.path.join(folder, _FILE)) or b"")
         if (version, its_scope) == (_version(), astuple(scope)):
             found["files"] = set(found["files"].split("\0")) if found["files"] else set()
-            return Walk(Listing(scope=scope, **found), listed, generation)
+            return Walk(Listing(scope=scope, **found), *rest)
     return None
 
 

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 
 from context_mcp.base.background import start_module
 from context_mcp.base.errors import ContextError
-from context_mcp.base.files import fingerprint, write_atomically
+from context_mcp.base.files import fingerprint, unchanged, write_atomically
 from context_mcp.tree import data_files, last_walk
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.discovery import discover
@@ -327,9 +327,9 @@ class LiveTree:
         """Return the walk that `resume` loaded, if it still describes `tree`. It is offered only once."""
         walk = self._saved_walk
         self._saved_walk = None
-        if walk is not None and walk.listing is tree.listing and walk.generation == tree.view.generation:
-            return walk
-        return None
+        if walk is None or walk.listing is not tree.listing or walk.generation != tree.view.generation:
+            return None
+        return walk if all(unchanged(f"{self.root}/{path}", known) for path, known in walk.settings.items()) else None
 
     def _index_data_files(self, tree: Tree, deadline: float) -> Tree:
         """Index the data files that changed and drop those that are gone. Returns `tree` if nothing differs."""
@@ -392,7 +392,10 @@ class LiveTree:
 
     def _save_walk(self, tree: Tree) -> None:
         self._is_walk_worth_saving = False
-        last_walk.save(self.index.folder, last_walk.Walk(tree.listing, self._data_files, tree.view.generation))
+        _ = tree.editions  # Finding them reads the configuration that they rest on.
+        settings = tree.resolver.sites.files.fingerprints
+        walk = last_walk.Walk(tree.listing, self._data_files, tree.view.generation, settings)
+        last_walk.save(self.index.folder, walk)
 
 
 def _guides_may_have_changed(previous: Tree | None, tree: Tree, comparison: _Comparison) -> bool:

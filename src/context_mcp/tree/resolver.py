@@ -287,7 +287,7 @@ class Resolver:
         paths = defaultdict(list)
         for path in (*self._listing.files, *self._listing.folders):
             paths[path.rpartition("/")[2]].append(path)
-        by_folded_name = defaultdict(list)
+        by_folded_name: dict[str, list[str]] = defaultdict(list)
         for name, namesakes in paths.items():
             by_folded_name[_folded(name)] += namesakes
         return by_folded_name

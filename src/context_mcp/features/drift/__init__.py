@@ -8,5 +8,6 @@ Other packages import only `api`.
 - `checks/`: the checks. `fix/`: the edits of `check --fix`.
 - `silencing`, `baseline`: the two ways to hide a finding.
 - `marks`: the stale names that `page` and `route` point out.
+- `memo`: what one run of `check` hands to the next.
 - `cached_counts`: the last run's totals, for the bundle's self-test.
 """

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from context_mcp.base.errors import ContextError
+from context_mcp.base.files import digest
+from context_mcp.features.drift.memo import Memo
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree import conventions
 from context_mcp.tree.fixtures import Fixtures
@@ -47,9 +49,13 @@ class CheckContext:
         count: The token counter.
         hurry: For a caller that wants only counts, within a time limit. It is called often, and raises to stop the
             checks. With it, findings suggest no similar names, and git is not searched for stale ones.
+        memo: What an earlier run worked out. Without it, everything is worked out anew.
     """
 
-    def __init__(self, tree: Tree, count: TokenCounter, hurry: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self, tree: Tree, count: TokenCounter, hurry: Callable[[], None] | None = None, memo: Memo | None = None
+    ) -> None:
+        self.memo = memo or Memo(tree.root, None)
         self.is_hurried = hurry is not None
         self.suggests = hurry is None  # Whether findings should offer similar names, which are slow to find.
         self.check_time = hurry or (lambda: None)
@@ -58,6 +64,8 @@ class CheckContext:
         self.source_folders: list[str] = []  # Those of sources inside the root, whose files are not checked.
         self.source_files: set[str] = set()  # The absolute paths in sources that references were followed to.
         self.is_complete = True  # False if references lead into a source that could not be read.
+        self.recently_read: set[str] = set()  # The files whose text was asked for since a caller emptied this.
+        self._digests: dict[str, str] = {}
         self._texts: dict[str, str] = {}
         self._documents: dict[str, Document] = {}
         self._links: dict[str, list[ResolvedReference]] = {}
@@ -98,6 +106,7 @@ class CheckContext:
     def text(self, path: str) -> str:
         """Return a file's text, or "" if it cannot be read."""
         self.check_time()
+        self.recently_read.add(path)
         if path not in self._texts:
             try:
                 self._texts[path] = read_text(self.tree.root, path, self.tree.listing.scope.document_bytes)
@@ -105,8 +114,15 @@ class CheckContext:
                 self._texts[path] = ""
         return self._texts[path]
 
+    def digest(self, path: str) -> str:
+        """Return a premise for the memo, for what depends only on a file's text."""
+        if path not in self._digests:
+            self._digests[path] = f"{digest(self.text(path))} {self.tree.listing.scope.front_matter_bytes}"
+        return self._digests[path]
+
     def document(self, path: str) -> Document:
         """Return a file parsed into its front matter, outline and sections."""
+        self.recently_read.add(path)
         if path not in self._documents:
             self._documents[path] = parse(path, self.text(path), self.tree.listing.scope.front_matter_bytes)
         return self._documents[path]
@@ -114,6 +130,7 @@ class CheckContext:
     def links(self, path: str) -> list[ResolvedReference]:
         """Return each reference in a document, with where it leads."""
         self.check_time()
+        self.recently_read.add(path)
         if path not in self._links:
             links = []
             for reference in self._references(path):
@@ -124,9 +141,14 @@ class CheckContext:
 
     def _references(self, path: str) -> list[Reference]:
         """Take a document's references from the index, or parse it if it may have some that the index omits."""
+        name = f"references {path}"
+        if (rows := self.memo.get(name, self.digest(path))) is not None:
+            return list(map(Reference._make, rows))
         # The index leaves out images, anchors within a page, and the code paths in rules.
         is_rule = conventions.is_rule(path)
         text = self.text(path)
         if is_rule or syntax_of(path) == "org" or any(mark in text for mark in _MARKS_OF_UNINDEXED):
-            return references(self.document(path), thorough=is_rule or conventions.is_guide(path))
+            found = references(self.document(path), thorough=is_rule or conventions.is_guide(path))
+            self.memo.put(name, self.digest(path), list(map(tuple, found)))
+            return found
         return [reference for reference in self.tree.references(path) if reference.form != "trigger"]

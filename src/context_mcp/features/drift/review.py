@@ -21,6 +21,7 @@ from context_mcp.features.drift.checks.stale import find_stale, without_repeats
 from context_mcp.features.drift.checks.unlisted import find_unlisted
 from context_mcp.features.drift.checks.unreachable import find_unreachable
 from context_mcp.features.drift.finding import Finding
+from context_mcp.features.drift.memo import Memo
 from context_mcp.features.drift.silencing import without_silenced
 from context_mcp.tokens.counter import TokenCounter
 from context_mcp.tree.conventions import folders_above
@@ -59,6 +60,7 @@ def review(
     hurry: Callable[[], None] | None = None,
     *,
     sources: Sources | None = None,
+    remembers: bool = False,
 ) -> Review:
     """Run every check on the tree as it is now. No file of the repository is written.
 
@@ -70,15 +72,18 @@ def review(
         extra_checks: Adds the findings of checks that need more than the tree.
         hurry: A time limit. See `CheckContext`.
         sources: The workspace's sources. Without them, no reference is followed into one.
+        remembers: Whether to reuse what the last such review worked out, and save the same for the next.
     """
 
     def read(tree: Tree) -> Review:
-        context = CheckContext(tree, count, hurry)
+        memo = Memo(tree.root, live.index.folder if remembers else None)
+        context = CheckContext(tree, count, hurry, memo)
         context.source_folders = sources.folders_in_root() if sources else []
         found = extra_checks(tree, _find_drift(context, sources))
         if staged is not None:
             found = [finding for finding in found if _is_touched(finding, staged)]
         kept = without_accepted(baseline, without_silenced(context, found))
+        memo.save()
         return Review(context, kept, silenced=len(found) - len(kept))
 
     return live.read(read, sweep=True)

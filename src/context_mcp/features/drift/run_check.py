@@ -10,6 +10,7 @@ from context_mcp.features.drift.baseline import Baseline, read_baseline, write_b
 from context_mcp.features.drift.finding import Finding
 from context_mcp.features.drift.fix.fixing import Repairs, fix, repair
 from context_mcp.features.drift.review import ExtraChecks, review, staged_names
+from context_mcp.tokens.counter import TokenCounter
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,11 @@ def run_check(workspace: Workspace, extra_checks: ExtraChecks, options: CheckOpt
     root = workspace.locations.root
     baseline = Baseline() if options.write_baseline else read_baseline(root)
     staged = staged_names(root, workspace.locations.environ) if options.staged else None
-    live, count = workspace.live(), workspace.counter()
-    review_tree = partial(review, live, count, baseline, staged, extra_checks, sources=workspace.sources)
+    live = workspace.live()
+    count = TokenCounter(None, workspace.config.token_scale)  # No check needs the vocabulary, which is slow to load.
+    review_tree = partial(
+        review, live, count, baseline, staged, extra_checks, sources=workspace.sources, remembers=True
+    )
 
     repairs = None
     if options.fix and not options.preview:

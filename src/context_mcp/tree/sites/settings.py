@@ -42,10 +42,14 @@ class SettingsFiles:
         except ContextError:
             return ""
 
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        """The files that have been read, each with its fingerprint of then."""
+        return self._fingerprints.copy()  # Another thread may be reading a further one.
+
     def is_current(self) -> bool:
         """Return whether every file that was read is as it was then."""
-        read = self._fingerprints.copy()  # Another thread may be reading a further one.
-        return all(unchanged(f"{self._listing.root}/{path}", known) for path, known in read.items())
+        return all(unchanged(f"{self._listing.root}/{path}", known) for path, known in self.fingerprints.items())
 
 
 class Settings:

@@ -5,5 +5,6 @@
 - `into_sources`: what is missing where a reference leads into a source.
 - `superseded`: one more sort of conflict.
 - `severity`, `moves`: how serious a broken reference is, and where its file went.
+- `known_failures`: an earlier run's verdicts on paths, where they still hold.
 - `navigation`, `wording`: helpers that read a docs site's navigation, and compare texts.
 """

@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.anchors import AnchorChecker
+from context_mcp.features.drift.checks.known_failures import KnownFailures, Verdicts
 from context_mcp.features.drift.checks.link_severity import severity_of_link
 from context_mcp.features.drift.checks.mass_failures import Failure, summarised
 from context_mcp.features.drift.checks.mentions import Mentions
@@ -34,7 +35,8 @@ def find_missing(context: CheckContext) -> Iterator[Finding]:
     References that only a site's build could confirm share one note, and so do very many that fail in one way.
     """
     anchors = AnchorChecker(context)
-    moves = Moves(context.tree, suggests=context.suggests)
+    moves = Moves(context.tree, context.memo, suggests=context.suggests)
+    known = KnownFailures(context, moves)
     ignored_in = cache(partial(_ignore_rules, context))
 
     def would_be_ignored(path: str) -> bool:
@@ -44,18 +46,19 @@ def find_missing(context: CheckContext) -> Iterator[Finding]:
     failures = []
     for source in context.paths:
         remedies = Remedies(context, source)
-        paths = _PathChecker(context, source, moves, remedies)
+        verdicts = known.verdicts(source, _PathChecker(context, source, moves, remedies).check_all)
         # An archive may name what is gone, and a copy's links were written for its original.
         is_spare_copy = source in context.tree.copies and not context.tree.editions.of_same_page(source)
         only_notes = context.tree.files[source].demotion_reason or is_spare_copy
-        for reference, target in context.links(source):
+        for (reference, target), verdict in zip(context.links(source), verdicts, strict=True):
             context.check_time()
-            failure = paths.check(reference, target) or anchors.check(source, reference, target, remedies)
+            failure = verdict or anchors.check(source, reference, target, remedies)
             if failure is None:
                 continue
             finding = failure.finding
             if finding.target in context.tree.files or not would_be_ignored(finding.target):
                 failures.append(failure._replace(finding=replace(finding, severity="note")) if only_notes else failure)
+    known.finish()
     return summarised(context, failures)
 
 
@@ -84,8 +87,13 @@ class _PathChecker:
         self._tree = context.tree
         self._resolver = context.tree.resolver
 
-    def check(self, reference: Reference, target: Target | None) -> Failure | None:
+    def check_all(self) -> Verdicts:
+        """Return a failure, or None, for each of the document's links."""
+        return [self._check(reference, target) for reference, target in self._context.links(self._source)]
+
+    def _check(self, reference: Reference, target: Target | None) -> Failure | None:
         """Return a failure if the reference is broken. `target` is where the resolver says that it leads."""
+        self._context.check_time()
         if reference.form == "name":
             return None if target else self._unknown_name(reference)
         if reference.form not in _FOLLOWED and reference.form not in _MENTIONED:

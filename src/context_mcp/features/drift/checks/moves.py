@@ -2,11 +2,12 @@
 
 import difflib
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from context_mcp.base.git import git
 from context_mcp.features.drift.checks.namesakes import Namesakes, is_common_name, is_edition, parts_of
+from context_mcp.features.drift.memo import Memo
 from context_mcp.tree.conventions import folder_of, folders_above, name_of, stem_of
 from context_mcp.tree.paths import closest
 from context_mcp.tree.snapshot import Tree
@@ -34,10 +35,13 @@ class Moves:
     A similar name only improves a finding's advice. It never decides a severity or a repair.
     """
 
-    def __init__(self, tree: Tree, *, suggests: bool) -> None:
+    def __init__(self, tree: Tree, memo: Memo, *, suggests: bool) -> None:
         self._tree, self._suggests = tree, suggests
         self._namesakes = Namesakes(tree)
-        self._suggested: dict[str, dict[str, Move | None]] = defaultdict(dict)
+        self._memo = memo
+        self._allowed: dict[str, set[str]] = defaultdict(set)  # By folder: the paths that may have a suggestion.
+        self._suggestion_for = cache(self._similar)
+        self.requests: list[tuple[str, bool]] = []  # Each path for which `find` asked `may_suggest`, and the answer.
 
     def once_existed(self, path: str) -> bool:
         """Whether git's recent history shows that the path was deleted or renamed."""
@@ -68,10 +72,21 @@ class Moves:
                 # If git saw it deleted, only its whole path shows that a namesake is the same file.
                 is_whole_path = not first and len(parts) > 1
                 return move._replace(certain=False) if self._was_deleted(candidates) and not is_whole_path else move
-        suggested = self._suggested[folder_of(candidates[0])]
-        if self._suggests and candidates[0] not in suggested and len(suggested) < _MOST_SUGGESTIONS:
-            suggested[candidates[0]] = self._similar(candidates[0])
-        return suggested.get(candidates[0])
+        is_allowed = self.may_suggest(candidates[0])
+        self.requests.append((candidates[0], is_allowed))
+        return self._suggestion_for(candidates[0]) if is_allowed else None
+
+    def may_suggest(self, path: str) -> bool:
+        """Whether a similar name may be sought for `path`. The first time, that uses up one of its folder's turns."""
+        allowed = self._allowed[folder_of(path)]
+        if self._suggests and len(allowed) < _MOST_SUGGESTIONS:
+            allowed.add(path)
+        return path in allowed
+
+    @cached_property
+    def staged(self) -> str:
+        """Git's list of the renames and deletions that are staged."""
+        return git(self._tree.root, "diff", "--cached", *_CHANGES) or ""
 
     def to_namesake(self, found: str, wanted: str, spelled: str) -> Move:
         """Return the move to `found` of the file that is missing from `wanted`, and is written as `spelled`."""
@@ -111,12 +126,12 @@ class Moves:
         stem = stem_of(path).lower()
         start = stem[:3]
         end = name_of(path)[max(0, len(stem) - 3) :].lower()  # The stem's last three letters, and the suffix.
-        by_stem = {}
+        by_stem: dict[str, str] = {}
         for sibling in self._tree.by_folder.get(folder_of(path), ()):
             name = name_of(sibling).lower()
             # Comparing is slow, so only names that start or end alike are compared.
             if name.endswith(end) or (name.startswith(start) and name.endswith(end[3:])):
-                by_stem[stem_of(name)] = sibling
+                by_stem[stem_of(name)] = max(sibling, by_stem.get(stem_of(name), ""))  # Whatever the index's order.
         near = difflib.get_close_matches(stem, sorted(by_stem), n=1, cutoff=0.65)
         if not near:
             return None
@@ -125,10 +140,8 @@ class Moves:
     @cached_property
     def _history(self) -> dict[str, str]:
         """Each path that went away, with its new name, or '' if it was deleted. The latest event counts."""
-        root = self._tree.root
-        staged = git(root, "diff", "--cached", *_CHANGES) or ""
-        committed = git(root, "log", f"-{_COMMITS}", "--format=", *_CHANGES) or ""
-        fields = iter(field.lstrip("\n") for field in f"{staged}{committed}".split("\0"))
+        committed = self._memo.history("log", f"-{_COMMITS}", "--format=", *_CHANGES) or ""
+        fields = iter(field.lstrip("\n") for field in f"{self.staged}{committed}".split("\0"))
         events: dict[str, str] = {}
         for status in fields:
             if status[:1] in ("R", "D"):

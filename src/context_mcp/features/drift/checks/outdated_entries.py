@@ -17,6 +17,7 @@ from context_mcp.features.drift.check_context import CheckContext
 from context_mcp.features.drift.checks.listing_pages import listing_pages
 from context_mcp.features.drift.checks.wording import blocks, overlap, words
 from context_mcp.features.drift.finding import Finding, Severity
+from context_mcp.features.drift.memo import Memo
 from context_mcp.tree import conventions
 from context_mcp.tree.formats import DOCUMENT_SUFFIXES
 from context_mcp.tree.parsing.document import Document, parse
@@ -71,7 +72,7 @@ class _Described(NamedTuple):
 def find_outdated(context: CheckContext) -> Iterator[Finding]:
     """Yield a finding for each entry whose document has changed much since the entry was written. Needs git."""
     root = context.tree.root
-    versions = committed_versions(root)
+    versions = committed_versions(context.memo)
     if not versions:
         return
     suspects: dict[str, list[_Described]] = {}
@@ -184,9 +185,9 @@ def _judge(context: CheckContext, described: _Described, earlier: str) -> Findin
     promised = _stems(words(f"{reference.label} {reference.about}")) & _stems(before)
     dropped = promised - _stems(after)
     is_same_subject = len(promised) > 1 and len(dropped) <= len(promised) * _FEW_DROPPED
-    if _LIVING.fullmatch(conventions.stem_of(path).lower()) or context.tree.files[path].demotion_reason:
-        is_likely = False
-    elif path.lower() in conventions.ENTRY_FILES:  # A line about it tells of its role, which no rewrite changes.
+    has_fixed_role = path.lower() in conventions.ENTRY_FILES  # A line about it tells of that, which no rewrite changes.
+    is_living = _LIVING.fullmatch(conventions.stem_of(path).lower())
+    if is_living or has_fixed_role or context.tree.files[path].demotion_reason:
         is_likely = False
     elif len(dropped) * 2 > len(promised):  # The file has dropped the entry's own words.
         is_likely = True
@@ -224,15 +225,15 @@ def _stems(wording: list[str]) -> set[str]:
     return {word.removesuffix("s")[:6] for word in wording if len(word) > 3 or not word.isascii()}
 
 
-def committed_versions(root: str) -> dict[str, list[Version]]:
+def committed_versions(memo: Memo) -> dict[str, list[Version]]:
     """Return each committed document's versions, newest first, following renames. Empty without git."""
-    listed = git(root, "ls-tree", "-r", "-z", "HEAD")
+    listed = memo.history("ls-tree", "-r", "-z", "HEAD")
     if not listed:
         return {}
     suffixes = (*DOCUMENT_SUFFIXES, "llms.txt")
     rows = (row.partition("\t") for row in listed.split("\0"))
     earliest = {path: facts.split()[2] for facts, _, path in rows if path.lower().endswith(suffixes)}
-    log = git(root, *_LOG, f"-n{_MOST_COMMITS}", "HEAD", "--", *(f":(icase)*{suffix}" for suffix in suffixes))
+    log = memo.history(*_LOG, f"-n{_MOST_COMMITS}", "HEAD", "--", *(f":(icase)*{suffix}" for suffix in suffixes))
     if log is None:
         return {}
     versions: dict[str, list[Version]] = {path: [] for path in earliest}
