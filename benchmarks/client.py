@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import psutil
 
 _EXIT_SECONDS = 15
+_POLL_SECONDS = 0.1
 
 
 class Called(NamedTuple):
@@ -61,6 +62,25 @@ class Connection:
             with suppress(psutil.NoSuchProcess):
                 total += process.memory_info().rss
         return total / 1e6
+
+    def wait_for_background_work(self) -> float:
+        """Wait until the processes that the server has started have ended. Return their peak megabytes."""
+        peak = 0.0
+        while True:
+            resident = 0
+            for process in self._family()[1:]:
+                with suppress(psutil.NoSuchProcess):
+                    resident += process.memory_info().rss  # One that has ended has none.
+            if not resident:
+                return peak
+            peak = max(peak, resident / 1e6)
+            time.sleep(_POLL_SECONDS)
+
+    def end_background_work(self) -> None:
+        """Kill the processes that the server has started, which would outlive it and slow the next measure."""
+        for process in self._family()[1:]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
     def cpu_seconds(self) -> float:
         total = 0.0

@@ -65,10 +65,11 @@ def _worktree(main: Subject, _: Sequence[Subject]) -> Iterator[Figure]:
 
 
 def _memory(main: Subject, _: Sequence[Subject]) -> Iterator[Figure]:
-    indexed, restarted, idle = main.footprint
+    indexed, restarted, idle, background = main.footprint
     limit, against = 300 * max(1, main.documents / 10_000), "300 MB for each 10,000 documents"
     yield Figure("Memory after first index and routes", main.documents, "MB", indexed, limit, against, 1)
     yield Figure("Memory after restart and routes", main.documents, "MB", restarted, limit, against, 1)
+    yield Figure("Peak memory of one-off background work", main.documents, "MB", background, limit, against, 1)
     yield Figure("Idle CPU", main.documents, "%", idle, 1, "limit", 1)
 
 

@@ -51,6 +51,7 @@ class Footprint(NamedTuple):
     megabytes_indexed: float
     megabytes_restarted: float
     idle_percent: float
+    megabytes_in_background: float  # The peak of the processes that run once, after a first index.
 
 
 class Subject:
@@ -117,13 +118,15 @@ class Subject:
     def footprint(self) -> Footprint:
         home = self._new_home()
         with product(self._root, home) as server:
+            self._wait_for_index(server)
+            background = server.wait_for_background_work()
             indexed = self._megabytes_after_use(server)
             time.sleep(_SETTLE_SECONDS)
             before = server.cpu_seconds()
             time.sleep(_IDLE_SECONDS)
             idle = 100 * (server.cpu_seconds() - before) / _IDLE_SECONDS
         with product(self._root, home) as server:
-            return Footprint(indexed, self._megabytes_after_use(server), idle)
+            return Footprint(indexed, self._megabytes_after_use(server), idle, background)
 
     @cached_property
     def _indexed_home(self) -> Path:
@@ -153,6 +156,7 @@ class Subject:
         self._wait_for_index(server)
         for task in self._tasks:
             server.call("route", task=task)
+        server.wait_for_background_work()
         return server.resident_megabytes()
 
     def _wait_for_index(self, server: Connection, task: str = "") -> None:

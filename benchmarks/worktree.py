@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.client import product
+from benchmarks.client import Connection, product
 from benchmarks.documents import document_paths
 
 _ROUNDS = 3
@@ -24,10 +24,12 @@ class FirstAnswers(NamedTuple):
 
 def first_answers(root: Path, task: str, scratch: Path) -> FirstAnswers:
     """Index a clone of `root`, and then time new checkouts of that in turn with restarts. `root` is not changed."""
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         main, home = Path(folder, "main"), Path(folder, "home")
         _git("clone", "-q", root, main)
-        _first_answer(main, home, task)
+        with product(main, home) as server:
+            _wait_for_answer(server, task)
+            server.wait_for_background_work()
         rounds = []
         for number in range(_ROUNDS):
             worktree, clone = Path(folder, f"worktree-{number}"), Path(folder, f"clone-{number}")
@@ -47,9 +49,15 @@ def _change_some_documents(checkout: Path) -> None:
 
 def _first_answer(root: Path, home: Path, task: str) -> float:
     with product(root, home) as server:
-        while server.call("route", task=task).meta["indexing"]:
-            pass
-        return time.perf_counter() - server.started
+        _wait_for_answer(server, task)
+        seconds = time.perf_counter() - server.started
+        server.end_background_work()
+    return seconds
+
+
+def _wait_for_answer(server: Connection, task: str) -> None:
+    while server.call("route", task=task).meta["indexing"]:
+        pass
 
 
 def _git(*arguments: str | Path) -> None:
