@@ -43,7 +43,10 @@ def select(locator):
 
 
 def break_links(project, numbers):
-    project.write({"AGENTS.md": "# Guide\n\n" + "".join(f"See [it](gone-{number}.md).\n\n" for number in numbers)})
+    """Replace the file in one step. A poll that found it half written would empty the page, and lose the place."""
+    staged = project.root.parent / "staged.md"
+    staged.write_text("# Guide\n\n" + "".join(f"See [it](gone-{number}.md).\n\n" for number in numbers), "utf-8")
+    staged.replace(project.root / "AGENTS.md")
 
 
 def finding(page, number):

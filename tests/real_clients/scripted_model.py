@@ -8,13 +8,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from real_clients.steps import say
 from real_clients.wire import PORT, Response, as_json, joined
 
+_SUMMARY_SECONDS = 60
+
 
 class ScriptedModel(ThreadingHTTPServer):
     def __init__(self, driver, scripts):
         super().__init__(("127.0.0.1", PORT), _Handler)
         self.driver, self.scripts = driver, scripts
         self.conversations, self.faults, self.posts = {}, [], []
-        self.lock = threading.Lock()
+        self.lock = threading.Condition()
+        self._has_summarised = False
 
     def answer(self, path, headers, body):
         """Return the response to one POST."""
@@ -34,7 +37,8 @@ class ScriptedModel(ThreadingHTTPServer):
             self.conversations[key] = self._begin(*key, joined(asked.unanswered))
         conversation = self.conversations[key]
         if asked.wants_summary:
-            conversation["compacted"] = True
+            conversation["compacted"] = self._has_summarised = True
+            self.lock.notify_all()
             return say(asked.summary)
         requests, steps = conversation["requests"], conversation["steps"]
         compacted = not asked.awaits_summary and conversation.pop("compacted", False)
@@ -51,6 +55,8 @@ class ScriptedModel(ThreadingHTTPServer):
                 "step": step,
             }
         )
+        if step.get("after_summary") and not self.lock.wait_for(lambda: self._has_summarised, _SUMMARY_SECONDS):
+            self.faults.append("The client asked for no summary.")
         return step
 
     def _agent_of(self, asked):

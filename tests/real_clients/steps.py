@@ -16,6 +16,11 @@ def holding(tokens, step):
     return {**step, "context_tokens": tokens}
 
 
+def after_summary(step):
+    """The step, held back until the model has written the summary that a client asks for in the background."""
+    return {**step, "after_summary": True}
+
+
 def labelled(label, steps):
     """The step or steps, marked so that `Conversation.after(label)` finds what they caused."""
     *first, last = _flat([steps])

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from real_clients.drivers import copilot, opencode
-from real_clients.scenarios import BUNDLE, FILES, PROMPT, REMINDER, SECTION, TEXT
+from real_clients.scenarios import BUNDLE, FILES, LATER_PROMPT, PROMPT, REMINDER, SECTION, TEXT
 from real_clients.steps import say, script
 
 from context_mcp.features.install.api import TARGETS
@@ -46,13 +46,18 @@ def test_copilot_gets_everything_once_from_the_hooks_of_other_clients(real_clien
     assert sorted(pushed) == ["actions", "boot", "pointers"]
 
 
-def test_copilots_first_call_works_when_the_experts_have_changed_and_the_server_is_slow(real_client, harbour, tmp_path):
-    launcher = tmp_path / "slow.sh"
-    launcher.write_text('if [ "$1" = serve ]; then sleep "${DELAY:-0}"; fi\nexec context-mcp "$@"\n', encoding="utf-8")
+def test_on_resuming_copilot_waits_for_a_slow_server_before_it_offers_its_tools(real_client, harbour, tmp_path):
+    """A call that it takes before it has connected fails now and then, so the order is what is tested."""
+    launcher, started = tmp_path / "slow.sh", harbour.root / "started"
+    slowly = f'if [ "$1" = serve ] && [ "$DELAY" ]; then sleep "$DELAY"; touch {started}; fi'
+    launcher.write_text(f'{slowly}\nexec context-mcp "$@"\n', encoding="utf-8")
     assert harbour.commit().cli("install", "copilot", "--command", f"sh {launcher}").returncode == 0
     client, page = real_client("copilot"), copilot.ours("page", section=SECTION)
-    client.ask(harbour, PROMPT, page)  # Before this there is no index, so the server's instructions name no experts.
-    assert TEXT in client.ask(harbour, PROMPT, page, env={"DELAY": "3"}).main.requests[1].result
+    first = client.ask(harbour, PROMPT, page)
+    assert not list(client.home.glob(".cache/copilot/mcp-tools/*"))
+    look = copilot.shell("test -e started && echo It has started.")
+    _, looked, paged = client.ask(harbour, LATER_PROMPT, look, page, resume=first, env={"DELAY": "4"}).main.requests
+    assert "It has started." in looked.result and REMINDER in paged.result
 
 
 def test_claude_code_takes_the_server_entry_that_it_shares_with_copilot(claude, harbour):

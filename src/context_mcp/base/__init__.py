@@ -7,5 +7,6 @@
 - `mcp_client`: talking to an MCP server without the SDK.
 - `windows_jobs`: the watchdog's stand-in on Windows. `background`: our own work in a process that outlives a hook.
 - `programs`: finding one on the PATH. `letter_case`: one spelling for a path, where the file system accepts several.
+- `nested`: a table inside parsed JSON or TOML.
 - `accents`, `hidden_characters`, `jsonc`, `plurals`, `redaction`, `toml` and `urls`: small operations on text.
 """

@@ -15,6 +15,11 @@ _COARSE_CLOCK_NS = 2_000_000_000
 _REPLACE_PAUSES = (0.005, 0.02, 0.075, 0.2, 0.4)  # In seconds.
 
 
+def cautious_opener(path: str, flags: int) -> int:
+    """An `opener` for `open` that does not wait on a pipe, and does not follow a file that has just become a link."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0))
+
+
 def fingerprint(path: str) -> str:
     """Return a short value that changes when the file does, without reading it. It is empty if the file is absent.
 

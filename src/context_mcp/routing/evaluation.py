@@ -141,7 +141,7 @@ def evaluate(
     return outcomes
 
 
-def _wording(text: str) -> str:
+def wording(text: str) -> str:
     """Reduce text to its lower-case words, for comparison."""
     return " ".join(re.findall(r"\w+", text.casefold()))
 
@@ -153,8 +153,8 @@ def _declared_wordings(tree: Tree) -> dict[str, str]:
         declared += ((reference.about, path) for reference in tree.references(path) if reference.routing)
     found: dict[str, str] = {}
     for about, source in declared:
-        for wording in filter(None, map(_wording, (about, *phrases(about)))):
-            found.setdefault(wording, source)
+        for words in filter(None, map(wording, (about, *phrases(about)))):
+            found.setdefault(words, source)
     return found
 
 
@@ -172,7 +172,7 @@ def _expected(tree: Tree, case: Case, declared: dict[str, str], in_source: InSou
     scopes: frozenset[str] = frozenset()
     path = section = ""
     warnings = []
-    if source := declared.get(_wording(case.task)):
+    if source := declared.get(wording(case.task)):
         warnings.append(f"the task only copies a trigger declared in {source}. Word it as someone would ask.")
     try:
         if case.expert:

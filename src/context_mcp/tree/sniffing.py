@@ -5,16 +5,14 @@ backup of some program, which are often named so too. A `.asc` file is one if it
 signature or a key has not.
 """
 
-import os
 import re
 from functools import lru_cache
 
-from context_mcp.base.files import TOO_RECENT, decode
+from context_mcp.base.files import TOO_RECENT, cautious_opener, decode
 from context_mcp.tree import specifications
 
 SUFFIXES = (*specifications.SUFFIXES, ".org", ".asc")
 
-_FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 _ASCIIDOC_MARKUP = r"(?m)^(?:={1,6} \S|include::)"
 _ORG_MARKUP = r"(?mi)^(?:\*+ \S|#\+\w+:|#\+begin_|:properties:)|\[\[[^\[\] ]"
 _PROGRAM_TEXT = (
@@ -38,7 +36,7 @@ def may_be_org(text: str) -> bool:
 def _holds_document(absolute: str, max_bytes: int, _fingerprint: str) -> bool:
     is_org = absolute.lower().endswith(".org")
     try:
-        with open(absolute, "rb", buffering=0, opener=lambda name, mode: os.open(name, mode | _FLAGS)) as file:
+        with open(absolute, "rb", buffering=0, opener=cautious_opener) as file:
             data = file.read(specifications.OPENING_CHARACTERS) or b""
             opening = decode(data)
             if is_org:

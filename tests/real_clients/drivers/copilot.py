@@ -4,7 +4,7 @@ import json
 
 from real_clients.drivers.chat_completions import SUMMARY, read_request
 from real_clients.drivers.chat_completions import respond as respond
-from real_clients.steps import call, holding
+from real_clients.steps import after_summary, call, holding
 from real_clients.wire import URL, joined
 
 TITLE = "Copilot CLI"
@@ -59,11 +59,11 @@ def shell(command):
     return call("bash", command=command, description="Run a command")
 
 
-def delegate(brief):
-    return call("task", prompt=brief, agent_type="general-purpose", name="helper", description="Work", mode="sync")
+def delegate(brief, agent_type="general-purpose"):
+    return call("task", prompt=brief, agent_type=agent_type, name="helper", description="Work", mode="sync")
 
 
 def compact():
     """Report a full context. The client summarises in the background, while the model takes one more step."""
     idle = call("glob", pattern="*.nothing")
-    return [holding(900_000, idle), idle]
+    return [holding(900_000, idle), after_summary(idle)]

@@ -5,9 +5,10 @@ import os
 from typing import Any
 
 from context_mcp.base.clients.events import OUR_TOOLS, Event, ForeignEventError, HookResponse, kind_of, short_path
-from context_mcp.base.clients.payloads import table_at, text_at
+from context_mcp.base.clients.payloads import text_at
 from context_mcp.base.clients.record import SERVER, Client, Dialect, InstallTarget, Launch, UserFolder, bearer_header
 from context_mcp.base.locations import upward
+from context_mcp.base.nested import table_at
 
 KINDS = {
     "SessionStart": "start",
@@ -156,6 +157,7 @@ CLIENT = Client(
     result_sizes={"claude-code": (50_000, 100_000)},
     expands_imports=True,
     fallback_entry="AGENTS.md",
+    agents_without_entry_files=("Explore", "Plan"),
     rule_folders={".claude/rules": "claude"},
     own_rules=("claude", "claude.md"),
     loads_rules_after=("read", "write"),

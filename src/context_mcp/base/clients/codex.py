@@ -8,8 +8,9 @@ from typing import Any
 from context_mcp.base.clients.claude import COMMON_EVENTS, KINDS, event_of
 from context_mcp.base.clients.claude import write as write_as_claude
 from context_mcp.base.clients.events import READ_TOOLS, Event, HookResponse, kind_of
-from context_mcp.base.clients.payloads import actions, our_tool, table_at, text_at, with_tool
+from context_mcp.base.clients.payloads import actions, our_tool, text_at, with_tool
 from context_mcp.base.clients.record import CallIds, Client, Dialect, InstallTarget, Launch, UserFolder
+from context_mcp.base.nested import table_at
 
 _ACTIONS = actions(
     write="apply_patch",

@@ -5,8 +5,9 @@ from typing import Any
 from context_mcp.base.clients.claude import COMMON_EVENTS, KINDS, event_of, other_sender
 from context_mcp.base.clients.claude import write as write_as_claude
 from context_mcp.base.clients.events import Event, HookResponse, kind_of
-from context_mcp.base.clients.payloads import actions, arguments_of, our_tool, table_at, text_at, with_tool
+from context_mcp.base.clients.payloads import actions, arguments_of, our_tool, text_at, with_tool
 from context_mcp.base.clients.record import Client, Dialect, InstallTarget, Launch, UserFolder, bearer_header
+from context_mcp.base.nested import table_at
 
 _ACTIONS = actions(read="Read", write="Write Edit", shell="Bash", dispatch="Agent Task")
 
@@ -62,6 +63,8 @@ CLIENT = Client(
     keeps_start_text=False,
     result_sizes={"copilot-cli": (20_000, 100_000)},
     expands_imports=True,
+    agents_without_entry_files=("explore", "task", "code-review", "research", "security-review"),
+    agents_without_tools=("explore",),
     own_rules=("copilot", "claude", "agents.md", "claude.md"),
     reloads_rules=False,
     dialect=Dialect(read, write),
@@ -73,8 +76,7 @@ CLIENT = Client(
         hooks_file=".github/copilot/settings.json",
         events=[*COMMON_EVENTS, "SessionEnd"],
         next_steps=("Start Copilot CLI in this repository and trust the folder. /mcp shows the server.",),
-        # Otherwise it offers the tools from its cache while the server starts, and then refuses the first call if the
-        # instructions have changed. Ours name the experts, so they do change.
+        # Otherwise it offers the tools from its cache while the server starts, and may refuse a call made meanwhile.
         server_keys={"disableToolCache": True},
         grouped=False,
         denies_when_hook_fails=True,

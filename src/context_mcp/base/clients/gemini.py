@@ -5,8 +5,9 @@ from typing import Any
 
 from context_mcp.base.clients.claude import event_of
 from context_mcp.base.clients.events import READ_TOOLS, Event, HookResponse, kind_of
-from context_mcp.base.clients.payloads import actions, our_tool, table_at, text_at, time_at, with_tool
+from context_mcp.base.clients.payloads import actions, our_tool, text_at, time_at, with_tool
 from context_mcp.base.clients.record import Client, Dialect, InstallTarget, Launch, Loss, UserFolder, bearer_header
+from context_mcp.base.nested import table_at
 
 _KINDS = {
     "SessionStart": "start",

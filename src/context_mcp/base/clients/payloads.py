@@ -23,12 +23,6 @@ def text_at(table: dict[str, Any], *keys: str) -> str:
     return ""
 
 
-def table_at(table: dict[str, Any], key: str) -> dict[str, Any]:
-    """Return the object under `key`, or an empty one if there is none."""
-    value = table.get(key)
-    return value if isinstance(value, dict) else {}
-
-
 def time_at(table: dict[str, Any], key: str) -> float:
     """Return the ISO time under `key` in seconds since the epoch, or 0 if there is none."""
     from datetime import datetime  # Most clients' hooks have no use for it.

@@ -132,6 +132,8 @@ class Client(NamedTuple):
     # dispatches it, or its own start and end.
     subagent_sign: Literal["", "dispatch", "start"] = ""
     briefed_agents: tuple[str, ...] = ()  # The types of subagent that have no start, and get the bundle in their brief.
+    agents_without_entry_files: tuple[str, ...] = ()  # The types of subagent for which it loads none.
+    agents_without_tools: tuple[str, ...] = ()  # Those to which it offers none of our tools.
     read_loss: Callable[[bytes], Loss | None] | None = None  # Takes a line of its transcript.
     rule_suffixes: tuple[str, ...] = ("",)  # The endings of the files that it loads from its folders of rules.
     rule_folders: Mapping[str, str] = {}  # Its folders of rules, each with the label of the rules in it.

@@ -74,9 +74,11 @@ def _without_inherited(parts: list[Part], inherited: str, allowance: Allowance) 
 
 def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:
     """Return every part but the boot commands, in order of priority."""
+    client = client_named(caller.client)
+    has_entry_files = not (lean and caller.agent in client.agents_without_entry_files)
 
     def look(tree: Tree | None) -> tuple[Tree | None, set[str], Part]:
-        loaded = loaded_by(client_named(caller.client), tree) if tree else set()
+        loaded = loaded_by(client, tree) if tree and has_entry_files else set()
         return tree, loaded, routing_table(tree, loaded, lean=lean)
 
     live = workspace.live_for(caller)
@@ -96,7 +98,8 @@ def _parts(workspace: Workspace, caller: Caller, *, lean: bool) -> list[Part]:
     sees_personal = is_local_user(workspace, caller) and not lean
     sources = source_parts(workspace, caller if sees_personal else caller._replace(principal=None))
     if lean:
-        return [usage(opens=True), *rules, _problems_part([*map(Line, problems), *missing]), *static, table, *sources]
+        first = usage(opens=True, has_tools=caller.agent not in client.agents_without_tools)
+        return [first, *rules, _problems_part([*map(Line, problems), *missing]), *static, table, *sources]
     remembered, unread = memory_parts(workspace, caller)
     lines = [*map(Line, problems), *missing, *map(Line, unread + untrusted_commands(workspace, caller))]
     opening = [self_test(workspace, caller, tree), usage(), *rules, plan_part(workspace, caller)]

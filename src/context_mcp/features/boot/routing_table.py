@@ -13,6 +13,7 @@ from context_mcp.tree.parsing.prose import shorten
 from context_mcp.tree.snapshot import Tree
 
 _USAGE = "Before searching or reading this repository's documents, call route(task), then page(section) on a result."
+_USAGE_WITHOUT_TOOLS = "You lack route, page and open_manifest. Where the paths below bear on your task, read them."
 _HEADING = "Routing table; open_manifest(expert) browses one"
 _SHARE = 0.3
 _CHARACTERS = 90  # Of each row's description.
@@ -22,12 +23,13 @@ _MOST_FOLDS = 4
 _FOLDERS_KEPT = 3
 
 
-def usage(*, opens: bool = False) -> Part:
-    """Return the line on how to use the tools.
+def usage(*, opens: bool = False, has_tools: bool = True) -> Part:
+    """Return the line on how to use the tools, or on how to do without them.
 
     If it `opens` the bundle, it starts with our name, as every bundle does.
     """
-    text = f"context-mcp: {_USAGE}" if opens else _USAGE
+    advice = _USAGE if has_tools else _USAGE_WITHOUT_TOOLS
+    text = f"context-mcp: {advice}" if opens else advice
     return Part("usage", Lines("", [Line(text)]), share=1)
 
 

@@ -19,10 +19,11 @@ def is_instruction_file(path: str) -> bool:
     return name_of(path).lower() in FOLDER_INSTRUCTIONS or is_rule(path)
 
 
-def loaded_by(client: Client, root: str, source: str, may_read: Callable[[str], bool]) -> set[str]:
+def loaded_for_source(client: Client, root: str, source: str, may_read: Callable[[str], bool]) -> set[str]:
     """Return the entry files that `client` loads for the file at `source`, and the documents that they import.
 
     Links are resolved. `may_read` says whether the document at a path may be opened, to look for imports.
+    `tree.preloaded.loaded_by` covers only the root's entry files, and needs the index, which a tool event cannot load.
     """
     names = [*client.entry_files, client.fallback_entry] if client.fallback_entry else client.entry_files
     pending = [os.path.join(folder, name) for folder in folders_above(source) for name in names]

@@ -10,7 +10,7 @@ from context_mcp.base.files import unchanged
 from context_mcp.base.redaction import is_secret_file
 from context_mcp.core.workspace import Workspace
 from context_mcp.features.file_pointers import known_files
-from context_mcp.features.file_pointers.client_files import is_instruction_file, loaded_by
+from context_mcp.features.file_pointers.client_files import is_instruction_file, loaded_for_source
 from context_mcp.features.file_pointers.evidence import STRONG, confidence, only_lists
 from context_mcp.features.file_pointers.known_files import KnownFiles
 from context_mcp.features.file_pointers.plain_text import indexed_text_of, text_of
@@ -91,7 +91,7 @@ class PointerFinder:
             }
             if not strong:
                 return []
-            loaded = loaded_by(self._client, self._root, path, known.is_public_document)
+            loaded = loaded_for_source(self._client, self._root, path, known.is_public_document)
             pointers: list[Pointer] = []
             for document, anchor in sorted(strong, key=lambda name: (-strong[name], name)):
                 if document in loaded or is_instruction_file(document):

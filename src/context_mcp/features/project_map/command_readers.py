@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from context_mcp.features.project_map.project_files import ProjectFiles, quotable, table, under
+from context_mcp.base.nested import table_at
+from context_mcp.features.project_map.project_files import ProjectFiles, quotable, under
 from context_mcp.tree.conventions import folder_of, folders_above, name_of
 
 # In the order shown.
@@ -148,7 +149,7 @@ def node_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
         own_files = [name for name, owner in _NODE_MANAGER_FILES.items() if owner == manager]
         if sign := files.first(folder, *own_files):
             yield Command("setup", f"{manager} install", sign)
-        for command in _tasks(f"{manager} run", table(files.json(path), "scripts"), path):
+        for command in _tasks(f"{manager} run", table_at(files.json(path), "scripts"), path):
             if command.body.strip() and "no test specified" not in command.body:
                 # `bun test` is Bun's own runner, and not the script.
                 is_short = command.text.endswith(" run test") and manager != "bun"
@@ -157,7 +158,7 @@ def node_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
                 yield command
     for name, prefix, key in (("deno.json", "deno task", "tasks"), ("composer.json", "composer run", "scripts")):
         if path := files.first(folder, name):
-            yield from _tasks(prefix, table(files.json(path), key), path)
+            yield from _tasks(prefix, table_at(files.json(path), key), path)
 
 
 def _node_manager(files: ProjectFiles, folder: str) -> str:
@@ -176,7 +177,7 @@ def python_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
     """Yield the tasks and tools of a Python project, run under its environment manager if it has one."""
     path = under(folder, "pyproject.toml")
     project = files.toml(path)
-    tool = table(project, "tool")
+    tool = table_at(project, "tool")
     lock = files.nearest(folder, *_PYTHON_LOCKS)
     if lock:
         manager = _PYTHON_LOCKS[name_of(lock)]
@@ -189,11 +190,11 @@ def python_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
         yield Command("setup", _PYTHON_INSTALLS[manager], source)
     if manager in ("uv", "poetry", "pdm") and "build-system" in project:
         yield Command("build", f"{manager} build", path, is_variant=True)
-    yield from _tasks(f"{run}poe", table(tool, "poe", "tasks"), path)
-    yield from _tasks(f"{run}task", table(tool, "taskipy", "tasks"), path)
-    yield from _tasks("pdm run", table(tool, "pdm", "scripts"), path)
-    yield from _tasks("hatch run", table(tool, "hatch", "envs", "default", "scripts"), path)
-    formatter = _ruff_formatter(files, folder, run, is_configured="format" in table(tool, "ruff"))
+    yield from _tasks(f"{run}poe", table_at(tool, "poe", "tasks"), path)
+    yield from _tasks(f"{run}task", table_at(tool, "taskipy", "tasks"), path)
+    yield from _tasks("pdm run", table_at(tool, "pdm", "scripts"), path)
+    yield from _tasks("hatch run", table_at(tool, "hatch", "envs", "default", "scripts"), path)
+    formatter = _ruff_formatter(files, folder, run, is_configured="format" in table_at(tool, "ruff"))
     for purpose, name, text, settings_files in _PYTHON_TOOLS:
         if purpose == "format" and formatter and name not in tool:
             continue
@@ -247,18 +248,18 @@ def _tox_and_nox_commands(files: ProjectFiles, folder: str, tox_table: str) -> I
 
 def _file_declaring(files: ProjectFiles, folder: str, name: str, project: dict[str, Any]) -> str:
     """Return the file that configures the Python tool `name`, or else one that depends on it, or an empty string."""
-    if name in table(project, "tool"):
+    if name in table_at(project, "tool"):
         return under(folder, "pyproject.toml")
     for path in (under(folder, "setup.cfg"), under(folder, "tox.ini")):
         if re.search(rf"^\[(?:tool:)?{name}\]", files.text(path), re.M):
             return path
     lists = [
-        table(project, "project").get("dependencies"),
-        _for_development(table(project, "project", "optional-dependencies")),
-        _for_development(table(project, "dependency-groups")),
-        _for_development(table(project, "tool", "poetry", "group")),
-        table(project, "tool", "uv").get("dev-dependencies"),
-        *(table(project, "tool", "poetry", key) for key in ("dependencies", "dev-dependencies")),
+        table_at(project, "project").get("dependencies"),
+        _for_development(table_at(project, "project", "optional-dependencies")),
+        _for_development(table_at(project, "dependency-groups")),
+        _for_development(table_at(project, "tool", "poetry", "group")),
+        table_at(project, "tool", "uv").get("dev-dependencies"),
+        *(table_at(project, "tool", "poetry", key) for key in ("dependencies", "dev-dependencies")),
     ]
     if re.search(rf"""['"]{name}(?![\w-])""", repr(lists)):
         return under(folder, "pyproject.toml")
@@ -276,7 +277,7 @@ def toolchain_commands(files: ProjectFiles, folder: str) -> Iterator[Command]:
         scope = " --workspace" if "workspace" in cargo else ""
         yield from _each(path, build=f"cargo build{scope}", test=f"cargo test{scope}", lint=f"cargo clippy{scope}")
         if source := files.first(folder, "rustfmt.toml", ".rustfmt.toml"):
-            yield Command("format", "cargo fmt --all" if table(cargo, "workspace") else "cargo fmt", source)
+            yield Command("format", "cargo fmt --all" if table_at(cargo, "workspace") else "cargo fmt", source)
     if path := files.first(folder, "go.mod"):
         yield from _each(path, build="go build ./...", test="go test ./...")
         linter = files.nearest(folder, ".golangci.yml", ".golangci.yaml", ".golangci.toml")
@@ -352,16 +353,16 @@ def _workflow_scripts(text: str) -> Iterator[str]:
     import yaml  # Not at the top: a hook may import this feature, and must not load a YAML parser.
 
     try:
-        workflow = table(yaml.load(text, yaml.BaseLoader))
+        workflow = table_at(yaml.load(text, yaml.BaseLoader))
     except (yaml.YAMLError, ValueError, RecursionError):
         return
-    if "working-directory" in table(workflow, "defaults", "run"):
+    if "working-directory" in table_at(workflow, "defaults", "run"):
         return
-    for job in map(table, list((table(workflow, "jobs") or workflow).values())[:_MOST_STEPS]):
+    for job in map(table_at, list((table_at(workflow, "jobs") or workflow).values())[:_MOST_STEPS]):
         steps = job.get("steps") or job.get("script")
-        if isinstance(steps, list) and "working-directory" not in table(job, "defaults", "run"):
+        if isinstance(steps, list) and "working-directory" not in table_at(job, "defaults", "run"):
             if "script" in job:  # GitLab's lines share one shell, so a `cd` bears on them all.
                 steps = [{"run": "\n".join(line for line in steps[:_MOST_STEPS] if isinstance(line, str))}]
-            for step in map(table, steps[:_MOST_STEPS]):
+            for step in map(table_at, steps[:_MOST_STEPS]):
                 if isinstance(step.get("run"), str) and "working-directory" not in step:
                     yield step["run"]

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from context_mcp.features.project_map.project_files import ProjectFiles, quotable, table
+from context_mcp.base.nested import table_at
+from context_mcp.features.project_map.project_files import ProjectFiles, quotable
 from context_mcp.tree.conventions import folder_of, name_of, natural_order
 
 _SUFFIXES = {
@@ -143,9 +144,9 @@ def identity(files: ProjectFiles) -> tuple[str, str]:
     python = files.toml("pyproject.toml")
     cargo = files.toml("Cargo.toml")
     declared = [
-        table(python, "project"),
-        table(python, "tool", "poetry"),
-        table(cargo, "package"),
+        table_at(python, "project"),
+        table_at(python, "tool", "poetry"),
+        table_at(cargo, "package"),
         files.json("package.json"),
         files.json("composer.json"),
     ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from context_mcp.base.errors import ContextError
 from context_mcp.base.locations import FOLDER
+from context_mcp.base.nested import table_at
 from context_mcp.base.redaction import is_secret_file, redact
 from context_mcp.tree import conventions
 from context_mcp.tree.listing import OTHERS_PRIVATE_ENTRY, Listing
@@ -78,7 +79,7 @@ class ProjectFiles:
 
     def _parsed(self, path: str, parse: Callable[[str], object]) -> dict[str, Any]:
         try:
-            return table(parse(self.text(path)))
+            return table_at(parse(self.text(path)))
         except (ValueError, RecursionError):
             if self.text(path).strip():
                 self.malformed.add(path)
@@ -88,13 +89,6 @@ class ProjectFiles:
 def under(folder: str, name: str) -> str:
     """Join a folder, which is empty for the root, and a name."""
     return f"{folder}/{name}" if folder else name
-
-
-def table(value: object, *keys: str) -> dict[str, Any]:
-    """Return the nested table at `keys`, or an empty one if the data has another shape."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 def quotable(value: object) -> str:

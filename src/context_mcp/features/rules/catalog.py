@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from context_mcp.base.clients import RULE_FOLDERS
-from context_mcp.base.files import decode, digest, fingerprint, read_cache, unchanged, write_cache
+from context_mcp.base.files import cautious_opener, decode, digest, fingerprint, read_cache, unchanged, write_cache
 from context_mcp.base.git import settings_environment
 from context_mcp.base.locations import Locations
 from context_mcp.tree.conventions import FOLDER_INSTRUCTIONS, folders_above, is_document, name_of
@@ -158,9 +158,8 @@ def picked(text: str, paths: Iterable[str]) -> Fingerprints:
 
 def may_declare_globs(root: str, path: str) -> bool:
     """Guess, without the parser, whether a document's front matter has globs. In doubt, the answer is yes."""
-    flags = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
     try:
-        with open(f"{root}/{path}", "rb", buffering=0, opener=lambda name, mode: os.open(name, mode | flags)) as file:
+        with open(f"{root}/{path}", "rb", buffering=0, opener=cautious_opener) as file:
             opening = file.read(64) or b""
             if b"-" not in opening and b"+" not in opening:
                 return False

@@ -10,11 +10,11 @@ from context_mcp.features.upkeep.apply import apply, dismiss
 from context_mcp.features.upkeep.delegating import delegate
 from context_mcp.features.upkeep.misses import Search, find_searches, public_path, task_of
 from context_mcp.features.upkeep.personal import PersonalSources
-from context_mcp.features.upkeep.phrases import wording
 from context_mcp.features.upkeep.remedies import Remedy, phrasebook_of, remedy_for
 from context_mcp.features.upkeep.reports import as_text, last_report, load_report, proposal_at
 from context_mcp.features.upkeep.run import run
 from context_mcp.features.upkeep.schedules import schedule
+from context_mcp.routing.evaluation import wording
 
 __all__ = [
     "PersonalSources",

@@ -8,6 +8,7 @@ from functools import cache
 
 from context_mcp.base.redaction import redact
 from context_mcp.routing.common_words import is_common_word
+from context_mcp.routing.evaluation import wording
 from context_mcp.tree import analyzer
 
 _MOST_WORDS = 3
@@ -113,11 +114,6 @@ class Phrasebook:
     def _is_known(self, word: str) -> bool:
         """Say whether a word is common, or is used in the shared documents."""
         return not _is_distinctive(word) or all(map(self._is_public, _term(word).split()))
-
-
-def wording(text: str) -> str:
-    """Reduce text to its lower-case words, for comparison."""
-    return " ".join(re.findall(r"\w+", text.casefold()))
 
 
 def _clauses(task: str) -> list[list[str]]:

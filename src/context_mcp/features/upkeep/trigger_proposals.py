@@ -15,10 +15,10 @@ from context_mcp.base.errors import ContextError
 from context_mcp.base.files import inside
 from context_mcp.base.plurals import counted
 from context_mcp.features.upkeep.misses import Miss
-from context_mcp.features.upkeep.phrases import Phrasebook, wording
+from context_mcp.features.upkeep.phrases import Phrasebook
 from context_mcp.features.upkeep.proposal import Proposal, fix_key
 from context_mcp.features.upkeep.run_context import RunContext
-from context_mcp.routing.evaluation import ROUTES, Case
+from context_mcp.routing.evaluation import ROUTES, Case, wording
 from context_mcp.tree.analyzer import analyse
 from context_mcp.tree.conventions import is_guide
 from context_mcp.tree.editing import TextFile

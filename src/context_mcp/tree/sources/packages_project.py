@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from context_mcp.base.files import decode, inside
+from context_mcp.base.files import cautious_opener, decode, inside
 from context_mcp.base.locations import checkout_of, common_git_folder, upward
 from context_mcp.tree.conventions import NEVER_DOCUMENTS
 
@@ -16,7 +16,6 @@ Ecosystem = Literal["npm", "python"]
 _MOST_PARTS = 200
 _MOST_BYTES = 16_000_000
 _HOLDS_NO_PARTS = NEVER_DOCUMENTS | set("dist build out target vendor venv env test tests fixtures examples".split())
-_FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 
 
 class Installation(NamedTuple):
@@ -78,7 +77,7 @@ def read_bytes(path: str) -> bytes | None:
     if os.path.islink(path) or not os.path.isfile(path):
         return None
     try:
-        with open(path, "rb", opener=lambda name, mode: os.open(name, mode | _FLAGS)) as file:
+        with open(path, "rb", opener=cautious_opener) as file:
             return file.read() if os.fstat(file.fileno()).st_size <= _MOST_BYTES else None
     except OSError:
         return None

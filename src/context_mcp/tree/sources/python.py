@@ -9,6 +9,7 @@ from typing import Any
 
 from context_mcp.base.errors import SourceError
 from context_mcp.base.files import TOO_RECENT, fingerprint, inside
+from context_mcp.base.nested import table_at
 from context_mcp.tree.sources.packages_project import Installation, Project, plain_version, read_text
 
 _NAME = r"[A-Za-z0-9_][\w.-]{0,200}"
@@ -152,13 +153,13 @@ def dependencies_in(folder: str) -> list[str]:
     """Return the names of the direct dependencies that the Python project in `folder` declares."""
     project = _toml(os.path.join(folder, "pyproject.toml"))
     pipfile = _toml(os.path.join(folder, "Pipfile"))
-    poetry = _table(project, "tool", "poetry")
+    poetry = table_at(project, "tool", "poetry")
     lists = [
-        _table(project, "project").get("dependencies"),
-        *_table(project, "project", "optional-dependencies").values(),
-        *_table(project, "dependency-groups").values(),
+        table_at(project, "project").get("dependencies"),
+        *table_at(project, "project", "optional-dependencies").values(),
+        *table_at(project, "dependency-groups").values(),
         poetry.get("dependencies"),
-        *(_table(group, "dependencies") for group in _table(poetry, "group").values()),
+        *(table_at(group, "dependencies") for group in table_at(poetry, "group").values()),
         pipfile.get("packages"),
         pipfile.get("dev-packages"),
     ]
@@ -178,10 +179,3 @@ def _toml(path: str) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except (ValueError, RecursionError):
         return {}
-
-
-def _table(value: Any, *keys: str) -> dict[str, Any]:
-    """Follow `keys` into nested tables, and return the table there, or an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
