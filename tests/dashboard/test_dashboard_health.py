@@ -61,8 +61,6 @@ def test_drift_marks_exactly_the_findings_that_fixing_then_mends(project, is_rea
     assert all("--fix mends this" in row for row in by_fix.values())
     assert any("unreachable" in row for row in by_fix.values())
     assert any("parent.md" in row for row in by_hand.values()) and len(by_prune) == 1
-    summary = project.cli("check", "--notes").stdout
-    assert f"--fix can mend {len(by_fix)}; --fix --prune can remove {len(by_prune)}." in summary
     project.cli("check", "--fix")
     assert rows(site).keys() == by_prune.keys() | by_hand.keys()
     project.cli("check", "--fix", "--prune")

@@ -14,9 +14,12 @@ from context_mcp.cli.annotations import checkout_prefix
 from context_mcp.cli.common import Json, Root, opened, print_json, printable
 from context_mcp.features.drift.api import (
     BASELINE,
+    AddEntry,
     CheckOptions,
     CheckResult,
     Finding,
+    Relink,
+    RemoveEntry,
     Repairs,
     run_check,
 )
@@ -59,10 +62,7 @@ def check(
         raise UsageError(f"--format {style} has no place for a diff. Leave out --diff, or use --json.")
     if accept and (fix or diff or staged):
         raise UsageError("--write-baseline records the whole tree as it is. Run it without --fix, --diff or --staged.")
-    has_summary = style in (OutputFormat.text, OutputFormat.github) and not diff
-    options = CheckOptions(
-        fix=fix, preview=diff, prune=prune, staged=staged, write_baseline=accept, forecast=has_summary
-    )
+    options = CheckOptions(fix=fix, preview=diff, prune=prune, staged=staged, write_baseline=accept)
     try:
         with opened(root) as workspace:
             found = run_check(workspace, PolicyChecks(workspace, workspace.local_caller("cli")), options)
@@ -97,13 +97,13 @@ def _report(
     elif style is OutputFormat.sarif:
         print_json(check_formats.as_sarif(shown, prefix))
     else:
-        mended_by = Counter(map(found.forecast.mended_by.get, shown) if found.forecast else ())
+        repairs = Counter(type(finding.repair) for finding in shown if finding.severity != "note")
         summary = check_formats.summary(
             shown,
             hidden=len(found.findings) - len(shown),
             silenced=found.silenced,
-            mendable=0 if fixed else mended_by["fix"],
-            prunable=0 if pruned else mended_by["prune"],
+            mendable=0 if fixed else repairs[AddEntry] + repairs[Relink],
+            prunable=0 if pruned else repairs[RemoveEntry],
         )
         lines = (
             check_formats.as_annotations(shown, prefix)

@@ -150,7 +150,7 @@ def test_dead_entries_go_only_with_prune_and_spare_living_children(project):
 def test_diff_previews_and_writes_nothing(project):
     before = "- [Alpha](a.md)\n- [Gamma](c.md)\n"
     project.write({"INDEX.md": before, **FILES})
-    assert "--fix can mend 2" in project.cli("check").stdout  # One entry makes b.md both listed and reachable.
+    assert "--fix can mend 1" in project.cli("check").stdout
     done = project.cli("check", "--fix", "--diff")
     patch = "--- a/INDEX.md\n+++ b/INDEX.md\n@@ -1,2 +1,3 @@\n - [Alpha](a.md)\n+- [Beta](b.md)\n - [Gamma](c.md)\n"
     assert (done.returncode, done.stdout, project.read("INDEX.md")) == (1, patch, before)

@@ -9,7 +9,6 @@ from context_mcp.features.drift import cached_counts
 from context_mcp.features.drift.baseline import Baseline, read_baseline, write_baseline
 from context_mcp.features.drift.finding import Finding
 from context_mcp.features.drift.fix.fixing import Repairs, fix, repair
-from context_mcp.features.drift.fix.forecast import Forecast, forecast
 from context_mcp.features.drift.review import ExtraChecks, review, staged_names
 from context_mcp.tokens.counter import TokenCounter
 
@@ -23,7 +22,6 @@ class CheckOptions:
     prune: bool = False  # Count the removal of dead entries among the repairs.
     staged: bool = False  # Keep only the findings that the commit being made touches.
     write_baseline: bool = False  # Accept the errors and warnings that are found.
-    forecast: bool = False  # Work out which of the remaining findings fixing would mend.
 
 
 class CheckResult(NamedTuple):
@@ -33,7 +31,6 @@ class CheckResult(NamedTuple):
     silenced: int  # How many were hidden by a comment or by the baseline.
     repairs: Repairs | None  # None unless fixing or previewing.
     accepted: int  # How many findings were written to the baseline.
-    forecast: Forecast | None = None  # None unless it was asked for.
 
 
 def run_check(workspace: Workspace, extra_checks: ExtraChecks, options: CheckOptions) -> CheckResult:
@@ -61,8 +58,7 @@ def run_check(workspace: Workspace, extra_checks: ExtraChecks, options: CheckOpt
     if options.preview:
         repairs = repair(found, prune=options.prune, save=False)
     if not options.write_baseline:
-        foreseen = forecast(found) if options.forecast else None
-        return CheckResult(found.findings, found.silenced, repairs, accepted=0, forecast=foreseen)
+        return CheckResult(found.findings, found.silenced, repairs, accepted=0)
 
     accepted = write_baseline(root, found.findings)
     notes = [finding for finding in found.findings if finding.severity == "note"]
