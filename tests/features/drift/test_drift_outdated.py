@@ -95,8 +95,8 @@ def test_no_program_that_the_repository_configures_is_run(project, tmp_path):
     assert not marker.exists()
 
 
-def test_a_rewritten_entry_file_keeps_its_role(project):
-    project.write({"README.md": index("AGENTS"), "AGENTS.md": REFUNDS}).commit()
-    project.write({"AGENTS.md": VOUCHERS}).commit()
+def test_a_rewritten_entry_file_or_readme_keeps_its_role(project):
+    project.write({"INDEX.md": index("AGENTS", "README"), "AGENTS.md": REFUNDS, "README.md": f"{REFUNDS}\n"}).commit()
+    project.write({"AGENTS.md": VOUCHERS, "README.md": f"{VOUCHERS}\n"}).commit()
 
-    assert outdated(project) == {("README.md", 3, "AGENTS.md", "note")}
+    assert outdated(project) == {("INDEX.md", 3, "AGENTS.md", "note"), ("INDEX.md", 4, "README.md", "note")}

@@ -185,7 +185,8 @@ def _judge(context: CheckContext, described: _Described, earlier: str) -> Findin
     promised = _stems(words(f"{reference.label} {reference.about}")) & _stems(before)
     dropped = promised - _stems(after)
     is_same_subject = len(promised) > 1 and len(dropped) <= len(promised) * _FEW_DROPPED
-    has_fixed_role = path.lower() in conventions.ENTRY_FILES  # A line about it tells of that, which no rewrite changes.
+    # A line about such a file tells of its role, which no rewrite changes.
+    has_fixed_role = path.lower() in (*conventions.ENTRY_FILES, "readme.md")
     is_living = _LIVING.fullmatch(conventions.stem_of(path).lower())
     if is_living or has_fixed_role or context.tree.files[path].demotion_reason:
         is_likely = False
