@@ -17,7 +17,7 @@ from context_mcp.config.loading import LoadedConfig, why_trust, written_lifetime
 from context_mcp.config.sources import SourceEntry
 from context_mcp.config.tables import Config
 from context_mcp.features.boot.api import PersonalRequest, Server, personal_requests, servers_to_probe
-from context_mcp.store.trust import approve, is_trusted
+from context_mcp.store.trust import approve, approved_digests
 
 # A variable's value is often a secret, and is not shown; but these decide which code a command runs.
 _SHOWN_VARIABLES = r"PATH|HOME|(?:BASH_)?ENV|(?:LD|DYLD)_\w+|PYTHON\w+|NODE_(?:OPTIONS|PATH)|(?:RUBY|PERL5)(?:OPT|LIB)"
@@ -43,7 +43,7 @@ def trust(
         sources = workspace.sources.of_repository()
         personal = personal_requests(workspace)
         digests += [entry.approval for entry in sources] + [request.digest for request in personal]
-        waiting = {digest for digest in digests if not is_trusted(workspace.store, digest)}
+        waiting = set(digests) - approved_digests(workspace.store) if digests else set()
         if not as_json:
             _show_request(loaded, servers, waiting)
             _show_sources(sources, personal, waiting)
@@ -175,8 +175,9 @@ def _source_lines(entry: SourceEntry) -> Iterator[str]:
     table = entry.table
     verbs = {"folder": "reads the folder", "git": "fetches, with your git credentials", "package": "reads the package"}
     yield f"{verbs[entry.kind]}: {entry.location}"
-    if _real_place(entry) not in ("", entry.location):
-        yield f"which is: {_real_place(entry)}"
+    place = _real_place(entry)
+    if place not in ("", entry.location):
+        yield f"which is: {place}"
     if table.ref:
         yield f"at: {table.ref}"
     if table.folder:

@@ -26,7 +26,7 @@ class TreeAnswer(NamedTuple):
     answer: Answer
     sample: Sample
     favour: float  # Multiplies its fit.
-    routes_bind: bool = True  # Otherwise its declared routes order only its own results.
+    routes_bind: bool = True  # Whether a declared route earns it a favour, beyond what it adds to a score.
 
 
 def merge(root: TreeAnswer, sources: Sequence[TreeAnswer], pool: Pool) -> Answer:
@@ -56,7 +56,6 @@ def merge(root: TreeAnswer, sources: Sequence[TreeAnswer], pool: Pool) -> Answer
         history=root.answer.history,
         unknown_words=[word for word in leader.unknown_words if _is_in_no_tree(word, answers, pool)],
         texts={path: text for answer in answers for path, text in answer.texts.items()},
-        has_personal=False,  # Each section and expert says so for itself.
     )
 
 
