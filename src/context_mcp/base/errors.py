@@ -43,6 +43,9 @@ class UnreadableError(ContextError):
     """A file is there, and cannot be served as text."""
 
 
+NOT_INSTALLED = "is not installed"  # The `brief` of a package source that the project lacks.
+
+
 class SourceError(ContextError):
     """A source cannot be served. `brief` follows its name in a reply, and so names no path and no address."""
 

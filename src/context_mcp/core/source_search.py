@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from context_mcp.base.caller import Caller
-from context_mcp.base.errors import SourceError
+from context_mcp.base.errors import NOT_INSTALLED, SourceError
 from context_mcp.config.sources import SourceEntry
 from context_mcp.core.sources import SLOW, OpenSource, Sources
 from context_mcp.routing.answer import Answer
@@ -53,7 +53,7 @@ class SourceSearch:
         unfinished = {name for name, sampled in self._sampled.items() if sampled.tree.indexing}
         unfinished |= {name for name, answer in answers.items() if answer.answer.indexing}
         # The user may name a package for all of their repositories, of which only some have it.
-        errors = [pair for pair in self._errors if not (pair[0].is_personal and pair[1].brief == "is not installed")]
+        errors = [pair for pair in self._errors if not (pair[0].is_personal and pair[1].brief == NOT_INSTALLED)]
         unsearched = [(entry.name, error.brief) for entry, error in errors]
         unsearched += [(name, "is still being indexed") for name in sorted(unfinished)]
         is_partial = bool(unfinished) or any(error.brief == SLOW for _, error in self._errors)

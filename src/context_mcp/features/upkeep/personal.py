@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from context_mcp.base.caller import Caller
+from context_mcp.base.errors import NOT_INSTALLED
 from context_mcp.core.workspace import Workspace
 from context_mcp.store.upkeep import PastCall
 from context_mcp.tree import analyzer
@@ -36,5 +37,5 @@ class PersonalSources:
     @cached_property
     def _trees(self) -> list[Tree] | None:
         reading = self._sources.read_each(self._entries, Caller("cli"), lambda source: source.live.refresh())
-        is_unknown = any(error.brief != "is not installed" for _, error in reading.errors)
+        is_unknown = any(error.brief != NOT_INSTALLED for _, error in reading.errors)
         return None if is_unknown or self._sources.user_problem else [tree for _, tree in reading.values]

@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 from functools import lru_cache
 
-from context_mcp.base.errors import SourceError
+from context_mcp.base.errors import NOT_INSTALLED, SourceError
 from context_mcp.base.files import fingerprint
 from context_mcp.config.sources import SourceEntry
 from context_mcp.tree.sources import npm, python
@@ -67,7 +67,7 @@ def find_package(written: str, project: Project) -> Installation:
             return found[0]
     if "python" in kinds and (activated := python.find_activated(name, project)):
         return activated
-    raise SourceError("is not installed", _not_installed(name, kinds, project))
+    raise SourceError(NOT_INSTALLED, _not_installed(name, kinds, project))
 
 
 def _not_installed(name: str, kinds: list[str], project: Project) -> str:
